@@ -11,6 +11,10 @@ from stallscope_collector.errors import UserError
 UNFINISHED = ".unfinished"
 
 
+class InUseError(UserError):
+    """Another process writes to the folder."""
+
+
 def sync(path: Path) -> None:
     """Wait until a file, or a folder's list of names, is on disk."""
     descriptor = os.open(path, os.O_RDONLY)
@@ -46,5 +50,5 @@ def exclusive(folder: Path) -> Iterator[None]:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise UserError(f"{folder} is in use by another stallscope process") from None
+            raise InUseError(f"{folder} is in use by another stallscope process") from None
         yield

@@ -16,6 +16,8 @@ from prometheus_client.registry import Collector, CollectorRegistry
 from stallscope_collector.address import Address
 from stallscope_collector.errors import UserError
 
+METRICS = web.AppKey("metrics", CollectorRegistry)
+
 config_option = click.option(
     "--config", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="A TOML configuration file."
 )
@@ -80,9 +82,10 @@ async def listening(app: web.Application, address: Address) -> AsyncIterator[Add
 
 
 def metrics_app(collector: Collector, **options: Any) -> web.Application:
-    """An application that serves the collector at /metrics."""
+    """An application that serves the collector at /metrics. More can join it in `app[METRICS]`."""
     registry = CollectorRegistry()
     registry.register(collector)
     app = web.Application(**options)
+    app[METRICS] = registry
     app.router.add_get("/metrics", make_aiohttp_handler(registry))
     return app

@@ -9,6 +9,7 @@ from stallscope_correlator.attribution.analysis import Analysis
 from stallscope_correlator.attribution.runner import update_results, watermark
 from stallscope_correlator.ingest.flush import flush_log
 from stallscope_correlator.ingest.log import Log
+from stallscope_correlator.store import inbox
 from stallscope_correlator.store.compaction import compact
 from stallscope_correlator.store.writer import Store
 
@@ -24,6 +25,7 @@ class Pipeline:
         self._now = now
         self._stages: dict[str, Callable[[], None]] = {
             "flush": lambda: flush_log(self.log, store),
+            "inbox": lambda: inbox.collect(store),
             "analysis": self._analyse,
             "compaction": lambda: compact(store),
             "sweep": store.sweep,

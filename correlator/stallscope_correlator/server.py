@@ -5,17 +5,21 @@ import logging
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from stallscope_collector import plugins
 from stallscope_collector.address import Address, listening_address
-from stallscope_collector.service import listening, metrics_app
+from stallscope_collector.service import METRICS, listening, metrics_app
+from stallscope_correlator import services
 from stallscope_correlator.ingest.log import GroupCommit
 from stallscope_correlator.ingest.routes import Intake
 from stallscope_correlator.pipeline import Pipeline
+from stallscope_correlator.services import Correlator
 from stallscope_correlator.settings import CorrelatorSettings
+from stallscope_correlator.store.shared import SharedStore
 from stallscope_correlator.store.writer import open_store
 
 CYCLE_S = 5
@@ -38,13 +42,19 @@ async def serving(
         intake = Intake(GroupCommit(pipeline.log), now)
         app = metrics_app(_Metrics(intake, pipeline, now))
         app.add_routes(intake.routes())
+        correlator = Correlator(settings, SharedStore(store, worker), app, app[METRICS], now, asyncio.Condition())
 
         async def cycles() -> None:
             while True:
                 await asyncio.wrap_future(worker.submit(pipeline.cycle))
+                async with correlator.analysed:
+                    correlator.analysed.notify_all()
                 await asyncio.sleep((CYCLE_PHASE_S - now()) % cycle_s)
 
-        async with listening(app, address) as bound:
+        async with AsyncExitStack() as stack:
+            for service in plugins.collect(services.__name__, "SERVICE"):
+                await stack.enter_async_context(service(correlator))
+            bound = await stack.enter_async_context(listening(app, address))
             log.info("correlator listens on http://%s and stores in %s", bound, settings.data)
             working = asyncio.create_task(cycles())
             try:

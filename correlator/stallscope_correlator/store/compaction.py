@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import polars as pl
 
-from stallscope_correlator.store.manifest import Part
+from stallscope_correlator.store.manifest import FOREVER, Part
 from stallscope_correlator.store.schemas import RESULTS, SCHEMAS
 from stallscope_correlator.store.writer import Store
 
@@ -26,7 +26,7 @@ def _next_group(store: Store) -> list[Part]:
     settled = max(store.manifest.states, default=0)
     peers = defaultdict(list)
     for part in sorted(store.manifest.parts, key=lambda part: part.first):
-        provisional = part.table in RESULTS and part.last > settled
+        provisional = part.last == FOREVER or (part.table in RESULTS and part.last > settled)
         if not provisional and part.merges < MOST_MERGES and part.rows * FILES_PER_MERGE <= LARGEST_MERGED_ROWS:
             peers[part.table, part.merges].append(part)
     return next((parts[:FILES_PER_MERGE] for parts in peers.values() if len(parts) >= FILES_PER_MERGE), [])

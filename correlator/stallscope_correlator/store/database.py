@@ -16,6 +16,7 @@ Connection = duckdb.DuckDBPyConnection
 _SQL_TYPES: dict[Any, str] = {
     TIME: "TIMESTAMPTZ",
     TEXTS: "VARCHAR[]",
+    pl.List(pl.Int64): "BIGINT[]",
     pl.String(): "VARCHAR",
     pl.Boolean(): "BOOLEAN",
     pl.Int32(): "INTEGER",

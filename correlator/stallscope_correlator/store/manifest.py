@@ -8,6 +8,8 @@ from stallscope_collector.errors import UserError
 
 VERSION = 1
 NAME = "manifest.json"
+FOREVER = 2**37
+"""The end of a span that has none yet."""
 
 
 class Part(msgspec.Struct, frozen=True):
@@ -17,7 +19,7 @@ class Part(msgspec.Struct, frozen=True):
     table: str
     first: int
     last: int
-    """The span of its rows in Unix seconds: of `time` in telemetry, and of `settled` in results."""
+    """The span of its rows in Unix seconds: `time` in telemetry, `settled` in results, whole lives in records."""
     rows: int
     merges: int = 0
 

@@ -1,8 +1,15 @@
 """The columns of every stored table."""
 
+from typing import Any
+
+import msgspec
 import polars as pl
 
+from stallscope_collector import plugins
 from stallscope_collector.tables import TABLES
+from stallscope_correlator import records
+from stallscope_correlator.records import Record
+from stallscope_correlator.store.manifest import FOREVER
 
 TIME = pl.Datetime("us", "UTC")
 TEXTS = pl.List(pl.String)
@@ -16,6 +23,7 @@ TELEMETRY = {
 }
 
 # `settled` is the time of the saved state that came with a row. Going back to a state withdraws all later rows.
+_ATTEMPT = {"cluster": pl.String(), "attempt": pl.Int64()}
 _PROVENANCE = {"rules_version": pl.Int32(), "settled": pl.Int64()}
 RESULTS = {
     "stalls": pl.Schema(
@@ -35,17 +43,62 @@ RESULTS = {
             "not_measured": TEXTS,
         }
         | _PROVENANCE
+        | _ATTEMPT
+        | {"gpus": pl.Int64(), "part_kind": pl.String(), "part": pl.String(), "aggressor": pl.String()}
     ),
     "ledger": pl.Schema(
         {"time": TIME, "job": pl.String(), "node": pl.String(), "state": pl.String(), "gpu_ms": pl.Int64()}
         | _PROVENANCE
+        | _ATTEMPT
     ),
     "timeline": pl.Schema(
-        {"time": TIME, "job": pl.String(), "state": pl.String(), "progress": pl.Float32()} | _PROVENANCE
+        {"time": TIME, "job": pl.String(), "state": pl.String(), "progress": pl.Float32()} | _PROVENANCE | _ATTEMPT
     ),
 }
 
-SCHEMAS = TELEMETRY | RESULTS
+RECORDS: dict[str, type[Record]] = {
+    kind.table: kind for kinds in plugins.collect(records.__name__, "RECORDS") for kind in kinds
+}
+_PLAIN_TYPES: dict[type, Any] = {
+    msgspec.inspect.StrType: pl.String(),
+    msgspec.inspect.LiteralType: pl.String(),
+    msgspec.inspect.IntType: pl.Int64(),
+    msgspec.inspect.FloatType: pl.Float64(),
+    msgspec.inspect.BoolType: pl.Boolean(),
+}
+
+
+def _record_schema(kind: type[Record]) -> pl.Schema:
+    def dtype(shape: msgspec.inspect.Type) -> Any:
+        match shape:
+            case msgspec.inspect.UnionType(types=[present, _]):
+                return dtype(present)
+            case msgspec.inspect.ListType(item_type=item):
+                return pl.List(dtype(item))
+            case _:
+                return _PLAIN_TYPES[type(shape)]
+
+    fields = sorted(msgspec.structs.fields(kind), key=lambda field: field.name.endswith("_time"))
+    return pl.Schema(
+        {
+            field.name: TIME if field.name.endswith("_time") else dtype(msgspec.inspect.type_info(field.type))
+            for field in fields
+        }
+    )
+
+
+SCHEMAS = TELEMETRY | RESULTS | {table: _record_schema(kind) for table, kind in RECORDS.items()}
+
+
+def span(table: str) -> tuple[pl.Expr, pl.Expr]:
+    """The first and the last second of a file, by which queries pass it over."""
+    if kind := RECORDS.get(table):
+        start, end = pl.col("start_time").dt.epoch("s"), pl.col("end_time").dt.epoch("s").fill_null(FOREVER)
+        anchor = start if kind.anchor == "start_time" else pl.col(kind.anchor)
+        first, last = pl.min_horizontal(anchor, start, end), pl.max_horizontal(anchor, end)
+    else:
+        first = last = pl.col("settled") if table in RESULTS else pl.col("time").dt.epoch("s")
+    return first.min().alias("first"), last.max().alias("last")
 
 
 def conform(table: str, frame: pl.DataFrame) -> pl.DataFrame:

@@ -15,7 +15,7 @@ from stallscope_collector.errors import UserError
 from stallscope_correlator.store import manifest
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.manifest import Manifest, Part
-from stallscope_correlator.store.schemas import RESULTS, conform
+from stallscope_correlator.store.schemas import RESULTS, conform, span
 
 TABLES, STATES = "tables", "states"
 READERS_GRACE_S = 300
@@ -36,8 +36,7 @@ class Change:
     def add_part(self, table: str, frame: pl.DataFrame, merges: int = 0) -> None:
         if frame.is_empty():
             return
-        span = frame["settled"] if table in RESULTS else frame["time"].dt.epoch("s")
-        first, last = span.sort().gather([0, -1])
+        first, last = frame.select(*span(table)).row(0)
         content = io.BytesIO()
         frame.write_parquet(content)
         path = self._write(f"{TABLES}/{table}/{first}", ".parquet", content.getvalue())

@@ -1,15 +1,13 @@
 """Reads the inventory of out-of-band targets. Each becomes a source of its own, on its own schedule."""
 
 import errno
-import itertools
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from stallscope_collector import config, plugins
+from stallscope_collector import config, hostlist, plugins
 from stallscope_collector.errors import UserError
 from stallscope_collector.machine import Machine
 from stallscope_collector.sources import AbsentError, Findings, Readings, Source, SourceError, SourceOptions
@@ -19,7 +17,6 @@ from stallscope_collector.sources.facility.target import Target, TargetPoller
 KIND = "inventory"
 MOST_TARGETS = 4096
 STARTS_PER_S = 20  # A first poll costs ten later ones. All at once, they would make each other time out.
-_RANGE = re.compile(r"\[(\d{1,9})-(\d{1,9})\]", re.ASCII)
 Protocols = Mapping[str, type[TargetPoller[Any]]]
 
 
@@ -114,25 +111,15 @@ def _expanded(values: dict[str, Any], place: str) -> Iterator[dict[str, Any]]:
     """One table for each name in `gpu[01-64]`, with that name in place of `{name}`."""
     if not isinstance(pattern := values.get("name"), str):
         raise UserError(f"{place}: needs a `name`, in quotes")
-    names = _names(pattern, place)
+    try:
+        names = hostlist.expand(pattern, MOST_TARGETS) if "[" in pattern or "]" in pattern else [pattern]
+    except UserError as error:
+        raise UserError(f"{place}: {error}") from None
     if len(names) > 1 and "{name}" not in str(values.get("address")):
         raise UserError(f"{place}: a range of names needs `{{name}}` in its `address`")
     for name in names:
         filled = {key: each.replace("{name}", name) for key, each in values.items() if isinstance(each, str)}
         yield values | filled | {"name": name}
-
-
-def _names(pattern: str, place: str) -> list[str]:
-    if not (found := _RANGE.search(pattern)):
-        if "[" in pattern or "]" in pattern:
-            raise UserError(f"{place}: write a range of names as in `gpu[01-64]`")
-        return [pattern]
-    if not (numbers := range(int(found[1]), int(found[2]) + 1)):
-        raise UserError(f"{place}: a range of names must count upwards")
-    start, width, ends = pattern[: found.start()], len(found[1]), _names(pattern[found.end() :], place)
-    if len(numbers) * len(ends) > MOST_TARGETS:
-        raise UserError(f"{place}: one agent polls at most {MOST_TARGETS} targets")
-    return [f"{_names(start, place)[0]}{number:0{width}}{end}" for number, end in itertools.product(numbers, ends)]
 
 
 def _beside(inventory: Path, target: Target) -> Target:

@@ -90,9 +90,9 @@ def test_a_file_as_people_type_it():
         (ONE.replace("a.invalid", "http://a.invalid"), "only HTTPS"),
         (ONE.replace("redfish", "ipmi").replace("a.inv", "-a.inv") + 'credentials = "c"', "`address` must be HOST"),
         (ONE.replace('"a"', '"a[1-2]"'), "needs `{name}` in its `address`"),
-        (ONE.replace('"a"', '"a[1,3]"'), "write a range of names as in"),
+        (ONE.replace('"a"', '"a[1,c]"'), "write a range of names as in"),
         (ONE.replace('"a"', '"a[2-1]"'), "must count upwards"),
-        (ONE.replace('"a"', '"a[1-999999999]"'), "at most 4096 targets"),
+        (ONE.replace('"a"', '"a[1-999999999]"'), "at most 4096 names"),
         ("[defaults]\nperiod_s = 5\n" + ONE, "write [defaults.PROTOCOL]"),
         (
             "[defaults.redfish]\nperiod = 5\n" + ONE,

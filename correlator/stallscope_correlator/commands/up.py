@@ -1,0 +1,38 @@
+from pathlib import Path
+
+import click
+
+from stallscope_collector import agent
+from stallscope_collector.clock import SharedClock
+from stallscope_collector.config import load
+from stallscope_collector.machine.live import LiveMachine
+from stallscope_collector.service import config_option, insecure_option, run_until_stopped
+from stallscope_collector.settings import AgentSettings
+from stallscope_correlator.commands._shared import data_option, listen_option
+from stallscope_correlator.server import serving
+from stallscope_correlator.settings import CorrelatorSettings
+
+
+@click.command("up")
+@config_option
+@data_option
+@listen_option
+@insecure_option
+def up_command(config: Path | None, **flags: object) -> None:
+    """Run a correlator and an agent for this machine together.
+
+    Example: stallscope up
+    """
+    settings = load(config, "correlator", CorrelatorSettings, **flags)
+
+    async def up() -> None:
+        async with serving(settings) as address:
+            local = load(
+                config, "agent", AgentSettings, correlator=f"http://{address}", spool=str(settings.data / "spool")
+            )
+            await agent.run(local, LiveMachine(), SharedClock())
+
+    run_until_stopped(up())
+
+
+COMMAND = up_command

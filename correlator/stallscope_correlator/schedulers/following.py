@@ -1,0 +1,112 @@
+"""Keeps one cluster's records in step with its scheduler."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import Any
+
+from msgspec.structs import replace
+
+from stallscope_correlator.records.clusters import ClusterState, NodeState, Reservation
+from stallscope_correlator.records.jobs import Grant, Job
+from stallscope_correlator.schedulers import Known, Scheduler, SchedulerError, Sighting
+from stallscope_correlator.store import records
+from stallscope_correlator.store.database import Snapshot
+from stallscope_correlator.store.shared import SharedStore
+from stallscope_correlator.store.writer import Change
+
+log = logging.getLogger(__name__)
+
+
+class Follower:
+    def __init__(
+        self, scheduler: Scheduler[Any], store: SharedStore, scope: Collection[str], now: Callable[[], float]
+    ) -> None:
+        """`scope` holds the nodes to keep. An empty one keeps all."""
+        self._scheduler = scheduler
+        self._cluster = scheduler.settings.cluster
+        self._store = store
+        self._scope = scope
+        self._now = now
+        self._trouble = ""
+
+    async def run(self) -> None:
+        try:
+            while True:
+                try:
+                    await self.poll()
+                except Exception:
+                    log.exception("cluster %s: a poll failed", self._cluster)
+                await asyncio.sleep(self._scheduler.settings.period_s)
+        finally:
+            await self._scheduler.close()
+
+    async def poll(self) -> None:
+        began = int(self._now())
+        known = await asyncio.to_thread(self._known, self._store.snapshot())
+        try:
+            sighting = await self._scheduler.look(known)
+        except SchedulerError as error:
+            sighting = Sighting(troubles=[str(error)])
+        await self._store.change(partial(self._keep, self._in_scope(sighting, known), began))
+
+    def _known(self, snapshot: Snapshot) -> Known:
+        states = records.lasting(snapshot, ClusterState, cluster=self._cluster)
+        return Known(
+            states[0].seen_time if states else None,
+            records.lasting(snapshot, Job, cluster=self._cluster),
+            records.lasting(snapshot, Grant, cluster=self._cluster),
+        )
+
+    def _in_scope(self, sighting: Sighting, known: Known) -> Sighting:
+        """Jobs that wait are left out too, because they ask for the whole cluster's GPUs."""
+        if not self._scope:
+            return sighting
+        grants = [grant for grant in sighting.grants if grant.node in self._scope]
+        kept: list[Grant | Job] = [*grants, *known.jobs]
+        attempts = {(each.job, each.attempt) for each in kept}
+        return replace(
+            sighting,
+            jobs=[job for job in sighting.jobs if (job.job, job.attempt) in attempts],
+            grants=grants,
+            nodes=sighting.nodes and [node for node in sighting.nodes if node.node in self._scope],
+        )
+
+    def _keep(self, sighting: Sighting, now: int, change: Change) -> None:
+        records.put(
+            change,
+            Job,
+            (job if job.end_time else replace(job, seen_time=job.seen_time or now) for job in sighting.jobs),
+        )
+        records.put(change, Grant, sighting.grants)
+        if sighting.nodes is not None:
+            records.restate(change, NodeState, sighting.nodes, now, cluster=self._cluster)
+        if sighting.reservations is not None:
+            self._keep_reservations(change, sighting.reservations, now)
+
+        trouble = "; ".join(sighting.troubles)
+        if trouble != self._trouble:
+            log.log(
+                logging.WARNING if trouble else logging.INFO,
+                "cluster %s: %s",
+                self._cluster,
+                trouble or "answers again",
+            )
+            self._trouble = trouble
+        state = ClusterState(
+            cluster=self._cluster,
+            scheduler=self._scheduler.kind,
+            status="failing" if trouble else "ok",
+            detail=trouble,
+            seen_time=None if trouble else now,
+        )
+        records.put(change, ClusterState, [state])
+
+    def _keep_reservations(self, change: Change, current: list[Reservation], now: int) -> None:
+        """One that is deleted early ends now."""
+        listed = {(each.name, each.start_time) for each in current}
+        stored = records.lasting(Snapshot(change.folder, change.manifest), Reservation, now, cluster=self._cluster)
+        deleted = [each for each in stored if (each.name, each.start_time) not in listed]
+        ended = [replace(each, end_time=max(now, each.start_time or now)) for each in deleted]
+        records.put(change, Reservation, ended + current)

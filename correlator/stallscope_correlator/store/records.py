@@ -1,0 +1,124 @@
+"""Keeps each record once. Those without an end share one small file; files of ended ones are seldom rewritten."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+import msgspec
+import polars as pl
+
+from stallscope_correlator.records import Record
+from stallscope_correlator.store.database import Snapshot
+from stallscope_correlator.store.manifest import FOREVER, Part
+from stallscope_correlator.store.schemas import SCHEMAS, TIME, conform
+from stallscope_correlator.store.writer import Change
+
+ROWS_PER_FILE = 100_000
+STORED = "_stored"
+
+AnyRecord = TypeVar("AnyRecord", bound=Record)
+
+
+def as_frame(kind: type[AnyRecord], records: Iterable[AnyRecord]) -> pl.DataFrame:
+    """Times stay Unix seconds."""
+    schema = {name: pl.Int64() if dtype == TIME else dtype for name, dtype in SCHEMAS[kind.table].items()}
+    listed = list(records)
+    return pl.DataFrame({name: [getattr(record, name) for record in listed] for name in schema}, schema)
+
+
+def lasting(snapshot: Snapshot, kind: type[AnyRecord], past: int = FOREVER - 1, **alike: object) -> list[AnyRecord]:
+    """The records that have no end, or end after `past`, and whose fields have the given values."""
+    wanted = [pl.col(name).eq_missing(value) for name, value in alike.items()]
+    parts = [part for part in snapshot.manifest.parts if part.table == kind.table and part.last > past]
+    rows = _read(snapshot, kind, parts).with_columns(pl.col(TIME).dt.epoch("s"))
+    return [kind(**row) for row in rows.filter(pl.col("end_time").fill_null(FOREVER) > past, *wanted).to_dicts()]
+
+
+def put(change: Change, kind: type[AnyRecord], records: Iterable[AnyRecord] | pl.DataFrame) -> int:
+    """Store records by the rules of `Record`, and return how many were new or changed. Of two, the later counts."""
+    key, given = list(kind.key), records if isinstance(records, pl.DataFrame) else as_frame(kind, records)
+    new = conform(kind.table, given).unique(key, keep="last", maintain_order=True)
+    snapshot, holders = Snapshot(change.folder, change.manifest), _parts_that_may_hold(change, kind, new)
+    old = _read(snapshot, kind, holders, among=new.select(key)).with_columns(pl.lit(True).alias("is" + STORED))
+    pairs = new.join(old, key, how="left", suffix=STORED, nulls_equal=True, maintain_order="left")
+    changed = _merged(pairs, new.schema, key)
+    if changed.is_empty():
+        return 0
+
+    kept_open, replaced = [], changed.select(key)
+    for part in holders:
+        if part.last == FOREVER:
+            kept_open.append(change.take_part(part).join(replaced, key, how="anti", nulls_equal=True))
+        elif not _read(snapshot, kind, [part], among=replaced).is_empty():
+            change.add_part(kind.table, change.take_part(part).join(replaced, key, how="anti", nulls_equal=True))
+    rows, has_end = changed.select(new.columns), pl.col("end_time").is_not_null()
+    change.add_part(kind.table, pl.concat([*kept_open, rows.filter(~has_end)], how="diagonal"))
+    for some in rows.filter(has_end).sort(kind.anchor).iter_slices(ROWS_PER_FILE):
+        change.add_part(kind.table, some)
+    if kind.steers_analysis:
+        _analyse_again(change, changed)
+    return len(changed)
+
+
+def restate(change: Change, kind: type[AnyRecord], records: Iterable[AnyRecord], now: int, **alike: object) -> None:
+    """Say all that holds now among the records with the given values. What is new begins now, and the rest ends."""
+
+    def substance(record: Record) -> bytes:
+        timeless = msgspec.structs.replace(record, start_time=None)
+        return msgspec.msgpack.encode([None if each == "" else each for each in msgspec.structs.astuple(timeless)])
+
+    before = {
+        substance(each): each for each in lasting(Snapshot(change.folder, change.manifest), kind, FOREVER - 1, **alike)
+    }
+    after = {substance(each): each for each in records}
+    gone = [each for same, each in before.items() if same not in after]
+    # The start is part of the key, so two states of one thing must not begin in the same second.
+    now = max([now, *((each.start_time or 0) + 1 for each in gone)])
+    ended = [msgspec.structs.replace(each, end_time=now) for each in gone]
+    begun = [msgspec.structs.replace(each, start_time=now) for same, each in after.items() if same not in before]
+    put(change, kind, ended + begun)
+
+
+def _parts_that_may_hold(change: Change, kind: type[Record], new: pl.DataFrame) -> list[Part]:
+    anchors = new[kind.anchor].dt.epoch("s") if new.schema[kind.anchor] == TIME else new[kind.anchor]
+    parts = (part for part in change.manifest.parts if part.table == kind.table)
+    return [part for part in parts if part.last == FOREVER or anchors.is_between(part.first, part.last).any()]
+
+
+def _read(snapshot: Snapshot, kind: type[Record], parts: list[Part], among: pl.DataFrame | None = None) -> pl.DataFrame:
+    frames = [pl.DataFrame(schema=SCHEMAS[kind.table])]
+    for part in parts:
+        rows = pl.scan_parquet(snapshot.folder / part.path, glob=False, hive_partitioning=False)
+        if among is not None:
+            rows = rows.join(among.lazy(), kind.key, how="semi", nulls_equal=True)
+        frames.append(rows.collect())
+    return pl.concat(frames, how="diagonal")
+
+
+def _merged(pairs: pl.DataFrame, schema: pl.Schema, key: list[str]) -> pl.DataFrame:
+    """The records that change anything, as they will be stored, each beside the one that it replaces."""
+    fields = [name for name in schema if name not in key]
+
+    def merged(name: str) -> pl.Expr:
+        value = pl.coalesce(name, name + STORED)
+        return value.replace("", None) if schema[name] == pl.String else value
+
+    reopens = pl.col("end_time").is_null() & pl.col("end_time" + STORED).is_not_null()
+    differs = pl.any_horizontal(pl.col("is" + STORED).is_null(), *map(_differs, fields))
+    return pairs.filter(~reopens).with_columns(map(merged, fields)).filter(differs)
+
+
+def _differs(name: str) -> pl.Expr:
+    return pl.col(name).ne_missing(pl.col(name + STORED))
+
+
+def _analyse_again(change: Change, changed: pl.DataFrame) -> None:
+    """From the first moment at which the old and the new records disagree, if any GPU was measured then."""
+    manifest = change.manifest
+    measured_from = min((part.first for part in manifest.parts if part.table == "gpu_holder"), default=FOREVER)
+    others = [name for name in changed.columns if name + STORED in changed.columns and name != "end_time"]
+    starts, ends = (pl.col(name, name + STORED).dt.epoch("s") for name in ("start_time", "end_time"))
+    since = pl.when(pl.any_horizontal(map(_differs, others))).then(pl.min_horizontal(starts))
+    overlapping = changed.filter(pl.max_horizontal(ends).fill_null(FOREVER) >= measured_from)
+    first = overlapping.select(since.otherwise(pl.min_horizontal(ends)).min()).item()
+    if first is not None and manifest.latest:
+        manifest.unanalysed_from = min(first + 1, manifest.unanalysed_from or FOREVER)
