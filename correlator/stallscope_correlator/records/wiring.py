@@ -11,7 +11,7 @@ class Wiring(Record, frozen=True, kw_only=True):
     """One node's dependence on one part, at whatever distance."""
 
     table: ClassVar = "wiring"
-    key: ClassVar = ("node", "kind", "part", "via", "start_time")
+    key: ClassVar = ("source", "node", "kind", "part", "via", "start_time")
 
     node: str
     kind: PartKind
@@ -19,13 +19,15 @@ class Wiring(Record, frozen=True, kw_only=True):
     """A switch is named as in `switch_port`; a feed `TARGET` or `TARGET/CIRCUIT`; a loop `TARGET` or `TARGET/LOOP`."""
     via: str | None = None
     """The node's port, such as `mlx5_0`; or `A` or `B` for a feed."""
+    source: str = "unstated"
+    """Who says so, such as `file:racks.csv` or `kubernetes:CLUSTER`. Each source restates only its own records."""
 
 
 class SharedPart(Record, frozen=True, kw_only=True):
     """What a part is built to carry, and where it stands."""
 
     table: ClassVar = "parts"
-    key: ClassVar = ("kind", "part", "start_time")
+    key: ClassVar = ("source", "kind", "part", "start_time")
 
     kind: PartKind
     part: str
@@ -36,6 +38,8 @@ class SharedPart(Record, frozen=True, kw_only=True):
     uplink_gbit: float | None = None
     uplink_ports: list[str] | None = None
     """As in `switch_port`."""
+    source: str = "unstated"
+    """As in `Wiring`."""
 
 
 RECORDS = Wiring, SharedPart
