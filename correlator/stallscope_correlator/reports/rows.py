@@ -1,7 +1,10 @@
 """The rows of a query, as JSON or as a table."""
 
+import csv
+import io
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -13,6 +16,7 @@ from stallscope_correlator.reports.terminal import text
 from stallscope_correlator.store.database import Connection
 
 MOST_TABLE_ROWS = 1000
+_STARTS_OF_FORMULAS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _JSON = msgspec.json.Encoder(decimal_format="number")
 
 
@@ -27,6 +31,18 @@ def as_json(result: Connection) -> Iterator[bytes]:
             raise UserError(f"a column has no form in JSON, so cast it to VARCHAR: {error}") from None
         separator = b",\n"
     yield b"\n]\n"
+
+
+def as_csv(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> Iterator[str]:
+    """A header and then each row, with its line end. Text that a spreadsheet would run gets an apostrophe in front."""
+    for row in chain([names], rows):
+        line = io.StringIO()
+        csv.writer(line).writerow(_inert(_shown(value)) for value in row)
+        yield line.getvalue()
+
+
+def _inert(value: Any) -> Any:
+    return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(_STARTS_OF_FORMULAS) else value
 
 
 def as_table(result: Connection) -> Table:
