@@ -7,24 +7,8 @@ import sys
 from rich.console import Console
 from rich.text import Text
 
-COLOURS = {
-    "working": "green",
-    "startup": "grey62",
-    "storage": "dark_orange",
-    "checkpoint": "khaki3",
-    "network": "dodger_blue1",
-    "thermal": "red1",
-    "power": "yellow1",
-    "cpu": "medium_purple1",
-    "memory": "orchid",
-    "hardware": "deep_pink2",
-    "straggler": "cyan",
-    "imbalance": "dark_cyan",
-    "hang": "red3",
-    "idle": "light_steel_blue",
-    "unknown": "grey78",
-    "unmeasured": "grey42",
-}
+from stallscope_correlator.reports.colours import COLOURS as COLOURS
+
 WIDTH_WHEN_PIPED = 120
 
 
