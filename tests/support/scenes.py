@@ -16,6 +16,7 @@ from stallscope_correlator.attribution.runner import update_results
 from stallscope_correlator.ingest.flush import store_batches
 from stallscope_correlator.query import open_views
 from stallscope_correlator.reports.results import results
+from stallscope_correlator.store.records import put
 from stallscope_correlator.store.writer import open_store
 from tests.support.recordings import CHECKPOINT, LOADER, NCCL, RESNET, path_of
 
@@ -108,9 +109,11 @@ def _on_node(row, node):
     return dataclasses.replace(row, gpu=f"{node}-{row.gpu}") if hasattr(row, "gpu") else row
 
 
-def store_scenes(folder, startup_grace_s=600, **scenes):
+def store_scenes(folder, startup_grace_s=600, records=(), **scenes):
     with open_store(folder) as store:
         with store.change() as change:
+            for kind in set(map(type, records)):
+                put(change, kind, [record for record in records if type(record) is kind])
             store_batches(change, (batch for node, scene in scenes.items() for batch in batches(scene, node)))
         update_results(store, Analysis(startup_grace_s), max(store.manifest.latest.values()))
 

@@ -13,17 +13,21 @@ from stallscope_correlator.attribution.tracker import HORIZON_S, LONGEST_GAP_S, 
 from stallscope_correlator.store import database
 from stallscope_correlator.store.database import Snapshot
 
-RULES_VERSION = 1
+RULES_VERSION = 2
 """Raise it with any change that alters results or `State`. States of another version are recomputed from raw rows."""
 LOOKBACK_S = HORIZON_S + LONGEST_GAP_S + 1
 LONGEST_SILENCE_S = 7 * 24 * 3600
+HANDOVER_S = 120
+"""How far outside its grant a job's process may be seen: through an epilog, or by a scheduler's clock."""
 
 TELEMETRY = (
     *("gpu", "gpu_counters", "gpu_holder", "cgroup", "tasks", "progress", "host", "event"),
     *("nic", "tcp", "rdma_port", "nic_flow", "disk", "mount", "mount_target", "mount_space", "job_mount"),
 )
+EVERY_MINUTE = ("gpu_info",)
+RECORDS = ("jobs", "grants")
 STEPS = (
-    *("looks", "allocations", "gpu_work"),
+    *("seats", "layouts", "seating", "looks", "allocations", "gpu_work"),
     *("gpu_signals", "workload_signals", "node_signals", "fabric_signals", "mount_signals", "event_signals", "signals"),
 )
 LOOK_COLUMNS = pl.Schema({"gpu": pl.String(), "t": pl.Int64(), "node": pl.String(), "jobs": pl.List(pl.String)})
@@ -62,10 +66,17 @@ def _sql(name: str) -> str:
     return files(__package__).joinpath("sql", f"{name}.sql").read_text(encoding="utf-8")
 
 
+def _published(rows: pl.DataFrame) -> pl.DataFrame:
+    """Takes apart what `attempt_key` put together."""
+    attempt = pl.col("job").str.splitn("\x1f", 3).struct.rename_fields(["job", "cluster", "attempt"])
+    return rows.with_columns(attempt.struct.unnest(), rules_version=RULES_VERSION)
+
+
 class Analysis:
     def __init__(self, startup_grace_s: int) -> None:
         self._startup_grace_s = startup_grace_s
         self._db = database.connect()
+        self._db.execute(files("stallscope_correlator.query").joinpath("macros", "short_name.sql").read_text("utf-8"))
         self._db.execute(_sql("macros"))
 
     def next_second(self, snapshot: Snapshot, since: int) -> int | None:
@@ -85,7 +96,7 @@ class Analysis:
         for job, begins, moment in self._moments():
             if job not in state.trackers:
                 state.trackers[job], begins = Tracker(job), True
-            if begins:
+            if state.trackers[job].gains_a_program(moment) or begins:
                 state.trackers[job].begin(moment.t, self._startup_grace_s)
             state.trackers[job].observe(moment)
         state.until = until
@@ -108,7 +119,7 @@ class Analysis:
             "timeline": verdicts.rename({"t": "time"}),
             "stalls": pl.DataFrame(stalls, infer_schema_length=None),
         }
-        return {table: rows.with_columns(rules_version=RULES_VERSION) for table, rows in results.items() if len(rows)}
+        return {table: _published(rows) for table, rows in results.items() if len(rows)}
 
     def _load(self, state: State, snapshot: Snapshot, until: int, book_until: int) -> None:
         read_from = state.until - LOOKBACK_S
@@ -120,14 +131,19 @@ class Analysis:
             "book_until": book_until,
             "longest_gap_s": LONGEST_GAP_S,
             "longest_silence_s": LONGEST_SILENCE_S,
+            "handover_s": HANDOVER_S,
         }
         self._db.execute(";".join(f'SET VARIABLE "{name}" = {value}::BIGINT' for name, value in variables.items()))
-        for table in TELEMETRY:
+        for table in RECORDS:
+            rows = snapshot.select(table, read_from - HANDOVER_S, until + HANDOVER_S)
+            self._db.execute(f"CREATE OR REPLACE TEMP VIEW {table} AS {rows}")
+        for table in (*TELEMETRY, *EVERY_MINUTE):
+            since = read_from - 120 * (table in EVERY_MINUTE)
             # A row's time is the end of the second that it describes.
             self._db.execute(
                 f"CREATE OR REPLACE TEMP VIEW {table} AS SELECT epoch(time)::BIGINT - 1 AS t, * EXCLUDE (time) "
-                f"FROM ({snapshot.select(table, read_from, until)}) "
-                f"WHERE time > to_timestamp({read_from}) AND time <= to_timestamp({until})"
+                f"FROM ({snapshot.select(table, since, until)}) "
+                f"WHERE time > to_timestamp({since}) AND time <= to_timestamp({until})"
             )
         database.register(self._db, "last_looks", pl.DataFrame(state.last_looks, LOOK_COLUMNS, orient="row"))
         for step in STEPS:

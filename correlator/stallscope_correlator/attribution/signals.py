@@ -15,6 +15,11 @@ class Signals(msgspec.Struct, Generic[Value]):
     Shares are 0 to 1, and rates are per second. On several nodes, a host signal is the highest node's.
     """
 
+    # What it holds.
+    nodes: Value
+    in_use: Value
+    coverage: Value
+    on_demand: Value
     # What the job says of itself.
     throughput: Value
     reports_progress: Value

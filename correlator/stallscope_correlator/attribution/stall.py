@@ -24,6 +24,7 @@ class Stall(msgspec.Struct):
     lost_s: float = 0
     lost_gpu_s: float = 0
     surplus_s: float = 0
+    gpus: int = 0
 
     def book(self, moments: Iterable[Moment], baseline: Baseline, until: int) -> None:
         """Write the cause and loss into the stall's seconds before `until`, for good."""
@@ -35,6 +36,7 @@ class Stall(msgspec.Struct):
                 self.booked_s += 1
                 self.lost_s += moment.lost
                 self.lost_gpu_s += moment.lost * moment.gpus
+                self.gpus = max(self.gpus, moment.gpus)
 
     def row(self, job: str, *, ongoing: bool) -> dict[str, Any]:
         lost, verdict = self.lost_s / self.booked_s, self.verdict
@@ -52,6 +54,7 @@ class Stall(msgspec.Struct):
             "ongoing": ongoing,
             "lost_fraction": round(lost, 3),
             "lost_gpu_seconds": round(self.lost_gpu_s, 3),
+            "gpus": self.gpus,
             "confidence": verdict.confidence,
             "summary": verdict.finding.summary,
             "culprits": verdict.finding.culprits,

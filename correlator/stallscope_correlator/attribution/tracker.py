@@ -40,6 +40,12 @@ class Tracker(msgspec.Struct):
     open_from: int = 0
     """No new stall may begin before this."""
     closed: list[dict[str, Any]] = []
+    vacant: bool = False
+    """The job holds GPUs and has no process on any."""
+
+    def gains_a_program(self, moment: Moment) -> bool:
+        was_vacant, self.vacant = self.vacant, moment.signals.in_use == 0
+        return was_vacant and not self.vacant
 
     def begin(self, now: int, grace_s: int) -> None:
         """A program has come onto the job's GPUs. What was normal for an earlier one no longer is."""

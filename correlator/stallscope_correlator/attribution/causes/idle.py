@@ -22,4 +22,10 @@ def held_and_unused(window: Window) -> Finding | None:
     )
 
 
-RULES = (held_and_unused,)
+def no_process(window: Window) -> Finding | None:
+    if window.signals.in_use.now < 0.2 and window.stopped:
+        return Finding("idle", 0.738, "has no process on its GPUs", [], shortest_s=INFERRED_S, doubt=-0.2)
+    return None
+
+
+RULES = held_and_unused, no_process

@@ -17,8 +17,9 @@ flagged AS (
         ((clock_reasons & '0x08'::INT) > 0)::INT AS slowed,
         coalesce(lost, 0) * 4 + coalesce(sign(ecc_uncorrected), 0) * 2 AS damage
     -- The counters come every 10 s and stand until the next.
-    FROM gpu_work ASOF LEFT JOIN counted USING (gpu, t)
-    WHERE measured AND t >= getvariable('start')
+    FROM gpu_work JOIN (SELECT job, t, in_use FROM job_seconds) USING (job, t) ASOF LEFT JOIN counted USING (gpu, t)
+    -- GPUs that the job leaves empty say nothing of those that it uses.
+    WHERE measured AND (used OR lost = 1 OR in_use = 0)
 )
 SELECT
     job, t,

@@ -17,7 +17,7 @@ WITH readings AS (
     QUALIFY row_number() OVER (PARTITION BY gpu, t) = 1
 )
 SELECT
-    t, node, gpu, job, share_ms, held_before,
+    t, node, gpu, job, share_ms, used,
     'GPU ' || coalesce(gpu_index::VARCHAR, gpu) || ' on ' || node AS place,
     readings.* EXCLUDE (t, gpu, sm_active),
     if(lost = 1, 0, sm_active) AS sm_active,

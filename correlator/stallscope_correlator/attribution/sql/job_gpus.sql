@@ -1,0 +1,3 @@
+-- The moments at which a job was found on a GPU.
+
+SELECT t AS time, job, node, gpu, origin FROM allocations WHERE NOT held_before AND t >= getvariable('start');

@@ -1,0 +1,26 @@
+-- Who is on a node's GPUs seldom changes. Each of its seconds points to the first that was just like it, its layout,
+-- and only that one is worked out. Telemetry is visible here as views with `t`, the second that a row describes.
+
+CREATE OR REPLACE TEMP TABLE node_looks AS
+WITH seen AS (SELECT node, t, sum(hash(gpu, workload)) AS fingerprint FROM gpu_holder GROUP BY node, t),
+changes AS (
+    SELECT DISTINCT node, unnest([since - margin, since, until, until + margin]) AS changed
+    FROM seats, (SELECT getvariable('handover_s') AS margin)
+)
+SELECT seen.node, t, min(t) OVER (PARTITION BY seen.node, fingerprint, changed) AS layout
+FROM seen ASOF LEFT JOIN changes ON seen.node = changes.node AND t >= changed;
+
+CREATE OR REPLACE TEMP TABLE holders AS
+WITH found AS (
+    SELECT DISTINCT node, t AS layout, gpu, workload
+    FROM gpu_holder SEMI JOIN (SELECT node, t FROM node_looks WHERE t = layout) USING (node, t)
+    WHERE gpu IS NOT NULL
+)
+SELECT *, coalesce(
+    nullif(regexp_extract(workload, '/job_(\d+)$', 1), ''),
+    nullif(regexp_extract(workload, 'slurm[^/]*/(s[0-9A-Z]{13})$', 1), ''),
+    'pod-' || replace(nullif(regexp_extract(workload, 'pod([0-9a-f]{8}[-_0-9a-f]{24,28})[^/]*$', 1), ''), '_', '-'),
+    'container-' || nullif(regexp_extract(workload, '([0-9a-f]{12})[0-9a-f]{52}[^/]*$', 1), ''),
+    node || ':' || regexp_replace(workload, '^pid:', '')
+) AS cgroup_name
+FROM found;
