@@ -3,16 +3,18 @@
 import glob
 import math
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import duckdb
 import polars as pl
 
-from stallscope_correlator.store.manifest import Manifest
-from stallscope_correlator.store.schemas import SCHEMAS, TEXTS, TIME
+from stallscope_correlator.store.manifest import Manifest, Part
+from stallscope_correlator.store.schemas import FOLDS, RESULTS, SCHEMAS, TEXTS, TIME
 
 Connection = duckdb.DuckDBPyConnection
+_ALWAYS = (-(2**62), 2**62)
 _SQL_TYPES: dict[Any, str] = {
     TIME: "TIMESTAMPTZ",
     TEXTS: "VARCHAR[]",
@@ -51,18 +53,62 @@ class Snapshot:
     folder: Path
     manifest: Manifest
 
+    def parts(self, table: str) -> list[Part]:
+        return [part for part in self.manifest.parts if part.table == table]
+
+    def folded_until(self, table: str) -> int:
+        """How far a result is in its coarser form. It needs no upkeep: withdrawing results takes it back too."""
+        return max((part.last for part in self.parts(FOLDS[table])), default=0)
+
     def select(self, table: str, first: float = -math.inf, last: float = math.inf) -> str:
         """A query for the table, over the files that reach into the span. A column that a file lacks is null."""
-        nulls = ", ".join(f'NULL::{_SQL_TYPES[dtype]} AS "{name}"' for name, dtype in SCHEMAS[table].items())
-        query = f"SELECT {nulls} WHERE false"
-        parts = [
-            part for part in self.manifest.parts if part.table == table and part.last >= first and part.first <= last
-        ]
-        if parts:
-            paths = ", ".join(_literal_path(self.folder / part.path) for part in parts)
-            query += f" UNION ALL BY NAME FROM read_parquet([{paths}], union_by_name = true, hive_partitioning = false)"
-        return query
+        return self.select_parts(
+            table, [part for part in self.parts(table) if part.last >= first and part.first <= last]
+        )
+
+    def select_parts(self, table: str, parts: list[Part]) -> str:
+        listed = _text("\n".join(part.path for part in parts))
+        return self._select(table, f"string_split({listed}, chr(10))") if parts else _nothing(table)
+
+    def select_between(self, table: str, first: str, last: str) -> str:
+        """Like `select`, for a macro: the span is two SQL expressions, and results are chosen by `time`. Filter after it."""
+        if not (parts := self.parts(table)):
+            return _nothing(table)
+        # DuckDB cannot read no files, so the smallest always counts. One text binds faster than a list of thousands.
+        spans = {part.path: _times(part) for part in parts} | {min(parts, key=lambda part: part.rows).path: _ALWAYS}
+        listed = _text("\n".join(f"{begins} {ends} {path}" for path, (begins, ends) in spans.items()))
+        reaches = (
+            f"split_part(line, ' ', 1)::BIGINT <= coalesce({last}, {_ALWAYS[0]}) "
+            f"AND split_part(line, ' ', 2)::BIGINT >= coalesce({first}, {_ALWAYS[1]})"
+        )
+        return self._select(
+            table, f"[split_part(line, ' ', 3) FOR line IN string_split({listed}, chr(10)) IF {reaches}]"
+        )
+
+    def _select(self, table: str, paths: str) -> str:
+        folder = _text(glob.escape(f"{self.folder.absolute()}/"))
+        return f"SELECT * FROM read_parquet([{folder} || path FOR path IN {paths}], {_options(table)})"
 
 
-def _literal_path(path: Path) -> str:
-    return str(duckdb.ConstantExpression(glob.escape(str(path.absolute()))))
+def _times(part: Part) -> tuple[int, int]:
+    return part.times or (_ALWAYS if part.table in RESULTS else (part.first, part.last))
+
+
+@cache
+def _options(table: str) -> str:
+    """Stating the columns spares DuckDB from opening every file to learn them."""
+    columns = ", ".join(
+        f"'{name}': {{name: '{name}', type: '{_SQL_TYPES[dtype]}', default_value: NULL}}"
+        for name, dtype in SCHEMAS[table].items()
+    )
+    return f"schema = MAP {{{columns}}}, hive_partitioning = false"
+
+
+@cache
+def _nothing(table: str) -> str:
+    nulls = ", ".join(f'NULL::{_SQL_TYPES[dtype]} AS "{name}"' for name, dtype in SCHEMAS[table].items())
+    return f"SELECT {nulls} WHERE false"
+
+
+def _text(text: str) -> str:
+    return str(duckdb.ConstantExpression(text))

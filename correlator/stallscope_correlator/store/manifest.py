@@ -1,18 +1,22 @@
 """The one file that says what a data directory holds. Replacing it is the only way that anything is published."""
 
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
 from stallscope_collector.errors import UserError
 
-VERSION = 1
+VERSION = 2
+OLDEST_VERSION = 1
 NAME = "manifest.json"
 FOREVER = 2**37
 """The end of a span that has none yet."""
 
+Stage = Literal["new", "rolled_up", "kept"]
 
-class Part(msgspec.Struct, frozen=True):
+
+class Part(msgspec.Struct, frozen=True, omit_defaults=True):
     """One Parquet file."""
 
     path: str
@@ -22,6 +26,20 @@ class Part(msgspec.Struct, frozen=True):
     """The span of its rows in Unix seconds: `time` in telemetry, `settled` in results, whole lives in records."""
     rows: int
     merges: int = 0
+    times: tuple[int, int] | None = None
+    """In results: the span of `time`."""
+    stage: Stage = "new"
+    """In raw telemetry: whether its rows are in the roll-ups, and whether they outlive their time for an incident."""
+
+
+class Removal(msgspec.Struct, frozen=True):
+    """What retention last removed at one resolution for one reason, and how much it has in all."""
+
+    resolution: str
+    reason: str
+    time: int
+    before: int
+    bytes: int
 
 
 class Manifest(msgspec.Struct):
@@ -37,6 +55,13 @@ class Manifest(msgspec.Struct):
     """For each `node/boot`, the half-open ranges of sequence numbers that are in `parts`."""
     stored_segment: int = 0
     """The last segment of the log that is in `parts`."""
+    analysed_until: int | None = None
+    """How far a running correlator's results reached when it last said so."""
+    raw_from: int = 0
+    """Raw rows before this time may be incomplete, so they are never analysed again."""
+    minutes_from: int = 0
+    """The same for roll-ups by the minute."""
+    removals: tuple[Removal, ...] = ()
 
     def paths(self) -> set[str]:
         return {part.path for part in self.parts} | set(self.states.values())
@@ -60,8 +85,8 @@ def read(folder: Path) -> Manifest:
     path = folder / NAME
     try:
         content = path.read_bytes()
-        if (version := msgspec.json.decode(content, type=_Versioned).version) != VERSION:
-            raise UserError(f"{folder} has format version {version}, and this release reads version {VERSION}")
+        if not OLDEST_VERSION <= (version := msgspec.json.decode(content, type=_Versioned).version) <= VERSION:
+            raise UserError(f"{folder} has format version {version}, and this release reads up to version {VERSION}")
         return msgspec.json.decode(content, type=Manifest)
     except FileNotFoundError:
         raise UserError(

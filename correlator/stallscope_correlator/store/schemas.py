@@ -55,6 +55,27 @@ RESULTS = {
         {"time": TIME, "job": pl.String(), "state": pl.String(), "progress": pl.Float32()} | _PROVENANCE | _ATTEMPT
     ),
 }
+RESULTS |= {
+    "ledger_hours": RESULTS["ledger"],
+    "ledger_days": RESULTS["ledger"],
+    "timeline_minutes": pl.Schema({**RESULTS["timeline"], "progress_min": pl.Float32(), "seconds": pl.Int64()}),
+}
+FOLDS = {"ledger": "ledger_hours", "ledger_hours": "ledger_days", "timeline": "timeline_minutes"}
+"""The coarser form of each result that has one."""
+FOLD_DELAY_S = 300
+"""A coarse form of a result whose last `settled` is S holds the rows settled by S with a time before S less this."""
+
+SIGHTINGS = {
+    f"{table}_seen": pl.Schema(
+        {name: TELEMETRY[table][name] for name in ("time", "node", *names)} | {"first_time": TIME}
+    )
+    for table, names in {
+        "gpu": ["gpu"],
+        "gpu_info": list(TABLES["gpu_info"].columns),
+        "source_health": ["source", "status", "detail"],
+    }.items()
+}
+"""The last row about each thing, and when there was a first."""
 
 RECORDS: dict[str, type[Record]] = {
     kind.table: kind for kinds in plugins.collect(records.__name__, "RECORDS") for kind in kinds
@@ -87,7 +108,7 @@ def _record_schema(kind: type[Record]) -> pl.Schema:
     )
 
 
-SCHEMAS = TELEMETRY | RESULTS | {table: _record_schema(kind) for table, kind in RECORDS.items()}
+SCHEMAS = TELEMETRY | SIGHTINGS | RESULTS | {table: _record_schema(kind) for table, kind in RECORDS.items()}
 
 
 def span(table: str) -> tuple[pl.Expr, pl.Expr]:
@@ -99,6 +120,11 @@ def span(table: str) -> tuple[pl.Expr, pl.Expr]:
     else:
         first = last = pl.col("settled") if table in RESULTS else pl.col("time").dt.epoch("s")
     return first.min().alias("first"), last.max().alias("last")
+
+
+def time_span() -> tuple[pl.Expr, pl.Expr]:
+    seconds = pl.col("time").dt.epoch("s")
+    return seconds.min().alias("first"), seconds.max().alias("last")
 
 
 def conform(table: str, frame: pl.DataFrame) -> pl.DataFrame:

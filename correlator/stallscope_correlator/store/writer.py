@@ -14,8 +14,8 @@ from stallscope_collector import disk
 from stallscope_collector.errors import UserError
 from stallscope_correlator.store import manifest
 from stallscope_correlator.store.database import Snapshot
-from stallscope_correlator.store.manifest import Manifest, Part
-from stallscope_correlator.store.schemas import RESULTS, conform, span
+from stallscope_correlator.store.manifest import Manifest, Part, Stage
+from stallscope_correlator.store.schemas import RESULTS, conform, span, time_span
 
 TABLES, STATES = "tables", "states"
 READERS_GRACE_S = 300
@@ -33,19 +33,23 @@ class Change:
         """Add rows whose times are Unix seconds."""
         self.add_part(table, conform(table, rows))
 
-    def add_part(self, table: str, frame: pl.DataFrame, merges: int = 0) -> None:
+    def add_part(self, table: str, frame: pl.DataFrame, merges: int = 0, stage: Stage = "new") -> None:
         if frame.is_empty():
             return
         first, last = frame.select(*span(table)).row(0)
+        times = frame.select(*time_span()).row(0) if table in RESULTS and "time" in frame.columns else None
         content = io.BytesIO()
         frame.write_parquet(content)
         path = self._write(f"{TABLES}/{table}/{first}", ".parquet", content.getvalue())
-        self.manifest.parts.append(Part(path, table, first, last, len(frame), merges))
+        self.manifest.parts.append(Part(path, table, first, last, len(frame), merges, times, stage))
 
     def take_part(self, part: Part) -> pl.DataFrame:
         """Remove a part and return its rows."""
         self.manifest.parts.remove(part)
-        return pl.read_parquet(self.folder / part.path, glob=False, hive_partitioning=False)
+        return self.scan(part).collect()
+
+    def scan(self, part: Part) -> pl.LazyFrame:
+        return pl.scan_parquet(self.folder / part.path, glob=False, hive_partitioning=False)
 
     def save_state(self, until: int, state: bytes) -> None:
         self.manifest.states[until] = self._write(f"{STATES}/{until}", ".state", state)
@@ -86,6 +90,7 @@ class Store:
             self._retired |= dict.fromkeys(change.written, -float("inf"))
             raise
         if change.manifest != self.manifest:
+            change.manifest.version = manifest.VERSION
             disk.write_atomically(self.folder / manifest.NAME, msgspec.json.encode(change.manifest))
             unlisted = (self.manifest.paths() | change.written) - change.manifest.paths()
             self._retired |= dict.fromkeys(unlisted, self._monotonic())

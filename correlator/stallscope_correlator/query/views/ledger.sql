@@ -1,4 +1,2 @@
--- A minute is stored in pieces, as its seconds settle.
-SELECT time, job, node, state, sum(gpu_ms)::BIGINT AS gpu_ms, max(rules_version) AS rules_version, cluster, attempt
-FROM stored.ledger
-GROUP BY ALL
+SELECT to_timestamp(bucket // 1000) AS time, job, node, state, gpu_ms, rules_version, cluster, attempt
+FROM _usage(0::BIGINT, 100_000_000_000_000, INTERVAL 1 MINUTE)

@@ -1,0 +1,92 @@
+-- Follows each node from one change to the next, and says what its GPUs were doing in between.
+CREATE OR REPLACE MACRO _capacity(lo, hi, step) AS TABLE
+WITH spans AS (
+    FROM _node_spans(lo, hi)
+),
+-- Agents do not know their cluster.
+homes AS (
+    SELECT node, min(cluster) AS home FROM spans GROUP BY node
+),
+placed AS (
+    SELECT spans.* REPLACE (coalesce(cluster, home) AS cluster) FROM spans LEFT JOIN homes USING (node)
+),
+models AS (
+    SELECT cluster, node, arg_max(gpu_model, (fact = 'listed', end_ms, gpu_model)) AS gpu_model
+    FROM placed WHERE gpu_model IS NOT NULL GROUP BY ALL
+),
+changes AS (
+    SELECT cluster, node, fact, unnest([start_ms, end_ms]) AS ms, unnest([amount, -amount]) AS amount FROM placed
+),
+levels AS (
+    SELECT
+        cluster, node, ms AS start_ms, lead(ms) OVER so_far AS end_ms,
+        sum(sum(if(fact = 'listed', amount, 0))) OVER so_far AS listed,
+        sum(sum(if(fact = 'reported', amount, 0))) OVER so_far AS reported,
+        sum(sum(if(fact = 'held', amount, 0))) OVER so_far AS held,
+        sum(sum(if(fact = 'out', amount, 0))) OVER so_far > 0 AS is_out,
+        sum(sum(if(fact = 'reserved', amount, 0))) OVER so_far > 0 AS is_reserved
+    FROM changes
+    GROUP BY cluster, node, ms
+    WINDOW so_far AS (PARTITION BY cluster, node ORDER BY ms)
+),
+stretches AS (
+    SELECT
+        cluster, node, start_ms, end_ms, is_out, is_reserved, listed + reported > 0 AS known, held::DOUBLE AS taken,
+        greatest(if(listed > 0, listed, reported) - held, 0)::DOUBLE AS free
+    FROM levels
+    WHERE listed + reported + held > 0
+),
+waits AS (
+    FROM _waits(lo, hi)
+),
+weighed AS (
+    SELECT
+        piece.*, end_ms - start_ms AS ms,
+        coalesce(late.before_ms + least(end_ms, late.to_ms) - late.from_ms, 0)
+        - coalesce(early.before_ms + least(start_ms, early.to_ms) - early.from_ms, 0) AS waiting_ms
+    FROM _slices(stretches, step) AS piece
+    ASOF LEFT JOIN waits AS early ON early.cluster = piece.cluster AND start_ms >= early.from_ms
+    ASOF LEFT JOIN waits AS late ON late.cluster = piece.cluster AND end_ms >= late.from_ms
+),
+scheduled AS (
+    SELECT
+        bucket, cluster, node, known, sum(taken * ms)::BIGINT AS granted,
+        sum(if(is_out, free * ms, 0))::BIGINT AS unusable,
+        sum(if(is_reserved AND NOT is_out, free * ms, 0))::BIGINT AS set_aside,
+        sum(if(is_reserved OR is_out, 0, free * waiting_ms))::BIGINT AS wanted,
+        sum(if(is_reserved OR is_out, 0, free * (ms - waiting_ms)))::BIGINT AS unwanted
+    FROM weighed
+    GROUP BY ALL
+),
+-- Processes that no scheduler vouches for use up free time, the least missed first.
+strays AS (
+    SELECT
+        bucket, home AS cluster, short_name(used.node) AS node, sum(gpu_ms)::BIGINT AS stray
+    FROM _usage(lo, hi, step) AS used LEFT JOIN homes ON homes.node = short_name(used.node)
+    WHERE used.cluster IS NULL
+    GROUP BY ALL
+),
+together AS (
+    SELECT
+        bucket, cluster, node, coalesce(known, false) AS known,
+        coalesce(sum(COLUMNS('^(granted|unusable|set_aside|wanted|unwanted|stray)$')), 0)::BIGINT
+    FROM (
+        SELECT * REPLACE (coalesce(known, bool_or(known) OVER (PARTITION BY bucket, cluster, node)) AS known)
+        FROM (FROM scheduled UNION ALL BY NAME FROM strays)
+    )
+    GROUP BY ALL
+),
+split AS (
+    SELECT
+        bucket, cluster, node, granted + stray AS allocated_ms,
+        if(known, greatest(unwanted - stray, 0), NULL) AS no_demand_ms,
+        greatest(unwanted + wanted - stray, 0) - no_demand_ms AS fragmented_ms,
+        greatest(unwanted + wanted + set_aside - stray, 0) - no_demand_ms - fragmented_ms AS reserved_ms,
+        no_demand_ms + fragmented_ms + reserved_ms AS unallocated_ms,
+        greatest(unwanted + wanted + set_aside + unusable - stray, 0) - unallocated_ms AS unavailable_ms
+    FROM together
+)
+SELECT
+    bucket, split.cluster, split.node, gpu_model, unavailable_ms + unallocated_ms + allocated_ms AS installed_ms,
+    unavailable_ms, unallocated_ms, allocated_ms, reserved_ms, fragmented_ms, no_demand_ms
+FROM split LEFT JOIN models ON models.cluster IS NOT DISTINCT FROM split.cluster AND models.node = split.node

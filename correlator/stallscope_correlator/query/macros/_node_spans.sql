@@ -1,0 +1,30 @@
+-- All that is known of each node's GPUs over a stretch of time: that they are `listed` by a scheduler, `reported` by
+-- an agent, `out` of service, `reserved` or `held`. A node's last known state lasts as long as its scheduler answers.
+CREATE OR REPLACE MACRO _node_spans(lo, hi) AS TABLE
+WITH states AS (
+    SELECT
+        cluster, node, state, gpus, gpu_model, epoch_ms(listing.start_time) AS start_ms,
+        epoch_ms(coalesce(listing.end_time, followed.seen_time, now())) AS end_ms
+    FROM _files_node_states(lo // 1000, hi // 1000) AS listing LEFT JOIN clusters AS followed USING (cluster)
+),
+spans AS (
+    SELECT cluster, node, 'listed' AS fact, gpus AS amount, gpu_model, start_ms, end_ms FROM states WHERE gpus > 0
+    UNION ALL
+    SELECT cluster, node, 'out', 1, NULL, start_ms, end_ms FROM states WHERE state <> 'available'
+    UNION ALL
+    SELECT cluster, unnest(its.nodes), if(maintenance, 'out', 'reserved'), 1, NULL, epoch_ms(start_time), epoch_ms(end_time)
+    FROM _files_reservations(lo // 1000, hi // 1000) AS its
+    UNION ALL
+    SELECT cluster, node, 'held', gpus, NULL, start_ms, end_ms FROM _granted(lo, hi)
+    UNION ALL
+    -- A row's time is the end of the second that it describes.
+    SELECT NULL, node, 'reported', 1, model, epoch_ms(first_time) - 1000, epoch_ms(last_time)
+    FROM _gpu_spells() LEFT JOIN inventory USING (node, gpu)
+)
+FROM (
+    SELECT
+        cluster, short_name(node) AS node, fact, amount::DECIMAL(18, 10) AS amount, gpu_model,
+        greatest(start_ms, lo) AS start_ms, least(end_ms, hi, (FROM _horizon())) AS end_ms
+    FROM spans
+)
+WHERE start_ms < end_ms

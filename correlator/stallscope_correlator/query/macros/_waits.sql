@@ -1,0 +1,21 @@
+-- The stretches in which some GPU job of a cluster waited to be given GPUs, each with the length of all before it.
+CREATE OR REPLACE MACRO _waits(lo, hi) AS TABLE
+WITH queued AS (
+    SELECT cluster, epoch_ms(submit_time) AS start_ms, epoch_ms(coalesce(start_time, end_time, seen_time)) AS end_ms
+    FROM _files_jobs(lo // 1000, hi // 1000)
+    WHERE gpus > 0 AND start_ms < end_ms
+        AND NOT (start_time IS NULL AND regexp_matches(coalesce(reason, ''), '^(Dependency|JobHeld|BeginTime)'))
+),
+fresh AS (
+    SELECT
+        cluster, end_ms,
+        greatest(start_ms, max(end_ms) OVER (
+            PARTITION BY cluster ORDER BY start_ms, end_ms ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+        )) AS from_ms
+    FROM queued
+)
+SELECT
+    cluster, from_ms, end_ms AS to_ms,
+    (sum(end_ms - from_ms) OVER (PARTITION BY cluster ORDER BY from_ms))::BIGINT - (end_ms - from_ms) AS before_ms
+FROM fresh
+WHERE from_ms < end_ms

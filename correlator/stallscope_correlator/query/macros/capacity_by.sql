@@ -1,0 +1,2 @@
+CREATE OR REPLACE MACRO capacity_by(since, until, step) AS TABLE
+SELECT to_timestamp(bucket // 1000) AS time, * EXCLUDE (bucket) FROM _capacity(_ms(since), _ms(until), _whole_minutes(step))

@@ -1,0 +1,2 @@
+CREATE OR REPLACE MACRO usage(since, until) AS TABLE
+SELECT * EXCLUDE (bucket) FROM _usage(_ms(since), _ms(until), NULL::INTERVAL)
