@@ -38,6 +38,8 @@ class SharedPart(Record, frozen=True, kw_only=True):
     uplink_gbit: float | None = None
     uplink_ports: list[str] | None = None
     """As in `switch_port`."""
+    guid: str | None = None
+    """An InfiniBand switch's node GUID, which is its name in `switch_port` when UFM reports it."""
     source: str = "unstated"
     """As in `Wiring`."""
 

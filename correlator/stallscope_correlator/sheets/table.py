@@ -132,8 +132,8 @@ def _separators(line: str, below: str) -> list[str]:
     """sacct takes any text as its delimiter. Without one it pads its columns, and underlines the header."""
     if _RULER.fullmatch(below):
         return [" "]
-    marks = Counter(re.findall(r'[^\w\s"]+', line))
-    return [*QUOTING_SEPARATORS, "|", *(mark for mark, _ in marks.most_common(1))]
+    marks = Counter(re.findall(r'[^\w\s"()\[\]]+', line))
+    return [*(mark for mark, _ in marks.most_common(1)), *QUOTING_SEPARATORS, "|"]
 
 
 def _headings(line: str, separator: str) -> list[str]:

@@ -125,7 +125,9 @@ class TimeReader:
             year, month, day = int(digits[0]), (months or [int(digits[1])])[0], int(digits[-1])
         else:
             year = int(digits[-1]) + 2000 * (len(digits[-1]) == 2)
-            day, month = (int(digits[0]), months[0]) if months else self._day_and_month(*map(int, digits[:2]), text=text)
+            day, month = (
+                (int(digits[0]), months[0]) if months else self._day_and_month(*map(int, digits[:2]), text=text)
+            )
         return datetime(year, month, day)  # noqa: DTZ001
 
     def _day_and_month(self, first: int, second: int, *_: int, text: str) -> tuple[int, int]:

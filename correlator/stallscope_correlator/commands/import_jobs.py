@@ -1,0 +1,89 @@
+import io
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import cast, get_args
+
+import click
+from rich.console import Console
+from rich.markup import escape
+from rich.progress import Progress
+
+from stallscope_collector.config import load, match_names
+from stallscope_collector.errors import UserError
+from stallscope_collector.service import config_option
+from stallscope_correlator.commands._shared import data_option
+from stallscope_correlator.importing import Options, Outcome, columns
+from stallscope_correlator.importing.importer import Importer
+from stallscope_correlator.reports import terminal
+from stallscope_correlator.settings import CorrelatorSettings
+from stallscope_correlator.sheets.times import Order, zone_named
+
+
+@click.command("import-jobs")
+@click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@data_option
+@click.option("--timezone", metavar="ZONE", help="Of times that name none, such as Europe/Berlin.  [default: UTC]")
+@click.option("--cluster", metavar="NAME", help="Where the jobs ran.  [default: as the file says]")
+@click.option("--column", "mapping", metavar="ROLE=HEADING", multiple=True, help=f"Roles: {', '.join(columns.ROLES)}.")
+@click.option("--date-order", type=click.Choice(get_args(Order), case_sensitive=False), help="For 01/02/2025.")
+@config_option
+def import_command(
+    files: tuple[Path, ...],
+    data: str | None,
+    timezone: str | None,
+    cluster: str | None,
+    mapping: tuple[str, ...],
+    date_order: Order | None,
+    config: Path | None,
+) -> None:
+    """Load past jobs from sacct's text or JSON or from a CSV file, or a CSV list of nodes and their GPUs.
+
+    Rows that cannot be read are listed, and the rest load. Loading a job again changes nothing.
+
+    Example: stallscope import-jobs sacct-2025.txt --timezone Europe/Berlin --data /var/lib/stallscope
+    """
+    options = Options(zone_named(timezone) if timezone else None, date_order, cluster, _chosen(mapping))
+    folder = load(config, "correlator", CorrelatorSettings, data=data).data
+    console, errors = terminal.console(), Console(stderr=True, soft_wrap=True)
+    importer = Importer(folder, options, lambda message: errors.print(terminal.text(message)))
+    outcomes = []
+    try:
+        for path in files:
+            with (
+                Progress(console=errors, transient=True, disable=not errors.is_terminal) as bar,
+                path.open("rb") as file,
+            ):
+                counted = bar.wrap_file(file, path.stat().st_size, description=escape(str(terminal.text(path.name))))
+                outcomes.append(importer.load(io.BufferedReader(cast(io.RawIOBase, counted), 2**16), str(path)))
+            for line in _summary(path, outcomes[-1]):
+                console.print(terminal.text(line), soft_wrap=True)
+    finally:
+        importer.finish(int(time.time()))
+    if not any(outcome.jobs or outcome.nodes for outcome in outcomes):
+        raise UserError("nothing was loaded")
+
+
+def _chosen(mapping: tuple[str, ...]) -> dict[str, str]:
+    pairs = [each.partition("=") for each in mapping]
+    if not all(role.strip() and heading.strip() for role, _, heading in pairs):
+        raise UserError("write --column as ROLE=HEADING, such as --column 'gpus=Cards held'")
+    return match_names({role.strip(): heading for role, _, heading in pairs}, columns.ROLES, "--column: ", "role")
+
+
+def _summary(path: Path, outcome: Outcome) -> Iterator[str]:
+    loaded = f"{_counted(outcome.jobs, 'job')} with {outcome.gpu_seconds / 3600:,.2f} GPU-hours"
+    if outcome.nodes:
+        loaded = f"{_counted(outcome.nodes, 'node')} with {outcome.node_gpus:,g} GPUs"
+    yield f"{path}: {loaded}" + (f"; {_counted(outcome.refused, 'row')} not loaded" if outcome.refused else "")
+    for note, count in outcome.notes.items():
+        line = outcome.first_lines.get(note)
+        more = f" and {count - 1:,} more" if count > 1 else ""
+        yield f"  {note}" + (f" ({outcome.unit} {line}{more})." if line else ".")
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+COMMAND = import_command

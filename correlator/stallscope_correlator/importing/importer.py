@@ -1,0 +1,128 @@
+"""Reads files and stores what they hold, a batch at a time."""
+
+import codecs
+import io
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from stallscope_collector.errors import UserError
+from stallscope_correlator.importing import Entry, Options, Outcome, Problem, columns, merging, node_lists, sacct
+from stallscope_correlator.importing.job_tables import JobTable
+from stallscope_correlator.records.clusters import ClusterState, NodeState
+from stallscope_correlator.records.jobs import Grant, Job
+from stallscope_correlator.sheets import shown
+from stallscope_correlator.sheets.names import Vocabulary
+from stallscope_correlator.sheets.table import Sheet
+from stallscope_correlator.store import inbox, manifest, records
+from stallscope_correlator.store.database import Snapshot
+
+JOBS_PER_BATCH = 50_000
+
+
+@dataclass
+class Importer:
+    folder: Path
+    options: Options
+    report: Callable[[str], None]
+    """Is told of each row that cannot be read."""
+    batch_size: int = JOBS_PER_BATCH
+    _nodes: list[NodeState] = field(default_factory=list)
+
+    def load(self, stream: io.BufferedReader, place: str) -> Outcome:
+        outcome = Outcome()
+
+        def refuse(problem: Problem) -> None:
+            outcome.refused += 1
+            self.report(f"{place}, {outcome.unit} {problem.line}: {problem.reason}")
+
+        entries = _to_last_moment(self._readable(self._read(stream, place, outcome, refuse), refuse), outcome)
+        while batch := merging.distinct(list(islice(entries, self.batch_size)), refuse):
+            self._store(batch, outcome)
+        if outcome.jobs and not outcome.gpu_seconds:
+            outcome.note("No job held a GPU. sacct shows GPUs only if AccountingStorageTRES has gres/gpu")
+        return outcome
+
+    def finish(self, now: int) -> None:
+        """Lists of nodes come last, because the jobs say for how long they hold."""
+        if self._nodes:
+            with inbox.recording(self.folder) as put:
+                snapshot = self._snapshot()
+                put(
+                    NodeState,
+                    records.as_frame(NodeState, node_lists.dated(snapshot, self._nodes, _followed(snapshot), now)),
+                )
+
+    def _read(
+        self, stream: io.BufferedReader, place: str, outcome: Outcome, refuse: Callable[[Problem], None]
+    ) -> Iterable[Entry | Problem]:
+        if stream.peek().removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{"):
+            outcome.unit = "job"
+            return sacct.json_entries(stream.read().removeprefix(codecs.BOM_UTF8), place)
+        text = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace")
+        sheet = Sheet(text, place, Vocabulary(columns.ROLES, self.options.columns), columns.FREE_TEXT)
+        if node_lists.is_node_list(sheet):
+            nodes = node_lists.read(
+                sheet, self.options.cluster, merging.usual_cluster(_followed(self._snapshot())), refuse
+            )
+            outcome.nodes, outcome.node_gpus = len(nodes), sum(node.gpus or 0 for node in nodes)
+            self._nodes += nodes
+            return ()
+        for role in self.options.columns.keys() - sheet.columns.keys():
+            found = ", ".join(map(shown, sheet.headings[:20]))
+            raise UserError(f"{place} has no column {self.options.columns[role]!r} for {role}, only {found}")
+        return JobTable(sheet, place, self.options, outcome).entries()
+
+    def _readable(self, entries: Iterable[Entry | Problem], refuse: Callable[[Problem], None]) -> Iterator[Entry]:
+        for entry in entries:
+            if isinstance(entry, Problem):
+                refuse(entry)
+            elif self.options.cluster:
+                yield entry._replace(job=replace(entry.job, cluster=self.options.cluster))
+            else:
+                yield entry
+
+    def _store(self, batch: list[Entry], outcome: Outcome) -> None:
+        """Each batch is published before the next is compared with what is stored."""
+        with inbox.recording(self.folder) as put:
+            snapshot = self._snapshot()
+            entries = merging.merged(snapshot, batch, _followed(snapshot), outcome)
+            put(Job, records.as_frame(Job, (entry.job for entry in entries)))
+            put(Grant, records.as_frame(Grant, (grant for entry in entries for grant in entry.grants)))
+        outcome.jobs += len(batch)
+        for _, job, grants in batch:
+            if grants:
+                held_s = (job.end_time or job.seen_time or 0) - (job.start_time or 0)
+                outcome.gpu_seconds += held_s * sum(grant.gpus for grant in grants)
+
+    def _snapshot(self) -> Snapshot:
+        begun = (self.folder / manifest.NAME).exists()
+        return Snapshot(self.folder, manifest.read(self.folder) if begun else manifest.Manifest(manifest.VERSION))
+
+
+def _followed(snapshot: Snapshot) -> set[str]:
+    return {state.cluster for state in records.lasting(snapshot, ClusterState)}
+
+
+def _to_last_moment(entries: Iterable[Entry], outcome: Outcome) -> Iterator[Entry]:
+    """A job without an end or an elapsed time counts up to the last moment that its file knows of."""
+    last, unfinished = 0, []
+    for entry in entries:
+        job = entry.job
+        last = max(last, job.attempt, job.end_time or job.seen_time or 0)
+        if job.gpus is None and job.gpu_model:
+            outcome.note("Shards count as no GPU time, because accounting does not say how large they are", entry.line)
+        if job.state == "unknown" and "runaway" in (job.reason or ""):
+            outcome.note("Runaway records, which accounting never closed, end at their time limit", entry.line)
+        if job.end_time is None and (job.start_time is None or job.seen_time == job.start_time):
+            unfinished.append(entry)
+        else:
+            yield entry
+    for entry in unfinished:
+        if entry.job.start_time is not None:
+            outcome.note(f"Running jobs count until {datetime.fromtimestamp(last, UTC):%F %T} UTC", entry.line)
+        yield entry._replace(job=replace(entry.job, seen_time=last))

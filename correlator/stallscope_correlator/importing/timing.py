@@ -1,0 +1,94 @@
+"""The times of one row. They have to fit each other, which settles most of what a single cell leaves open."""
+
+from datetime import UTC
+from itertools import pairwise, product
+from typing import NamedTuple
+
+from stallscope_correlator.importing import Options, Outcome, columns
+from stallscope_correlator.sheets import numbers
+from stallscope_correlator.sheets.names import plain
+from stallscope_correlator.sheets.table import Row, Sheet
+from stallscope_correlator.sheets.times import FIRST_UNIX_TIME, TimeReader
+
+HOUR = 3600
+ROUNDING_S = 60
+"""A spreadsheet often saves times without their seconds."""
+LONGEST_RUN_S = 10 * 365 * 86_400
+
+
+class Times(NamedTuple):
+    submit: int | None
+    start: int | None
+    end: int | None
+    elapsed: int | None
+
+    def misfit(self) -> int:
+        """The seconds by which they contradict each other."""
+        moments = [each for each in self[:3] if each is not None]
+        backwards = sum(max(0, earlier - later) for earlier, later in pairwise(moments))
+        if self.start is None or self.end is None or self.elapsed is None:
+            return backwards
+        return backwards + abs(self.end - self.start - self.elapsed)
+
+
+class Timing:
+    def __init__(self, sheet: Sheet, options: Options, outcome: Outcome) -> None:
+        self.reader = TimeReader(options.zone or UTC, options.date_order, sheet.separator)
+        self._sheet = sheet
+        self._outcome = outcome
+        self._places = [sheet.columns.get(role) for role in ("submit", "start", "end")]
+        self._zones = [UTC if "utc" in self._heading(role) else None for role in ("submit", "start", "end")]
+        self._duration = sheet.columns.get("duration")
+        self._unit_s = 1 if self._duration is None else columns.unit_s(sheet.headings[self._duration])
+
+    def of(self, row: Row) -> Times:
+        readings = self.readings(row)
+        times = readings[0]
+        if len(readings) > 1:
+            least = min(each.misfit() for each in readings)
+            times, *others = (each for each in readings if each.misfit() < least + ROUNDING_S)
+            if others:
+                self._outcome.note(
+                    "A time in the hour that the clocks repeat was taken as the first of the two", row.line
+                )
+        elif times.elapsed and times.end and times.start and abs(times.end - times.start - times.elapsed) == HOUR:
+            self._outcome.note("Start and end are an hour off the elapsed time, so check --timezone", row.line)
+        return times
+
+    def readings(self, row: Row) -> list[Times]:
+        """All that the row may mean, the earliest first."""
+        cells = [
+            () if place is None else self.reader.read(row.cells[place], zone)
+            for place, zone in zip(self._places, self._zones, strict=True)
+        ]
+        if (0,) in cells:
+            cells = _without_zeros(cells)
+        elapsed = self._elapsed(row, needed=not (cells[1] and cells[2]))
+        submits, starts, ends = (each or (None,) for each in cells)
+        return [Times(submit, start, end, elapsed) for submit, start, end in product(submits, starts, ends)]
+
+    def _elapsed(self, row: Row, needed: bool) -> int | None:
+        if self._duration is None or numbers.blank(cell := row.cells[self._duration]):
+            return None
+        if "tres" in self._sheet.columns and cell.count(":") == 1:
+            cell = f"0:{cell}"  # Slurm's short form is minutes and seconds. A spreadsheet's is hours and minutes.
+        try:
+            if (seconds := numbers.duration(cell, self._unit_s, self._sheet.separator)) > LONGEST_RUN_S:
+                raise ValueError("its duration is over ten years")
+        except ValueError:
+            if needed:
+                raise
+            return None
+        return seconds
+
+    def _heading(self, role: str) -> str:
+        return plain(self._sheet.headings[self._sheet.columns[role]]) if role in self._sheet.columns else ""
+
+
+def _without_zeros(cells: list[tuple[int, ...]]) -> list[tuple[int, ...]]:
+    """Zero is a time at the very start of a trace. Beside a date, or after a later time, it means never."""
+    dated = any(each and each[0] >= FIRST_UNIX_TIME for each in cells)
+    return [
+        () if each == (0,) and (dated or any(any(before) for before in cells[:index])) else each
+        for index, each in enumerate(cells)
+    ]
