@@ -1,5 +1,11 @@
+from pathlib import Path
+from typing import Annotated
+
 import msgspec
 
 
 class TopologySettings(msgspec.Struct, frozen=True, kw_only=True):
     """`[correlator.topology]`."""
+
+    files: tuple[Path, ...] = ()
+    period_s: Annotated[float, msgspec.Meta(ge=0.1, le=3600)] = 30

@@ -1,0 +1,56 @@
+"""Reads a file of any kind that describes wiring. Its content says which kind, apart from TOML."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+
+from stallscope_collector.errors import UserError
+from stallscope_correlator.topology import Layout, ibnetdiscover, inventory, inventory_rows, lldp, slurm
+
+LARGEST_FILE = 64 * 2**20
+
+
+def read(path: Path) -> Layout:
+    with path.open("rb") as file:
+        content = file.read(LARGEST_FILE + 1)
+    try:
+        if len(content) > LARGEST_FILE:
+            raise UserError(f"it may hold at most {LARGEST_FILE // 2**20} MiB")
+        return _parse("\n".join(content.decode("utf-8-sig").splitlines()), path)
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise UserError(f"{path}: line {line} is not in UTF-8: save the file as `CSV UTF-8`") from None
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None
+
+
+def with_rack_feeds(layouts: Mapping[str, Layout]) -> dict[str, Layout]:
+    """Tie the feeds that one file gives a rack to the nodes that any of them puts in it."""
+    nodes = defaultdict(set)
+    for wiring in (each for layout in layouts.values() for each in layout.wiring if each.kind == "rack"):
+        nodes[wiring.part].add(wiring.node)
+    joined = {}
+    for source, layout in layouts.items():
+        joined[source] = whole = Layout(set(layout.wiring), layout.parts, notes=list(layout.notes))
+        for rack, feed, side in layout.rack_feeds:
+            for node in nodes[rack]:
+                whole.wire(node, "feed", feed, side)
+        if empty := sorted({rack for rack, _, _ in layout.rack_feeds if not nodes[rack]}):
+            whole.notes.append(f"no file that was read with it puts a node in rack {', '.join(empty[:10])}")
+        if not whole.wiring:
+            whole.notes.append("it ties no node to anything, so nothing was changed")
+    return joined
+
+
+def _parse(text: str, path: Path) -> Layout:
+    if ibnetdiscover.SIGN.search(text):
+        return ibnetdiscover.read(text)
+    if lldp.SIGN.search(text):
+        return lldp.read(text, node=path.stem)
+    if slurm.SIGN.search(text):
+        return slurm.read_conf(text)
+    if path.suffix.lower() in (".yaml", ".yml") or slurm.YAML_SIGN.search(text):
+        return slurm.read_yaml(text)
+    if path.suffix.lower() == ".toml":
+        return inventory.read(inventory_rows.from_toml(text))
+    return inventory.read(inventory_rows.from_csv(text))
