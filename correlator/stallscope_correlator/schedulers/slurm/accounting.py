@@ -22,6 +22,16 @@ def from_fields(
     fields: Mapping[str, str], cluster: str, moment: Callable[[str], int | None], shards: ShardsPerGpu = NO_SHARDS
 ) -> tuple[Job, list[Grant]] | None:
     """One row, by lower-case column names. None for a step. Raises `ValueError` with the reason."""
+    attempt = row_attempt(fields, moment)
+    return attempt and attempt.records(cluster or fields.get("cluster", ""), shards)
+
+
+def from_json(job: Mapping[str, Any], cluster: str, shards: ShardsPerGpu = NO_SHARDS) -> tuple[Job, list[Grant]]:
+    """One entry of `jobs`, of any version. Raises `ValueError` with the reason."""
+    return json_attempt(job).records(cluster or job.get("cluster") or "", shards)
+
+
+def row_attempt(fields: Mapping[str, str], moment: Callable[[str], int | None]) -> Attempt | None:
     cell = fields.get
     shown, job = cell("jobid", ""), cell("jobidraw") or cell("jobid", "")
     if "." in job or "." in shown:
@@ -51,15 +61,13 @@ def from_fields(
     if "start" not in fields and end and elapsed:
         attempt.start = end - elapsed
     limit = None if end else (_whole(cell("timelimitraw", "")) or 0) * 60 or values.duration(cell("timelimit", ""))
-    return _settled(attempt, elapsed, limit).records(cluster or cell("cluster", ""), shards)
+    return _settled(attempt, elapsed, limit)
 
 
-def from_json(job: Mapping[str, Any], cluster: str, shards: ShardsPerGpu = NO_SHARDS) -> tuple[Job, list[Grant]]:
-    """One entry of `jobs`, of any version. Raises `ValueError` with the reason."""
+def json_attempt(job: Mapping[str, Any]) -> Attempt:
     try:
         time = job["time"]
-        attempt = _settled(_from_json(job), number(time.get("elapsed")), (number(time.get("limit")) or 0) * 60)
-        return attempt.records(cluster or job.get("cluster") or "", shards)
+        return _settled(_from_json(job), number(time.get("elapsed")), (number(time.get("limit")) or 0) * 60)
     except KeyError as error:
         raise ValueError(f"it has no {error}, so it is not from `sacct --json`") from None
     except (TypeError, AttributeError):
@@ -70,6 +78,7 @@ def _from_json(job: Mapping[str, Any]) -> Attempt:
     time, array, het, tres = job["time"], job.get("array") or {}, job.get("het") or {}, job.get("tres") or {}
     counted = tres.get("allocated") or tres.get("requested") or []
     nodes, state = values.nodes(job.get("nodes")), values.words(job["state"]["current"])
+    status = values.json_exit_status(job.get("exit_code"))
     return Attempt(
         job=str(int(job["job_id"])),
         state="requeued" if {"REQUEUED", "RESIZING"} & set(state) else values.state(" ".join(state)),
@@ -84,7 +93,7 @@ def _from_json(job: Mapping[str, Any]) -> Attempt:
         account=job.get("account") or None,
         partition=job.get("partition") or None,
         reason=text(job["state"].get("reason")),
-        exit_status=values.json_exit_status(job.get("exit_code")),
+        exit_status=(None, None) if "FAILED" in state and status == (0, 0) else status,  # 22.05 loses the code.
         nodes=nodes,
         node_count=number(job.get("allocation_nodes")),
         total=gres.from_tres(",".join(f"gres/{t['name']}={t['count']}" for t in counted if t["type"] == "gres")),
@@ -98,6 +107,8 @@ def _settled(attempt: Attempt, elapsed: int | None, limit_s: int | None) -> Atte
         attempt.kind = "interactive"
     if attempt.state == "pending":
         attempt.start = None
+    if attempt.start:
+        attempt.reason = None  # Accounting keeps why it last waited.
     if attempt.end:
         if attempt.state in ("pending", "running"):
             attempt.state = "unknown"

@@ -39,6 +39,14 @@ class Attempt(msgspec.Struct, kw_only=True):
     """In the order of `nodes`. Only the controller knows, and only while the job runs."""
     sluid: str | None = None
 
+    @property
+    def key(self) -> tuple[str, int]:
+        return self.job, self.submit or self.start or 0
+
+    @property
+    def is_exact(self) -> bool:
+        return any(self.by_node) and len(self.by_node) == len(self.nodes)
+
     def records(self, cluster: str, shards: ShardsPerGpu = NO_SHARDS) -> tuple[Job, list[Grant]]:
         attempt = self.submit or self.start
         if attempt is None:
@@ -46,7 +54,7 @@ class Attempt(msgspec.Struct, kw_only=True):
         if self.start and self.end and self.end < self.start:
             raise ValueError("it ends before it starts")
         grants = self._grants(cluster, attempt, shards) if self.start else []
-        held = [each for node in self.by_node for each in node] or self.total
+        held = [each for node in self.by_node for each in node] if self.is_exact else self.total
         gpus = gres.physical(held) or sum(grant.gpus for grant in grants) or gres.physical(held, shards.get(None))
         code, signal = self.exit_status if self.start and self.end and self.state != "unknown" else (None, None)
         job = Job(
@@ -75,7 +83,7 @@ class Attempt(msgspec.Struct, kw_only=True):
 
     def _grants(self, cluster: str, attempt: int, shards: ShardsPerGpu) -> list[Grant]:
         nodes: tuple[str | None, ...] = self.nodes or (None,)
-        exact = len(self.by_node) == len(nodes)
+        exact = self.is_exact
         grants = []
         for node, held in zip(nodes, self.by_node if exact else [self.total] * len(nodes), strict=True):
             if gpus := gres.physical(held, shards.get(node)):

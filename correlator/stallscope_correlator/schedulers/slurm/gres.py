@@ -1,7 +1,7 @@
 """Slurm's ways to count GPUs, and what they come to in physical ones."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from math import ceil
 from typing import NamedTuple
@@ -21,7 +21,7 @@ class Gres(NamedTuple):
 
     name: str
     model: str | None
-    amount: int
+    amount: float
     indexes: tuple[int, ...] | None = None
 
     @property
@@ -69,21 +69,19 @@ def physical(listed: Iterable[Gres], shards_per_gpu: float | None = None) -> flo
 
 def cards(installed: Iterable[Gres]) -> int:
     """Slurm does not say which slices share a card, so this is the fewest cards that can hold them."""
-    whole, compute, memory = 0, 0.0, 0.0
+    whole = compute = memory = 0.0
     for each in (each for each in installed if each.name == "gpu"):
         if profile := _MIG_PROFILE.search(each.model or ""):
             compute += each.amount * _share(each.model)
             memory += each.amount * _EIGHTHS_OF_MEMORY.get(profile[1], int(profile[1])) / 8
         else:
             whole += each.amount
-    return whole + ceil(round(max(compute, memory), 6))
+    return ceil(round(whole + max(compute, memory), 6))
 
 
-def shards_per_gpu(installed: Iterable[Gres]) -> float | None:
-    totals: Mapping[str, int] = {
-        name: sum(each.amount for each in installed if each.name == name) for name in ("gpu", "shard")
-    }
-    return totals["shard"] / totals["gpu"] if all(totals.values()) else None
+def shards_per_gpu(installed: Collection[Gres]) -> float | None:
+    gpus, shards = (sum(each.amount for each in installed if each.name == name) for name in ("gpu", "shard"))
+    return shards / gpus if gpus and shards else None
 
 
 def model(listed: Iterable[Gres]) -> str | None:

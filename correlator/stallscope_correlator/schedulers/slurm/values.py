@@ -45,6 +45,15 @@ def number(value: Any) -> int | None:
     return value if isinstance(value, int) and 0 <= value < _SMALLEST_MARKER else None
 
 
+def epoch(cell: str | None) -> int | None:
+    """A time as printed under `SLURM_TIME_FORMAT=%s`."""
+    if not (given := text(cell)):
+        return None
+    if not given.isdecimal():
+        raise ValueError(f"{given[:40]!r} is not in Unix seconds, so SLURM_TIME_FORMAT did not reach the command")
+    return number(int(given)) or None
+
+
 def words(value: str | list[str] | None) -> list[str]:
     """A state and its flags: a list, `MIXED+DRAIN`, or `CANCELLED by 1234`."""
     return re.findall(r"[A-Z_]+", (" ".join(value) if isinstance(value, list) else value or "").upper())
