@@ -23,7 +23,7 @@ def from_fields(
 ) -> tuple[Job, list[Grant]] | None:
     """One row, by lower-case column names. None for a step. Raises `ValueError` with the reason."""
     attempt = row_attempt(fields, moment)
-    return attempt and attempt.records(cluster or fields.get("cluster", ""), shards)
+    return attempt.records(cluster or fields.get("cluster", ""), shards) if attempt else None
 
 
 def from_json(job: Mapping[str, Any], cluster: str, shards: ShardsPerGpu = NO_SHARDS) -> tuple[Job, list[Grant]]:

@@ -53,7 +53,8 @@ class Reconciler:
         sighting = Sighting()
         for key, attempt in attempts.items():
             may_have_gpus = key in unlisted and not hardware.unaccounted.isdisjoint(attempt.nodes)
-            if key in self._stored or ((attempt.is_exact or attempt.total or may_have_gpus) and self._is_news(attempt)):
+            counts = key in self._stored or attempt.is_exact or attempt.total or may_have_gpus
+            if counts and self._is_news(attempt):
                 self._add(sighting, *self._records(attempt, hardware))
         for job in self.vanished(attempts.values()):
             if (last := job.seen_time or job.start_time or job.attempt) < lost_before:
@@ -61,10 +62,11 @@ class Reconciler:
         return sighting
 
     def _is_news(self, attempt: Attempt) -> bool:
-        """An attempt that had started by a whole look was stored by it, and more exactly than can be done now."""
-        if attempt.end is None:
+        """An attempt that ended under an earlier process was stored by it, and more exactly than can be done now."""
+        if attempt.end is None or attempt.key in self._open:
             return True
-        return attempt.end >= self._horizon and (attempt.start or self._resumed) >= self._resumed
+        is_new = attempt.key in self._stored or (attempt.start or self._resumed) >= self._resumed
+        return is_new and attempt.end >= self._horizon
 
     def _records(self, attempt: Attempt, hardware: Hardware) -> tuple[Job, list[Grant] | None]:
         """The grants are None where the stored ones stand."""

@@ -10,7 +10,7 @@ Entry = dict[str, Any]
 Moment = Callable[[str], int | None]
 
 _PAIR = re.compile(r"(?<!\S)([A-Za-z][\w/:]*)=(\S*)")
-_JOB_NAME = re.compile(r" JobName=(.*?)\s+(?=UserId=\S+\(\d+\) GroupId=)", re.DOTALL)
+_JOB_NAME = re.compile(r" JobName=(.*?)\s+(?:HetJobIdSet=\S+\s+)?(?=UserId=\S+\(\d+\) GroupId=)", re.DOTALL)
 _NODES_GRES = re.compile(r"\sNodes=(\S+) CPU_IDs=\S* Mem=\d+ GRES=(\S*)")
 _NODE_REASON = re.compile(r"^\s+Reason=(.*?)(?: \[[^\[\]]*@[^\[\]]*\])?$", re.MULTILINE)
 
