@@ -8,6 +8,7 @@ import msgspec
 
 from stallscope_correlator.records.clusters import NodeState, Reservation
 from stallscope_correlator.records.jobs import Grant, Job
+from stallscope_correlator.records.wiring import Wiring
 from stallscope_correlator.settings.cluster import ClusterSettings
 
 Settings = TypeVar("Settings", bound=ClusterSettings)
@@ -34,6 +35,8 @@ class Sighting(msgspec.Struct):
     nodes: list[NodeState] | None = None
     """All of them, without times. None if they could not be listed."""
     reservations: list[Reservation] | None = None
+    wiring: list[Wiring] | None = None
+    """All of it, without times, with the source `KIND:CLUSTER`. None if the scheduler knows of none."""
     troubles: list[str] = []
     """What could not be read. While there is any, `Known.seen_time` stands still, so that nothing is skipped."""
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from stallscope_correlator.records.clusters import ClusterState, NodeState, Reservation
 from stallscope_correlator.records.jobs import Grant, Job
+from stallscope_correlator.records.wiring import Wiring
 from stallscope_correlator.schedulers import Known, Scheduler, SchedulerError, Sighting
 from stallscope_correlator.store import records
 from stallscope_correlator.store.database import Snapshot
@@ -71,6 +72,7 @@ class Follower:
             jobs=[job for job in sighting.jobs if (job.job, job.attempt) in attempts],
             grants=grants,
             nodes=sighting.nodes and [node for node in sighting.nodes if node.node in self._scope],
+            wiring=sighting.wiring and [each for each in sighting.wiring if each.node in self._scope],
         )
 
     def _keep(self, sighting: Sighting, now: int, change: Change) -> None:
@@ -82,6 +84,8 @@ class Follower:
         records.put(change, Grant, sighting.grants)
         if sighting.nodes is not None:
             records.restate(change, NodeState, sighting.nodes, now, cluster=self._cluster)
+        if sighting.wiring is not None:
+            records.restate(change, Wiring, sighting.wiring, now, source=f"{self._scheduler.kind}:{self._cluster}")
         if sighting.reservations is not None:
             self._keep_reservations(change, sighting.reservations, now)
 
