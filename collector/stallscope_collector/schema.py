@@ -1,7 +1,7 @@
 """How a table is declared. Range checks, the wire, Parquet columns and the reference all derive from this."""
 
 from dataclasses import dataclass, field, fields
-from typing import Annotated, Any, ClassVar, dataclass_transform
+from typing import Annotated, Any, ClassVar, Literal, dataclass_transform
 
 import msgspec
 
@@ -12,23 +12,50 @@ Name = Annotated[str, msgspec.Meta(min_length=1, max_length=253, pattern=r"\A[^\
 """What a node, a target, a table or a column may be called."""
 
 
+Kind = Literal["identity", "state", "level", "increase", "total", "mask"]
+"""How the values of a column combine over time. The function that declares each says how."""
+
+
 @dataclass(frozen=True)
 class Column:
     meaning: str
+    kind: Kind
     limits: range | None = None
     """The values that a measure can truly have. A label is text, and has none."""
+    worst_first: tuple[str, ...] = ()
 
 
 def label(meaning: str) -> Any:
-    return field(default=None, metadata={"column": Column(meaning)})
+    """Text that tells one device from another."""
+    return _declared(Column(meaning, "identity"))
 
 
-def measure(meaning: str, *, least: int = 0, most: int = LARGEST_MEASURE) -> Any:
-    return field(default=None, metadata={"column": Column(meaning, range(least, most + 1))})
+def state(meaning: str, *worst_first: str) -> Any:
+    """Text that changes while the device stays the same. A roll-up keeps the worst."""
+    return _declared(Column(meaning, "state", worst_first=worst_first))
+
+
+def measure(meaning: str, *, least: int = 0, most: int = LARGEST_MEASURE, kind: Kind = "level") -> Any:
+    """A roll-up keeps a level's mean, least and greatest; any bit that a mask had; and each identity apart."""
+    return _declared(Column(meaning, kind, range(least, most + 1)))
+
+
+def increase(meaning: str) -> Any:
+    """How much a counter grew since the previous row. A roll-up keeps the sum and the peak rate."""
+    return measure(meaning, kind="increase")
+
+
+def total(meaning: str) -> Any:
+    """Where a counter stands. A roll-up keeps the greatest."""
+    return measure(meaning, kind="total")
 
 
 def interval() -> Any:
-    return measure("Time since the previous reading. The counters in this row are increases over it.")
+    return increase("Time since the previous reading. The counters in this row are increases over it.")
+
+
+def _declared(column: Column) -> Any:
+    return field(default=None, metadata={"column": column})
 
 
 @dataclass_transform(kw_only_default=True)
@@ -38,9 +65,11 @@ class Row:
 
     table: ClassVar[str]
     columns: ClassVar[dict[str, Column]]
+    every_s: ClassVar[int | None]
+    """The time that one row stands for, if that is fixed, under a minute, and not in a column `interval_ms`."""
 
-    def __init_subclass__(cls, table: str) -> None:
-        cls.table = table
+    def __init_subclass__(cls, table: str, every_s: int | None = None) -> None:
+        cls.table, cls.every_s = table, every_s
         cls.columns = {each.name: each.metadata["column"] for each in fields(dataclass(cls, kw_only=True))}
 
     def drop_impossible(self) -> int:

@@ -1,4 +1,4 @@
-"""The correlator's work apart from ingest: from the log to Parquet, to results, to fewer files."""
+"""The correlator's work apart from ingest: from the log to Parquet, to results, to history, to fewer files."""
 
 import logging
 import time
@@ -7,8 +7,12 @@ from collections.abc import Callable
 
 from stallscope_correlator.attribution.analysis import Analysis
 from stallscope_correlator.attribution.runner import update_results, watermark
+from stallscope_correlator.history.folding import fold
+from stallscope_correlator.history.retention import Retention
+from stallscope_correlator.history.roll_up import roll_up
 from stallscope_correlator.ingest.flush import flush_log
 from stallscope_correlator.ingest.log import Log
+from stallscope_correlator.settings.retention import RetentionSettings
 from stallscope_correlator.store import inbox
 from stallscope_correlator.store.compaction import compact
 from stallscope_correlator.store.writer import Store
@@ -17,16 +21,27 @@ log = logging.getLogger(__name__)
 
 
 class Pipeline:
-    def __init__(self, store: Store, startup_grace_s: int, now: Callable[[], float] = time.time) -> None:
+    def __init__(
+        self,
+        store: Store,
+        startup_grace_s: int,
+        now: Callable[[], float] = time.time,
+        retention: RetentionSettings | None = None,
+    ) -> None:
+        """Without `retention`, everything is kept."""
         self.store = store
         self.log = Log(store.folder / "log", store.manifest.stored_segment)
         self.analysed_until: int | None = None
         self._analysis = Analysis(startup_grace_s)
         self._now = now
+        self._retention = retention and Retention(store, retention, now)
         self._stages: dict[str, Callable[[], None]] = {
             "flush": lambda: flush_log(self.log, store),
             "inbox": lambda: inbox.collect(store),
             "analysis": self._analyse,
+            "roll_up": self._each_minute(lambda: roll_up(store)),
+            "fold": self._each_minute(lambda: fold(store)),
+            "retention": self._each_minute(lambda: self._retention and self._retention.apply()),
             "compaction": lambda: compact(store),
             "sweep": store.sweep,
         }
@@ -50,3 +65,19 @@ class Pipeline:
         if manifest.unanalysed_from is not None or until != self.analysed_until:
             update_results(self.store, self._analysis, until)
             self.analysed_until = until
+            with self.store.change() as change:
+                change.manifest.analysed_until = until
+
+    def _each_minute(self, work: Callable[[], bool | None]) -> Callable[[], None]:
+        """A stage that runs once the rows of another minute are in, or again if it returned True for more to do."""
+        done_for: tuple[int, float] | None = None
+
+        def stage() -> None:
+            nonlocal done_for
+            manifest = self.store.manifest
+            minute = watermark(manifest, self._now()) // 60 if manifest.latest else 0
+            # With every agent silent the data's time stands still, while late rows may yet come.
+            if done_for is None or minute != done_for[0] or self._now() >= done_for[1] + 90:
+                done_for = None if work() else (minute, self._now())
+
+        return stage

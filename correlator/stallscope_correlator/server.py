@@ -38,7 +38,7 @@ async def serving(
     address = listening_address(settings.listen, insecure=settings.insecure)
     # One thread for all work on the store, so that it never blocks ingest and never meets itself.
     with open_store(settings.data) as store, ThreadPoolExecutor(1, "pipeline") as worker:
-        pipeline = Pipeline(store, settings.startup_grace_s, now)
+        pipeline = Pipeline(store, settings.startup_grace_s, now, settings.retention)
         intake = Intake(GroupCommit(pipeline.log), now)
         app = metrics_app(_Metrics(intake, pipeline, now))
         app.add_routes(intake.routes())

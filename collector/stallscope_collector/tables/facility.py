@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from stallscope_collector.schema import Row, label, measure
+from stallscope_collector.schema import Row, label, measure, state, total
 
 
 def _target() -> Any:
@@ -14,7 +14,14 @@ def _host() -> Any:
 
 
 def _status() -> Any:
-    return label("The device's own verdict: `ok`, `warning`, `critical`, `absent` or `unknown`.")
+    return state(
+        "The device's own verdict: `ok`, `warning`, `critical`, `absent` or `unknown`.",
+        "critical",
+        "warning",
+        "absent",
+        "unknown",
+        "ok",
+    )
 
 
 def _watts(meaning: str) -> Any:
@@ -97,8 +104,10 @@ class Ups(Row, table="ups"):
     """Each UPS. Its output lines are in `circuit`."""
 
     target: str | None = _target()
-    supplied_by: str | None = label("`mains`, `battery`, `bypass`, `none` or `other`.")
-    battery: str | None = label("`ok`, `low`, `depleted` or `unknown`.")
+    supplied_by: str | None = state(
+        "`mains`, `battery`, `bypass`, `none` or `other`.", "none", "battery", "bypass", "other", "mains"
+    )
+    battery: str | None = state("`ok`, `low`, `depleted` or `unknown`.", "depleted", "low", "unknown", "ok")
     on_battery_s: int | None = measure("How long it has been on battery.", most=10**7)
     runtime_s: int | None = measure("How long the battery would last at this load.", most=10**7)
     charge_pct: int | None = measure("Charge left.", most=100)
@@ -106,7 +115,7 @@ class Ups(Row, table="ups"):
     power_w: int | None = _watts("Output of all lines together.")
     rated_w: int | None = _watts("The output that it is built for.")
     load_pct: int | None = measure("Load of its busiest line.", most=200)
-    input_faults_total: int | None = measure("Times that its input went bad. It catches dips between polls.")
+    input_faults_total: int | None = total("Times that its input went bad. It catches dips between polls.")
 
 
 class Cooling(Row, table="cooling"):

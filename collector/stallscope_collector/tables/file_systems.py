@@ -1,4 +1,4 @@
-from stallscope_collector.schema import Row, interval, label, measure
+from stallscope_collector.schema import Row, increase, interval, label, measure
 
 FILE_SYSTEM = "A name that is the same on every node, such as `server:/export` or Lustre's name for it."
 FS_TYPE = "The kernel's name for its type, such as `nfs4` or `fuse.rclone`."
@@ -15,12 +15,12 @@ class Mount(Row, table="mount"):
     mount_point: str | None = label("One place where it is mounted.")
     server: str | None = label("The server or cluster that it is mounted from.")
     interval_ms: int | None = interval()
-    operations: int | None = measure(OPERATIONS)
-    read_kib: int | None = measure("Read.")
-    written_kib: int | None = measure("Written.")
-    wait_ms: int | None = measure(WAIT)
-    queue_ms: int | None = measure("The part of `wait_ms` spent on this node before being sent.")
-    retransmits: int | None = measure("Requests sent again.")
+    operations: int | None = increase(OPERATIONS)
+    read_kib: int | None = increase("Read.")
+    written_kib: int | None = increase("Written.")
+    wait_ms: int | None = increase(WAIT)
+    queue_ms: int | None = increase("The part of `wait_ms` spent on this node before being sent.")
+    retransmits: int | None = increase("Requests sent again.")
     in_flight: int | None = measure(IN_FLIGHT, most=10**7)
     hung: int | None = measure(
         "1 while requests are outstanding and none has completed for some seconds, or the client is disconnected.",
@@ -34,20 +34,22 @@ class MountTarget(Row, table="mount_target"):
     file_system: str | None = label("As in `mount`.")
     target: str | None = label("Its name, such as `OST0003`.")
     interval_ms: int | None = interval()
-    operations: int | None = measure(OPERATIONS)
-    wait_ms: int | None = measure(WAIT)
+    operations: int | None = increase(OPERATIONS)
+    wait_ms: int | None = increase(WAIT)
     in_flight: int | None = measure(IN_FLIGHT, most=10**7)
     healthy: int | None = measure("0 while this node cannot use it, or it answers no request.", most=1)
 
 
-class JobMount(Row, table="job_mount"):
+class JobMount(Row, table="job_mount", every_s=10):
     """Each file system in which a job had a file open, or its working directory, in the last minutes. Every 10 s."""
 
     workload: str | None = label("As in `gpu_holder`.")
     file_system: str | None = label("As in `mount` and `mount_space`.")
     fs_type: str | None = label(FS_TYPE)
     mount_point: str | None = label("Where the job sees it.")
-    has_counters: int | None = measure("0 if neither `mount` nor `disk` can show waits on it, as with FUSE.", most=1)
+    has_counters: int | None = measure(
+        "0 if neither `mount` nor `disk` can show waits on it, as with FUSE.", most=1, kind="identity"
+    )
 
 
 class MountSpace(Row, table="mount_space"):

@@ -1,11 +1,13 @@
-from stallscope_collector.schema import Row, interval, label, measure
+from stallscope_collector.schema import Row, increase, interval, label, measure, total
 
 
-class Gpu(Row, table="gpu"):
+class Gpu(Row, table="gpu", every_s=1):
     """One GPU, every second."""
 
     gpu: str | None = label("UUID.")
-    gpu_index: int | None = measure("The driver's index, as `nvidia-smi` shows it. Join by UUID instead.", most=1023)
+    gpu_index: int | None = measure(
+        "The driver's index, as `nvidia-smi` shows it. Join by UUID instead.", most=1023, kind="identity"
+    )
     lost: int | None = measure("1 when the driver says that the GPU is lost or needs a reset.", most=1)
     mig_enabled: int | None = measure("1 when the card is split into MIG instances.", most=1)
     utilisation_pct: int | None = measure("Time in which any kernel ran, even one that only waits.", most=100)
@@ -32,13 +34,14 @@ class Gpu(Row, table="gpu"):
         "NVML's bit mask of why the clock is held down: 0x4 power cap, 0x8 hardware slowdown, "
         "0x20 and 0x40 heat, 0x80 power brake.",
         most=2**32 - 1,
+        kind="mask",
     )
     pcie_width: int | None = measure("PCIe lanes in use.", most=32)
     pcie_generation: int | None = measure("PCIe generation in use. It falls when the GPU is idle.", most=15)
-    ecc_corrected: int | None = measure("New corrected memory errors.")
-    ecc_uncorrected: int | None = measure("New uncorrected memory errors.")
-    ecc_corrected_total: int | None = measure("Corrected memory errors since the driver loaded.")
-    ecc_uncorrected_total: int | None = measure("Uncorrected memory errors since the driver loaded.")
+    ecc_corrected: int | None = increase("New corrected memory errors.")
+    ecc_uncorrected: int | None = increase("New uncorrected memory errors.")
+    ecc_corrected_total: int | None = total("Corrected memory errors since the driver loaded.")
+    ecc_uncorrected_total: int | None = total("Uncorrected memory errors since the driver loaded.")
     remapped_correctable_rows: int | None = measure("Memory rows replaced after corrected errors.", most=10**6)
     remapped_uncorrectable_rows: int | None = measure("Memory rows replaced after uncorrected errors.", most=10**6)
     remap_pending: int | None = measure("1 when a remapping waits for a reset.", most=1)
@@ -54,16 +57,16 @@ class GpuCounters(Row, table="gpu_counters"):
 
     gpu: str | None = label("UUID.")
     interval_ms: int | None = interval()
-    power_cap_ms: int | None = measure("Time under the software power cap, which is normal at full load.")
-    power_brake_ms: int | None = measure("Time under the hardware power brake.")
-    software_thermal_ms: int | None = measure("Time that the driver slowed the clock for heat.")
-    hardware_thermal_ms: int | None = measure("Time that the hardware slowed the clock for heat.")
-    pcie_replays: int | None = measure("New PCIe replays.")
-    pcie_replays_total: int | None = measure("PCIe replays since the driver loaded.")
+    power_cap_ms: int | None = increase("Time under the software power cap, which is normal at full load.")
+    power_brake_ms: int | None = increase("Time under the hardware power brake.")
+    software_thermal_ms: int | None = increase("Time that the driver slowed the clock for heat.")
+    hardware_thermal_ms: int | None = increase("Time that the hardware slowed the clock for heat.")
+    pcie_replays: int | None = increase("New PCIe replays.")
+    pcie_replays_total: int | None = total("PCIe replays since the driver loaded.")
     nvlinks: int | None = measure("NVLinks that the GPU has.", most=64)
     nvlinks_up: int | None = measure("NVLinks that are active.", most=64)
-    nvlink_errors: int | None = measure("New NVLink CRC errors, replays and recoveries.")
-    nvlink_errors_total: int | None = measure("The same since the driver loaded.")
+    nvlink_errors: int | None = increase("New NVLink CRC errors, replays and recoveries.")
+    nvlink_errors_total: int | None = total("The same since the driver loaded.")
 
 
 class GpuInfo(Row, table="gpu_info"):
@@ -74,25 +77,25 @@ class GpuInfo(Row, table="gpu_info"):
     serial: str | None = label("Board serial number.")
     pci_address: str | None = label("PCI bus id.")
     driver: str | None = label("Driver version.")
-    minor: int | None = measure("N in `/dev/nvidiaN`.", most=1023)
+    minor: int | None = measure("N in `/dev/nvidiaN`.", most=1023, kind="identity")
     memory_total_mib: int | None = measure("Installed memory.", most=2**24)
     max_pcie_width: int | None = measure("Most PCIe lanes possible in this slot.", most=32)
     max_pcie_generation: int | None = measure("Highest PCIe generation possible in this slot.", most=15)
     slowdown_temperature_c: int | None = measure("Where the hardware begins to slow the clock.", least=1, most=150)
 
 
-class GpuHolder(Row, table="gpu_holder"):
+class GpuHolder(Row, table="gpu_holder", every_s=1):
     """Each process on each GPU, every second. A GPU that is known to be free has one row without a process."""
 
     gpu: str | None = label("UUID.")
-    pid: int | None = measure("Process id.", most=2**22)
+    pid: int | None = measure("Process id.", most=2**22, kind="identity")
     cgroup: str | None = label("The process's own cgroup.")
     workload: str | None = label("The cgroup of its whole job, pod or container; else `pid:N`, its process tree.")
-    mig_instance: int | None = measure("The MIG GPU instance that it runs in.", most=255)
+    mig_instance: int | None = measure("The MIG GPU instance that it runs in.", most=255, kind="identity")
     memory_used_mib: int | None = measure("GPU memory that it holds.", most=2**24)
 
 
-class GpuFabric(Row, table="gpu_fabric"):
+class GpuFabric(Row, table="gpu_fabric", every_s=30):
     """A node with NVIDIA GPUs, every 30 seconds: what they need to reach each other, the network and storage."""
 
     nvswitches: int | None = measure("NVSwitches that the node's driver has. They need Fabric Manager.", most=64)

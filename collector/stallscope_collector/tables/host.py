@@ -1,4 +1,4 @@
-from stallscope_collector.schema import Row, interval, label, measure
+from stallscope_collector.schema import Row, increase, interval, label, measure, state
 
 
 class Host(Row, table="host"):
@@ -6,19 +6,19 @@ class Host(Row, table="host"):
 
     interval_ms: int | None = interval()
     cpus: int | None = measure("CPUs online.", least=1, most=65_536)
-    cpu_user_ms: int | None = measure("CPU time in programs, over all CPUs.")
-    cpu_system_ms: int | None = measure("CPU time in the kernel and its interrupts.")
-    cpu_iowait_ms: int | None = measure("Idle CPU time with I/O outstanding.")
-    cpu_steal_ms: int | None = measure("CPU time that the hypervisor kept.")
+    cpu_user_ms: int | None = increase("CPU time in programs, over all CPUs.")
+    cpu_system_ms: int | None = increase("CPU time in the kernel and its interrupts.")
+    cpu_iowait_ms: int | None = increase("Idle CPU time with I/O outstanding.")
+    cpu_steal_ms: int | None = increase("CPU time that the hypervisor kept.")
     memory_total_mib: int | None = measure("Installed memory.")
     memory_available_mib: int | None = measure("Memory that can be had without swapping.")
     memory_dirty_mib: int | None = measure("Written data that is not yet on storage.")
-    swap_in_pages: int | None = measure("Pages read back from swap.")
-    major_faults: int | None = measure("Page faults that needed a read.")
-    oom_kills: int | None = measure("Processes killed for want of memory.")
-    cpu_pressure_ms: int | None = measure("Time in which some task waited for a CPU.")
-    io_pressure_ms: int | None = measure("Time in which some task waited for I/O.")
-    memory_pressure_ms: int | None = measure("Time in which some task waited for memory.")
+    swap_in_pages: int | None = increase("Pages read back from swap.")
+    major_faults: int | None = increase("Page faults that needed a read.")
+    oom_kills: int | None = increase("Processes killed for want of memory.")
+    cpu_pressure_ms: int | None = increase("Time in which some task waited for a CPU.")
+    io_pressure_ms: int | None = increase("Time in which some task waited for I/O.")
+    memory_pressure_ms: int | None = increase("Time in which some task waited for memory.")
 
 
 class Cgroup(Row, table="cgroup"):
@@ -26,14 +26,14 @@ class Cgroup(Row, table="cgroup"):
 
     workload: str | None = label("As in `gpu_holder`.")
     interval_ms: int | None = interval()
-    cpu_ms: int | None = measure("CPU time used.")
-    cpu_throttled_ms: int | None = measure("Time held back by its CPU quota.")
-    cpu_pressure_ms: int | None = measure("Time in which some of its tasks waited for a CPU.")
-    io_pressure_ms: int | None = measure("Time in which some of its tasks waited for I/O.")
-    memory_pressure_ms: int | None = measure("Time in which some of its tasks waited for memory.")
+    cpu_ms: int | None = increase("CPU time used.")
+    cpu_throttled_ms: int | None = increase("Time held back by its CPU quota.")
+    cpu_pressure_ms: int | None = increase("Time in which some of its tasks waited for a CPU.")
+    io_pressure_ms: int | None = increase("Time in which some of its tasks waited for I/O.")
+    memory_pressure_ms: int | None = increase("Time in which some of its tasks waited for memory.")
     memory_used_mib: int | None = measure("Memory charged to it, with the page cache.")
-    disk_read_kib: int | None = measure("Read from block devices.")
-    disk_written_kib: int | None = measure("Written to block devices.")
+    disk_read_kib: int | None = increase("Read from block devices.")
+    disk_written_kib: int | None = increase("Written to block devices.")
 
 
 class Tasks(Row, table="tasks"):
@@ -42,21 +42,21 @@ class Tasks(Row, table="tasks"):
     workload: str | None = label("As in `gpu_holder`.")
     interval_ms: int | None = interval()
     processes: int | None = measure("Processes that were read.")
-    cpu_ms: int | None = measure("CPU time of all of them.")
-    helper_cpu_ms: int | None = measure("CPU time of those not on a GPU, such as data loaders.")
-    busiest_helper_ms: int | None = measure("CPU time of the busiest of those.")
-    busiest_main_thread_ms: int | None = measure("CPU time of the busiest main thread of a process on a GPU.")
-    longest_runqueue_ms: int | None = measure("The longest that one of them was ready to run and had no CPU.")
-    major_faults: int | None = measure("Page faults that needed a read.")
-    read_call_kib: int | None = measure("Passed through read calls: any file system, but also pipes and sockets.")
-    write_call_kib: int | None = measure("Passed through write calls: any file system, but also pipes and sockets.")
-    storage_read_kib: int | None = measure("Fetched from storage. FUSE and direct network I/O may be missing.")
-    storage_written_kib: int | None = measure("Bound for storage. FUSE and direct network I/O may be missing.")
+    cpu_ms: int | None = increase("CPU time of all of them.")
+    helper_cpu_ms: int | None = increase("CPU time of those not on a GPU, such as data loaders.")
+    busiest_helper_ms: int | None = increase("CPU time of the busiest of those.")
+    busiest_main_thread_ms: int | None = increase("CPU time of the busiest main thread of a process on a GPU.")
+    longest_runqueue_ms: int | None = increase("The longest that one of them was ready to run and had no CPU.")
+    major_faults: int | None = increase("Page faults that needed a read.")
+    read_call_kib: int | None = increase("Passed through read calls: any file system, but also pipes and sockets.")
+    write_call_kib: int | None = increase("Passed through write calls: any file system, but also pipes and sockets.")
+    storage_read_kib: int | None = increase("Fetched from storage. FUSE and direct network I/O may be missing.")
+    storage_written_kib: int | None = increase("Bound for storage. FUSE and direct network I/O may be missing.")
     blocked: int | None = measure("Processes in uninterruptible sleep.")
     waiting_for_storage: int | None = measure("Processes asleep in a block device or any file system.")
     waiting_for_memory: int | None = measure("Processes asleep in reclaim or swap.")
     waiting_for_peer: int | None = measure("Processes on a GPU that are asleep on a lock or a socket.")
-    wait_channel: str | None = label("The kernel function in which most blocked processes sleep.")
+    wait_channel: str | None = state("The kernel function in which most blocked processes sleep.")
 
 
 ROWS = Host, Cgroup, Tasks

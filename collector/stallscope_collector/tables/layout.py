@@ -9,7 +9,7 @@ class PciDevice(Row, table="pci_device"):
     device: str | None = label("The GPU's UUID, the NIC's interface or the drive's controller, such as `nvme0`.")
     rdma_device: str | None = label("The NIC's name for RDMA, such as `mlx5_0`.")
     pci_id: str | None = label("Its vendor and model, such as `10de:2330`.")
-    numa_node: int | None = measure("The NUMA node that it is attached to.", most=4095)
+    numa_node: int | None = measure("The NUMA node that it is attached to.", most=4095, kind="identity")
     pcie_switch: str | None = label("The address of the outermost PCIe switch above it. Those that share it are near.")
     link_lanes: int | None = measure("The width of its PCIe link.", least=1, most=32)
     max_link_lanes: int | None = measure("The widest link that it supports.", least=1, most=32)

@@ -1,4 +1,4 @@
-from stallscope_collector.schema import Row, interval, label, measure
+from stallscope_collector.schema import Row, increase, interval, label, measure, total
 
 
 class Nic(Row, table="nic"):
@@ -8,14 +8,14 @@ class Nic(Row, table="nic"):
     interval_ms: int | None = interval()
     up: int | None = measure("1 when the link is up. Up to 10 seconds old.", most=1)
     speed_mbit_per_s: int | None = measure("Link rate. Up to 10 seconds old.", least=1, most=10**7)
-    rx_kib: int | None = measure("Received.")
-    tx_kib: int | None = measure("Sent.")
-    rx_packets: int | None = measure("Packets received.")
-    tx_packets: int | None = measure("Packets sent.")
-    rx_drops: int | None = measure("Incoming packets dropped.")
-    tx_drops: int | None = measure("Outgoing packets dropped.")
-    errors: int | None = measure("New errors in either direction.")
-    errors_total: int | None = measure("Errors since the interface appeared.")
+    rx_kib: int | None = increase("Received.")
+    tx_kib: int | None = increase("Sent.")
+    rx_packets: int | None = increase("Packets received.")
+    tx_packets: int | None = increase("Packets sent.")
+    rx_drops: int | None = increase("Incoming packets dropped.")
+    tx_drops: int | None = increase("Outgoing packets dropped.")
+    errors: int | None = increase("New errors in either direction.")
+    errors_total: int | None = total("Errors since the interface appeared.")
 
 
 class Tcp(Row, table="tcp"):
@@ -23,14 +23,14 @@ class Tcp(Row, table="tcp"):
 
     interval_ms: int | None = interval()
     connections: int | None = measure("Established connections.")
-    segments_in: int | None = measure("Segments received.")
-    segments_out: int | None = measure("Segments sent for the first time.")
-    retransmits: int | None = measure("Segments sent again.")
-    timeouts: int | None = measure("Retransmission timers that ran out.")
-    out_of_order: int | None = measure("Segments that arrived after a gap, a sign of loss on the way in.")
+    segments_in: int | None = increase("Segments received.")
+    segments_out: int | None = increase("Segments sent for the first time.")
+    retransmits: int | None = increase("Segments sent again.")
+    timeouts: int | None = increase("Retransmission timers that ran out.")
+    out_of_order: int | None = increase("Segments that arrived after a gap, a sign of loss on the way in.")
 
 
-class TcpLatency(Row, table="tcp_latency"):
+class TcpLatency(Row, table="tcp_latency", every_s=10):
     """The kernel's smoothed round-trip times of TCP connections to other hosts, every 10 seconds."""
 
     connections: int | None = measure("Connections that sent data, and had an answer, in the last 10 seconds.")

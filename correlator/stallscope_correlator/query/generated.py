@@ -1,10 +1,14 @@
-"""The macros that every table has. Those that begin with an underscore are for other views, and are no promise."""
+"""What is made from the manifest. A name that begins with an underscore is for other views, and is no promise."""
 
 from collections.abc import Callable
 from functools import partial
 
-from stallscope_correlator.store.database import Snapshot
+import msgspec
+
+from stallscope_correlator.query.over import over
+from stallscope_correlator.store.database import Snapshot, text
 from stallscope_correlator.store.schemas import FOLD_DELAY_S, FOLDS, SCHEMAS, TELEMETRY
+from stallscope_correlator.store.summaries import SUMMARISED
 
 
 def _files(table: str, snapshot: Snapshot) -> str:
@@ -38,8 +42,29 @@ def _mark(snapshot: Snapshot) -> str:
     return f"CREATE OR REPLACE MACRO _mark(name) AS CASE name {cases} END"
 
 
+def _latest(snapshot: Snapshot) -> str:
+    """The time of each node's newest row."""
+    latest = f"from_json({_json(snapshot.manifest.latest)}, '\"MAP(VARCHAR, BIGINT)\"')"
+    columns = "unnest(map_keys(latest)) AS node, to_timestamp(unnest(map_values(latest))) AS time"
+    return f"CREATE OR REPLACE MACRO _latest() AS TABLE SELECT {columns} FROM (SELECT {latest} AS latest)"
+
+
+def _json(value: object) -> str:
+    return text(msgspec.json.encode(value).decode())
+
+
+def _removals(snapshot: Snapshot) -> str:
+    columns = "resolution, reason, to_timestamp(time) AS time, to_timestamp(before) AS before_time, bytes"
+    shape = {"resolution": "VARCHAR", "reason": "VARCHAR", "time": "BIGINT", "before": "BIGINT", "bytes": "BIGINT"}
+    rows = f"SELECT unnest(from_json({_json(snapshot.manifest.removals)}, {_json([shape])}), recursive := true)"
+    return f"CREATE OR REPLACE VIEW removals AS SELECT {columns} FROM ({rows})"
+
+
 GENERATED: dict[str, Callable[[Snapshot], str]] = {
     "_mark": _mark,
+    "_latest": _latest,
+    "removals": _removals,
+    **{f"{table}_over": partial(over, table) for table in SUMMARISED},
     **{f"_files_{table}": partial(_files, table) for table in SCHEMAS},
     **{f"_pending_{table}": partial(_not_rolled_up, table) for table in TELEMETRY},
     **{f"_pending_{table}": partial(_not_folded, table) for table in FOLDS},

@@ -67,16 +67,16 @@ class Snapshot:
         )
 
     def select_parts(self, table: str, parts: list[Part]) -> str:
-        listed = _text("\n".join(part.path for part in parts))
+        listed = text("\n".join(part.path for part in parts))
         return self._select(table, f"string_split({listed}, chr(10))") if parts else _nothing(table)
 
     def select_between(self, table: str, first: str, last: str) -> str:
-        """Like `select`, for a macro: the span is two SQL expressions, and results are chosen by `time`. Filter after it."""
+        """Like `select`, for a macro: the span is two SQL expressions, and results are chosen by their `time`."""
         if not (parts := self.parts(table)):
             return _nothing(table)
         # DuckDB cannot read no files, so the smallest always counts. One text binds faster than a list of thousands.
         spans = {part.path: _times(part) for part in parts} | {min(parts, key=lambda part: part.rows).path: _ALWAYS}
-        listed = _text("\n".join(f"{begins} {ends} {path}" for path, (begins, ends) in spans.items()))
+        listed = text("\n".join(f"{begins} {ends} {path}" for path, (begins, ends) in spans.items()))
         reaches = (
             f"split_part(line, ' ', 1)::BIGINT <= coalesce({last}, {_ALWAYS[0]}) "
             f"AND split_part(line, ' ', 2)::BIGINT >= coalesce({first}, {_ALWAYS[1]})"
@@ -86,7 +86,7 @@ class Snapshot:
         )
 
     def _select(self, table: str, paths: str) -> str:
-        folder = _text(glob.escape(f"{self.folder.absolute()}/"))
+        folder = text(glob.escape(f"{self.folder.absolute()}/"))
         return f"SELECT * FROM read_parquet([{folder} || path FOR path IN {paths}], {_options(table)})"
 
 
@@ -110,5 +110,6 @@ def _nothing(table: str) -> str:
     return f"SELECT {nulls} WHERE false"
 
 
-def _text(text: str) -> str:
-    return str(duckdb.ConstantExpression(text))
+def text(value: str) -> str:
+    """As an SQL constant."""
+    return str(duckdb.ConstantExpression(value))

@@ -9,6 +9,7 @@ from stallscope_collector import plugins
 from stallscope_collector.tables import TABLES
 from stallscope_correlator import records
 from stallscope_correlator.records import Record
+from stallscope_correlator.store import summaries
 from stallscope_correlator.store.manifest import FOREVER
 
 TIME = pl.Datetime("us", "UTC")
@@ -20,6 +21,11 @@ TELEMETRY = {
         | {name: pl.Int64() if column.limits else pl.String() for name, column in row.columns.items()}
     )
     for table, row in TABLES.items()
+}
+ROLL_UPS = {
+    f"{table}_{resolution}": pl.Schema({"time": TIME, "node": pl.String()} | summaries.columns(table))
+    for table in summaries.SUMMARISED
+    for resolution in ("minutes", "hours")
 }
 
 # `settled` is the time of the saved state that came with a row. Going back to a state withdraws all later rows.
@@ -108,7 +114,7 @@ def _record_schema(kind: type[Record]) -> pl.Schema:
     )
 
 
-SCHEMAS = TELEMETRY | SIGHTINGS | RESULTS | {table: _record_schema(kind) for table, kind in RECORDS.items()}
+SCHEMAS = TELEMETRY | ROLL_UPS | SIGHTINGS | RESULTS | {table: _record_schema(kind) for table, kind in RECORDS.items()}
 
 
 def span(table: str) -> tuple[pl.Expr, pl.Expr]:

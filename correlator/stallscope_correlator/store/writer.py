@@ -58,7 +58,7 @@ class Change:
         """Go back to the state saved at `until`: remove every result and state that came later."""
         self.manifest.states = {saved: path for saved, path in self.manifest.states.items() if saved <= until}
         for part in [part for part in self.manifest.parts if part.table in RESULTS and part.last > until]:
-            self.add_part(part.table, self.take_part(part).filter(pl.col("settled") <= until), part.merges)
+            self.add_part(part.table, self.take_part(part).filter(pl.col("settled") <= until), part.merges, part.stage)
 
     def _write(self, stem: str, suffix: str, content: bytes) -> str:
         name = f"{stem}-{uuid.uuid4().hex[:12]}{suffix}"

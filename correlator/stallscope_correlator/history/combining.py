@@ -1,0 +1,66 @@
+"""The arithmetic of roll-ups. A raw row is a roll-up of one sample, so there is one way to combine rows."""
+
+import polars as pl
+
+from stallscope_collector.tables import TABLES
+from stallscope_correlator.store.schemas import ROLL_UPS
+from stallscope_correlator.store.summaries import MINUTE_MS, Summary, is_polled, summaries
+
+
+def as_samples(table: str, raw: pl.LazyFrame) -> pl.LazyFrame:
+    """Raw rows with a roll-up's columns, each dated by its minute. A raw row's time is the end of its second."""
+    if every_s := TABLES[table].every_s:
+        covered = pl.lit(every_s * 1000)
+    else:
+        covered = pl.lit(MINUTE_MS) if is_polled(table) else pl.col("interval_ms").fill_null(1000).clip(1)
+    minute = (pl.col("time") - pl.duration(seconds=1)).dt.truncate("1m")
+    return steady(table, raw.with_columns(time=minute, samples=1, covered_ms=covered))
+
+
+def steady(table: str, rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Add the extremes that rows lack, as if each value had held throughout `covered_ms`."""
+    given = rows.collect_schema()
+
+    def value(summary: Summary) -> pl.Expr:
+        source = pl.col(summary.source)
+        return (source * 1000.0 / pl.col("covered_ms") if summary.rule == "peak_rate" else source).alias(summary.name)
+
+    rows = rows.with_columns(value(each) for each in summaries(table) if each.name not in given)
+    return rows.select(pl.col(name).cast(dtype) for name, dtype in ROLL_UPS[f"{table}_minutes"].items())
+
+
+def by_minute(table: str, rows: pl.LazyFrame) -> pl.DataFrame:
+    if is_polled(table):
+        return _combined(table, rows, weight=pl.col("samples"), covered=pl.col("covered_ms").max())
+    return _combined(table, rows, weight=pl.col("covered_ms"), covered=pl.col("covered_ms").sum())
+
+
+def by_hour(table: str, rows: pl.LazyFrame) -> pl.DataFrame:
+    hourly = rows.with_columns(pl.col("time").dt.truncate("1h"))
+    return _combined(table, hourly, weight=pl.col("covered_ms"), covered=pl.col("covered_ms").sum())
+
+
+def _combined(table: str, rows: pl.LazyFrame, weight: pl.Expr, covered: pl.Expr) -> pl.DataFrame:
+    identity = ["node", *(each.name for each in summaries(table) if each.rule == "identity"), "time"]
+    values = [_value(table, each, weight).alias(each.name) for each in summaries(table) if each.rule != "identity"]
+    combined = rows.group_by(identity).agg(*values, pl.col("samples").sum(), covered).sort(identity)
+    return combined.select(pl.col(name).cast(dtype) for name, dtype in ROLL_UPS[f"{table}_minutes"].items()).collect()
+
+
+def _value(table: str, summary: Summary, weight: pl.Expr) -> pl.Expr:
+    column = pl.col(summary.name)
+    match summary.rule:
+        case "mean":
+            return ((column.cast(pl.Float64) * weight).sum() / (column.is_not_null() * weight).sum()).fill_nan(None)
+        case "sum":
+            return pl.when(column.count() > 0).then(column.sum())
+        case "min":
+            return column.min()
+        case "any_bit":
+            return column.bitwise_or()
+        case "worst":
+            ranks = {text: rank for rank, text in enumerate(TABLES[table].columns[summary.source].worst_first)}
+            rank = column.replace_strict(ranks, default=-1, return_dtype=pl.Int64)
+            return column.sort_by(rank, column).drop_nulls().first()
+        case _:
+            return column.max()

@@ -1,0 +1,40 @@
+"""Finds the raw rows that are kept because of an incident."""
+
+import re
+from collections.abc import Iterator
+from importlib.resources import files
+
+import polars as pl
+
+from stallscope_correlator.store import database
+from stallscope_correlator.store.database import Snapshot
+from stallscope_correlator.store.manifest import Part
+from stallscope_correlator.store.schemas import SCHEMAS
+
+
+def rows_to_keep(snapshot: Snapshot, parts: list[Part], margin_s: int) -> Iterator[tuple[Part, pl.DataFrame]]:
+    if not parts:
+        return
+    windows = files(__package__).joinpath("incident_windows.sql").read_text(encoding="utf-8")
+    spans = [part.times or (part.first, part.last) for part in parts]
+    first, last = min(span[0] for span in spans) - margin_s - 60, max(span[1] for span in spans) + margin_s
+    with database.connect() as connection:
+        connection.execute(files("stallscope_correlator").joinpath("query/macros/short_name.sql").read_text("utf-8"))
+        for table in SCHEMAS.keys() & set(re.findall(r"\w+", windows)):
+            connection.execute(f"CREATE VIEW {table} AS {snapshot.select_between(table, str(first), str(last))}")
+        connection.execute(f"CREATE TABLE windows AS {windows}")
+        margin = f"INTERVAL {margin_s} SECONDS"
+        for part in parts:
+            rows = connection.sql(
+                f"FROM ({snapshot.select_parts(part.table, [part])}) AS raw SEMI JOIN windows ON {_about(part.table)} "
+                f"AND raw.time BETWEEN start_time - {margin} AND end_time + {margin}"
+            )
+            yield part, pl.DataFrame(rows).cast(SCHEMAS[part.table])
+
+
+def _about(table: str) -> str:
+    """A BMC's rows come from a management host, and name the node that they are about as `host`."""
+    if "node" not in SCHEMAS[table]:
+        return "raw.job = windows.job"
+    node = "coalesce(raw.host, raw.node)" if "host" in SCHEMAS[table] else "raw.node"
+    return f"short_name({node}) = short_name(windows.node)"

@@ -1,0 +1,132 @@
+"""Removes what is past its age or over the disk budget, a file at a time, and only once it has been used."""
+
+import logging
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from stallscope_correlator.history.incidents import rows_to_keep
+from stallscope_correlator.settings.retention import RetentionSettings
+from stallscope_correlator.store.manifest import FOREVER, Manifest, Part, Removal
+from stallscope_correlator.store.schemas import FOLD_DELAY_S
+from stallscope_correlator.store.summaries import SUMMARISED
+from stallscope_correlator.store.writer import Store
+
+HOUR, DAY, GIB = 3600, 86_400, 2**30
+NOTICE_S = HOUR
+FILES_AT_ONCE = 16
+RESOLUTIONS = {
+    **dict.fromkeys((*SUMMARISED, "timeline"), "raw"),
+    **{f"{table}_minutes": "minutes" for table in (*SUMMARISED, "timeline")},
+    **{f"{table}_hours": "hours" for table in SUMMARISED},
+}
+
+log = logging.getLogger(__name__)
+
+
+class Retention:
+    def __init__(self, store: Store, settings: RetentionSettings, now: Callable[[], float]) -> None:
+        self._store = store
+        self._settings = settings
+        self._now = now
+        self._notice_given: float | None = None
+        self._warned_of_budget = False
+        self._sizes: dict[str, int] = {}
+
+    def apply(self) -> bool:
+        """Return whether anything was removed, in which case there may be more."""
+        paths = self._store.manifest.paths()
+        self._sizes = {path: self._sizes.get(path) or (self._store.folder / path).stat().st_size for path in paths}
+        removable = sorted(self._removable(), key=_end)
+        if (expired := self._expired(removable)) and self._notice_has_run():
+            parts, reason = expired, "age"
+        else:
+            parts, reason = self._over_budget(removable), "disk_budget"
+        if parts:
+            resolution = RESOLUTIONS[parts[0].table]
+            alike = [part for part in parts if RESOLUTIONS[part.table] == resolution]
+            self._remove(alike[:FILES_AT_ONCE], resolution, reason)
+        return bool(parts)
+
+    def _removable(self) -> list[Part]:
+        """Rolled up, and an hour older than anything that analysis has yet to read."""
+        snapshot = self._store.snapshot()
+        manifest, folded = snapshot.manifest, snapshot.folded_until("timeline") - FOLD_DELAY_S
+        analysed = min(max(manifest.states, default=0), manifest.unanalysed_from or FOREVER)
+
+        def is_summed_up(part: Part) -> bool:
+            if part.table == "timeline":
+                return (part.times[1] if part.times else part.last) < folded
+            return part.table not in SUMMARISED or part.stage != "new"
+
+        aging = (part for part in manifest.parts if part.table in RESOLUTIONS)
+        return [part for part in aging if _end(part) <= analysed - HOUR and is_summed_up(part)]
+
+    def _expired(self, removable: list[Part]) -> list[Part]:
+        """Age counts from the newest row, so that neither a long stop nor a wrong clock empties the directory."""
+        today = min(self._now(), max(self._store.manifest.latest.values(), default=0))
+        days = {
+            "raw": self._settings.raw_days,
+            "minutes": self._settings.minute_days,
+            "hours": self._settings.hour_days,
+        }
+        return [p for p in removable if p.stage != "kept" and _end(p) <= today - days[RESOLUTIONS[p.table]] * DAY]
+
+    def _notice_has_run(self) -> bool:
+        if self._store.manifest.removals:
+            return True
+        if self._notice_given is None:
+            self._notice_given = self._now()
+            log.warning(
+                "in an hour, raw rows older than %g days will be removed from %s for the first time. "
+                "To keep them, raise raw_days in [correlator.retention] and restart",
+                self._settings.raw_days,
+                self._store.folder,
+            )
+        return self._now() >= self._notice_given + NOTICE_S
+
+    def _over_budget(self, removable: list[Part]) -> list[Part]:
+        """The oldest raw files. Those kept for incidents go only when there are no others."""
+        excess = sum(self._sizes.values()) - self._settings.disk_budget_gib * GIB
+        raw = [part for part in removable if RESOLUTIONS[part.table] == "raw"]
+        chosen = []
+        for part in [part for part in raw if part.stage != "kept"] or raw:
+            if excess > 0:
+                chosen.append(part)
+                excess -= self._sizes[part.path]
+        stuck = excess > 0 and not chosen
+        if stuck and not self._warned_of_budget:
+            log.warning("the data is %.3g GiB over disk_budget_gib, and no raw rows can be removed yet", excess / GIB)
+        self._warned_of_budget = stuck
+        return chosen
+
+    def _remove(self, parts: list[Part], resolution: str, reason: str) -> None:
+        before, freed = max(map(_end, parts)), sum(self._sizes[part.path] for part in parts)
+        unsifted = [part for part in parts if resolution == "raw" and part.stage != "kept"]
+        with self._store.change() as change:
+            manifest = change.manifest
+            for part, rows in rows_to_keep(self._store.snapshot(), unsifted, self._settings.incident_margin_s):
+                change.add_part(part.table, rows, stage="kept")
+            freed -= sum((change.folder / path).stat().st_size for path in change.written)
+            manifest.parts = [part for part in manifest.parts if part not in parts]
+            if resolution == "raw":
+                manifest.raw_from = max(manifest.raw_from, before)
+            elif resolution == "minutes":
+                manifest.minutes_from = max(manifest.minutes_from, before)
+            _record(manifest, Removal(resolution, reason, int(self._now()), before, max(freed, 0)))
+        what = f"{resolution} data{'' if unsifted or resolution != 'raw' else ' of incidents'}"
+        level, why = (logging.INFO, "its age") if reason == "age" else (logging.WARNING, "disk_budget_gib")
+        log.log(level, "removed %s from before %s because of %s", what, datetime.fromtimestamp(before, UTC), why)
+
+
+def _end(part: Part) -> int:
+    """The time before which data is incomplete without this file. A rerun reads the timeline from before its state."""
+    if part.table == "timeline":
+        return part.last + HOUR
+    return part.last + {"raw": 1, "minutes": 60, "hours": HOUR}[RESOLUTIONS[part.table]]
+
+
+def _record(manifest: Manifest, new: Removal) -> None:
+    alike = [old for old in manifest.removals if (old.resolution, old.reason) == (new.resolution, new.reason)]
+    before, freed = max(each.before for each in (new, *alike)), sum(each.bytes for each in (new, *alike))
+    others = (old for old in manifest.removals if old not in alike)
+    manifest.removals = (*others, Removal(new.resolution, new.reason, new.time, before, freed))
