@@ -1,16 +1,17 @@
 """One step of analysis: a saved state and some rows give the next state and results. Only the data's time counts."""
 
 from collections.abc import Iterator
-from importlib.resources import files
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
 import polars as pl
 import zstandard
 
+from stallscope_correlator.attribution.blame.inquest import Inquest
 from stallscope_correlator.attribution.signals import Moment, Places, Signals
 from stallscope_correlator.attribution.tracker import HORIZON_S, LONGEST_GAP_S, Tracker
-from stallscope_correlator.store import database
+from stallscope_correlator.attribution.workspace import KEY_SEPARATOR, Workspace
 from stallscope_correlator.store.database import Snapshot
 
 RULES_VERSION = 2
@@ -24,11 +25,11 @@ TELEMETRY = (
     *("gpu", "gpu_counters", "gpu_holder", "cgroup", "tasks", "progress", "host", "event"),
     *("nic", "tcp", "rdma_port", "nic_flow", "disk", "mount", "mount_target", "mount_space", "job_mount"),
 )
-EVERY_MINUTE = ("gpu_info",)
-RECORDS = ("jobs", "grants")
+SELDOM_WRITTEN = ("gpu_info", "pci_device", "jobs", "grants")
 STEPS = (
     *("seats", "layouts", "seating", "looks", "allocations", "gpu_work"),
-    *("gpu_signals", "workload_signals", "node_signals", "fabric_signals", "mount_signals", "event_signals", "signals"),
+    *("gpu_signals", "peer_signals"),
+    *("workload_signals", "node_signals", "fabric_signals", "mount_signals", "event_signals", "signals"),
 )
 LOOK_COLUMNS = pl.Schema({"gpu": pl.String(), "t": pl.Int64(), "node": pl.String(), "jobs": pl.List(pl.String)})
 VERDICT_COLUMNS = pl.Schema(
@@ -62,22 +63,18 @@ class State(msgspec.Struct):
             return None
 
 
-def _sql(name: str) -> str:
-    return files(__package__).joinpath("sql", f"{name}.sql").read_text(encoding="utf-8")
-
-
 def _published(rows: pl.DataFrame) -> pl.DataFrame:
     """Takes apart what `attempt_key` put together."""
-    attempt = pl.col("job").str.splitn("\x1f", 3).struct.rename_fields(["job", "cluster", "attempt"])
+    attempt = pl.col("job").str.splitn(KEY_SEPARATOR, 3).struct.rename_fields(["job", "cluster", "attempt"])
     return rows.with_columns(attempt.struct.unnest(), rules_version=RULES_VERSION)
 
 
 class Analysis:
     def __init__(self, startup_grace_s: int) -> None:
         self._startup_grace_s = startup_grace_s
-        self._db = database.connect()
-        self._db.execute(files("stallscope_correlator.query").joinpath("macros", "short_name.sql").read_text("utf-8"))
-        self._db.execute(_sql("macros"))
+        self._workspace = Workspace()
+        self._workspace.set(longest_gap_s=LONGEST_GAP_S, longest_silence_s=LONGEST_SILENCE_S, handover_s=HANDOVER_S)
+        self._db = self._workspace.db
 
     def next_second(self, snapshot: Snapshot, since: int) -> int | None:
         """The first second from `since` in which an agent looked at a GPU."""
@@ -95,59 +92,44 @@ class Analysis:
         self._load(state, snapshot, until, book_until=until if provisional else until - HORIZON_S)
         for job, begins, moment in self._moments():
             if job not in state.trackers:
-                state.trackers[job], begins = Tracker(job), True
+                state.trackers[job], begins = Tracker(), True
             if state.trackers[job].gains_a_program(moment) or begins:
                 state.trackers[job].begin(moment.t, self._startup_grace_s)
             state.trackers[job].observe(moment)
         state.until = until
-        state.last_looks = [Look(*look) for look in self._db.execute(_sql("last_looks")).fetchall()]
+        state.last_looks = [Look(*look) for look in self._workspace.frame("sql/last_looks").iter_rows()]
 
         holding = {job for look in state.last_looks for job in look.jobs}
         seconds, stalls = [], list[dict[str, object]]()
+        inquest = Inquest(self._workspace)
         for job, tracker in list(state.trackers.items()):
             moments = tracker.settle(until) + (tracker.conclude(still_running=job in holding) if provisional else [])
             seconds += [(job, each.t, each.state, each.lost, each.progress) for each in moments]
-            stalls += tracker.closed
+            for stall in filter(None, [*tracker.closed, *tracker.standing.stalls, tracker.stall]):
+                stall.hear(partial(inquest.answer, job))
+            stalls += [stall.row(job) for stall in tracker.closed]
             tracker.closed = []
             if job not in holding and not tracker.recent:
                 del state.trackers[job]
 
         verdicts = pl.DataFrame(seconds, VERDICT_COLUMNS, orient="row")
-        database.register(self._db, "verdicts", verdicts)
+        self._workspace.register("verdicts", verdicts)
         results = {
-            "ledger": pl.DataFrame(self._db.sql(_sql("ledger"))),
+            "ledger": self._workspace.frame("sql/ledger"),
             "timeline": verdicts.rename({"t": "time"}),
             "stalls": pl.DataFrame(stalls, infer_schema_length=None),
         }
         return {table: _published(rows) for table, rows in results.items() if len(rows)}
 
     def _load(self, state: State, snapshot: Snapshot, until: int, book_until: int) -> None:
-        read_from = state.until - LOOKBACK_S
-        variables = {
-            "read_from": read_from,
-            "start": state.until,
-            "until": until,
-            "book_from": state.until - HORIZON_S,
-            "book_until": book_until,
-            "longest_gap_s": LONGEST_GAP_S,
-            "longest_silence_s": LONGEST_SILENCE_S,
-            "handover_s": HANDOVER_S,
-        }
-        self._db.execute(";".join(f'SET VARIABLE "{name}" = {value}::BIGINT' for name, value in variables.items()))
-        for table in RECORDS:
-            rows = snapshot.select(table, read_from - HANDOVER_S, until + HANDOVER_S)
-            self._db.execute(f"CREATE OR REPLACE TEMP VIEW {table} AS {rows}")
-        for table in (*TELEMETRY, *EVERY_MINUTE):
-            since = read_from - 120 * (table in EVERY_MINUTE)
-            # A row's time is the end of the second that it describes.
-            self._db.execute(
-                f"CREATE OR REPLACE TEMP VIEW {table} AS SELECT epoch(time)::BIGINT - 1 AS t, * EXCLUDE (time) "
-                f"FROM ({snapshot.select(table, since, until)}) "
-                f"WHERE time > to_timestamp({since}) AND time <= to_timestamp({until})"
-            )
-        database.register(self._db, "last_looks", pl.DataFrame(state.last_looks, LOOK_COLUMNS, orient="row"))
+        workspace = self._workspace
+        workspace.cover(snapshot, state.until - LOOKBACK_S, until)
+        workspace.set(start=state.until, book_from=state.until - HORIZON_S, book_until=book_until)
+        workspace.show(TELEMETRY)
+        workspace.show(SELDOM_WRITTEN, lookback_s=HANDOVER_S)
+        workspace.register("last_looks", pl.DataFrame(state.last_looks, LOOK_COLUMNS, orient="row"))
         for step in STEPS:
-            self._db.execute(_sql(step))
+            workspace.run(f"sql/{step}")
 
     def _moments(self) -> Iterator[tuple[str, bool, Moment]]:
         numbers = ", ".join(f"coalesce({name}::DOUBLE, 'nan')" for name in Signals.__struct_fields__)

@@ -6,7 +6,7 @@ from contextlib import suppress
 import polars as pl
 
 from stallscope_correlator.attribution.analysis import LOOKBACK_S, Analysis, State
-from stallscope_correlator.store.manifest import Manifest
+from stallscope_correlator.store.manifest import FOREVER, Manifest
 from stallscope_correlator.store.writer import Change, Store
 
 MINUTE = 60
@@ -47,16 +47,20 @@ def update_results(store: Store, analysis: Analysis, until: int) -> None:
 
 
 def _resume(store: Store) -> State:
-    first_new = store.manifest.unanalysed_from
-    for until, path in sorted(store.manifest.states.items(), reverse=True):
-        if first_new is None or until < first_new:
+    """The last state before any new row, but none from before the raw rows are whole."""
+    manifest = store.manifest
+    whole = [until for until in sorted(manifest.states) if until - LOOKBACK_S >= manifest.raw_from]
+    earliest = (whole[0] if whole else max(manifest.states, default=0)) if manifest.raw_from else 0
+    first_new = max(manifest.unanalysed_from or FOREVER, earliest + 1)
+    for until, path in sorted(manifest.states.items(), reverse=True):
+        if earliest <= until < first_new:
             with suppress(FileNotFoundError):
                 if state := State.decode((store.folder / path).read_bytes()):
                     return state
             log.warning(
                 "%s is damaged, missing or from other rules; analysing again from before it", store.folder / path
             )
-    return State()
+    return State(until=earliest)
 
 
 def _publish(change: Change, results: dict[str, pl.DataFrame], settled: int) -> None:

@@ -36,6 +36,16 @@ class Signals(msgspec.Struct, Generic[Value]):
     least_busy: Value
     busiest_lead: Value
     activity_spread: Value
+    activity_gap: Value
+    top_activity: Value
+    idle_gpus: Value
+    node_lead: Value
+    numa_split: Value
+    # By how much its slowest device falls short of its peers.
+    clock_lag: Value
+    limit_lag: Value
+    pcie_lag: Value
+    port_lag: Value
     # Its worst GPU.
     clock_mhz: Value
     clock_share: Value
@@ -49,6 +59,7 @@ class Signals(msgspec.Struct, Generic[Value]):
     memory_errors: Value
     pcie_width: Value
     pcie_generation: Value
+    pcie_load: Value
     nvlinks_up: Value
     gpu_link_errors: Value
     nvlink_mib: Value
@@ -89,6 +100,7 @@ class Signals(msgspec.Struct, Generic[Value]):
     rdma_mib: Value
     rdma_packets: Value
     rdma_mbit: Value
+    port_load: Value
     rdma_losses: Value
     rdma_link_errors: Value
     transmit_wait: Value
@@ -113,6 +125,9 @@ class Places(msgspec.Struct):
     faulty_gpu: str | None = None
     busiest_gpu: str | None = None
     idlest_gpu: str | None = None
+    busiest_node: str | None = None
+    idlest_node: str | None = None
+    split_node: str | None = None
     cpu_node: str | None = None
     memory_node: str | None = None
     storage_node: str | None = None
@@ -139,6 +154,8 @@ class Moment(msgspec.Struct):
     """The share of the second that is booked to `state`. The rest is `working`."""
     progress: float | None = None
     """Work as a share of normal, once there is something to compare with."""
+    standing_loss: float = 0
+    """What that normal itself falls short by, going by peers."""
 
 
 UNMEASURED: Signals[float] = Signals(*[math.nan] * len(Signals.__struct_fields__))

@@ -1,11 +1,12 @@
 """A stall while it is open, and its row once it is not."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
 
 from stallscope_correlator.attribution.baseline import Baseline
+from stallscope_correlator.attribution.blame import Blame, Inquiry
 from stallscope_correlator.attribution.diagnosis import Verdict
 from stallscope_correlator.attribution.signals import Moment
 
@@ -25,6 +26,24 @@ class Stall(msgspec.Struct):
     lost_gpu_s: float = 0
     surplus_s: float = 0
     gpus: int = 0
+    ongoing: bool = False
+    inquiries: list[Inquiry] = []
+    asked_until: int = 0
+    blames: list[Blame] = []
+
+    def ask(self) -> None:
+        """Have the fleet searched for the culprit of its latest seconds."""
+        if self.end > self.asked_until:
+            self.inquiries.append(Inquiry(self.verdict.finding, self.start, self.end))
+            self.asked_until = self.end
+
+    def hear(self, answer: Callable[[Inquiry], Blame]) -> None:
+        for blame in map(answer, self.inquiries):
+            if same := next((each for each in self.blames if (each.kind, each.part) == (blame.kind, blame.part)), None):
+                same.votes, same.nodes = same.votes + blame.votes, sorted({*same.nodes, *blame.nodes})
+            else:
+                self.blames.append(blame)
+        self.inquiries = []
 
     def book(self, moments: Iterable[Moment], baseline: Baseline, until: int) -> None:
         """Write the cause and loss into the stall's seconds before `until`, for good."""
@@ -32,16 +51,23 @@ class Stall(msgspec.Struct):
             if self.start + self.booked_s == moment.t < min(until, self.end):
                 # Work comes in bursts. A second above normal offsets later ones, or noise alone would count as loss.
                 owed = baseline.loss(moment.signals) - self.surplus_s
-                moment.state, moment.lost, self.surplus_s = self.verdict.cause, min(1, max(0, owed)), max(0, -owed)
-                self.booked_s += 1
-                self.lost_s += moment.lost
-                self.lost_gpu_s += moment.lost * moment.gpus
-                self.gpus = max(self.gpus, moment.gpus)
+                self.surplus_s = max(0, -owed)
+                self.take(moment, min(1, max(0, owed)))
 
-    def row(self, job: str, *, ongoing: bool) -> dict[str, Any]:
+    def take(self, moment: Moment, lost: float) -> None:
+        moment.state, moment.lost = self.verdict.cause, lost
+        self.booked_s += 1
+        self.lost_s += lost
+        self.lost_gpu_s += lost * moment.gpus
+        self.gpus = max(self.gpus, moment.gpus)
+
+    def row(self, job: str) -> dict[str, Any]:
         lost, verdict = self.lost_s / self.booked_s, self.verdict
+        blame = max(self.blames, key=lambda each: each.votes)
         size = (
-            f"GPU work: {1 - lost:.0%} of normal, by {verdict.measure}"
+            f"GPU work: about {1 - lost:.0%} of what its peers show to be possible"
+            if verdict.finding.loss
+            else f"GPU work: {1 - lost:.0%} of normal, by {verdict.measure}"
             if verdict.measure
             else f"GPU time spent waiting: {lost:.0%} (the job has no healthy past to compare with)"
         )
@@ -51,13 +77,29 @@ class Stall(msgspec.Struct):
             "start_time": self.start,
             "end_time": self.end,
             "detected_time": self.detected,
-            "ongoing": ongoing,
+            "ongoing": self.ongoing,
             "lost_fraction": round(lost, 3),
             "lost_gpu_seconds": round(self.lost_gpu_s, 3),
             "gpus": self.gpus,
             "confidence": verdict.confidence,
-            "summary": verdict.finding.summary,
-            "culprits": verdict.finding.culprits,
-            "evidence": [size, *verdict.finding.evidence],
+            "summary": verdict.finding.summary + (f" ({_named(blame)})" if blame.is_shared else ""),
+            "culprits": blame.nodes,
+            "part_kind": blame.kind,
+            "part": blame.part,
+            "aggressor": blame.aggressor,
+            "evidence": [size, *self._chain(blame), *verdict.finding.evidence, *blame.evidence],
             "not_measured": verdict.not_measured,
         }
+
+    def _chain(self, blame: Blame) -> list[str]:
+        """From the origin to the victims, where there is more to it than the summary."""
+        links = [
+            *([f"{_named(blame)}: {blame.origin}"] if blame.origin else []),
+            self.verdict.finding.summary,
+            *([f"all {self.gpus:,} GPUs of the job lost time"] if blame.part and self.gpus > 1 else []),
+        ]
+        return [" → ".join(links)] if len(links) > 1 else []
+
+
+def _named(blame: Blame) -> str:
+    return f"{blame.kind} {blame.part}".replace("cooling_loop", "cooling loop", 1)

@@ -2,7 +2,6 @@
 
 from itertools import accumulate
 from statistics import fmean
-from typing import Any
 
 import msgspec
 
@@ -13,6 +12,7 @@ from stallscope_correlator.attribution.diagnosis import Verdict, diagnose
 from stallscope_correlator.attribution.onset import SLOW, seconds_since_onset
 from stallscope_correlator.attribution.signals import Moment
 from stallscope_correlator.attribution.stall import Stall
+from stallscope_correlator.attribution.standing import Standing
 from stallscope_correlator.attribution.window import Window
 
 LONGEST_GAP_S = 5
@@ -26,20 +26,21 @@ YOUNG_S = 12
 LATEST_S = 8
 DISSENT_S = 6
 PAUSE_S = 3
+INQUIRY_S = 20
 STARTED_AFTER_S, STARTED_WITHIN_S = 3, 15
 
 
 class Tracker(msgspec.Struct):
-    job: str
     startup_until: int = 0
     """When the job's grace runs out, or when it began to compute."""
     recent: list[Moment] = []
     """Measured seconds that are not yet settled."""
     baseline: Baseline = msgspec.field(default_factory=Baseline)
     stall: Stall | None = None
+    standing: Standing = msgspec.field(default_factory=Standing)
     open_from: int = 0
     """No new stall may begin before this."""
-    closed: list[dict[str, Any]] = []
+    closed: list[Stall] = []
     vacant: bool = False
     """The job holds GPUs and has no process on any."""
 
@@ -50,6 +51,7 @@ class Tracker(msgspec.Struct):
     def begin(self, now: int, grace_s: int) -> None:
         """A program has come onto the job's GPUs. What was normal for an earlier one no longer is."""
         self._close()
+        self.standing.lasts = False
         self.baseline, self.startup_until, self.open_from = Baseline(), now + grace_s, now
 
     def observe(self, moment: Moment) -> None:
@@ -71,11 +73,14 @@ class Tracker(msgspec.Struct):
             self.stall.book(self.recent, self.baseline, until=now - HORIZON_S)
         settled = [moment for moment in self.recent if moment.t < now - HORIZON_S]
         self.recent = self.recent[len(settled) :]
+        self.standing.lasts &= bool(self.recent)
+        self.closed += self.standing.settle(settled, until=now - HORIZON_S)
         return settled
 
     def conclude(self, *, still_running: bool) -> list[Moment]:
         """Give up the rest as it stands for now. The tracker is of no further use."""
         self._close(ongoing=still_running)
+        self.closed += self.standing.conclude(self.recent, still_running=still_running)
         return self.recent
 
     def _judge(self, moment: Moment) -> None:
@@ -89,6 +94,7 @@ class Tracker(msgspec.Struct):
             self._search(moment)
         if not self.stall and len(block := self._since(max(self.open_from, moment.t + 1 - BLOCK_S))) == BLOCK_S:
             self.baseline.learn(block)
+            self.standing.observe(self._since(self.open_from))
         if self.stall or self.baseline.normal:
             moment.progress = max(0, 1 - self._loss(moment))
 
@@ -119,6 +125,10 @@ class Tracker(msgspec.Struct):
         if self._continues(stall, since_last_slow):
             stall.end = moment.t + 1
             self._review(stall)
+            # On the same seconds for all jobs, so that those which stall together share the work.
+            due = stall.end // INQUIRY_S > max(stall.asked_until, stall.start + YOUNG_S) // INQUIRY_S
+            if self.stall and due:
+                stall.ask()
         elif len(since_last_slow) >= RECOVERY_S:
             self._close()
 
@@ -172,7 +182,10 @@ class Tracker(msgspec.Struct):
         if stall := self.stall:
             stall.book(self.recent, self.baseline, until=stall.end)
             if stall.booked_s:
-                self.closed.append(stall.row(self.job, ongoing=ongoing))
+                stall.ongoing = ongoing
+                if not stall.asked_until or stall.end - stall.start <= REACH_S:
+                    stall.ask()
+                self.closed.append(stall)
             self.stall, self.open_from = None, stall.end
 
     def _since(self, start: int) -> list[Moment]:

@@ -15,6 +15,7 @@ from stallscope_correlator.attribution.signals import UNMEASURED, Moment, Signal
 STEADY_FLOW_MIB = 1
 """Below this rate, reads or traffic are housekeeping and say nothing about a job's progress."""
 STEADY_FLOW_SEGMENTS = 700
+LINK_EFFICIENCY = 0.9
 
 
 class Reading(NamedTuple):
@@ -28,7 +29,11 @@ class Reading(NamedTuple):
     @property
     def rise(self) -> float:
         """How far a sign of waiting is above normal. With no normal, all of it counts."""
-        return self.now - (0 if math.isnan(self.normal) else self.normal)
+        return self.now - self.usual
+
+    @property
+    def usual(self) -> float:
+        return 0 if math.isnan(self.normal) else self.normal
 
     @property
     def ratio(self) -> float:
@@ -84,7 +89,11 @@ class Window:
 
     @property
     def clock_fell(self) -> bool:
-        return self.fell(self.signals.clock_mhz) if self.has_past else self.signals.clock_share.now < 0.8
+        return (
+            self.fell(self.signals.clock_mhz)
+            if self.has_past
+            else self.signals.clock_share.now < 0.8 or self.signals.clock_lag.now >= 0.05
+        )
 
     @property
     def uses_rdma(self) -> bool:
@@ -105,6 +114,17 @@ class Window:
     def has_peers(self) -> bool:
         local = (self.signals.nvlink_mib, self.signals.loopback_mib)
         return self.uses_network or any(flow.normal >= STEADY_FLOW_MIB for flow in local)
+
+    @property
+    def slow_clock_costs(self) -> float:
+        """By peers: the slowest GPU sets the pace, for the part of each step in which it computes."""
+        computing = self.signals.top_activity.now / work.FULL_SM_ACTIVITY
+        return self.signals.clock_lag.now * (computing if computing < 1 else 1)
+
+    def slow_link_costs(self, lag: Reading, load: Reading) -> float:
+        """By peers: the time that a sound link would save, if the GPUs do wait that long."""
+        waiting = 1 - self.signals.sm_active.now / work.FULL_SM_ACTIVITY
+        return min(lag.now * load.now / LINK_EFFICIENCY, waiting)
 
     def place(self, name: str, at_least: float = 0) -> str | None:
         """The most frequent value of one of the `Places`, if it has that share of the seconds."""

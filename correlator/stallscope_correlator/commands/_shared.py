@@ -12,23 +12,12 @@ from stallscope_collector.config import load
 from stallscope_collector.probes import Probes
 from stallscope_correlator.query import open_views
 from stallscope_correlator.replay import EXAMPLE, replay
-from stallscope_correlator.reports import terminal
-from stallscope_correlator.reports.explain import explain
 from stallscope_correlator.settings import CorrelatorSettings
 from stallscope_correlator.store.database import Connection
 
 data_option = click.option("--data", metavar="DIR", help="The data directory.  [default: ~/.local/share/stallscope]")
 listen_option = click.option("--listen", metavar="HOST:PORT", help="Where agents connect.  [default: 127.0.0.1:9750]")
 example_option = click.option("--example", is_flag=True, help="Read the real recording of job 4104 that is built in.")
-
-
-def print_jobs(views: Connection, jobs: Sequence[str]) -> None:
-    console = terminal.console()
-    if not jobs:
-        console.print("No process was seen on any GPU.")
-    for index, job in enumerate(jobs):
-        console.line(2 if index else 0)
-        console.print(explain(views, job, console.width))
 
 
 @contextmanager

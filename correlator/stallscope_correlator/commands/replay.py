@@ -5,9 +5,12 @@ import msgspec
 
 from stallscope_collector.config import load
 from stallscope_collector.service import config_option
-from stallscope_correlator.commands._shared import print_jobs, replayed
-from stallscope_correlator.reports import results
+from stallscope_correlator.commands._shared import replayed
+from stallscope_correlator.reports import results, terminal
+from stallscope_correlator.reports.attempts import attempts
+from stallscope_correlator.reports.explain import explain
 from stallscope_correlator.settings import CorrelatorSettings
+from stallscope_correlator.store.database import Connection
 
 
 @click.command("replay")
@@ -24,7 +27,16 @@ def replay_command(files: tuple[Path, ...], data: Path | None, as_json: bool, co
         if as_json:
             click.echo(msgspec.json.format(msgspec.json.encode(results.results(views))))
         else:
-            print_jobs(views, results.jobs(views)[::-1])
+            _print_jobs(views)
+
+
+def _print_jobs(views: Connection) -> None:
+    console = terminal.console()
+    if not (found := attempts(views)):
+        console.print("No process was seen on any GPU.")
+    for index, attempt in enumerate(reversed(found)):
+        console.line(2 if index else 0)
+        console.print(explain(views, attempt, console.width))
 
 
 COMMAND = replay_command

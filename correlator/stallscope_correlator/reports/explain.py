@@ -1,15 +1,16 @@
 """One job's verdict, timeline, stalls and ledger, for a person."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from stallscope_collector.errors import UserError
+from stallscope_collector import hostlist
 from stallscope_correlator.reports import results, timeline
+from stallscope_correlator.reports.attempts import IS_THE_ATTEMPT, Attempt
 from stallscope_correlator.reports.results import Results, Stall
 from stallscope_correlator.reports.terminal import COLOURS, duration, gpu_time, text
 from stallscope_correlator.store.database import Connection
@@ -17,38 +18,53 @@ from stallscope_correlator.store.database import Connection
 NOT_LOST = ("working", "startup", "unmeasured")
 MOST_STALLS = 12
 MOST_NAMES = 8
+LONGEST_HOST_LIST = 60
 BAR_WIDTH = 40
 INDENT = " " * len("00:00:00  ")
 
 
-def explain(views: Connection, job: str, width: int) -> RenderableType:
-    found = results.results(views, job)
-    if not found.gpu_seconds:
-        known = results.jobs(views)
-        raise UserError(
-            f"no job {job!r}. " + (f"The latest are: {_some(known)}" if known else "No GPU has held one yet.")
-        )
+def explain(views: Connection, attempt: Attempt, width: int, others: Sequence[Attempt] = ()) -> RenderableType:
+    found = results.results(views, attempt)
     [(nodes, first, last)] = views.execute(
-        """SELECT list(DISTINCT node ORDER BY node),
-            (SELECT epoch(min(time)) FROM timeline WHERE job = $job),
-            (SELECT epoch(max(time)) + 1 FROM timeline WHERE job = $job)
-        FROM ledger WHERE job = $job""",
-        {"job": job},
+        f"""SELECT
+            (SELECT list(DISTINCT node ORDER BY node) FILTER (node IS NOT NULL) FROM (
+                SELECT node FROM stored.ledger WHERE {IS_THE_ATTEMPT}
+                UNION SELECT node FROM grants WHERE {IS_THE_ATTEMPT}
+            )),
+            epoch(min(time)), epoch(max(time)) + 1
+        FROM timeline WHERE {IS_THE_ATTEMPT}""",
+        attempt.key,
     ).fetchall()
-    title = f"Job {job} on {_some(nodes)}"
-    parts: list[RenderableType] = []
-    if first is not None:
+    title = f"Job {attempt.job}" + (f" on {_some(nodes)}" if nodes else "")
+    chart = [] if first is None else [timeline.draw(views, attempt, int(first), int(last), width), ""]
+    if first is None:
+        first, last = attempt.since, attempt.until
+    if first is not None and last is not None:
         title += f", {_moment(first):%Y-%m-%d %H:%M:%S} to {_clock(last, first)} UTC ({duration(last - first)})"
-        parts += [timeline.draw(views, job, int(first), int(last), width), ""]
-    parts += [*_stalls(found.stalls, first), _ledger(found.gpu_seconds), *_blind_spots(found)]
-    return Group(text(title, "bold"), _verdict(found.gpu_seconds), "", *parts)
+    heading = [text(title, "bold"), *_record(attempt, others)]
+    if not found.gpu_seconds:
+        return Group(*heading, Text("It has held no GPU."))
+    details = [*chart, *_stalls(found.stalls, first), _ledger(found.gpu_seconds), *_blind_spots(found)]
+    return Group(*heading, _verdict(found.gpu_seconds), "", *details)
+
+
+def _record(attempt: Attempt, others: Sequence[Attempt]) -> Iterator[Text]:
+    """What the scheduler says of it."""
+    facts = {name: getattr(attempt, name) for name in ("name", "owner", "team", "cluster", "state")}
+    if attempt.cluster:
+        yield text(", ".join(f"{name} {value}" for name, value in facts.items() if value), "dim")
+    if numbers := [str(each.attempt) for each in others if each.attempt]:
+        yield text(
+            f"This is attempt {attempt.attempt}. For another, add --attempt with {', '.join(numbers[:MOST_NAMES])}.",
+            "dim",
+        )
 
 
 def _verdict(gpu_seconds: dict[str, float]) -> Text:
     total, unmeasured = sum(gpu_seconds.values()), gpu_seconds.get("unmeasured", 0)
     lost = {state: seconds for state, seconds in gpu_seconds.items() if state not in NOT_LOST}
     if unmeasured == total:
-        return Text("No verdict: its GPUs were shared, split by MIG, or could not be read.")
+        return Text("No verdict: its GPUs were shared, split by MIG, or not read by an agent.")
     if lost:
         causes = (Text(f"{state} {seconds / total:.0%}", COLOURS.get(state, "")) for state, seconds in lost.items())
         verdict = Text(f"Lost {sum(lost.values()) / total:.0%} of {gpu_time(total)}: ") + Text(", ").join(causes) + "."
@@ -100,6 +116,8 @@ def _blind_spots(found: Results) -> Iterator[RenderableType]:
 
 
 def _some(names: list[str]) -> str:
+    if len(folded := hostlist.fold(names)) <= LONGEST_HOST_LIST:
+        return folded
     return ", ".join(names[:MOST_NAMES]) + (f" and {len(names) - MOST_NAMES} more" if len(names) > MOST_NAMES else "")
 
 

@@ -2,7 +2,9 @@
 
 import msgspec
 
+from stallscope_correlator.reports.attempts import IS_THE_ATTEMPT, Attempt
 from stallscope_correlator.store.database import Connection
+from stallscope_correlator.store.manifest import FOREVER
 
 
 class Stall(msgspec.Struct):
@@ -19,6 +21,12 @@ class Stall(msgspec.Struct):
     culprits: list[str]
     evidence: list[str]
     not_measured: list[str]
+    cluster: str | None
+    attempt: int | None
+    gpus: int | None
+    part_kind: str | None
+    part: str | None
+    aggressor: str | None
 
 
 class BlindSpot(msgspec.Struct):
@@ -34,33 +42,28 @@ class Results(msgspec.Struct):
     blind_spots: list[BlindSpot]
 
 
-def results(views: Connection, job: str | None = None) -> Results:
-    """Those of one job, or of all."""
+def results(views: Connection, attempt: Attempt | None = None) -> Results:
+    """Those of one attempt, or of all."""
+    chosen, key = (IS_THE_ATTEMPT, attempt.key) if attempt else ("true", {})
+    span = {"since": (attempt and attempt.since) or 0, "until": (attempt and attempt.until) or FOREVER}
+    # An attempt that still runs has rows beyond its last sighting.
+    used = f"usage(to_timestamp($since // 60 * 60), to_timestamp($until + 3600)) WHERE {chosen}"
     stalls = views.execute(
-        """SELECT job, cause, epoch(start_time)::BIGINT, epoch(end_time)::BIGINT, epoch(detected_time)::BIGINT, ongoing,
-            lost_fraction, lost_gpu_seconds, confidence, summary, culprits, evidence, not_measured
-        FROM stalls WHERE job = coalesce($job, job) ORDER BY start_time, job""",
-        {"job": job},
+        f"""SELECT job, cause, epoch(start_time)::BIGINT, epoch(end_time)::BIGINT, epoch(detected_time)::BIGINT,
+            {", ".join(Stall.__struct_fields__[5:])}
+        FROM stalls WHERE {chosen} ORDER BY start_time, job""",
+        key,
     ).fetchall()
     ledger = views.execute(
-        """SELECT state, sum(gpu_ms) / 1000 AS seconds
-        FROM ledger WHERE job = coalesce($job, job) GROUP BY state ORDER BY seconds DESC, state""",
-        {"job": job},
+        f"SELECT state, sum(gpu_ms) / 1000 AS seconds FROM {used} GROUP BY state ORDER BY seconds DESC, state",
+        key | span,
     ).fetchall()
+    on_its_nodes = f"AND short_name(node) IN (SELECT short_name(node) FROM {used})" if attempt else ""
     blind_spots = views.execute(
-        """WITH held AS (
-            SELECT node, min(time) AS since, max(time) + INTERVAL 1 MINUTE AS until FROM ledger WHERE job = $job
-            GROUP BY node
-        )
-        SELECT DISTINCT node, source, status, detail FROM source_health LEFT JOIN held USING (node)
-        WHERE status IN ('limited', 'failing') AND ($job IS NULL OR time BETWEEN since AND until) ORDER BY ALL""",
-        {"job": job},
+        f"""SELECT DISTINCT node, source, status, detail FROM source_health
+        WHERE status IN ('limited', 'failing') AND time BETWEEN to_timestamp($since) AND to_timestamp($until)
+            {on_its_nodes}
+        ORDER BY ALL""",
+        key | span,
     ).fetchall()
     return Results([Stall(*row) for row in stalls], dict(ledger), [BlindSpot(*row) for row in blind_spots])
-
-
-def jobs(views: Connection) -> list[str]:
-    """The newest first."""
-    return [
-        job for (job,) in views.execute("SELECT job FROM ledger GROUP BY job ORDER BY max(time) DESC, job").fetchall()
-    ]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from rich.text import Text
 
+from stallscope_correlator.reports.attempts import IS_THE_ATTEMPT, Attempt
 from stallscope_correlator.reports.terminal import COLOURS
 from stallscope_correlator.store.database import Connection
 
@@ -23,14 +24,14 @@ class Cell(NamedTuple):
     progress: float = 0
 
 
-def draw(views: Connection, job: str, first: int, last: int, width: int) -> Text:
+def draw(views: Connection, attempt: Attempt, first: int, last: int, width: int) -> Text:
     step = math.ceil((last - first) / max(10, min(width, WIDEST) - len(MARGIN)))
     rows = views.execute(
-        """SELECT (epoch(time)::BIGINT - $first) // $step AS cell, mode(state ORDER BY time),
+        f"""SELECT (epoch(time)::BIGINT - $first) // $step AS cell, mode(state ORDER BY time),
             -- A job's first seconds of work are what its normal is taken from.
             avg(coalesce(progress, (state = 'working')::INT))
-        FROM timeline WHERE job = $job GROUP BY cell""",
-        {"job": job, "first": first, "step": step},
+        FROM timeline WHERE {IS_THE_ATTEMPT} GROUP BY cell""",
+        attempt.key | {"first": first, "step": step},
     ).fetchall()
     measured = {index: Cell(state, progress) for index, state, progress in rows}
     cells = [measured.get(index, Cell()) for index in range(math.ceil((last - first) / step))]

@@ -6,6 +6,7 @@ import pytest
 
 from stallscope_collector.tables.gpu import GpuHolder, GpuInfo
 from stallscope_correlator.query import open_views
+from stallscope_correlator.records.clusters import NodeState
 from stallscope_correlator.records.jobs import Grant, Job
 from tests.support.scenes import BEGAN, adding, between, edit, on_gpus, phase, store_scenes
 
@@ -27,12 +28,12 @@ def run_by(workload, scene):
 
 @pytest.fixture
 def booked(tmp_path):
-    def book(query, *grants, grace_s=600, **scenes):
+    def book(query, *grants, grace_s=600, records=(), **scenes):
         jobs = {
             Job(cluster="c", job=each.job, attempt=each.attempt, state="running", start_time=each.start_time)
             for each in grants
         }
-        store_scenes(tmp_path, grace_s, records=[*jobs, *grants], **scenes)
+        store_scenes(tmp_path, grace_s, records=[*jobs, *grants, *records], **scenes)
         with open_views(tmp_path, query) as views:
             return views.sql(query).fetchall()
 
@@ -91,3 +92,11 @@ def test_shares_of_a_gpu_add_up_to_what_was_granted_and_are_unmeasured(booked):
     query = BY_STATE.replace("stored.", "")
     found = booked(query, *shares, n1=list(map(with_job_8, phase("resnet", 40))))
     assert found == [("7", "unmeasured", 10), ("8", "unmeasured", 20)]
+
+
+def test_both_kinds_of_disagreement_with_the_scheduler_are_listed(booked):
+    scene = on_gpus(empty(60), run_by("pid:42", phase("resnet", 60)))
+    listed = NodeState(cluster="c", node="n1", state="available", start_time=0)
+    query = "SELECT kind, job, round(gpu_hours * 3600) FROM disagreements ORDER BY kind"
+    found = booked(query, grant(), grace_s=20, records=[listed], n1=scene)
+    assert found == [("never_used", "7", 40), ("not_granted", "n1:42", 60)]

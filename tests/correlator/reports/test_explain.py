@@ -1,18 +1,22 @@
 import io
 
 import pytest
+from click.testing import CliRunner
 from rich.console import Console
 
 from stallscope_collector.errors import UserError
+from stallscope_correlator.cli import main
 from stallscope_correlator.query import open_views
+from stallscope_correlator.records.jobs import Grant, Job
+from stallscope_correlator.reports.attempts import find
 from stallscope_correlator.reports.explain import explain
-from tests.support.scenes import between, edit, phase, store_scenes
+from tests.support.scenes import BEGAN, between, edit, phase, store_scenes
 
 
 def explained(folder, scene, job="7", width=100):
     store_scenes(folder, n1=scene)
     with open_views(folder) as views:
-        Console(file=(screen := io.StringIO()), width=width).print(explain(views, job, width))
+        Console(file=(screen := io.StringIO()), width=width).print(explain(views, find(views, job)[0], width))
     return [line.rstrip() for line in screen.getvalue().splitlines()]
 
 
@@ -40,7 +44,7 @@ def test_a_long_job_fits_a_narrow_terminal_and_shows_its_costliest_stalls(tmp_pa
         (lambda: phase("resnet starting", 20), "It has not begun to compute."),
         (
             lambda: phase("lm", 20, gpu={"mig_enabled": 1}),
-            "No verdict: its GPUs were shared, split by MIG, or could not be read.",
+            "No verdict: its GPUs were shared, split by MIG, or not read by an agent.",
         ),
     ],
 )
@@ -57,3 +61,25 @@ def test_users_text_stays_text(tmp_path):
 def test_an_unknown_job_gets_the_names_of_known_ones(tmp_path):
     with pytest.raises(UserError, match=r"no job '8'\. The latest are: 7"):
         explained(tmp_path, phase("lm", 20), job="8")
+
+
+def test_a_requeued_array_task_is_found_as_slurm_shows_it_and_each_attempt_stands_alone(tmp_path):
+    def attempt(number, start, end, state, cluster="c"):
+        both = {"cluster": cluster, "job": "7", "attempt": number, "start_time": BEGAN + start, "end_time": BEGAN + end}
+        return Job(**both, state=state, shown_as="3_0" if cluster == "c" else None, owner="u1"), Grant(
+            **both, node="n1", gpus=1
+        )
+
+    def said(*arguments):
+        return CliRunner().invoke(main, ["explain", *arguments, "--data", str(tmp_path)]).output.splitlines()
+
+    records = *attempt(1, 0, 25, "requeued"), *attempt(2, 25, 60, "completed"), *attempt(3, -900, -800, "failed", "d")
+    store_scenes(tmp_path, records=records, n1=phase("lm", 60))
+    assert said("3_0")[1:4] == [
+        "owner u1, cluster c, state completed",
+        "This is attempt 2. For another, add --attempt with 1.",
+        "No stall in 35 GPU-seconds.",
+    ]
+    assert said("3_0", "--attempt", "1")[3] == "No stall in 25 GPU-seconds."
+    assert said("7") == ["Error: clusters c and d each have a job '7'; choose one with --cluster"]
+    assert said("7", "--cluster", "d")[2].startswith("No verdict")

@@ -1,6 +1,6 @@
 """The GPUs wait for CPUs that others hold, or for the job's own preprocessing."""
 
-from stallscope_correlator.attribution.causes import INFERRED_S, Finding, node
+from stallscope_correlator.attribution.causes import INFERRED_S, Finding, Trail
 from stallscope_correlator.attribution.window import Window
 
 FLAT_OUT = 0.85
@@ -22,7 +22,14 @@ def contention(window: Window) -> Finding | None:
     ]
     summary = "held back by its CPU quota" if throttled else "waiting for CPUs"
     # Ranks that spin in a collective raise their own CPU pressure, so it counts for less while the GPUs are busy.
-    return Finding("cpu", 0.86 if window.starved else 0.6, summary, evidence, node(window.place("cpu_node")))
+    return Finding(
+        "cpu",
+        0.86 if window.starved else 0.6,
+        summary,
+        evidence,
+        window.place("cpu_node"),
+        trail=Trail("hosts", "short_of_cpu", normal=signals.cpu_pressure.usual),
+    )
 
 
 def loaders_flat_out(window: Window) -> Finding | None:

@@ -1,6 +1,6 @@
 """The GPUs wait for an RDMA fabric, or for flow control. Pauses received blame the network; pauses sent, the host."""
 
-from stallscope_correlator.attribution.causes import Finding, network, node
+from stallscope_correlator.attribution.causes import FABRIC, Finding, Trail, network
 from stallscope_correlator.attribution.window import Window
 
 SUMMARY = "waiting for the network"
@@ -11,20 +11,29 @@ def bad_rdma_link(window: Window) -> Finding | None:
     if not window.uses_rdma:
         return None
     signals, port = window.signals, window.place("rdma_port")
-    evidence = []
+    # From what points at one link to what spreads through the fabric. The first sign is the one to follow.
+    signs: list[tuple[Trail, list[str]]] = []
+    if signals.rdma_mbit.ratio < 0.97:
+        rate = signals.rdma_mbit.describe("mean rate of the node's RDMA ports", "{:,.0f} Mbit/s")
+        signs.append((Trail("ports", "slow", ("leaf",)), rate))
+    if signals.rdma_link_errors.rise >= 1:
+        errors = signals.rdma_link_errors.describe(f"link errors, most at {port}", "{:,.0f}/s")
+        signs.append((Trail("ports", "erring", ("leaf",)), errors))
     # The length of a tick is the device's own, so it is compared only with the same port's past.
     waits = signals.transmit_wait
     if window.has_past and waits.rise >= FEWEST_WAIT_TICKS and not waits.ratio < 5:
-        evidence += waits.describe(f"ticks in which the fabric held back {port}", "{:,.0f}/s")
-    if network.lossy(signals.congestion_notices, signals.rdma_packets, margin=0.001):
-        evidence += signals.congestion_notices.describe(f"congestion notices, most at {port}", "{:,.0f}/s")
+        held = waits.describe(f"ticks in which the fabric held back {port}", "{:,.0f}/s")
+        signs.append((Trail("ports", "held_back", FABRIC, waits.usual), held))
     if network.lossy(signals.rdma_losses, signals.rdma_packets, margin=0.00001):
-        evidence += signals.rdma_losses.describe(f"lost packets, most at {port}", "{:,.0f}/s")
-    if signals.rdma_link_errors.rise >= 1:
-        evidence += signals.rdma_link_errors.describe(f"link errors, most at {port}", "{:,.0f}/s")
-    if signals.rdma_mbit.ratio < 0.95:
-        evidence += signals.rdma_mbit.describe("rate of the node's active RDMA ports together", "{:,.0f} Mbit/s")
-    return Finding("network", 0.75, SUMMARY, evidence + _traffic(window), node(port)) if evidence else None
+        losses = signals.rdma_losses.describe(f"lost packets, most at {port}", "{:,.0f}/s")
+        signs.append((Trail("ports", "lossy", FABRIC), losses))
+    if network.lossy(signals.congestion_notices, signals.rdma_packets, margin=0.001):
+        notices = signals.congestion_notices.describe(f"congestion notices, most at {port}", "{:,.0f}/s")
+        signs.append((Trail("ports", "notified", FABRIC), notices))
+    if not signs:
+        return None
+    evidence = [line for _, lines in signs for line in lines] + _traffic(window)
+    return Finding("network", 0.765, SUMMARY, evidence, port, trail=signs[0][0])
 
 
 def paused_by_the_network(window: Window) -> Finding | None:
@@ -32,7 +41,14 @@ def paused_by_the_network(window: Window) -> Finding | None:
     if not (window.uses_network and window.explains(paused)):
         return None
     evidence = paused.describe("time paused by the switch", "{:.0%}") + _traffic(window)
-    return Finding("network", 0.76, SUMMARY, evidence, node(window.place("paused_node")))
+    return Finding(
+        "network",
+        0.76,
+        SUMMARY,
+        evidence,
+        window.place("paused_node"),
+        trail=Trail("ports", "paused", FABRIC, paused.usual),
+    )
 
 
 def pausing_the_network(window: Window) -> Finding | None:
@@ -42,11 +58,22 @@ def pausing_the_network(window: Window) -> Finding | None:
         return None
     evidence = pausing.describe(f"time in which {host} paused the switch", "{:.0%}") + _traffic(window)
     summary = f"{host} cannot drain its network port; suspect its PCIe or memory"
-    return Finding("hardware", 0.77, summary, evidence, node(host), doubt=0.15)
+    return Finding("hardware", 0.77, summary, evidence, host, doubt=0.15)
 
 
 def _traffic(window: Window) -> list[str]:
     return window.traffic.describe("sent by the node", "{:,.0f} MiB/s")
 
 
+def slow_all_along(window: Window) -> Finding | None:
+    signals = window.signals
+    if not signals.port_lag.now >= 0.25:
+        return None
+    evidence = signals.port_lag.describe("link rate missing, against its peers", "{:.0%}")
+    evidence += signals.port_load.describe("load on that link", "{:.0%}")
+    trail, loss = Trail("ports", "slow", ("leaf",)), window.slow_link_costs(signals.port_lag, signals.port_load)
+    return Finding("network", 0.765, SUMMARY, evidence, window.place("rdma_port"), trail=trail, loss=loss)
+
+
 RULES = bad_rdma_link, paused_by_the_network, pausing_the_network
+STANDING = (slow_all_along,)

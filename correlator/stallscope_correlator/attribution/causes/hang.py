@@ -4,6 +4,7 @@ from stallscope_correlator.attribution.causes import INFERRED_S, Finding, cpu
 from stallscope_correlator.attribution.window import Window
 
 SUMMARY = "hung: busy, but making no progress"
+MOST_GPUS_IN_A_NODE = 8
 
 
 def spinning_on_gpu(window: Window) -> Finding | None:
@@ -13,7 +14,17 @@ def spinning_on_gpu(window: Window) -> Finding | None:
     if not (window.stopped or (silent and window.loss >= 0.7)) or not signals.busy.now >= 0.5:
         return None
     evidence = signals.busy.describe("utilisation", "{:.0%}") + _traffic(window)
+    if odd := _odd_one_out(window):
+        return Finding("hang", 0.73, f"hung: {odd} is idle, and the others wait for it", evidence, odd, INFERRED_S)
     return Finding("hang", 0.73, SUMMARY, evidence, shortest_s=INFERRED_S)
+
+
+def _odd_one_out(window: Window) -> str | None:
+    """The rank that never entered the collective has no kernel to spin in."""
+    idle = window.signals.idle_gpus.rise
+    if not 0.5 <= idle <= MOST_GPUS_IN_A_NODE + 0.5:
+        return None
+    return window.place("idlest_gpu" if idle < 1.5 else "idlest_node", at_least=0.6)
 
 
 def waiting_on_cpu(window: Window) -> Finding | None:
@@ -23,7 +34,9 @@ def waiting_on_cpu(window: Window) -> Finding | None:
         return None
     if signals.peer_waiters.now >= 0.7:
         evidence = signals.peer_waiters.describe("its GPU processes asleep on a lock or socket", "{:.1f}")
-        return Finding("hang", 0.71, "hung: waiting for a peer", evidence + _traffic(window), [], INFERRED_S, doubt=0.1)
+        return Finding(
+            "hang", 0.71, "hung: waiting for a peer", evidence + _traffic(window), None, INFERRED_S, doubt=0.1
+        )
     if signals.main_thread.now >= cpu.FLAT_OUT and signals.read_call_mib.now < 0.1 and signals.write_call_mib.now < 0.1:
         evidence = signals.main_thread.describe("its main thread's use of one CPU, with no I/O", "{:.0%}")
         return Finding("hang", 0.46, SUMMARY, evidence + _traffic(window), shortest_s=INFERRED_S)

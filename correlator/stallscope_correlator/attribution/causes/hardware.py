@@ -1,6 +1,8 @@
 """A GPU is lost, has memory errors, or has a degraded PCIe link or NVLink."""
 
-from stallscope_correlator.attribution.causes import Finding, node
+from msgspec.structs import replace
+
+from stallscope_correlator.attribution.causes import Finding
 from stallscope_correlator.attribution.window import Window
 
 LINK_ERROR_STORM = 100
@@ -12,7 +14,7 @@ def broken_gpu(window: Window) -> Finding | None:
         return _fault(window, 0.99, "is lost", ["the driver reports it lost or in need of a reset"])
     if signals.hardware_event.now > 0.3:
         device = window.place("event_place")
-        return Finding("hardware", 0.98, f"{device} reported a fault", [window.place("event") or ""], node(device))
+        return Finding("hardware", 0.98, f"{device} reported a fault", [window.place("event") or ""], device)
     if signals.memory_errors.now > 0:
         return _fault(window, 0.97, "has uncorrected memory errors", ["its count of uncorrected ECC errors rose"])
     return None
@@ -43,7 +45,18 @@ def degraded_link(window: Window) -> Finding | None:
 
 def _fault(window: Window, score: float, what: str, evidence: list[str]) -> Finding:
     gpu = window.place("faulty_gpu")
-    return Finding("hardware", score, f"{gpu or 'a GPU'} {what}", evidence, node(gpu))
+    return Finding("hardware", score, f"{gpu or 'a GPU'} {what}", evidence, gpu)
+
+
+def narrow_all_along(window: Window) -> Finding | None:
+    signals = window.signals
+    if not signals.pcie_lag.now >= 0.25:
+        return None
+    evidence = signals.pcie_lag.describe("PCIe capacity missing, against its peers", "{:.0%}")
+    evidence += signals.pcie_load.describe("load on that link", "{:.0%}")
+    finding = _fault(window, 0.79, "has a degraded link", evidence)
+    return replace(finding, loss=window.slow_link_costs(signals.pcie_lag, signals.pcie_load))
 
 
 RULES = broken_gpu, still_stopped, degraded_link
+STANDING = (narrow_all_along,)

@@ -18,7 +18,7 @@ def held_and_unused(window: Window) -> Finding | None:
         return None
     evidence = signals.busy.describe("utilisation", "{:.0%}") + signals.cores.describe("CPUs in use", "{:.1f}")
     return Finding(
-        "idle", 0.7, "holding its GPUs without using them", evidence, [], INFERRED_S, 0 if sees_waits else 0.2
+        "idle", 0.7, "holding its GPUs without using them", evidence, None, INFERRED_S, 0 if sees_waits else 0.2
     )
 
 

@@ -1,6 +1,6 @@
 """The GPUs wait for a host, or a cgroup, that is short of memory."""
 
-from stallscope_correlator.attribution.causes import Finding, node
+from stallscope_correlator.attribution.causes import Finding, Trail
 from stallscope_correlator.attribution.window import Window
 
 
@@ -20,16 +20,16 @@ def short_of_memory(window: Window) -> Finding | None:
         *(signals.memory_waiters.describe("its processes asleep in reclaim or swap", "{:.1f}") if reclaiming else []),
         *(signals.swap_in_pages.describe("pages swapped in on the node", "{:,.0f}/s") if swapping else []),
     ]
-    culprits = node(window.place("memory_node"))
-    return Finding("memory", 0.9, "short of host memory", evidence, culprits, doubt=0 if under_pressure else 0.15)
+    host, trail = window.place("memory_node"), Trail("hosts", "short_of_memory")
+    return Finding(
+        "memory", 0.9, "short of host memory", evidence, host, trail=trail, doubt=0 if under_pressure else 0.15
+    )
 
 
 def lost_a_process(window: Window) -> Finding | None:
     if window.stopped and window.signals.oom_killed.now > 0.3:
         evidence = ["the kernel killed one of its processes for want of memory"]
-        return Finding(
-            "memory", 0.94, "stopped after running out of memory", evidence, node(window.place("memory_node"))
-        )
+        return Finding("memory", 0.94, "stopped after running out of memory", evidence, window.place("memory_node"))
     return None
 
 

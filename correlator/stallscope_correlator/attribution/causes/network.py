@@ -2,7 +2,7 @@
 
 import math
 
-from stallscope_correlator.attribution.causes import Finding, node
+from stallscope_correlator.attribution.causes import FABRIC, Finding, Trail
 from stallscope_correlator.attribution.window import Reading, Window
 
 FEWEST_LOSSES = 10
@@ -32,7 +32,14 @@ def bad_link(window: Window) -> Finding | None:
     if not evidence:
         return None
     evidence += signals.sent_mib.describe("sent by the node", "{:,.0f} MiB/s")
-    return Finding("network", 0.75, "waiting for the network", evidence, node(window.place("network_node")))
+    return Finding(
+        "network",
+        0.75,
+        "waiting for the network",
+        evidence,
+        window.place("network_node"),
+        trail=Trail("links", "retransmitting", FABRIC),
+    )
 
 
 def lossy(lost: Reading, segments: Reading, margin: float) -> bool:

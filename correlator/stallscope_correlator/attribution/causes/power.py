@@ -1,6 +1,8 @@
 """A GPU runs slower from a power brake or a lowered limit. The power cap under full load is normal."""
 
-from stallscope_correlator.attribution.causes import Finding, node
+from msgspec.structs import replace
+
+from stallscope_correlator.attribution.causes import Finding, Trail
 from stallscope_correlator.attribution.window import Window
 
 
@@ -18,16 +20,23 @@ def brake(window: Window) -> Finding | None:
 
 def lowered_limit(window: Window) -> Finding | None:
     signals = window.signals
-    if not signals.power_limit_w.ratio <= 0.95 or signals.power_capped.now < 0.3:
+    lowered = signals.power_limit_w.ratio <= 0.95 or signals.limit_lag.rise >= 0.05
+    if not lowered or signals.power_capped.now < 0.3:
         return None
-    return _slowed(
-        window, 0.93, "has a lowered power limit", signals.power_limit_w.describe("power limit", "{:,.0f} W")
-    )
+    evidence = signals.power_limit_w.describe("power limit", "{:,.0f} W")
+    return _slowed(window, 0.93, "has a lowered power limit", evidence, gauge="limited")
 
 
-def _slowed(window: Window, score: float, how: str, evidence: list[str]) -> Finding | None:
+def _slowed(window: Window, score: float, how: str, evidence: list[str], gauge: str = "braked") -> Finding | None:
     gpu, clock = window.place("slowest_gpu"), window.signals.clock_mhz.describe("SM clock", "{:,.0f} MHz")
-    return Finding("power", score, f"{gpu} {how}", evidence + clock, node(gpu)) if window.clock_fell else None
+    trail = Trail("gpus", gauge, ("feed", "rack"))
+    return Finding("power", score, f"{gpu} {how}", evidence + clock, gpu, trail=trail) if window.clock_fell else None
+
+
+def held_back_all_along(window: Window) -> Finding | None:
+    finding = brake(window) or lowered_limit(window)
+    return finding and replace(finding, loss=window.slow_clock_costs)
 
 
 RULES = brake, lowered_limit
+STANDING = (held_back_all_along,)

@@ -1,6 +1,6 @@
 """The GPUs wait for reads or metadata."""
 
-from stallscope_correlator.attribution.causes import Finding, node
+from stallscope_correlator.attribution.causes import Finding, Trail
 from stallscope_correlator.attribution.window import Reading, Window
 
 QUEUEING = 0.2
@@ -58,7 +58,12 @@ def slow_reads(window: Window) -> Finding | None:
     if window.stopped and not (window.signals.write_call_mib.measured or window.signals.disk_queue.rise >= QUEUEING):
         summary = "stopped for I/O, which may be reads or its own checkpoint"
         return Finding("unknown", score, summary, evidence, doubt=0.5)
-    return Finding("storage", score, "waiting for storage", evidence, node(window.place("storage_node")))
+    trail = (
+        Trail("mounts", "latency_ms", normal=_latency_ms(window).usual)
+        if _mount_is_slow(window)
+        else Trail("hosts", "waiting_for_io")
+    )
+    return Finding("storage", score, "waiting for storage", evidence, window.place("storage_node"), trail=trail)
 
 
 def hung_mount(window: Window) -> Finding | None:
@@ -71,7 +76,15 @@ def hung_mount(window: Window) -> Finding | None:
         return None
     evidence = [f"{_mount(window)} does not answer", *waiting_evidence(window)]
     summary = f"waiting for {window.place('mount')}, which is hung"
-    return Finding("storage", 0.92, summary, evidence, node(window.place("storage_node")), doubt=0 if is_own else 0.3)
+    return Finding(
+        "storage",
+        0.92,
+        summary,
+        evidence,
+        window.place("storage_node"),
+        doubt=0 if is_own else 0.3,
+        trail=Trail("mounts", "latency_ms"),
+    )
 
 
 RULES = slow_reads, hung_mount

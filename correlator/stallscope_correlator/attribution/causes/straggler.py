@@ -1,6 +1,6 @@
 """The GPUs wait for a slow peer, with no deeper cause in sight."""
 
-from stallscope_correlator.attribution.causes import INFERRED_S, Finding, node
+from stallscope_correlator.attribution.causes import INFERRED_S, Finding
 from stallscope_correlator.attribution.window import Window
 
 NEARLY_ALWAYS = 0.8
@@ -12,7 +12,7 @@ def one_gpu_is_busiest(window: Window) -> Finding | None:
     if not (window.has_past and gpu and lead.rise >= max(0.08, 0.4 * window.loss)) or window.stopped:
         return None
     evidence = lead.describe(f"lead of {gpu} in SM activity over the next", "{:.0%}")
-    return Finding("straggler", 0.62, f"waiting for {gpu}", evidence, node(gpu), INFERRED_S)
+    return Finding("straggler", 0.62, f"waiting for {gpu}", evidence, gpu, INFERRED_S)
 
 
 def one_gpu_is_late(window: Window) -> Finding | None:
@@ -23,7 +23,7 @@ def one_gpu_is_late(window: Window) -> Finding | None:
         return None
     evidence = signals.least_busy.describe(f"utilisation of {gpu}", "{:.0%}")
     evidence += signals.busy.describe("of all the job's GPUs", "{:.0%}")
-    return Finding("straggler", 0.55, f"waiting for the process on {gpu}", evidence, node(gpu), INFERRED_S)
+    return Finding("straggler", 0.55, f"waiting for the process on {gpu}", evidence, gpu, INFERRED_S)
 
 
 def peer_out_of_sight(window: Window) -> Finding | None:
@@ -57,4 +57,25 @@ def _clean_link(window: Window) -> list[str]:
     )
 
 
-RULES = one_gpu_is_busiest, one_gpu_is_late, peer_out_of_sight
+def one_node_is_busiest(window: Window) -> Finding | None:
+    """One of two nodes could as well be a pipeline stage with more to do."""
+    lead, node = window.signals.node_lead, window.place("busiest_node", at_least=NEARLY_ALWAYS)
+    if not (window.has_past and node and lead.rise >= max(0.08, 0.4 * window.loss)) or window.stopped:
+        return None
+    evidence = lead.describe(f"lead of {node} in SM activity over the next", "{:.0%}")
+    doubt = 0.2 if window.signals.nodes.now < 3 else 0
+    return Finding("straggler", 0.6, f"waiting for {node}", evidence, node, INFERRED_S, doubt)
+
+
+def busiest_all_along(window: Window) -> Finding | None:
+    signals, gpu = window.signals, window.place("busiest_gpu", at_least=NEARLY_ALWAYS)
+    if not (
+        gpu and signals.least_busy.now >= 0.9 and signals.busiest_lead.now >= max(0.1, signals.activity_gap.now / 2)
+    ):
+        return None
+    evidence = signals.busiest_lead.describe(f"lead of {gpu} in SM activity over the next", "{:.0%}")
+    return Finding("straggler", 0.62, f"waiting for {gpu}", evidence, gpu, loss=signals.busiest_lead.now)
+
+
+RULES = one_gpu_is_busiest, one_node_is_busiest, one_gpu_is_late, peer_out_of_sight
+STANDING = (busiest_all_along,)

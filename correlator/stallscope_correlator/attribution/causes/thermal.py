@@ -1,6 +1,8 @@
 """A GPU runs slower from heat."""
 
-from stallscope_correlator.attribution.causes import Finding, node
+from msgspec.structs import replace
+
+from stallscope_correlator.attribution.causes import Finding, Trail
 from stallscope_correlator.attribution.window import Window
 
 HOT_C = 83
@@ -20,7 +22,14 @@ def slowed_by_heat(window: Window) -> Finding | None:
         *signals.temperature_c.describe("temperature", "{:.0f} °C"),
         *signals.clock_mhz.describe("SM clock", "{:,.0f} MHz"),
     ]
-    return Finding("thermal", 0.95 if reported else 0.65, f"{gpu} is slowed by heat", evidence, node(gpu))
+    trail = Trail("gpus", "hot", ("rack", "cooling_loop"))
+    return Finding("thermal", 0.95 if reported else 0.65, f"{gpu} is slowed by heat", evidence, gpu, trail=trail)
+
+
+def hot_all_along(window: Window) -> Finding | None:
+    finding = slowed_by_heat(window)
+    return finding and replace(finding, loss=window.slow_clock_costs)
 
 
 RULES = (slowed_by_heat,)
+STANDING = (hot_all_along,)

@@ -41,4 +41,11 @@ def no_demand(window: Window) -> Finding | None:
     return None
 
 
-RULES = another_kind_of_work, work_that_is_not_counted, no_demand
+def follows_its_users(window: Window) -> Finding | None:
+    """A service or a notebook works when it is asked to. Only direct evidence makes less work a fault."""
+    if window.signals.on_demand.now > 0.5 and not window.stopped:
+        return Finding("working", 0.65, "following demand", [])
+    return None
+
+
+RULES = follows_its_users, another_kind_of_work, work_that_is_not_counted, no_demand

@@ -6,7 +6,9 @@ WITH rdma AS (
         node, t,
         sum(mib_per_s(tx_kib, interval_ms)) AS rdma_mib,
         sum(per_s(tx_packets, interval_ms)) AS rdma_packets,
-        sum(rate_mbit_per_s * up) AS rdma_mbit,
+        avg(coalesce(rate_mbit_per_s * up, 0)) FILTER (up = 0 OR rate_mbit_per_s IS NOT NULL) AS rdma_mbit,
+        min(rate_mbit_per_s) FILTER (tx_kib > 0) AS slowest_mbit,
+        max(mib_per_s(tx_kib, interval_ms) * 8.388608 / rate_mbit_per_s) AS port_load,
         max(per_s(transmit_wait_ticks, interval_ms)) AS transmit_wait,
         sum(per_s(greatest(congestion_notices_received, congestion_notices_sent), interval_ms)) AS congestion_notices,
         sum(per_s(lost_packets, interval_ms)) AS rdma_losses,
@@ -31,7 +33,8 @@ flow AS (
 )
 SELECT
     job, t,
-    max(COLUMNS(* EXCLUDE (job, t, node, port, rdma_mbit))),
+    max(COLUMNS(* EXCLUDE (job, t, node, port, rdma_mbit, slowest_mbit))),
+    1 - min(slowest_mbit) / max(slowest_mbit) AS port_lag,
     min(rdma_mbit) AS rdma_mbit,
     arg_max(port || ' on ' || node, (
         coalesce(rdma_link_errors + coalesce(rdma_losses, 0), 0), coalesce(paused_by_peer, 0),

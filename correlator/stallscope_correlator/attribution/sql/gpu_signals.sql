@@ -15,7 +15,10 @@ flagged AS (
         coalesce(((clock_reasons & '0x60'::INT) > 0)::INT, thermal_share) AS hot,
         coalesce(((clock_reasons & '0x80'::INT) > 0)::INT, brake_share) AS braked,
         ((clock_reasons & '0x08'::INT) > 0)::INT AS slowed,
-        coalesce(lost, 0) * 4 + coalesce(sign(ecc_uncorrected), 0) * 2 AS damage
+        coalesce(lost, 0) * 4 + coalesce(sign(ecc_uncorrected), 0) * 2 AS damage,
+        coalesce(greatest(hot, braked, slowed), 0) > 0.3 AS held_back,
+        -- A lane carries about 210 MiB/s in the first generation, and each generation doubles that.
+        if(busy >= 0.3, pcie_width * 105 * 2 ** pcie_generation, NULL) AS pcie_capacity_mib
     -- The counters come every 10 s and stand until the next.
     FROM gpu_work JOIN (SELECT job, t, in_use FROM job_seconds) USING (job, t) ASOF LEFT JOIN counted USING (gpu, t)
     -- GPUs that the job leaves empty say nothing of those that it uses.
@@ -33,6 +36,15 @@ SELECT
     min(busy) AS least_busy,
     1 - max(sm_active, 2)[2] / nullif(max(sm_active), 0) AS busiest_lead,
     1 - min(sm_active) / nullif(max(sm_active), 0) AS activity_spread,
+    1 - avg(sm_active) / nullif(max(sm_active), 0) AS activity_gap,
+    max(sm_active) AS top_activity,
+    1 - min(power_limit_w) / max(power_limit_w) AS limit_lag,
+    coalesce(
+        1 - min(sm_clock_mhz) FILTER (held_back) / avg(sm_clock_mhz) FILTER (NOT held_back),
+        if(limit_lag > 0.05, 1 - arg_min(sm_clock_mhz, power_limit_w) / arg_max(sm_clock_mhz, power_limit_w), 0)
+    ) AS clock_lag,
+    1 - min(pcie_capacity_mib) / max(pcie_capacity_mib) AS pcie_lag,
+    max(pcie_mib / pcie_capacity_mib) AS pcie_load,
     min(sm_clock_mhz) AS clock_mhz,
     min(clock_share) AS clock_share,
     max(temperature_c) AS temperature_c,

@@ -4,6 +4,7 @@ CREATE OR REPLACE TEMP VIEW signals AS
 SELECT *
 FROM job_seconds
 LEFT JOIN gpu_signals USING (job, t)
+LEFT JOIN peer_signals USING (job, t)
 LEFT JOIN workload_signals USING (job, t)
 LEFT JOIN node_signals USING (job, t)
 LEFT JOIN fabric_signals USING (job, t)

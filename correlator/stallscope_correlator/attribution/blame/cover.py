@@ -1,0 +1,33 @@
+"""Finds the smallest part that the troubled devices share and sound ones do not."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+LEAST_TROUBLED = 0.4
+LEAST_EXPLAINED = 0.6
+NEARLY_AS_MUCH = 0.85
+SOUND_WITNESS = 1.5
+"""A sound member counts this much more against a part than a troubled one counts for it."""
+
+
+class Part(NamedTuple):
+    kind: str
+    name: str
+
+
+def shared_by(parts: Mapping[Part, set[int]], troubled: set[int], own: set[int]) -> Part | None:
+    """`parts` has each part's devices, and `own` the troubled ones of the job. Of parts that are alike, the first wins.
+
+    A part must hold most of the job's trouble. Among those, the rest of the fleet decides how far the trouble reaches.
+    """
+    explained = {
+        part: len(members & own) / len(own)
+        for part, members in parts.items()
+        if len(members & troubled) >= LEAST_TROUBLED * len(members)
+    }
+    enough = max(LEAST_EXPLAINED, NEARLY_AS_MUCH * max(explained.values(), default=0))
+
+    def support(part: Part) -> tuple[float, int]:
+        return len(parts[part] & troubled) - SOUND_WITNESS * len(parts[part] - troubled), -len(parts[part])
+
+    return max((part for part, share in explained.items() if share >= enough), key=support, default=None)

@@ -1,0 +1,61 @@
+"""The DuckDB connection in which analysis runs its `.sql` files."""
+
+from collections.abc import Iterable
+from functools import cache
+from importlib.resources import files
+
+import polars as pl
+
+from stallscope_correlator.store import database
+from stallscope_correlator.store.database import Snapshot
+from stallscope_correlator.store.schemas import RECORDS
+
+KEY_SEPARATOR = "\x1f"
+"""Between the job, the cluster and the attempt, as in the macro `attempt_key`."""
+
+
+def job_name(attempt_key: str) -> str:
+    return attempt_key.partition(KEY_SEPARATOR)[0]
+
+
+@cache
+def _sql(name: str) -> str:
+    return files(__package__).joinpath(f"{name}.sql").read_text(encoding="utf-8")
+
+
+class Workspace:
+    def __init__(self) -> None:
+        self.db = database.connect()
+        self.run("../query/macros/short_name")
+        self.run("sql/macros")
+
+    def cover(self, snapshot: Snapshot, read_from: int, until: int) -> None:
+        """Choose the seconds that `show` shows."""
+        self._snapshot, self._read_from, self._until = snapshot, read_from, until
+        self.set(read_from=read_from, until=until)
+
+    def show(self, tables: Iterable[str], lookback_s: int = 0) -> None:
+        """Make each table a view. Telemetry gains `t`, the second that a row describes, which ends at its `time`."""
+        since, until = self._read_from - lookback_s, self._until
+        for table in tables:
+            if table in RECORDS:
+                rows = self._snapshot.select(table, since, until + lookback_s)
+            else:
+                rows = (
+                    f"SELECT epoch(time)::BIGINT - 1 AS t, * EXCLUDE (time) "
+                    f"FROM ({self._snapshot.select(table, since, until)}) "
+                    f"WHERE time > to_timestamp({since}) AND time <= to_timestamp({until})"
+                )
+            self.db.execute(f"CREATE OR REPLACE TEMP VIEW {table} AS {rows}")
+
+    def set(self, **variables: int) -> None:
+        self.db.execute(";".join(f'SET VARIABLE "{name}" = {value}::BIGINT' for name, value in variables.items()))
+
+    def register(self, name: str, frame: pl.DataFrame) -> None:
+        database.register(self.db, name, frame)
+
+    def run(self, name: str) -> None:
+        self.db.execute(_sql(name))
+
+    def frame(self, name: str, **parameters: object) -> pl.DataFrame:
+        return pl.DataFrame(self.db.sql(_sql(name), params=parameters or None))
