@@ -1,0 +1,49 @@
+import sys
+from pathlib import Path
+
+import click
+
+from stallscope_collector.config import load
+from stallscope_collector.errors import UserError
+from stallscope_collector.service import config_option
+from stallscope_correlator.postgres import users
+from stallscope_correlator.settings import CorrelatorSettings
+
+
+@click.command("sql-user")
+@click.argument("name")
+@click.option(
+    "--users",
+    "path",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The users file.  [default: `users` under [correlator.sql] in --config]",
+)
+@click.option("--remove", is_flag=True, help="Remove the user.")
+@config_option
+def sql_user_command(name: str, path: Path | None, remove: bool, config: Path | None) -> None:
+    """Add a user of the SQL port, or change their password. A running correlator follows at once.
+
+    It asks for the password, or reads the first line of standard input. Only a SCRAM verifier is stored.
+
+    Example: stallscope sql-user grafana --users /etc/stallscope/sql-users
+    """
+    path = path or load(config, "correlator", CorrelatorSettings).sql.users
+    if path is None:
+        raise click.UsageError("give --users FILE, or a --config that sets `users` under [correlator.sql]")
+    if remove:
+        users.remove(path, name)
+    else:
+        users.set_password(path, name, _password())
+    click.echo(f"{'Removed' if remove else 'Saved'} {name} in {path}")
+
+
+def _password() -> str:
+    if sys.stdin.isatty():
+        return str(click.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))
+    try:
+        return sys.stdin.buffer.readline().decode("utf-8-sig").rstrip("\r\n")
+    except UnicodeDecodeError:
+        raise UserError("the password must be in UTF-8") from None
+
+
+COMMAND = sql_user_command

@@ -1,0 +1,99 @@
+"""The start of a connection: TLS, and then a login or a request to cancel."""
+
+import secrets
+import ssl
+from dataclasses import dataclass
+
+from stallscope_correlator.postgres.errors import FatalError, State
+from stallscope_correlator.postgres.scram import MECHANISM, Exchange, Verifier
+from stallscope_correlator.postgres.users import Users
+from stallscope_correlator.postgres.wire import Fields, Wire, int32, string
+
+CANCEL, TLS, GSS = 80877102, 80877103, 80877104
+_ACCEPTED, _OFFER, _CHALLENGE, _PROOF = 0, 10, 11, 12
+_LARGEST_GREETING = 10_000
+
+
+@dataclass(frozen=True)
+class Cancellation:
+    key: bytes
+
+
+@dataclass(frozen=True)
+class Login:
+    user: str
+    users: Users | None = None
+    verifier: Verifier | None = None
+
+    def confirm(self) -> None:
+        """Grafana keeps a connection for hours, so removing a user must reach those that are open."""
+        if self.users and self.users.verifier(self.user) != self.verifier:
+            raise FatalError(State.NOT_AUTHORISED, "this user was removed, or has a new password")
+
+
+@dataclass(frozen=True)
+class Door:
+    tls: ssl.SSLContext | None
+    users: Users | None
+    insists_on_tls: bool
+
+    async def greet(self, wire: Wire) -> Login | Cancellation:
+        code, fields = await self._negotiate(wire)
+        if code == CANCEL:  # pgx sends it in plain text even when its session has TLS.
+            return Cancellation(fields.rest())
+        user = _user(wire, code, fields)
+        if self.insists_on_tls and not wire.writer.get_extra_info("ssl_object"):
+            raise FatalError(State.NOT_AUTHORISED, "this port needs TLS: set sslmode to verify-full or require")
+        login = await _authenticate(wire, user, self.users) if self.users else Login(user)
+        wire.send(b"R", int32(_ACCEPTED))
+        return login
+
+    async def _negotiate(self, wire: Wire) -> tuple[int, Fields]:
+        """Answer requests for encryption, each once, and return the first message that is something else."""
+        unasked = {TLS, GSS}
+        while (code := (fields := await wire.receive_body(_LARGEST_GREETING)).int32()) in unasked:
+            unasked.remove(code)
+            if code == TLS and self.tls:
+                wire.writer.write(b"S")
+                await wire.writer.start_tls(self.tls)
+            else:
+                wire.writer.write(b"N")
+        return code, fields
+
+
+def _user(wire: Wire, version: int, fields: Fields) -> str:
+    major, minor = divmod(version, 2**16)
+    if major != 3:
+        raise FatalError(State.NOT_SUPPORTED, f"this port speaks PostgreSQL's protocol 3.0, not {major}.{minor}")
+    options = {name: fields.string() for name in iter(fields.string, "")}
+    extensions = [name for name in options if name.startswith("_pq_.")]
+    if minor or extensions:
+        wire.send(b"v", int32(3 << 16, len(extensions)) + b"".join(map(string, extensions)))
+    if not 0 < len(options.get("user", "")) < 64:
+        raise FatalError(State.NOT_AUTHORISED, "give a user name of up to 63 characters")
+    return options["user"]
+
+
+async def _authenticate(wire: Wire, user: str, users: Users) -> Login:
+    verifier = users.verifier(user) or users.decoy(user)
+    first = await _ask(wire, _OFFER, string(MECHANISM) + b"\0")
+    if first.string() != MECHANISM:
+        raise FatalError(State.NOT_SUPPORTED, f"the only way to log in is {MECHANISM}")
+    try:
+        exchange = Exchange(verifier, first.value() or b"", secrets.token_urlsafe(18).encode())
+        proof = exchange.conclude((await _ask(wire, _CHALLENGE, exchange.challenge)).rest())
+    except ValueError:
+        raise FatalError(State.PROTOCOL_VIOLATION, "malformed SCRAM message") from None
+    if proof is None:
+        raise FatalError(State.WRONG_PASSWORD, f"password authentication failed for user {user!r}")
+    wire.send(b"R", int32(_PROOF) + proof)
+    return Login(user, users, verifier)
+
+
+async def _ask(wire: Wire, step: int, content: bytes) -> Fields:
+    wire.send(b"R", int32(step) + content)
+    await wire.flush()
+    kind, fields = await wire.receive(_LARGEST_GREETING)
+    if kind != b"p":
+        raise FatalError(State.PROTOCOL_VIOLATION, "expected a SCRAM message")
+    return fields

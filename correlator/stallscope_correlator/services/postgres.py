@@ -1,0 +1,24 @@
+"""Serves the SQL port, if it is configured."""
+
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from stallscope_correlator.services import Correlator
+
+log = logging.getLogger(__name__)
+
+
+@asynccontextmanager
+async def serve_sql(correlator: Correlator) -> AsyncIterator[None]:
+    if correlator.settings.sql.listen is None:
+        yield
+        return
+    from stallscope_correlator.postgres.server import serving
+
+    async with serving(correlator.settings.sql, correlator.store.snapshot) as address:
+        log.info("SQL port listens on postgresql://%s", address)
+        yield
+
+
+SERVICE = serve_sql
