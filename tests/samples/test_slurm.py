@@ -50,7 +50,7 @@ def shards(text):
 
 @pytest.fixture
 def from_squeue(text, shards):
-    listed = source.entries(text("scenario-22.05/squeue.json"), "jobs")
+    listed = source.entries(text("scenario-22.05/squeue.json"), "jobs", controller.FIELDS)
     return [controller.attempt(job).records("c", shards) for job in listed]
 
 
@@ -149,7 +149,7 @@ def test_accounting_json_of_two_releases(text):
     ],
 )
 def test_slurmrestd_jobs(text, name, state, gpus, granted):
-    [entry] = source.entries(text(f"slurmrestd/{name}.json"), "jobs")
+    [entry] = source.entries(text(f"slurmrestd/{name}.json"), "jobs", controller.FIELDS)
     job, grants = controller.attempt(entry).records("c")
     assert (job.state, job.gpus, sum(grant.gpus for grant in grants)) == (state, gpus, granted)
     assert (job.start_time is None, job.end_time is None) == (state == "pending", state != "timeout")

@@ -89,7 +89,11 @@ class Slurm:
         return self._ask("squeue", "--noheader", "--states=all", "--format=%T", f"--jobs={job}").stdout.split()
 
     def wait_for(self, job, *states):
-        eventually(lambda: self.states(job) == list(states))
+        try:
+            eventually(lambda: self.states(job) == list(states), patience_s=60)
+        except AssertionError:
+            log = (self.folder / "slurmctld.log").read_text()[-2000:]
+            pytest.fail(f"never {states}:\n{self('scontrol', 'show', 'job', job)}\n{log}")
 
     def start(self, name, *command, **options):
         with (self.folder / f"{name}.log").open("a") as log:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from subprocess import DEVNULL, PIPE
 
 from stallscope_correlator.schedulers import SchedulerError
-from stallscope_correlator.schedulers.slurm import accounting, scontrol, values
+from stallscope_correlator.schedulers.slurm import accounting, controller, scontrol, values
 from stallscope_correlator.schedulers.slurm.attempts import Attempt
 from stallscope_correlator.schedulers.slurm.source import Entries, entries, parsed, readable
 from stallscope_correlator.settings.slurm import SlurmSettings
@@ -38,7 +38,7 @@ class Commands:
         if self._has_json:
             try:
                 reply = await self._run("squeue", "--all", "--states=all", "--json")
-                return await parsed("squeue's jobs", lambda: entries(reply, "jobs"))
+                return await parsed("squeue's jobs", lambda: entries(reply, "jobs", controller.FIELDS))
             except _CommandError as refusal:
                 if not _BUILT_WITHOUT_JSON.search(str(refusal)):
                     raise

@@ -13,10 +13,20 @@ from stallscope_correlator.schedulers.slurm.values import number, text
 HELD = frozenset({"REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD", "SPECIAL_EXIT"})
 IN_TRANSIT = frozenset({"COMPLETING", "RESIZING", "REQUEUED"})
 SHELLS = frozenset({"", "sh", "bash", "zsh", "fish", "csh", "tcsh", "ksh"})
+FIELDS = (
+    *("job_id", "job_state", "state_reason", "exit_code", "step_id", "name", "user_name", "account", "partition"),
+    *("submit_time", "start_time", "end_time", "resize_time", "batch_flag", "command"),
+    *("array_job_id", "array_task_id", "array_task_string", "het_job_id", "het_job_offset"),
+    *("nodes", "node_count", "tasks", "sockets_per_node", "gres_detail", "tres_alloc_str", "tres_req_str"),
+    *("tres_per_job", "tres_per_node", "tres_per_task", "tres_per_socket"),
+)
+"""All that is read of a job. The rest is most of a reply."""
 
 
 def attempt(job: Mapping[str, Any]) -> Attempt:
     """Its state is `unknown` between two states, when the controller's times cannot be trusted."""
+    if not (job.get("job_id") and job.get("job_state") and number(job.get("submit_time"))):
+        raise ValueError("a job lacks its id, its state or its submit time")
     state, nodes = _state(values.words(job["job_state"])), values.nodes(job.get("nodes"))
     # Accounting begins a new record at a resize, and dates it from then.
     resized = number(job.get("resize_time"))

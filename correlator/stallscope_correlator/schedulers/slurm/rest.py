@@ -1,7 +1,6 @@
 """Asks Slurm through slurmrestd."""
 
 import asyncio
-import json
 import re
 import ssl
 from http import HTTPStatus
@@ -10,9 +9,9 @@ from urllib.parse import urlsplit
 import aiohttp
 
 from stallscope_correlator.schedulers import SchedulerError
-from stallscope_correlator.schedulers.slurm import accounting
+from stallscope_correlator.schedulers.slurm import accounting, controller
 from stallscope_correlator.schedulers.slurm.attempts import Attempt
-from stallscope_correlator.schedulers.slurm.source import Entries, complaints, entries, parsed, readable
+from stallscope_correlator.schedulers.slurm.source import Entries, complaints, entries, parsed, readable, sections
 from stallscope_correlator.settings.slurm import SlurmSettings
 
 VERSIONS = [f"v0.0.{each}" for each in (*range(45, 37, -1), *range(46, 52))]
@@ -28,7 +27,7 @@ class Rest:
         self._version = settings.api_version
 
     async def jobs(self) -> Entries:
-        return await self._list("slurm", "jobs")
+        return await self._list("slurm", "jobs", fields=controller.FIELDS)
 
     async def nodes(self) -> Entries:
         return await self._list("slurm", "nodes")
@@ -42,27 +41,29 @@ class Rest:
         else:
             query = {"start_time": str(since), "end_time": str(until)}
             query |= {"show_duplicates": "true", "disable_truncate_usage_time": "true"}
-        jobs = await self._list("slurmdb", "jobs", skip_steps="true", **query)
+        jobs = await self._list("slurmdb", "jobs", query | {"skip_steps": "true"})
         return await asyncio.to_thread(readable, jobs, accounting.json_attempt)
 
-    async def _list(self, service: str, key: str, **query: str) -> Entries:
+    async def _list(
+        self, service: str, key: str, query: dict[str, str] | None = None, fields: tuple[str, ...] = ()
+    ) -> Entries:
         path = f"/{service}/{await self._api_version()}/{key}"
         if (reply := await self._get(path, query)) is None:
             if service == "slurm":
                 self._version = self._settings.api_version  # Slurm may have been upgraded.
             raise SchedulerError(f"{self._url} does not serve {path}")
-        return await parsed(path, lambda: entries(reply, key))
+        return await parsed(path, lambda: entries(reply, key, fields))
 
     async def _api_version(self) -> str:
         if self._version:
             return self._version
         for version in VERSIONS:
-            if await self._get(f"/slurm/{version}/ping", {}) is not None:
+            if await self._get(f"/slurm/{version}/ping") is not None:
                 self._version = version
                 return version
         raise SchedulerError(f"{self._url} serves no known version of Slurm's API: check `url`, or set `api_version`")
 
-    async def _get(self, path: str, query: dict[str, str]) -> str | None:
+    async def _get(self, path: str, query: dict[str, str] | None = None) -> str | None:
         """None if there is no such path. A redirect is not followed, so that the token goes nowhere else."""
         headers, timeout = await asyncio.to_thread(self._headers), aiohttp.ClientTimeout(self._settings.timeout_s)
         base, connector = await self._connection()
@@ -112,6 +113,6 @@ class Rest:
 
 def _said(body: str) -> str:
     try:
-        return complaints(json.loads(body))
+        return complaints(sections(body))
     except (ValueError, AttributeError, TypeError, RecursionError):
         return " ".join(body[:300].split())

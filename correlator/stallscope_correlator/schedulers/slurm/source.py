@@ -1,10 +1,11 @@
 """The four questions that are put to Slurm. Each is one call, whatever the number of jobs."""
 
 import asyncio
-import json
 import logging
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, Protocol, TypeVar
+
+import msgspec
 
 from stallscope_correlator.schedulers import SchedulerError
 from stallscope_correlator.schedulers.slurm.attempts import Attempt
@@ -34,19 +35,35 @@ async def parsed(what: str, parse: Callable[[], Result]) -> Result:
     try:
         return await asyncio.to_thread(parse)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise SchedulerError(f"cannot read {what}: {error!r:.200}") from None
+        raise SchedulerError(f"cannot read {what}: {_described(error):.200}") from None
 
 
-def entries(reply: str, key: str) -> Entries:
-    """A list from a JSON reply. One that reports errors is not to be trusted, whatever its status."""
-    document = json.loads(reply)
+def _described(error: Exception) -> str:
+    return f"it has no {error}" if isinstance(error, KeyError) else str(error)
+
+
+def entries(reply: str, key: str, fields: Collection[str] = ()) -> Entries:
+    """A list from a JSON reply, whole or with only some `fields`. A reply that reports errors is not trusted.
+
+    A decoder holds the interpreter's lock, so the entries are decoded one by one, and the event loop runs in between.
+    """
+    document = sections(reply)
     if complaint := complaints(document):
         raise SchedulerError(f"Slurm cannot list its {key}: {complaint}")
-    return list(document[key])
+    listed = msgspec.json.decode(document[key], type=list[msgspec.Raw])
+    if not fields:
+        return [msgspec.json.decode(each) for each in listed]
+    decoder = msgspec.json.Decoder(msgspec.defstruct("Entry", [(name, Any, None) for name in fields]))
+    return [msgspec.structs.asdict(decoder.decode(each)) for each in listed]
 
 
-def complaints(document: Mapping[str, Any]) -> str:
-    errors = (each for each in document.get("errors") or () if each.get("error_number") != NOTHING_FOUND)
+def sections(reply: str) -> dict[str, msgspec.Raw]:
+    return msgspec.json.decode(reply, type=dict[str, msgspec.Raw])
+
+
+def complaints(document: Mapping[str, msgspec.Raw]) -> str:
+    reported = msgspec.json.decode(document.get("errors", b"[]")) or ()
+    errors = (each for each in reported if each.get("error_number") != NOTHING_FOUND)
     return "; ".join(str(each.get("error") or each.get("description") or each) for each in errors)[:300]
 
 

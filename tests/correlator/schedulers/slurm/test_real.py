@@ -58,7 +58,7 @@ class Correlator:
 def requeue(slurm, job):
     slurm("scontrol", "requeue", job)
     slurm.wait_for(job, "PENDING")
-    slurm("scontrol", "update", f"JobId={job}", "StartTime=now")
+    slurm("scontrol", "update", f"JobId={job}", "StartTime=now+2")  # A node refuses a job that it only just killed.
     slurm.wait_for(job, "RUNNING")
 
 

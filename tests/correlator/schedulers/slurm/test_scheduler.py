@@ -212,4 +212,6 @@ async def test_a_list_that_cannot_be_read_ends_nothing(story):
     await story.at(0, [RUNNING])
     await story.at(10, [{"job_id": 7}])
     assert story.stored(Job, "state") == [("running",)]
-    assert story.stored(ClusterState, "detail") == [("cannot read the controller's jobs: KeyError('job_state')",)]
+    assert story.stored(ClusterState, "detail") == [
+        ("cannot read the controller's jobs: a job lacks its id, its state or its submit time",)
+    ]
