@@ -1,0 +1,118 @@
+"""Simulated jobs: what each does, and where it sits."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from stallscope_correlator.simulation.cluster import Array, Cluster
+
+NEVER = 1e9
+IDS_PER_SITE = 10_000
+
+
+class Shape(msgspec.Struct, frozen=True, kw_only=True):
+    """What a job asks of the hardware. A share is of `step_s`, unless it says otherwise."""
+
+    name: str = ""
+    kind: Literal["batch", "service", "interactive"] = "batch"
+    nodes: int = 1
+    gpus_per_node: int = 8
+    straddles: bool = False
+    """Whether its GPUs on its first node hang off both CPU sockets."""
+    start_s: float = 0
+    lifetime_s: float = NEVER
+    """After that, and `vacant_s`, another job of the same shape takes its place."""
+    vacant_s: float = 30
+    startup_s: float = 15
+
+    sm_active: float = 0.97
+    tensor_active: float = 0.6
+    dram_active: float = 0.3
+    dynamic_w: float = 1000
+    """What it would draw above idle at the highest clock, if there were no limit."""
+    memory_bound: float = 0.1
+    memory_mib: float = 60_000
+
+    synchronous: bool = True
+    step_s: float = 0.5
+    """The computing between two collectives."""
+    unevenness: float = 0.01
+    exchange: float = 0
+    """The share that its collective takes on a healthy fabric."""
+    hidden: float = 0.6
+    """The part of the exchange that overlaps computing."""
+    nvlink: float = 0.03
+    spins: bool = True
+    """Whether a rank waits for its peers in a kernel, as with NCCL, or asleep on the CPU."""
+    copy: float = 0.005
+    launch: float = 0.3
+    """The share for which the main thread needs a CPU to keep the GPU fed."""
+    demand: float = 0
+    demand_swing: float = 0
+    """A job that is not synchronous is as busy as its users keep it."""
+
+    loader_cpu: float = 0.02
+    loader_io: float = 0.002
+    read_mib_per_s: float = 8
+    prefetch_s: float = 2
+    local_data: bool = False
+    mount: int = 0
+    checkpoint_every_s: float = NEVER
+    checkpoint_s: float = 10
+    sharded: bool = True
+    """Whether every rank writes its part of a checkpoint. If not, the others wait for the first."""
+    evaluation_every_s: float = NEVER
+    evaluation_s: float = 20
+    evaluation_load: float = 1
+
+
+class Seating:
+    """Jobs on GPUs, as arrays. A seat is one job on one node. Free GPUs belong to a last job, which never starts."""
+
+    def __init__(self, cluster: Cluster, shapes: Sequence[Shape], gpu_job: Array) -> None:
+        self.shapes = [*shapes, Shape(start_s=NEVER)]
+        self.gpu_job = gpu_job
+        self._first_id = cluster.site * IDS_PER_SITE + 1000
+        _, self.seat_gpu, self.gpu_seat, self.seat_gpus = np.unique(
+            gpu_job * cluster.nodes + cluster.gpu_node, return_index=True, return_inverse=True, return_counts=True
+        )
+        self.seat_job, self.seat_node = gpu_job[self.seat_gpu], cluster.gpu_node[self.seat_gpu]
+        self.job_gpus = np.bincount(gpu_job, minlength=len(self.shapes))
+        self.seat_leads = np.diff(self.seat_job, prepend=-1) > 0
+        self.job = {name: np.array([getattr(each, name) for each in self.shapes]) for name in Shape.__struct_fields__}
+        self.seat = {name: values[self.seat_job] for name, values in self.job.items()}
+        self.gpu = {name: values[gpu_job] for name, values in self.job.items()}
+
+    def ids(self, generation: Array) -> Array:
+        """The scheduler's id of each job, given how many have had its place before."""
+        return np.asarray(self._first_id + generation * len(self.shapes) + np.arange(len(self.shapes)), dtype=int)
+
+    def highest(self, by_gpu: Array) -> Array:
+        highest = np.zeros(len(self.shapes))
+        np.maximum.at(highest, self.gpu_job, by_gpu)
+        return highest
+
+    def mean(self, by_gpu: Array) -> Array:
+        return np.asarray(np.bincount(self.gpu_job, by_gpu, len(self.shapes)) / np.maximum(self.job_gpus, 1))
+
+    def timetable(self, seconds: Array) -> dict[str, Array]:
+        """What each job means to do in each of these seconds."""
+        job = self.job
+        generation, age = np.divmod(seconds[:, None] - np.ceil(job["start_s"]), self.turn_s)
+        running = (generation >= 0) & (age > 0) & (age <= np.ceil(job["lifetime_s"]))
+        worked = age - job["startup_s"]
+        working = running & (worked > 0)
+        return {
+            "generation": generation,
+            "running": running,
+            "started": np.clip(age / job["startup_s"], 0, 1) * running,
+            "working": working,
+            "checkpoint_due": working & (worked > 1) & (worked % job["checkpoint_every_s"] < 1),
+            "evaluating": working & (-worked % job["evaluation_every_s"] < job["evaluation_s"]),
+        }
+
+    @property
+    def turn_s(self) -> Array:
+        return np.asarray(np.ceil(self.job["lifetime_s"]) + np.ceil(self.job["vacant_s"]))

@@ -1,0 +1,67 @@
+"""The two ways out: straight into a data directory, or as the batches that agents would send."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+import polars as pl
+
+from stallscope_collector import wire
+from stallscope_correlator.records import Record
+from stallscope_correlator.simulation.physics.engine import Engine
+from stallscope_correlator.simulation.plan import Plan
+from stallscope_correlator.simulation.records import records
+from stallscope_correlator.simulation.sensors import Sensors
+from stallscope_correlator.simulation.sensors.reading import Frames
+from stallscope_correlator.store.records import put
+from stallscope_correlator.store.writer import Change, Store
+
+FILE_S = 300
+
+
+def write_run(store: Store, plan: Plan) -> None:
+    """Store a whole run, ready to be analysed."""
+    with store.change() as change:
+        store_records(change, [plan])
+        for frames in telemetry(plan):
+            store_frames(change, [frames])
+
+
+def telemetry(plan: Plan, seconds_each: int = FILE_S) -> Iterator[Frames]:
+    engine, sensors = Engine(plan), Sensors(plan)
+    while (left_s := plan.duration_s - engine.second) > 0:
+        yield sensors.read(engine.advance(min(seconds_each, left_s)))
+
+
+def store_records(change: Change, plans: Iterable[Plan]) -> None:
+    by_kind: dict[type[Record], list[Record]] = defaultdict(list)
+    for plan in plans:
+        for record in records(plan, plan.duration_s):
+            by_kind[type(record)].append(record)
+    for kind, some in by_kind.items():
+        put(change, kind, some)
+
+
+def store_frames(change: Change, sites: Sequence[Frames]) -> None:
+    """Add one file to each table, from the frames of one or more sites."""
+    manifest = change.manifest
+    for table in sorted({table for frames in sites for table in frames}):
+        rows = pl.concat([frames[table] for frames in sites if table in frames], how="diagonal")
+        change.append(table, rows)
+        for node, first, last in rows.group_by("node").agg(first=pl.min("time"), last=pl.max("time")).rows():
+            manifest.unanalysed_from = min(first, manifest.unanalysed_from or first)
+            manifest.latest[node] = max(manifest.latest.get(node, 0), last)
+
+
+def batches(frames: Frames, boot: str, sequence: int) -> list[wire.Batch]:
+    """One batch for each node that has rows."""
+    blocks: dict[str, dict[str, wire.Block]] = defaultdict(dict)
+    for table, rows in frames.items():
+        for (node,), own in rows.partition_by("node", as_dict=True, include_key=False).items():
+            blocks[node][table] = _block(own)
+    return [wire.Batch(node, boot, sequence, tables) for node, tables in blocks.items()]
+
+
+def _block(rows: pl.DataFrame) -> wire.Block:
+    labels, measures = rows.select(pl.col(pl.String)), rows.select(pl.exclude(pl.String)).drop("time")
+    cells = measures.fill_null(wire.NULL).to_numpy().astype("<i8").tobytes(order="C")
+    return wire.Block(rows["time"].to_list(), labels.to_dict(as_series=False), measures.columns, cells)

@@ -1,0 +1,51 @@
+"""Steps a plan through time."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from stallscope_correlator.simulation import faults
+from stallscope_correlator.simulation.physics import Moment
+from stallscope_correlator.simulation.physics.fabric import Fabric
+from stallscope_correlator.simulation.physics.loaders import Loaders
+from stallscope_correlator.simulation.physics.silicon import Silicon
+from stallscope_correlator.simulation.physics.steps import Steps
+from stallscope_correlator.simulation.plan import Plan
+
+
+class Engine:
+    def __init__(self, plan: Plan) -> None:
+        self.second = 0
+        self._plan = plan
+        self._silicon, self._fabric, self._loaders, self._steps = (
+            Silicon(plan),
+            Fabric(plan),
+            Loaders(plan),
+            Steps(plan),
+        )
+
+    def advance(self, seconds: int) -> Moment:
+        """The history of the next so many seconds."""
+        script = self._script(seconds)
+        moments = list(self._moments(script))
+        return script | {name: np.array([now[name] for now in moments]) for name in moments[0].keys() - script.keys()}
+
+    def _script(self, count: int) -> Moment:
+        seconds = self.second + 1 + np.arange(count)
+        self.second += count
+        plan = self._plan
+        return (
+            {"second": seconds} | plan.seating.timetable(seconds) | faults.settings(plan.cluster, plan.faults, seconds)
+        )
+
+    def _moments(self, script: Moment) -> Iterator[Moment]:
+        for values in zip(*script.values(), strict=True):
+            now = dict(zip(script, values, strict=True))
+            self._silicon.set_clocks(now)
+            self._fabric.set_speeds(now)
+            self._loaders.supply(now)
+            self._steps.advance(now)
+            self._loaders.consume(now)
+            self._fabric.carry(now)
+            self._silicon.draw_power(now)
+            yield now

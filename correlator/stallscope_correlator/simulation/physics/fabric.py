@@ -1,0 +1,59 @@
+"""The RDMA fabric: a collective goes at the pace of its slowest port, and flows share each uplink fairly."""
+
+import numpy as np
+
+from stallscope_correlator.simulation.cluster import Array
+from stallscope_correlator.simulation.physics import FOR_EVER_S, Moment, Wander
+from stallscope_correlator.simulation.plan import Plan
+
+CROSSING = 0.22
+"""The share of a collective's traffic that leaves its leaf, if the job spans leaves."""
+PCIE_HEADROOM = 1.25
+
+
+class Fabric:
+    def __init__(self, plan: Plan) -> None:
+        cluster, seating = self._cluster, _ = plan.cluster, plan.seating
+        group = (cluster.gpu_node // cluster.nodes_per_leaf).astype(float)
+        spans = seating.highest(group) > seating.mean(group)
+        crosses = (spans & (seating.job["exchange"] > 0))[seating.gpu_job]
+        self._port_gpus = np.bincount(cluster.gpu_port)
+        self._crosses = np.bincount(cluster.gpu_port, crosses) > 0
+        self._burst = self._on_uplinks(np.ones(len(cluster.port_node)))
+        self._gusts = Wander(plan.random("fabric"), len(cluster.uplink_leaf), 4)
+        self._floods = [
+            (fault.target.shared, np.unique(cluster.gpu_port[gpus[seating.gpu_job[gpus] == fault.target.aggressor]]))
+            for fault in plan.faults
+            if fault.target.aggressor is not None
+            for gpus in [fault.target.gpus]
+        ]
+
+    def set_speeds(self, now: Moment) -> None:
+        """How fast each GPU can send, as a share of the line rate."""
+        cluster = self._cluster
+        now["rivals"] = now["traffic_rivals"] * np.exp(0.15 * self._gusts.step())
+        now["uplink_share"] = 1 / np.maximum(self._burst + now["rivals"], 1)
+        now["path_share"] = np.where(self._crosses, now["uplink_share"][cluster.port_uplink], 1)
+        link = (1 - now["lost_rate"]) * (1 - now["link_errors"]) * (1 - now["link_down"])
+        speed = np.minimum(
+            np.minimum(link, now["path_share"])[cluster.gpu_port], PCIE_HEADROOM * (1 - now["lost_lanes"])
+        )
+        now["send_speed"] = np.maximum(speed, 1 / FOR_EVER_S)
+
+    def carry(self, now: Moment) -> None:
+        """Traffic in shares of the line rate, and the share of time for which each port was held back."""
+        cluster = self._cluster
+        sent = np.bincount(cluster.gpu_port, now["gpu_sent"]) / self._port_gpus
+        held_back = np.bincount(cluster.gpu_port, now["sending"]) / self._port_gpus * (1 - now["path_share"])
+        collectives = self._on_uplinks(sent)
+        rivals = np.minimum(now["rivals"], np.maximum(0.97 - collectives, 0))
+        now["received"] = sent.copy()
+        for uplinks, ports in self._floods:
+            sent[ports] += min(rivals[uplinks].sum() * cluster.uplink_lines / len(ports), 0.95)
+            held_back[ports] += (1 - now["uplink_share"][uplinks].mean()) * rivals[uplinks].mean()
+        now["sent"], now["held_back"], now["uplink_load"] = sent, held_back, collectives + rivals
+
+    def _on_uplinks(self, sent: Array) -> Array:
+        cluster = self._cluster
+        lines = np.bincount(cluster.port_uplink, sent * self._crosses, len(cluster.uplink_leaf))
+        return lines * CROSSING / cluster.uplink_lines

@@ -1,0 +1,58 @@
+"""Input pipelines: workers read and prepare batches into a queue, and share CPUs, disks, mounts and servers."""
+
+import numpy as np
+
+from stallscope_correlator.simulation.cluster import MOUNT_SERVER, Array
+from stallscope_correlator.simulation.physics import FOR_EVER_S, Moment, Wander
+from stallscope_correlator.simulation.plan import Plan
+
+HEADROOM = 3
+"""A healthy mount or server has so many times the bandwidth that its jobs need."""
+WORST_WRITE_STRETCH = 4
+
+
+class Loaders:
+    """Work counts in seconds of the job's own computing. A stretch is the factor by which requests take longer."""
+
+    def __init__(self, plan: Plan) -> None:
+        seating = self._seating = plan.seating
+        self._seat = seat = seating.seat
+        self._remote_mib = seat["read_mib_per_s"] * seating.seat_gpus * ~seat["local_data"]
+        self._mount_mib = HEADROOM * (np.bincount(seat["mount"], self._remote_mib, len(MOUNT_SERVER)) + 1)
+        self._server_mib = np.bincount(MOUNT_SERVER, self._mount_mib)
+        self._mount_stretch, self._server_stretch = np.ones(len(self._mount_mib)), np.ones(len(self._server_mib))
+        self._queued = np.zeros(len(seating.seat_job))
+        self._batches = Wander(plan.random("batches"), len(seating.seat_job), 2)
+        self._strangers = Wander(plan.random("strangers"), len(MOUNT_SERVER), 20)
+        self._bystanders = Wander(plan.random("bystanders"), plan.cluster.nodes, 60)
+
+    def supply(self, now: Moment) -> None:
+        seat, node, gpu = self._seat, self._seating.seat_node, self._seating.seat_gpu
+        queueing = np.maximum(self._mount_stretch, self._server_stretch[MOUNT_SERVER])
+        now["mount_stretch"] = queueing * np.exp(0.2 * self._strangers.step()) + FOR_EVER_S * now["hung_mount"]
+        now["bystander"] = np.minimum(np.maximum(self._bystanders.step() - 0.8, 0), 1)
+        now["cpu_share"] = (1 - now["cpu_quota"][gpu]) / (1 + now["cpu_rivals"][node])
+        size = 1 + 0.04 * self._batches.step()
+        stretch = np.where(seat["local_data"], 1 + now["slow_disk"][node], now["mount_stretch"][seat["mount"]])
+        now["batch_cpu"] = (seat["loader_cpu"] + now["slow_loaders"][gpu]) * size
+        now["batch_io"] = seat["loader_io"] * stretch * size
+        self._supply = 1 / (now["batch_cpu"] / now["cpu_share"] + now["batch_io"] + now["reclaim"][node])
+        now["available"] = self._queued + self._supply
+        writing = np.minimum(queueing, WORST_WRITE_STRETCH) * (1 + now["slow_writes"])
+        now["write_speed"] = (1 - now["hung_mount"]) / writing
+
+    def consume(self, now: Moment) -> None:
+        seat, job = self._seat, self._seating.seat_job
+        used = now["pace"][job]
+        room = np.maximum(seat["prefetch_s"] - self._queued, 0)
+        now["loaded"] = np.minimum(self._supply, used + room) * now["working"][job]
+        self._queued = np.maximum(self._queued + now["loaded"] - used, 0) * now["working"][job]
+        read_mib = np.bincount(seat["mount"], now["loaded"] * self._remote_mib, len(MOUNT_SERVER))
+        self._mount_stretch = _queueing(self._mount_stretch, read_mib * (1 + now["slow_mount"]) / self._mount_mib)
+        served_mib = np.bincount(MOUNT_SERVER, read_mib) * (1 + now["slow_server"])
+        self._server_stretch = _queueing(self._server_stretch, served_mib / self._server_mib)
+
+
+def _queueing(stretch: Array, load: Array) -> Array:
+    """The queue grows while more is asked than can be served, until the readers are slow enough."""
+    return np.asarray(np.maximum(stretch * np.minimum(load, 3), 1))

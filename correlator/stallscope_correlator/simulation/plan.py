@@ -1,0 +1,33 @@
+"""Everything that decides a run. The same plan always gives the same physics."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from stallscope_correlator.simulation.cluster import Array, Cluster
+from stallscope_correlator.simulation.faults import Fault
+from stallscope_correlator.simulation.jobs import Seating
+
+BEGAN = 1_790_000_040
+
+
+@dataclass(frozen=True)
+class Plan:
+    cluster: Cluster
+    seating: Seating
+    faults: tuple[Fault, ...]
+    duration_s: int
+    seed: int
+    began: int = BEGAN
+    """The Unix time of second 0. All other times in a plan count from it."""
+
+    @cached_property
+    def clock_errors_s(self) -> Array:
+        """How far each node's clock runs ahead."""
+        spread = self.cluster.clock_error_s
+        return np.clip(self.random("clocks").normal(0, spread, self.cluster.nodes), -3 * spread, 3 * spread)
+
+    def random(self, purpose: str) -> np.random.Generator:
+        """Each purpose has a stream of its own, so a fault changes nothing but what it causes."""
+        return np.random.default_rng([self.seed, *purpose.encode()])

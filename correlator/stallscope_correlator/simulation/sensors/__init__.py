@@ -1,0 +1,20 @@
+"""What agents would report of a history: only what they can know, with noise, gaps and their clocks' errors."""
+
+from stallscope_correlator.simulation.physics import Moment
+from stallscope_correlator.simulation.plan import Plan
+from stallscope_correlator.simulation.sensors import events, facility, gpu, host, inventory, network, storage
+from stallscope_correlator.simulation.sensors.reading import Frames, Memory, Reading
+
+LAYERS = gpu, host, network, storage, facility, inventory, events
+
+
+class Sensors:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._random = plan.random("sensors")
+        self._memory: Memory = {}
+
+    def read(self, history: Moment) -> Frames:
+        """Each table's rows, with times in Unix seconds. Histories must follow each other without a gap."""
+        reading = Reading(self._plan, history, self._random, self._memory)
+        return {table: rows for layer in LAYERS for table, rows in layer.tables(reading) if len(rows)}

@@ -1,0 +1,204 @@
+"""RDMA ports, leaf switches, and the front-end network that carries NFS. Healthy traffic meets some congestion too."""
+
+import numpy as np
+import polars as pl
+
+from stallscope_correlator.simulation.cluster import LINE_MBIT_PER_S, Array
+from stallscope_correlator.simulation.sensors.effort import Effort
+from stallscope_correlator.simulation.sensors.reading import Reading, Tables
+
+LINE_KIB_PER_S = LINE_MBIT_PER_S * 1e6 / 8 / 1024
+PACKET_KIB, SEGMENT_KIB = 4, 8.7
+TICKS_PER_S = 250e6
+NOTICES_PER_S = 200_000
+"""CNPs to a port that is held back all the time."""
+PAUSED = 0.35
+"""The part of holding back that PFC does. DCQCN does the rest, by lowering the rate."""
+ERRORS_PERIOD_S = 10
+
+
+def tables(seen: Reading) -> Tables:
+    ports = _Ports(seen)
+    yield "rdma_port", ports.rdma()
+    if seen.cluster.link_layer == "ethernet":
+        yield "nic_flow", ports.flow()
+    yield "switch_port", pl.concat([ports.far_ends(), _uplinks(seen)], how="diagonal")
+    yield from _front_end(seen)
+
+
+class _Ports:
+    def __init__(self, seen: Reading) -> None:
+        self.seen, cluster = seen, seen.cluster
+        resent = 1 / (1 - 0.5 * seen["link_errors"])
+        self.tx_kib, self.rx_kib = (np.maximum(seen[way], 0) * LINE_KIB_PER_S for way in ("sent", "received"))
+        self.tx_kib = self.tx_kib * resent
+        usual = seen.plan.random("routes").lognormal(np.log(0.006), 0.7, len(cluster.port_node))
+        incast = np.maximum(seen["sent"], 0) * usual * np.exp(0.8 * seen.noise(self.tx_kib))
+        self.held_back = np.clip(seen.noisy(seen["held_back"], 0.1) + incast, 0, 1)
+        self.incast = np.minimum(incast, 1)
+        self.errors = np.rint(seen.noisy(300 * seen["link_errors"], 0.3)) + seen.rare(incast, 100_000)
+        self.lost = np.rint(self.errors * 40 * np.maximum(seen["sent"], 0)) + seen.rare(incast, 20_000)
+        self.downs = seen["link_down"] > seen.previous("link_down", seen["link_down"])
+        self.up = 1 - seen["link_down"]
+        self.rate = np.where(self.up, LINE_MBIT_PER_S * (1 - seen["lost_rate"]), np.nan)
+        self.interface = [interface(cluster.link_layer, rail) for rail in cluster.port_rail]
+        self.totals = {
+            "link_errors_total": seen.total("link_errors", self.errors),
+            "link_downs_total": seen.total("link_downs", self.downs),
+        }
+
+    def rdma(self) -> pl.DataFrame:
+        seen = self.seen
+        return seen.rows(
+            seen.cluster.port_node,
+            device=[f"mlx5_{rail}" for rail in seen.cluster.port_rail],
+            port=1,
+            interface=self.interface,
+            link_layer=seen.cluster.link_layer,
+            up=self.up,
+            rate_mbit_per_s=self.rate,
+            interval_ms=1000,
+            tx_kib=self.tx_kib,
+            rx_kib=self.rx_kib,
+            tx_packets=self.tx_kib / PACKET_KIB,
+            rx_packets=self.rx_kib / PACKET_KIB,
+            out_of_buffer=0,
+            lost_packets=self.lost,
+            lost_packets_total=seen.total("lost_packets", self.lost),
+            **(self._infiniband() if seen.cluster.link_layer == "infiniband" else self._roce()),
+        )
+
+    def flow(self) -> pl.DataFrame:
+        paused_ms = 1000 * PAUSED * self.held_back**1.5
+        return self.seen.rows(
+            self.seen.cluster.port_node,
+            interface=self.interface,
+            interval_ms=1000,
+            paused_by_peer_ms=paused_ms,
+            paused_peer_ms=0,
+            pause_frames_received=40 * paused_ms,
+            pause_frames_sent=0,
+            tx_kib=1.02 * self.tx_kib,
+            rx_kib=1.02 * self.rx_kib,
+            host_discards=0,
+            host_discards_total=0,
+            link_errors=self.errors,
+            link_downs=self.downs,
+            **self.totals,
+        )
+
+    def far_ends(self) -> pl.DataFrame:
+        """A leaf holds data back for a port that is slower than its senders."""
+        seen, cluster = self.seen, self.seen.cluster
+        first_port = np.unique(cluster.port_leaf, return_index=True)[1][cluster.port_leaf]
+        number = (np.arange(len(first_port)) - first_port) // (cluster.rails if cluster.rail_optimised else 1) + 1
+        slower = np.maximum(seen["received"], 0) * seen["lost_rate"] / (1 - seen["lost_rate"])
+        flows = {"tx_kib": self.rx_kib, "rx_kib": self.tx_kib, "link_errors": self.errors, "link_downs": self.downs}
+        return seen.rows(
+            seen.management(len(number)),
+            cluster.switch_period_s,
+            switch=(cluster.names["leaf"], cluster.port_leaf),
+            port=[str(each) for each in number],
+            description=[name.replace("/", " ") for name in cluster.names["port"]],
+            up=self.up,
+            rate_mbit_per_s=self.rate,
+            **_polled(seen, "down", flows, self.incast + slower),
+            **self.totals,
+        )
+
+    def _infiniband(self) -> dict[str, Array]:
+        seen = self.seen
+        read = np.where(seen.due(ERRORS_PERIOD_S), 0, np.nan)[:, None]
+        return {name: totals + read for name, totals in self.totals.items()} | {
+            "transmit_wait_ticks": TICKS_PER_S * self.held_back,
+            "link_errors": seen.gathered("port errors", self.errors, ERRORS_PERIOD_S),
+            "link_downs": seen.gathered("port downs", self.downs, ERRORS_PERIOD_S),
+        }
+
+    def _roce(self) -> dict[str, Array]:
+        """Marks are seen by the receiver, which is the next node along the same rail, and it notifies the sender."""
+        seen, rails = self.seen, self.seen.cluster.rails
+        notices = NOTICES_PER_S * self.held_back
+        next_seat = np.arange(len(seen.seating.seat_job)) + 1
+        wraps = np.append(seen.seating.seat_leads[1:], True)
+        next_seat[wraps] = np.flatnonzero(seen.seating.seat_leads)
+        port_seat = seen.seating.gpu_seat[np.unique(seen.cluster.gpu_port, return_index=True)[1]]
+        receiver = seen.seating.seat_node[next_seat[port_seat]] * rails + seen.cluster.port_rail
+        marked = seen.added(notices, receiver, len(receiver))
+        return {
+            "congestion_notices_received": notices,
+            "congestion_notices_sent": marked,
+            "ecn_marked_packets": 3 * marked,
+        }
+
+
+def interface(link_layer: str, rail: int) -> str:
+    return f"ib{rail}" if link_layer == "infiniband" else f"rdma{rail}"
+
+
+def _uplinks(seen: Reading) -> pl.DataFrame:
+    cluster, load = seen.cluster, np.maximum(seen["uplink_load"], 0)
+    tx_kib = load * cluster.uplink_lines * LINE_KIB_PER_S
+    rx_kib = seen.noisy(tx_kib * np.where(seen["rivals"] > 0, 0.3, 1), 0.05)
+    flows = {"tx_kib": tx_kib, "rx_kib": rx_kib, "link_errors": 0 * load, "link_downs": 0 * load}
+    return seen.rows(
+        seen.management(len(cluster.uplink_leaf)),
+        cluster.switch_period_s,
+        switch=(cluster.names["leaf"], cluster.uplink_leaf),
+        port=[name.partition("/")[2] for name in cluster.names["uplink"]],
+        description=cluster.names["spine"] * len(cluster.names["leaf"]),
+        up=1,
+        rate_mbit_per_s=cluster.uplink_lines * LINE_MBIT_PER_S,
+        **_polled(seen, "up", flows, seen.noisy(load * (0.01 + 0.3 * (1 - seen["uplink_share"])), 0.3)),
+        link_errors_total=0,
+        link_downs_total=0,
+    )
+
+
+def _polled(seen: Reading, way: str, flows: dict[str, Array], held_back: Array) -> dict[str, Array]:
+    period_s = seen.cluster.switch_period_s
+    if seen.cluster.link_layer == "infiniband":
+        flows = flows | {"transmit_wait_ticks": TICKS_PER_S * held_back}
+    sums = {name: seen.gathered(f"{way} {name}", values, period_s) for name, values in flows.items()}
+    packets = {"tx_packets": sums["tx_kib"] / PACKET_KIB, "rx_packets": sums["rx_kib"] / PACKET_KIB}
+    lossless = dict.fromkeys(("discards", "discards_total"), np.zeros(held_back.shape[1]))
+    return sums | packets | lossless | {"interval_ms": seen.interval_ms(period_s)}
+
+
+def _front_end(seen: Reading) -> Tables:
+    effort, seating = Effort(seen), seen.seating
+    read_kib = seen.added(effort.read_kib * ~seating.seat["local_data"], seating.seat_node, seen.cluster.nodes)
+    written_kib = seen.added(effort.written_kib, seating.seat_node, seen.cluster.nodes)
+    rx_kib = seen.noisy(20 + read_kib + 200_000 * seen["bystander"], 0.05)
+    tx_kib = seen.noisy(30 + written_kib + 0.004 * rx_kib, 0.05)
+    segments_in, segments_out = 10 + rx_kib / SEGMENT_KIB, 10 + (tx_kib + 0.1 * rx_kib) / SEGMENT_KIB
+    faultless = dict.fromkeys(("rx_drops", "tx_drops", "errors", "errors_total"), 0)
+    yield (
+        "nic",
+        seen.rows(
+            seen.nodes,
+            interface="eth0",
+            interval_ms=1000,
+            up=1,
+            speed_mbit_per_s=200_000,
+            rx_kib=rx_kib,
+            tx_kib=tx_kib,
+            rx_packets=segments_in,
+            tx_packets=segments_out,
+            **faultless,
+        ),
+    )
+    retransmits = segments_out * 3e-4 * np.exp(seen.noise(segments_out))
+    yield (
+        "tcp",
+        seen.rows(
+            seen.nodes,
+            interval_ms=1000,
+            connections=40,
+            segments_in=segments_in,
+            segments_out=segments_out,
+            retransmits=retransmits,
+            timeouts=0,
+            out_of_order=retransmits / 6,
+        ),
+    )
