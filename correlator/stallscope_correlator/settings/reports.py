@@ -1,5 +1,18 @@
+from typing import Annotated
+
 import msgspec
+
+Price = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
+Rating = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
 
 
 class ReportSettings(msgspec.Struct, frozen=True, kw_only=True):
     """`[correlator.reports]`."""
+
+    prices: dict[str, Price] = {}
+    """For one GPU-hour, by words of the model's name. `*` is every other model."""
+    currency: Annotated[str, msgspec.Meta(max_length=10)] = ""
+    pue: Annotated[float, msgspec.Meta(ge=1, le=10)] = 1.0
+    goodput_target_pct: Annotated[float, msgspec.Meta(gt=1, le=100)] = 90.0
+    mount_gb_per_s: dict[str, Rating] = {}
+    """What each file system is built to carry, by its name or its mount point."""

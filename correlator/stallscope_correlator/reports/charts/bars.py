@@ -39,4 +39,6 @@ class BarChart:
         shown = self.bars[:MOST_BARS]
         highest = max((max(bar.total or 0, bar.limit or 0) for bar in shown), default=0)
         legend = {name: colour for name, colour in self.colours.items() if any(bar.parts.get(name) for bar in shown)}
-        return render("bar_chart.html", chart=self, bars=shown, legend=legend, ticks=value_ticks(highest), figure=figure)
+        return render(
+            "bar_chart.html", chart=self, bars=shown, legend=legend, ticks=value_ticks(highest), figure=figure
+        )

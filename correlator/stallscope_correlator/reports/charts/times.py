@@ -58,7 +58,7 @@ class _Plot:
 
     def x(self, time: float) -> float:
         share = (time - self._first) / (self._last - self._first)
-        return round(self.left + min(1, max(0, share)) * (self.right - self.left), 1)
+        return round(self.left + min(1.0, max(0.0, share)) * (self.right - self.left), 1)
 
     def y(self, value: float) -> float:
         return round(self.bottom - value / self.value_ticks[-1] * (self.bottom - self.top), 1)

@@ -1,0 +1,1 @@
+SELECT unnest($starts) AS period, unnest($ends) AS period_end

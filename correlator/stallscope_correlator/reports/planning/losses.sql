@@ -1,0 +1,20 @@
+-- What fixing each cause would give back, at most: the next bottleneck may lie just behind it.
+WITH spent AS (
+    $spent
+),
+groups AS (
+    SELECT
+        $by,
+        if(count(DISTINCT blame) = 1, any_value(blame), NULL) AS blame,
+        sum(gpu_hours) FILTER (spent.blame IS NOT NULL) AS lost_gpu_hours,
+        lost_gpu_hours * 3600 / (epoch(max(period_end)) - epoch(min(period))) AS lost_gpus,
+        sum(cost) FILTER (spent.blame IS NOT NULL) AS lost_cost,
+        sum(sum(gpu_hours) FILTER (state <> 'unmeasured')) OVER (PARTITION BY $whole) AS measured,
+        100 * lost_gpu_hours / measured AS of_measured_pct,
+        count(DISTINCT (cluster, job, attempt)) FILTER (spent.blame IS NOT NULL) AS jobs_hit,
+        100 * measured / sum(sum(gpu_hours)) OVER (PARTITION BY $whole) AS coverage_pct
+    FROM (SELECT *, state AS cause FROM spent) AS spent JOIN ($periods) USING (period)
+    GROUP BY $by
+)
+SELECT * EXCLUDE (measured) FROM groups WHERE lost_gpu_hours > 0
+ORDER BY $period, lost_gpu_hours DESC, $by

@@ -1,0 +1,92 @@
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from stallscope_correlator.reports.charts import Bar, BarChart, Chart
+from stallscope_correlator.reports.charts.axes import figure
+from stallscope_correlator.reports.colours import SERIES
+from stallscope_correlator.reports.planning import Plotted, Report
+from stallscope_correlator.reports.planning.figures import count, percent, slot_name
+from stallscope_correlator.reports.planning.study import Row
+
+MEAN, PEAK = "mean", "up to the peak"
+
+
+class Power(Report):
+    name = "power"
+    question = "Is there power for more nodes?"
+    place = 7
+    groupings = ("rack", "period")
+    usually_by = always_by = ("rack",)
+    needs = "readings from BMCs or PDUs, and each node's rack from the topology"
+    definitions = (
+        "Where only some of a rack's BMCs measure power, the rest are estimated at their mean. “Nodes metered” and "
+        "“basis” describe the moment of the peak. BMCs leave out switches and whatever else shares the rack.",
+        "“More nodes” is how many like those in the rack would fit at its peak with its larger feed failed, or under its "
+        "limit if it has no two rated feeds. Below zero, that many are too many.",
+    )
+
+    def values(self, by: Sequence[str]) -> Mapping[str, object]:
+        resolution = self.study.resolution("node_power", "circuit")
+        return {"resolution": resolution, "counters_resolution": self.study.resolution("gpu_counters")}
+
+    def findings(self) -> Iterator[str]:
+        read = [row for row in self._racks if row["mean_kw"] is not None]
+        if rated := [row for row in read if row["more_nodes"] is not None]:
+            fit = sum(max(0, row["more_nodes"]) for row in rated)
+            over = [self.label(row, "rack") for row in rated if row["more_nodes"] < 0]
+            yield (
+                f"There is power for {count(fit, 'more node')} in the {count(len(rated), 'rack')} with a known limit and draw."
+                + (
+                    f" {count(len(over), 'rack')} would be overloaded at peak or if a feed failed, worst of all {over[0]}."
+                    if over
+                    else ""
+                )
+            )
+        else:
+            yield "That is unknown, since no rack has both a rating and a reading."
+        if read:
+            bases = ", ".join(f"{n} {basis}" for basis, n in Counter(row["basis"] for row in read).most_common())
+            yield (
+                f"{count(len(read), 'rack')} ({bases}) drew {figure(sum(row['mean_kw'] for row in read))} kW on average, "
+                f"for {count(sum(row['nodes'] for row in read), 'node')}."
+            )
+
+    def coverage(self) -> str:
+        metered, nodes = (sum(row[column] for row in self._racks) for column in ("nodes_metered", "nodes"))
+        time = percent(sum(row["coverage_pct"] for row in self._racks) / len(self._racks))
+        return (
+            f"{metered:,} of {count(nodes, 'node')} were metered, and racks were read for {time} of the range. "
+            f"A peak is the mean of the busiest {slot_name(self._racks[0])}."
+        )
+
+    def charts(self) -> Iterator[Chart]:
+        colours = {MEAN: SERIES[0], PEAK: SERIES[5]}
+        yield BarChart(
+            "Draw, tightest rack first",
+            "kW",
+            [*map(self._bar, self._racks)],
+            colours,
+            "limit, with one feed failed if it has two",
+        )
+        lines = [
+            Plotted("peak_kw", row["rack"], colour)
+            for row, colour in zip(self._racks[:5], SERIES, strict=False)
+            if row["rack"]
+        ]
+        if lines:
+            yield self.trend("Peak draw of the tightest racks", "kW", lines=lines, split="rack")
+
+    @property
+    def _racks(self) -> list[Row]:
+        return self.grouped(["rack"])
+
+    def _bar(self, row: Row) -> Bar:
+        if row["mean_kw"] is None:
+            return Bar(self.label(row, "rack"), {}, row["limit_kw"])
+        spare = row["feed_failed_headroom_kw"]
+        limit = row["limit_kw"] if spare is None else row["peak_kw"] + spare
+        note = figure(row["peak_kw"]) + (", estimated" if row["basis"] == "estimated" else "")
+        return Bar(self.label(row, "rack"), {MEAN: row["mean_kw"], PEAK: row["peak_kw"] - row["mean_kw"]}, limit, note)
+
+
+REPORT = Power

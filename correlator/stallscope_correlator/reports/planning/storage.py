@@ -1,0 +1,31 @@
+from collections.abc import Mapping, Sequence
+
+from stallscope_correlator.reports.planning.loads import Loads
+from stallscope_correlator.reports.planning.study import Sql
+
+
+class Storage(Loads):
+    name = "storage"
+    question = "Is shared storage fast enough?"
+    place = 8
+    groupings = ("file_system", "period")
+    usually_by = always_by = ("file_system",)
+    needs = "agents on nodes that mount a network or parallel file system"
+    rate = "gb_per_s"
+    unrated = "give one with --mount-rating"
+    definitions = (
+        "Traffic is reads plus writes of all nodes, and sustained is its 95th percentile. A server at its limit hides "
+        "the demand beyond it, so see also what storage costs under losses.",
+    )
+
+    def values(self, by: Sequence[str]) -> Mapping[str, object]:
+        return {
+            "resolution": self.study.resolution("mount"),
+            "rated": [*self.settings.mount_gb_per_s],
+            "ratings": [*self.settings.mount_gb_per_s.values()],
+            "unit": Sql(self.rate),
+            "counted": Sql("nodes"),
+        }
+
+
+REPORT = Storage

@@ -1,0 +1,150 @@
+"""What the reports of one run share: the data, the range and the settings."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta, tzinfo
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+from typing import Any
+
+import duckdb
+
+from stallscope_collector.errors import UserError
+from stallscope_correlator.query import define
+from stallscope_correlator.reports.moments import moment
+from stallscope_correlator.reports.periods import Range
+from stallscope_correlator.settings.reports import ReportSettings
+from stallscope_correlator.store import database, manifest
+from stallscope_correlator.store.database import Snapshot
+from stallscope_correlator.store.schemas import TELEMETRY
+
+Row = dict[str, Any]
+MOST_ROWS_READ = 30_000_000
+_FINEST = {"ledger", *TELEMETRY, *(f"{table}_minutes" for table in TELEMETRY)}
+_DAY = timedelta(days=1)
+_STEP_MINUTES = (1440, 60, 15, 1)
+
+
+class Sql(str):
+    """Text that goes into a query as it is. Anything else becomes a literal."""
+
+
+@dataclass(frozen=True)
+class Study:
+    snapshot: Snapshot
+    range: Range
+    settings: ReportSettings
+    _answers: dict[str, list[Row]] = field(default_factory=dict)
+
+    def sql(self, name: str, by: Sequence[str], unit: str, values: Mapping[str, object]) -> str:
+        """The query with every value written into it, so that it can be rerun as it stands."""
+        since, until = self.range.since, self.range.until
+        edges = self.range.edges(unit) if "period" in by else [since, until]
+        given = {
+            "since": since,
+            "until": until,
+            "starts": edges[:-1],
+            "ends": edges[1:],
+            "step": _step_that_meets(edges[1:-1]),
+            "by": columns(by),
+            "period": columns(["period"] if "period" in by else []),
+            "price_names": [*self.settings.prices],
+            "prices": [*self.settings.prices.values()],
+            **values,
+        }
+        if len(edges) == 2:
+            whole = "SELECT {0} AS period, * FROM {2}({0}, {1})"
+            given |= {name: Sql(whole.format(*map(_literal, edges), name)) for name in ("usage", "capacity")}
+        return filled(name, given)
+
+    def resolution(self, *tables: str) -> Sql:
+        """Minutes, unless that would take too long."""
+        since, until = self.range.since.timestamp(), self.range.until.timestamp()
+        parts = (part for table in tables for part in self.snapshot.parts(f"{table}_minutes"))
+        rows = sum(part.rows for part in parts if part.last >= since and part.first < until)
+        return Sql(f"INTERVAL 1 {'MINUTE' if rows <= MOST_ROWS_READ else 'HOUR'}")
+
+    def fetch(self, sql: str) -> list[Row]:
+        if sql not in self._answers:
+            self._answers[sql] = fetch(self.snapshot, sql)
+        return self._answers[sql]
+
+    @property
+    def rules(self) -> list[tuple[datetime, int]]:
+        """Each version of the rules that judged part of the range, and from when."""
+        return [(row["since"], row["rules_version"]) for row in self.fetch(self.sql("_rules", (), "", {}))]
+
+    @property
+    def rule_changes(self) -> list[tuple[datetime, int]]:
+        return self.rules[1:]
+
+
+def study_of(
+    folder: Path, since: str | None, until: str | None, zone: tzinfo, now: datetime, settings: ReportSettings
+) -> Study:
+    """An end of the range that is not given is the data's own."""
+    snapshot = Snapshot(folder, manifest.read(folder))
+    first = None if since is None else moment(since, now, zone, "--from")
+    last = None if until is None else moment(until, now, zone, "--to")
+    if not (first and last):
+        held = extent(snapshot, zone) or Range(now - _DAY, now, zone)
+        last = last or (held.until if not first or first < held.until else max(now, first + _DAY))
+        first = first or (held.since if held.since < last else last - _DAY)
+    if first >= last:
+        raise UserError(f"--to must come after --from, and a date means its start. This is {Range(first, last, zone)}")
+    return Study(snapshot, Range(first, last, zone), settings)
+
+
+def extent(snapshot: Snapshot, zone: tzinfo) -> Range | None:
+    """From the first that the data directory holds to the last."""
+    [row] = fetch(snapshot, filled("_extent", {}))
+    measured = (part for part in snapshot.manifest.parts if part.table in _FINEST)
+    seconds = [second for part in measured for second in part.times or (part.first, part.last)]
+    # The ledger knows nothing finer than a minute.
+    whole_minutes = (min(seconds) // 60 * 60, max(seconds) // 60 * 60 + 60) if seconds else ()
+    times = {*filter(None, row.values()), *(datetime.fromtimestamp(second, UTC) for second in whole_minutes)}
+    return Range(min(times), max(times), zone) if len(times) > 1 else None
+
+
+def fetch(snapshot: Snapshot, sql: str) -> list[Row]:
+    try:
+        with database.connect() as connection:
+            define(connection, snapshot, used_in=sql)
+            result = connection.execute(sql)
+            names = [name for name, *_ in result.description]
+            return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+    except duckdb.Error as error:
+        raise UserError(str(error)) from error
+
+
+def filled(name: str, values: Mapping[str, object]) -> Sql:
+    """A `$name` that has no value stands for the file `_name.sql`."""
+    template = Template(files(__package__).joinpath(f"{name}.sql").read_text(encoding="utf-8").strip())
+    wanted = template.get_identifiers()
+    return Sql(
+        template.substitute({n: _literal(values[n]) if n in values else filled(f"_{n}", values) for n in wanted})
+    )
+
+
+def columns(by: Sequence[str]) -> Sql:
+    """To select and group by. With none, everything is one group."""
+    return Sql(", ".join(f'"{column}"' for column in by) or "NULL::VARCHAR")
+
+
+def _literal(value: object) -> str:
+    match value:
+        case Sql():
+            return value
+        case datetime():
+            return f"TIMESTAMPTZ '{value.isoformat(' ')}'"
+        case list():
+            return f"[{', '.join(map(_literal, value))}]"
+        case _:
+            return str(duckdb.ConstantExpression(value))
+
+
+def _step_that_meets(edges: Sequence[datetime]) -> Sql:
+    """The accounts are cut by UTC's clock. Their longest step that no period's edge falls inside."""
+    minutes = next(each for each in _STEP_MINUTES if all(edge.timestamp() // 60 % each == 0 for edge in edges))
+    return Sql(f"INTERVAL {minutes} MINUTE")
