@@ -1,0 +1,125 @@
+"""An incident with all that is said about it. The message, the pages and the JSON are made from this."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from stallscope_correlator.alerts import advice, links, wording
+from stallscope_correlator.alerts.advice import Advice, Culprit
+from stallscope_correlator.incidents.reading import Reader, short_name
+from stallscope_correlator.records.incidents import Incident
+from stallscope_correlator.settings import CorrelatorSettings
+from stallscope_correlator.store.database import Snapshot
+
+SIMULATED = "simulated"
+
+
+class Victim(msgspec.Struct, frozen=True, kw_only=True):
+    """A job that lost time. Its name is its user's own text."""
+
+    cluster: str | None
+    job: str
+    attempt: int | None
+    shown_as: str | None = None
+    name: str | None = None
+    owner: str | None = None
+    team: str | None = None
+    gpu_model: str | None = None
+    gpus: int
+    lost_gpu_seconds: float
+    first_time: int
+    last_time: int
+
+
+class Earlier(msgspec.Struct, frozen=True):
+    id: str
+    cause: str
+    start_time: int
+
+
+class Dossier(msgspec.Struct, frozen=True, kw_only=True):
+    incident: Incident
+    headline: str
+    """What stalled, how many GPUs, since when, and whether it goes on."""
+    simulated: bool
+    culprit: Culprit | None
+    jobs: list[Victim]
+    cost: float | None
+    """None unless every job's GPUs have a price."""
+    currency: str
+    earlier: list[Earlier]
+    """On the same part, the latest first."""
+    advice: Advice
+    runbook: str
+    """Its name. `runbooks.text` gives its Markdown."""
+    links: dict[str, str]
+    """Those of `dashboard`, `incident` and `runbook` whose URL is configured."""
+
+
+def load(snapshot: Snapshot, incident_id: str, settings: CorrelatorSettings) -> Dossier | None:
+    rows = Reader(__package__, snapshot).rows("incidents", ids=[incident_id])
+    return describe(snapshot, [Incident(**rows[0])], settings)[0] if rows else None
+
+
+def describe(snapshot: Snapshot, incidents: Sequence[Incident], settings: CorrelatorSettings) -> list[Dossier]:
+    """Many cost hardly more than one. `records.lasting(snapshot, Incident)` gives those that are open."""
+    if not incidents:
+        return []
+    first = min(each.start_time or 0 for each in incidents)
+    ids, since_first = [each.id for each in incidents], Reader(__package__, snapshot, first)
+    victims = _by_incident(since_first.rows("victims", ids=ids))
+    earlier = _by_incident(Reader(__package__, snapshot).rows("earlier", ids=ids))
+    hosts = since_first.rows("hosts", hosts=sorted({short_name(node) for each in incidents for node in each.nodes}))
+    listed = {row["host"]: row["listed"] for row in hosts}
+    gpus = _gpus(snapshot, [each.part for each in incidents if each.part_kind == "gpu"])
+
+    def dossier(incident: Incident) -> Dossier:
+        jobs = [Victim(**row) for row in victims[incident.id]]
+        culprit = advice.culprit(incident, listed, gpus.get(incident.part, {}))
+        job = jobs[0].job if jobs else None
+        return Dossier(
+            incident=incident,
+            headline=wording.headline(incident, job and (jobs[0].shown_as or job)),
+            simulated=incident.cluster == SIMULATED,
+            culprit=culprit,
+            jobs=jobs,
+            cost=_cost(jobs, settings.reports.prices),
+            currency=settings.reports.currency,
+            earlier=[Earlier(**row) for row in earlier[incident.id]],
+            advice=advice.advise(incident, culprit, job),
+            runbook=incident.cause,
+            links=links.of(incident, job, settings.alerts),
+        )
+
+    return [dossier(each) for each in incidents]
+
+
+def _by_incident(rows: list[dict[str, Any]]) -> dict[str, list[dict[str, Any]]]:
+    grouped = defaultdict(list)
+    for row in rows:
+        grouped[row.pop("incident")].append(row)
+    return grouped
+
+
+def _gpus(snapshot: Snapshot, wanted: list[str | None]) -> dict[str | None, dict[str, Any]]:
+    """The last row about each GPU is kept for good, so only raw rows that are not rolled up yet need be read."""
+    parts = [part for part in snapshot.manifest.parts if part.table != "gpu_info" or part.stage == "new"]
+    pending = Snapshot(snapshot.folder, msgspec.structs.replace(snapshot.manifest, parts=parts))
+    return {row.pop("gpu"): row for row in Reader(__package__, pending).rows("gpus", gpus=wanted)} if wanted else {}
+
+
+def _cost(jobs: Sequence[Victim], prices: Mapping[str, float]) -> float | None:
+    total = 0.0
+    for job in jobs:
+        names = [name for name in prices if name == "*" or _words(name) in _words(job.gpu_model or "")]
+        if not names:
+            return None
+        total += job.lost_gpu_seconds / 3600 * prices[max(names, key=lambda name: (name != "*", len(name), name))]
+    return round(total, 2) if jobs else None
+
+
+def _words(name: str) -> str:
+    return re.sub(r"[^a-z0-9]+", " ", f" {name.lower()} ")

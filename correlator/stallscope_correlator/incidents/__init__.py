@@ -1,0 +1,1 @@
+"""Groups stalls, risks and silences into incidents. See docs/alerts.md."""
