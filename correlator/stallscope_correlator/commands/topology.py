@@ -1,4 +1,5 @@
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 
 import click
@@ -10,9 +11,9 @@ from stallscope_collector.errors import UserError
 from stallscope_collector.service import config_option
 from stallscope_correlator.commands._shared import data_option
 from stallscope_correlator.reports import terminal
+from stallscope_correlator.reports.moments import moment
 from stallscope_correlator.reports.topology import sections
 from stallscope_correlator.settings import CorrelatorSettings
-from stallscope_correlator.sheets.times import TimeReader
 from stallscope_correlator.store import inbox, manifest
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.topology import files, history
@@ -20,10 +21,7 @@ from stallscope_correlator.topology.survey import survey
 
 
 def _time(_context: click.Context, _option: click.Parameter, given: str | None) -> int | None:
-    try:
-        return None if given is None else TimeReader().read(given)[0]
-    except (ValueError, IndexError):
-        raise click.BadParameter("write a time as in 2025-01-31, or 2025-01-31T14:30+01:00") from None
+    return None if given is None else int(moment(given, datetime.now(UTC), UTC).timestamp())
 
 
 @click.command("topology")

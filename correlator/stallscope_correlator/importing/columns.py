@@ -5,7 +5,7 @@ from stallscope_correlator.sheets.numbers import SECONDS
 
 _LENGTHS = ("duration", "elapsedraw", "elapsed", "elapsedtime", "runtime", "walltimeused")
 _UNIT_OF = {length + unit: seconds for length in _LENGTHS for unit, seconds in SECONDS.items()}
-_UNIT_OF |= {unit: SECONDS[unit] for unit in ("seconds", "minutes", "hours", "days")}
+_UNIT_OF |= {unit: SECONDS[unit] for unit in ("seconds", "minutes", "hours", "days")} | {"elapsedraw": 1}
 _UNIT_OF |= {f"{length}in{unit}": SECONDS[unit] for length in _LENGTHS for unit in ("seconds", "minutes", "hours")}
 
 
@@ -38,7 +38,7 @@ ROLES = {
 FREE_TEXT = ("submitline", "jobname", "comment")
 
 
-def unit_s(heading: str) -> float:
+def unit_s(heading: str) -> float | None:
     """The seconds in one unit of a column of durations, whose heading may end in that unit."""
     last_word = "".join(letter if letter.isalpha() else " " for letter in heading.lower()).split()[-1:]
-    return _UNIT_OF.get(plain(heading)) or SECONDS.get("".join(last_word), 1)
+    return _UNIT_OF.get(plain(heading)) or SECONDS.get("".join(last_word))

@@ -33,9 +33,12 @@ class JobTable:
                 yield Problem(row.line, row.fault)
             elif not self._rows.is_step(row):
                 try:
-                    yield self._entry(row)
+                    entry = self._entry(row)
                 except UndecidedError:
                     waiting.append(row)
+                    continue
+                if isinstance(entry, Entry) or not row.is_total():
+                    yield entry
         self._decide(waiting)
         yield from map(self._entry, waiting)
         self._note_assumptions()

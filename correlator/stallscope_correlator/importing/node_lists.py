@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from stallscope_correlator.importing import Problem, stored
 from stallscope_correlator.importing.job_rows import gpu_count, hosts
 from stallscope_correlator.records.clusters import NodeState
-from stallscope_correlator.sheets.names import plain
 from stallscope_correlator.sheets.numbers import blank
 from stallscope_correlator.sheets.table import Row, Sheet
 from stallscope_correlator.store import records
@@ -61,7 +60,7 @@ def _nodes(sheet: Sheet, row: Row) -> Iterator[NodeState]:
     if row.fault:
         raise ValueError(row.fault)
     cells = {role: cell for role, place in sheet.columns.items() if not blank(cell := row.cells[place])}
-    if plain(cells.get("nodes", "")) in ("total", "sum", "grandtotal"):
+    if row.is_total():
         return
     if "nodes" not in cells or (cells["nodes"].isdecimal() and len(cells["nodes"]) < 5):
         raise ValueError("it names no node")

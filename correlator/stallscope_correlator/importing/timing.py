@@ -39,7 +39,7 @@ class Timing:
         self._places = [sheet.columns.get(role) for role in ("submit", "start", "end")]
         self._zones = [UTC if "utc" in self._heading(role) else None for role in ("submit", "start", "end")]
         self._duration = sheet.columns.get("duration")
-        self._unit_s = 1 if self._duration is None else columns.unit_s(sheet.headings[self._duration])
+        self._unit_s = None if self._duration is None else columns.unit_s(sheet.headings[self._duration])
 
     def of(self, row: Row) -> Times:
         readings = self.readings(row)
@@ -53,6 +53,8 @@ class Timing:
                 )
         elif times.elapsed and times.end and times.start and abs(times.end - times.start - times.elapsed) == HOUR:
             self._outcome.note("Start and end are an hour off the elapsed time, so check --timezone", row.line)
+        if times.start is not None and (times.end or 0) - times.start > LONGEST_RUN_S:
+            raise ValueError("it ran for over ten years")
         return times
 
     def readings(self, row: Row) -> list[Times]:
@@ -73,12 +75,14 @@ class Timing:
         if "tres" in self._sheet.columns and cell.count(":") == 1:
             cell = f"0:{cell}"  # Slurm's short form is minutes and seconds. A spreadsheet's is hours and minutes.
         try:
-            if (seconds := numbers.duration(cell, self._unit_s, self._sheet.separator)) > LONGEST_RUN_S:
+            if (seconds := numbers.duration(cell, self._unit_s or 1, self._sheet.separator)) > LONGEST_RUN_S:
                 raise ValueError("its duration is over ten years")
         except ValueError:
             if needed:
                 raise
             return None
+        if needed and not self._unit_s and cell[-1].isdecimal() and ":" not in cell:
+            self._outcome.note("Durations without a unit were read as seconds. A heading may name one: `Duration (h)`")
         return seconds
 
     def _heading(self, role: str) -> str:

@@ -28,6 +28,9 @@ class Row(NamedTuple):
     fault: str | None = None
     """Why it could not be split into cells."""
 
+    def is_total(self) -> bool:
+        return plain(next(filter(None, self.cells), "")) in ("total", "totals", "sum", "grandtotal")
+
 
 class Sheet:
     def __init__(self, text: TextIO, place: str, vocabulary: Vocabulary, free_text: Sequence[str] = ()) -> None:

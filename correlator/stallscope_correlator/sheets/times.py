@@ -50,6 +50,7 @@ class TimeReader:
         self.order = order
         self.small_numbers: Literal["seconds", "days"] | None = None
         self.assumed_zone = False
+        self._dated = False
         self._zone = zone
         self._separator = separator
 
@@ -66,6 +67,7 @@ class TimeReader:
             raise
         except (ValueError, OverflowError) as error:
             raise ValueError(f"{shown(cell)} is not a time: {error}") from None
+        self._dated |= instants[0] >= FIRST_UNIX_TIME
         return instants
 
     def _placed(self, moment: datetime, zone: tzinfo | None) -> Instants:
@@ -100,6 +102,8 @@ class TimeReader:
             if not self.small_numbers:
                 raise UndecidedError(f"{amount:g} may be seconds or a spreadsheet's day")
             return _SERIAL_ORIGIN + timedelta(seconds=round(amount * 86_400))
+        elif amount and self._dated:
+            raise ValueError("it is a small number among dates")
         elif amount:
             self.small_numbers = "seconds"
         return int(amount)

@@ -15,7 +15,7 @@ SMALLEST_BARE_W = 1000
 """A smaller rating without a unit is more likely kilowatts or amperes."""
 
 _FEEDS = "feed{0} pdu{0} powerfeed{0} {0}feed {0}pdu"
-_RATING = re.compile(r"(.*?) ?(k?)(w|watts?|va)?", re.IGNORECASE)
+_RATING = re.compile(r"(.+?) ?(k?)(w|watts?|va)?", re.IGNORECASE)
 
 
 def _ratings(things: str) -> str:
