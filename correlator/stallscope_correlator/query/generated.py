@@ -7,8 +7,11 @@ import msgspec
 
 from stallscope_correlator.query.over import over
 from stallscope_correlator.store.database import Snapshot, text
+from stallscope_correlator.store.manifest import FOREVER, Manifest
 from stallscope_correlator.store.schemas import FOLD_DELAY_S, FOLDS, SCHEMAS, TELEMETRY
 from stallscope_correlator.store.summaries import SUMMARISED
+
+LONGEST_LAG_S = 60
 
 
 def _files(table: str, snapshot: Snapshot) -> str:
@@ -34,12 +37,19 @@ def _mark(snapshot: Snapshot) -> str:
     """One of the manifest's times, as a constant by which files can be chosen."""
     manifest = snapshot.manifest
     marks = {
-        "analysed_until": manifest.analysed_until or "NULL",
+        "accounts_end": _accounts_end(manifest) or "NULL",
         "raw_from": manifest.raw_from,
         "minutes_from": manifest.minutes_from,
     }
     cases = " ".join(f"WHEN '{name}' THEN {second}::BIGINT" for name, second in marks.items())
     return f"CREATE OR REPLACE MACRO _mark(name) AS CASE name {cases} END"
+
+
+def _accounts_end(manifest: Manifest) -> int | None:
+    """Analysis that is only just behind the schedulers is waited for, or the last seconds would show as unmeasured."""
+    known = (part for part in manifest.parts if part.table in ("jobs", "clusters"))
+    newest = max(((part.seen or 0) if part.last == FOREVER else part.last for part in known), default=0)
+    return manifest.analysed_until if newest <= (manifest.analysed_until or 0) + LONGEST_LAG_S else None
 
 
 def _latest(snapshot: Snapshot) -> str:

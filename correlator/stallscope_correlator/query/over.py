@@ -2,7 +2,7 @@
 
 from stallscope_collector.tables import TABLES
 from stallscope_correlator.store.database import Snapshot
-from stallscope_correlator.store.summaries import Summary, is_polled, summaries
+from stallscope_correlator.store.summaries import MINUTE_MS, Summary, is_polled, summaries
 
 
 def over(table: str, snapshot: Snapshot) -> str:
@@ -31,7 +31,8 @@ def _as_roll_up(table: str) -> str:
 
     def column(summary: Summary) -> str:
         source = f'"{summary.source}"'
-        value = {"mean": f"{source}::DOUBLE", "peak_rate": f"{source} * 1000 / {covered}"}.get(summary.rule, source)
+        rate = f"{source} * 1000 / coalesce({covered}, {MINUTE_MS})"
+        value = {"mean": f"{source}::DOUBLE", "peak_rate": rate}.get(summary.rule, source)
         return f'{value} AS "{summary.name}"'
 
     return (

@@ -28,6 +28,8 @@ class Part(msgspec.Struct, frozen=True, omit_defaults=True):
     merges: int = 0
     times: tuple[int, int] | None = None
     """In results: the span of `time`."""
+    seen: int | None = None
+    """In records: the latest `seen_time`."""
     stage: Stage = "new"
     """In raw telemetry: whether its rows are in the roll-ups, and whether they outlive their time for an incident."""
 

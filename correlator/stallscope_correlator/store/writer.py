@@ -38,10 +38,11 @@ class Change:
             return
         first, last = frame.select(*span(table)).row(0)
         times = frame.select(*time_span()).row(0) if table in RESULTS and "time" in frame.columns else None
+        seen = frame.select(pl.col("seen_time").dt.epoch("s").max()).item() if "seen_time" in frame.columns else None
         content = io.BytesIO()
         frame.write_parquet(content)
         path = self._write(f"{TABLES}/{table}/{first}", ".parquet", content.getvalue())
-        self.manifest.parts.append(Part(path, table, first, last, len(frame), merges, times, stage))
+        self.manifest.parts.append(Part(path, table, first, last, len(frame), merges, times, seen, stage))
 
     def take_part(self, part: Part) -> pl.DataFrame:
         """Remove a part and return its rows."""

@@ -62,7 +62,7 @@ scheduled AS (
 strays AS (
     SELECT
         bucket, home AS cluster, short_name(used.node) AS node, sum(gpu_ms)::BIGINT AS stray
-    FROM _usage(lo, hi, step) AS used LEFT JOIN homes ON homes.node = short_name(used.node)
+    FROM _entries(lo, hi, step) AS used LEFT JOIN homes ON homes.node = short_name(used.node)
     WHERE used.cluster IS NULL
     GROUP BY ALL
 ),

@@ -13,6 +13,6 @@ SELECT
     cluster, job, attempt, node, gpus,
     epoch_ms(start_time) AS origin_ms,
     greatest(origin_ms, lo) AS start_ms,
-    least(epoch_ms(end_time), hi, (FROM _horizon())) AS end_ms
+    least(epoch_ms(end_time), hi, _mark('accounts_end') * 1000) AS end_ms
 FROM whole
 WHERE start_time IS NOT NULL AND end_time IS NOT NULL AND start_ms < end_ms

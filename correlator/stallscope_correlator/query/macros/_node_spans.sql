@@ -24,7 +24,7 @@ spans AS (
 FROM (
     SELECT
         cluster, short_name(node) AS node, fact, amount::DECIMAL(18, 10) AS amount, gpu_model,
-        greatest(start_ms, lo) AS start_ms, least(end_ms, hi, (FROM _horizon())) AS end_ms
+        greatest(start_ms, lo) AS start_ms, least(end_ms, hi, _mark('accounts_end') * 1000) AS end_ms
     FROM spans
 )
 WHERE start_ms < end_ms
