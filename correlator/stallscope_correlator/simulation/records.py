@@ -18,7 +18,7 @@ TEAMS = "language", "speech", "vision", "platform"
 
 
 def records(plan: Plan, until_s: int) -> Iterator[Record]:
-    """All that is known at that second of the plan."""
+    """All that is known at that second of the plan. Nothing is known of the time before it, so nothing starts then."""
     for node in plan.cluster.names["node"]:
         yield NodeState(
             cluster=CLUSTER, node=node, state="available", gpus=GPUS_PER_NODE, gpu_model=MODEL, start_time=plan.began
@@ -28,7 +28,8 @@ def records(plan: Plan, until_s: int) -> Iterator[Record]:
     for job, shape in enumerate(plan.seating.shapes):
         starts = range(int(np.ceil(shape.start_s)), until_s, int(plan.seating.turn_s[job]))
         for generation, start_s in enumerate(starts):
-            yield from _attempt(plan, job, generation, start_s, until_s)
+            if start_s + shape.lifetime_s > 0:
+                yield from _attempt(plan, job, generation, start_s, until_s)
 
 
 def _attempt(plan: Plan, job: int, generation: int, start_s: int, until_s: int) -> Iterator[Record]:
@@ -40,7 +41,7 @@ def _attempt(plan: Plan, job: int, generation: int, start_s: int, until_s: int) 
         "job": str(plan.seating.ids(np.array(generation))[job]),
         "attempt": start,
     }
-    key |= {"start_time": start, "end_time": plan.began + end_s if ended else None}
+    key |= {"start_time": max(start, plan.began), "end_time": plan.began + end_s if ended else None}
     yield Job(
         **key,
         state="completed" if ended else "running",

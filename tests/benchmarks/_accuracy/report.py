@@ -140,7 +140,11 @@ def _baselines(outcomes):
     low, layered = judge(outcomes, _low_utilisation), judge(outcomes, _layer_alerts)
     noticed = sum(any(alert.culprits[0] in each.outcome.slowed_nodes for alert in each.said) for each in low.faults)
     print(f"Baseline, utilisation under 50 %: fires for {noticed} of {len(low.faults)} faults, and names no cause")
-    print(f"Baseline, per-layer thresholds: precision {_share(layered.precision())}, recall {_share(layered.recall())}")
+    right_layer = sum(any(alert.cause == each.truth.cause for alert in each.said) for each in layered.faults)
+    print(
+        f"Baseline, per-layer thresholds: precision {_share(layered.precision())}, recall {_share(layered.recall())}, "
+        f"with an incident for each device that alerts; the right layer fires for {right_layer} faults"
+    )
 
 
 def _low_utilisation(outcome):

@@ -14,15 +14,12 @@ from stallscope_correlator.simulation.plan import Plan
 
 
 class Engine:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, steps: Steps | None = None) -> None:
+        """Other `steps` can play recorded timings."""
         self.second = 0
         self._plan = plan
-        self._silicon, self._fabric, self._loaders, self._steps = (
-            Silicon(plan),
-            Fabric(plan),
-            Loaders(plan),
-            Steps(plan),
-        )
+        self._silicon, self._fabric, self._loaders = Silicon(plan), Fabric(plan), Loaders(plan)
+        self._steps = steps or Steps(plan)
 
     def advance(self, seconds: int) -> Moment:
         """The history of the next so many seconds."""

@@ -85,15 +85,16 @@ class Reading:
     def rows(self, node: Array, period_s: int = 1, where: Array | bool = True, /, **columns: Values) -> pl.DataFrame:
         """A row for each device and due second. `node` is each device's reporter. A measure that is NaN is null."""
         kept = self.due(period_s)[:, None] & self._arrived[:, node] & where
-        second, device = np.nonzero(kept)
+        cells = np.flatnonzero(kept)
+        second, device = np.divmod(cells, len(node))
 
         def picked(values: Array) -> Array:
-            return np.asarray(values[device] if values.ndim == 1 else np.broadcast_to(values, kept.shape)[kept])
+            return values.take(device if values.ndim == 1 else cells if values.shape == kept.shape else second)
 
         def column(values: Values) -> pl.Series | pl.Expr:
             match values:
                 case np.ndarray():
-                    return pl.Series(np.rint(picked(values), dtype=float)).cast(pl.Int64, strict=False)
+                    return _whole(picked(values))
                 case list():
                     return pl.Series(values).gather(device)
                 case tuple((texts, picks)):
@@ -115,3 +116,11 @@ class Reading:
         return np.asarray(
             batches[batch] & (self.random.random((len(batch), reporters)) >= share * (1 - MISSING_IN_BATCHES))
         )
+
+
+def _whole(values: Array) -> pl.Series:
+    if values.dtype.kind != "f":
+        return pl.Series(values.astype(np.int64))
+    if np.isnan(values.sum()):
+        return pl.Series(np.rint(values)).cast(pl.Int64, strict=False)
+    return pl.Series(np.rint(values, out=values).astype(np.int64))
