@@ -22,7 +22,9 @@ def rows_to_keep(snapshot: Snapshot, parts: list[Part], margin_s: int) -> Iterat
         connection.execute(files("stallscope_correlator").joinpath("query/macros/short_name.sql").read_text("utf-8"))
         for table in SCHEMAS.keys() & set(re.findall(r"\w+", windows)):
             connection.execute(f"CREATE VIEW {table} AS {snapshot.select_between(table, str(first), str(last))}")
-        connection.execute(f"CREATE TABLE windows AS {windows}")
+        connection.execute(
+            f"CREATE TABLE windows AS FROM ({windows}) WHERE epoch(end_time) >= {first} AND epoch(start_time) <= {last}"
+        )
         margin = f"INTERVAL {margin_s} SECONDS"
         for part in parts:
             rows = connection.sql(

@@ -1,8 +1,10 @@
 """Removes what is past its age or over the disk budget, a file at a time, and only once it has been used."""
 
 import logging
+from bisect import bisect
 from collections.abc import Callable
 from datetime import UTC, datetime
+from itertools import accumulate
 
 from stallscope_correlator.history.incidents import rows_to_keep
 from stallscope_correlator.settings.retention import RetentionSettings
@@ -13,7 +15,8 @@ from stallscope_correlator.store.writer import Store
 
 HOUR, DAY, GIB = 3600, 86_400, 2**30
 NOTICE_S = HOUR
-FILES_AT_ONCE = 16
+FILES_AT_ONCE, ROWS_AT_ONCE = 32, 6_000_000
+"""A backlog is taken in steps, so that analysis goes on."""
 RESOLUTIONS = {
     **dict.fromkeys((*SUMMARISED, "timeline"), "raw"),
     **{f"{table}_minutes": "minutes" for table in (*SUMMARISED, "timeline")},
@@ -44,7 +47,8 @@ class Retention:
         if parts:
             resolution = RESOLUTIONS[parts[0].table]
             alike = [part for part in parts if RESOLUTIONS[part.table] == resolution]
-            self._remove(alike[:FILES_AT_ONCE], resolution, reason)
+            enough = bisect(list(accumulate(part.rows for part in alike)), ROWS_AT_ONCE) + 1
+            self._remove(alike[: min(enough, FILES_AT_ONCE)], resolution, reason)
         return bool(parts)
 
     def _removable(self) -> list[Part]:

@@ -1,2 +1,2 @@
 CREATE OR REPLACE MACRO capacity(since, until) AS TABLE
-SELECT * EXCLUDE (bucket) FROM _capacity(_ms(since), _ms(until), NULL::INTERVAL)
+SELECT * EXCLUDE (bucket) FROM query('FROM _capacity' || _arguments(since, until, NULL))

@@ -1,2 +1,3 @@
 CREATE OR REPLACE MACRO usage_by(since, until, step) AS TABLE
-SELECT to_timestamp(bucket // 1000) AS time, * EXCLUDE (bucket) FROM _usage(_ms(since), _ms(until), _whole_minutes(step))
+SELECT to_timestamp(bucket // 1000) AS time, * EXCLUDE (bucket)
+FROM query('FROM _usage' || _arguments(since, until, _whole_minutes(step)))
