@@ -20,8 +20,8 @@ from stallscope_correlator.topology import files, history
 from stallscope_correlator.topology.survey import survey
 
 
-def _time(_context: click.Context, _option: click.Parameter, given: str | None) -> int | None:
-    return None if given is None else int(moment(given, datetime.now(UTC), UTC).timestamp())
+def _time(_context: click.Context, option: click.Parameter, given: str | None) -> int | None:
+    return None if given is None else int(moment(given, datetime.now(UTC), UTC, option.opts[0]).timestamp())
 
 
 @click.command("topology")

@@ -5,7 +5,6 @@ import io
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from itertools import islice
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -21,7 +20,7 @@ from stallscope_correlator.sheets.table import Sheet
 from stallscope_correlator.store import inbox, manifest, records
 from stallscope_correlator.store.database import Snapshot
 
-JOBS_PER_BATCH = 50_000
+RECORDS_PER_BATCH = 140_000
 
 
 @dataclass
@@ -30,7 +29,7 @@ class Importer:
     options: Options
     report: Callable[[str], None]
     """Is told of each row that cannot be read."""
-    batch_size: int = JOBS_PER_BATCH
+    batch_size: int = RECORDS_PER_BATCH
     _nodes: list[NodeState] = field(default_factory=list)
 
     def load(self, stream: io.BufferedReader, place: str) -> Outcome:
@@ -41,7 +40,7 @@ class Importer:
             self.report(f"{place}, {outcome.unit} {problem.line}: {problem.reason}")
 
         entries = _to_last_moment(self._readable(self._read(stream, place, outcome, refuse), refuse), outcome)
-        while batch := merging.distinct(list(islice(entries, self.batch_size)), refuse):
+        while batch := merging.distinct(_take(entries, self.batch_size), refuse):
             self._store(batch, outcome)
         if outcome.jobs and not outcome.gpu_seconds:
             outcome.note("No job held a GPU. sacct shows GPUs only if AccountingStorageTRES has gres/gpu")
@@ -102,6 +101,14 @@ class Importer:
     def _snapshot(self) -> Snapshot:
         begun = (self.folder / manifest.NAME).exists()
         return Snapshot(self.folder, manifest.read(self.folder) if begun else manifest.Manifest(manifest.VERSION))
+
+
+def _take(entries: Iterator[Entry], record_count: int) -> list[Entry]:
+    taken = []
+    while record_count > 0 and (entry := next(entries, None)):
+        taken.append(entry)
+        record_count -= 1 + len(entry.grants)
+    return taken
 
 
 def _followed(snapshot: Snapshot) -> set[str]:

@@ -123,7 +123,7 @@ def gpu_count(cell: str, separator: str) -> tuple[float, str | None]:
     return gpus, model
 
 
-@lru_cache(4096)
+@lru_cache(256)
 def hosts(listed: str) -> tuple[str, ...]:
     try:
         return (
@@ -149,8 +149,10 @@ def _life(state: JobState | None, times: Times) -> tuple[JobState, int | None, i
     if start is None:
         if state in ("running", "completed") or elapsed:
             raise ValueError("it ran, but has no start time")
-        return ("pending", None, None) if state is end is None else (state or "cancelled", None, end or submit)
-    if end is None and (state == "running" or state is elapsed is None):
+        if state is None and end is None:
+            return "pending", None, None
+        return state or "cancelled", None, end or submit
+    if end is None and (state == "running" or (state is None and elapsed is None)):
         return "running", start, None
     if end is None and elapsed is None:
         raise ValueError("it is not running, but has neither an end nor a duration")

@@ -1,7 +1,10 @@
 """Recognises an attempt in another export, which may have other columns, another zone or coarser times."""
 
-from collections import defaultdict
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from itertools import product
+from operator import itemgetter
 
 from stallscope_correlator.importing import NO_CLUSTER, stored
 from stallscope_correlator.importing.timing import ROUNDING_S
@@ -11,47 +14,60 @@ DEFAULT_CLUSTER = "imported"
 ZONE_STEP_S = 900
 FEWEST_SHIFTED = 3
 """One job that ran as long again exactly an hour later may be a requeue. Three are a change of zone."""
+SAMPLE = 200
+
+_TIME = itemgetter(0)
 
 
 class Known:
-    """Attempts by each of their ids."""
+    """Attempts by each of their ids and times. A table may use one id for thousands of runs."""
 
     def __init__(self, jobs: Iterable[Job], followed: Collection[str]) -> None:
         self._followed = followed
-        self._by_name: dict[str, list[Job]] = defaultdict(list)
+        self._by_name: dict[str, list[tuple[int, Job]]] = defaultdict(list)
         for job in jobs:
-            self.add(job)
-
-    def add(self, job: Job) -> None:
-        for name in stored.names(job):
-            self._by_name[name].append(job)
+            for name, time in product(stored.names(job), _times(job)):
+                self._by_name[name].append((time, job))
+        for runs in self._by_name.values():
+            runs.sort(key=_TIME)
 
     def match(self, new: Job, shifts: Collection[int] = ()) -> Job | None:
-        if not (candidates := list(self._candidates(new))):
-            return None
-        same = [old for old in candidates if _same_run(new, old)]
+        same = [old for old in self._near(new, ROUNDING_S) if _same_run(new, old)]
         closest = min(same, key=lambda old: (_apart(new, old), old.cluster != new.cluster), default=None)
-        return closest or next((old for old in candidates if _shift(new, old) in shifts), None)
+        moved = (old for shift in shifts for old in self._near(new, 0, shift) if _shift(new, old) == shift)
+        return closest or next(moved, None)
 
-    def zone_shifts(self, jobs: Iterable[Job]) -> set[int]:
-        """The whole steps of time by which several of the jobs differ from their known selves."""
-        shifted = defaultdict(set)
-        for new in jobs:
-            if not self.match(new):
-                for old in self._candidates(new):
-                    if shift := _shift(new, old):
-                        shifted[shift].add(new.job)
-        return {shift for shift, ids in shifted.items() if len(ids) >= FEWEST_SHIFTED}
+    def zone_shifts(self, jobs: Iterable[Job]) -> list[int]:
+        """The whole steps of time by which most jobs with a known id have moved, the commonest first."""
+        strays = [new for new in jobs if stored.names(new) & self._by_name.keys() and not self.match(new)]
+        sample = strays[:: len(strays) // SAMPLE + 1]
+        moves = [{_shift(new, old) for old in self._near(new, stored.WIDEST_ZONE_GAP_S)} - {None} for new in sample]
+        # A job that fits several known runs is one that recurs.
+        counts = Counter(shift for moved in moves if len(moved) == 1 for shift in moved if shift)
+        if not counts:
+            return []
+        [(usual, _)] = counts.most_common(1)
+        shifts = [usual, usual - 3600, usual + 3600]  # Daylight saving.
+        ids = [new.job for new, moved in zip(sample, moves, strict=True) if len(moved) == 1 and moved <= set(shifts)]
+        return shifts if len(set(ids)) >= FEWEST_SHIFTED and 2 * len(ids) > len(sample) else []
 
-    def _candidates(self, new: Job) -> Iterator[Job]:
-        for name in stored.names(new):
-            yield from (old for old in self._by_name.get(name, ()) if self._may_share_cluster(new, old))
+    def _near(self, new: Job, within_s: int, shift: int = 0) -> Iterator[Job]:
+        for name in stored.names(new) & self._by_name.keys():
+            runs = self._by_name[name]
+            for time in _times(new):
+                first = bisect_left(runs, time - shift - within_s, key=_TIME)
+                last = bisect_right(runs, time - shift + within_s, key=_TIME)
+                yield from (old for _, old in runs[first:last] if self._may_share_cluster(new, old))
 
     def _may_share_cluster(self, new: Job, old: Job) -> bool:
         """A followed cluster has the name that the configuration gives it, which need not be Slurm's."""
         if new.cluster in (old.cluster, NO_CLUSTER) or old.cluster == DEFAULT_CLUSTER:
             return True
         return old.cluster in self._followed and new.cluster not in self._followed
+
+
+def _times(job: Job) -> set[int]:
+    return {job.attempt, *(time for time in (job.submit_time, job.start_time) if time is not None)}
 
 
 def _same_run(new: Job, old: Job) -> bool:

@@ -11,7 +11,7 @@ from stallscope_correlator.records.jobs import Grant, Job
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.schemas import SCHEMAS, TIME
 
-WIDEST_ZONE_GAP_S = 26 * 3600
+WIDEST_ZONE_GAP_S = 14 * 3600
 
 Kind = TypeVar("Kind", Job, Grant)
 

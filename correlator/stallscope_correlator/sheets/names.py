@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 
-_REMARK = re.compile(r"\(.*?\)|\[.*?\]")
+_REMARK = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
 
 
 def plain(name: str) -> str:

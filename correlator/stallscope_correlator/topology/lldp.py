@@ -18,7 +18,7 @@ def read(text: str, node: str) -> Layout:
     names = {
         seen.get("chassis.mac"): seen.get("chassis.name") for seen in neighbours.values() if "chassis.name" in seen
     }
-    found = []
+    found: list[Cable] = []
     for (nodes, interface), seen in neighbours.items():
         mac = seen.get("chassis.mac")
         if (switch := seen.get("chassis.name") or (mac and (names.get(mac) or mac))) and not _is_station(seen):

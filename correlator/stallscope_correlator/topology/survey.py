@@ -15,8 +15,8 @@ MOUNTS_WITHIN_S = 3600
 
 _MISSING = files(__package__).joinpath("missing.sql").read_text(encoding="utf-8")
 _MOUNTS = """
-SELECT file_system, server, list(DISTINCT node ORDER BY node) FROM mount_servers
-WHERE epoch(first_time) <= $last AND epoch(last_time) >= $first GROUP BY ALL ORDER BY ALL
+SELECT file_system, server, list(DISTINCT node ORDER BY node)
+FROM mount_over(to_timestamp({first}), to_timestamp({last})) GROUP BY ALL ORDER BY ALL
 """
 
 
@@ -57,15 +57,11 @@ class Survey(msgspec.Struct):
 def survey(snapshot: Snapshot, at: int, hosts: Sequence[str] = ()) -> Survey:
     """`hosts` limits which nodes can be missing."""
     last = min(at, max(snapshot.manifest.latest.values(), default=at))
-    first = last - MOUNTS_WITHIN_S
-    near = [
-        part for part in snapshot.manifest.parts if part.table != "mount" or (part.last >= first and part.first <= last)
-    ]
     with database.connect() as views:
-        query.define(
-            views, Snapshot(snapshot.folder, msgspec.structs.replace(snapshot.manifest, parts=near)), _MISSING + _MOUNTS
-        )
-        mounts = [Mount(*row) for row in views.execute(_MOUNTS, {"first": first, "last": last}).fetchall()]
+        query.define(views, snapshot, _MISSING + _MOUNTS)
+        mounts = [
+            Mount(*row) for row in views.execute(_MOUNTS.format(first=last - MOUNTS_WITHIN_S, last=last)).fetchall()
+        ]
         known = views.execute(_MISSING, {"at": at, "agents": list(snapshot.manifest.latest), "hosts": hosts}).fetchall()
     lacking = {side: sorted(node for node, sides in known if side not in sides) for side in Missing.__struct_fields__}
     missing = Missing(**{side: nodes if len(nodes) < len(known) else None for side, nodes in lacking.items()})

@@ -45,7 +45,7 @@ def test_the_same_jobs_without_a_column_count_once(site, column, order):
 
 
 @pytest.mark.parametrize("runs", [(RUNNING, RUNS[3]), (RUNS[3], RUNNING)])
-@pytest.mark.parametrize("batch_size", [1, 2])
+@pytest.mark.parametrize("batch_size", [1, 100])
 def test_the_later_word_on_a_job_wins_in_either_order(site, runs, batch_size):
     with site.file(export(runs)).open("rb") as stream:
         Importer(site.data, Options(), pytest.fail, batch_size).load(stream, "joined")
@@ -57,6 +57,13 @@ def test_importing_again_in_the_right_zone_moves_the_jobs(site):
     site.load(table)
     assert "another time zone" in site.load(table, "--timezone", "Europe/Berlin").stdout
     assert ([job.start_time for job in site.stored()], site.gpu_hours()) == ([T] * 3, 3)
+
+
+def test_jobs_that_run_every_hour_under_one_id_are_no_change_of_zone(site):
+    for day in (1, 2):
+        runs = (f"{job},2025-02-0{day} {hour}:00,1,1\n" for job in "abc" for hour in range(24))
+        site.load("id,start,hours,gpus\n" + "".join(runs))
+    assert site.gpu_hours() == 3 * 2 * 24
 
 
 def test_a_spreadsheet_that_dropped_the_seconds_adds_nothing(site):

@@ -1,7 +1,10 @@
 import asyncio
+import json
 
 import polars as pl
+import pytest
 
+from stallscope_correlator.history.roll_up import roll_up
 from stallscope_correlator.records.clusters import NodeState
 from stallscope_correlator.records.wiring import Wiring
 from stallscope_correlator.server import serving
@@ -74,12 +77,18 @@ def test_nodes_missing_from_each_side_within_the_hosts(site):
     }
 
 
-def test_mounts_come_from_the_agents(site):
+@pytest.mark.parametrize("rolled_up", [False, True])
+def test_mounts_come_from_the_agents(site, rolled_up):
     rows = {"time": [200, 200], "node": ["a", "b"], "file_system": "nas:/data", "server": "nas"}
     with open_store(site.data) as store, store.change() as change:
         change.append("mount", pl.DataFrame(rows))
         change.manifest.latest = {"a": 200, "b": 200}
+    if rolled_up:
+        with open_store(site.data) as store:
+            roll_up(store)
     assert site.topology()["mounts"] == [{"file_system": "nas:/data", "server": "nas", "nodes": ["a", "b"]}]
+    listed = site.run("sql", "SELECT node, server FROM mount_servers ORDER BY node", "--format", "json")
+    assert json.loads(listed.stdout) == [{"node": node, "server": "nas"} for node in "ab"]
 
 
 def test_a_watched_file_is_read_again_and_a_broken_one_changes_nothing(site, caplog):
