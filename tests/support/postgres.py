@@ -4,6 +4,7 @@ import asyncio
 import socket
 import struct
 from contextlib import AsyncExitStack, contextmanager
+from pathlib import Path
 from threading import Thread
 from urllib.parse import urlsplit
 
@@ -48,6 +49,14 @@ def certificates(folder):
     issued.cert_chain_pems[0].write_to_path(folder / "certificate.pem")
     issued.private_key_pem.write_to_path(folder / "key.pem")
     return {"certificate": folder / "certificate.pem", "key": folder / "key.pem"}
+
+
+def worker_of(connection):
+    """The folder in /proc of the process that answers, on a port with one worker."""
+    [(scratch,)] = connection.execute("SELECT current_setting('temp_directory')").fetchall()
+    children = " ".join(path.read_text() for path in Path("/proc/self/task").glob("*/children")).split()
+    [pid] = [pid for pid in children if f'"{scratch}"' in Path("/proc", pid, "cmdline").read_text()]
+    return Path("/proc", pid)
 
 
 def message(kind, *fields):

@@ -10,11 +10,11 @@ import duckdb
 import msgspec
 
 from stallscope_collector.errors import UserError
-from stallscope_correlator import query
-from stallscope_correlator.postgres import catalogue, columns, guard, oids, parameters, statements
+from stallscope_correlator.postgres import catalogue, columns, guard, oids, parameters
 from stallscope_correlator.postgres.errors import SqlError, State
 from stallscope_correlator.postgres.link import Column, Columns, Done, Failed, Reply, Request, Rows, Setup, is_binary
 from stallscope_correlator.postgres.locked import connect, explained
+from stallscope_correlator.query.catalogue import Catalogue
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.manifest import VERSION, Manifest
 
@@ -32,9 +32,9 @@ _LISTS_VIEWS = re.compile(r"\b(show|information_schema|pg_(catalog|class|tables|
 class Engine:
     def __init__(self, setup: Setup) -> None:
         self.interrupted = False
-        self._has_every_view = False
         self._setup = setup
         self._connection = connect(setup)
+        self._views = Catalogue(self._connection)
         self._snapshot = Snapshot(_FOLDER, Manifest(VERSION))
 
     def follow(self, manifest: msgspec.Raw) -> None:
@@ -58,7 +58,7 @@ class Engine:
         sql = catalogue.translate(request.sql)
         self._connection.abort()
         guard.check(self._connection, sql)
-        self._define(sql)
+        self._views.define(self._snapshot, used_in=None if _LISTS_VIEWS.search(sql) else sql)
         if request.describe_only:
             yield Columns(self._described(sql, parameters.examples(request.parameters)))
             return
@@ -71,13 +71,6 @@ class Engine:
         yield from self._rows(
             [columns.encoder(oid, is_binary(request.formats, at)) for at, (_, oid) in enumerate(shown)]
         )
-
-    def _define(self, sql: str) -> None:
-        """What the query reads is brought up to date. To be listed, the rest need only exist."""
-        if not self._has_every_view and _LISTS_VIEWS.search(statements.bare(sql)):
-            query.define(self._connection, self._snapshot)
-            self._has_every_view = True
-        query.define(self._connection, self._snapshot, used_in=sql)
 
     def _described(self, sql: str, values: list[object]) -> list[Column]:
         relation = self._connection.sql(sql, params=values or None)

@@ -86,7 +86,9 @@ class Run:
         if isinstance(end, Failed):  # What was refused may be meant for another database, and hold a password.
             outcome, sql = f"failed with {end.state} ({end.state.name.lower()})", statements.bare(sql)
         else:
-            outcome = "described" if self._request.describe_only else f"{self._produced} rows"
+            outcome = (
+                "described" if self._request.describe_only else f"{self._produced} row{'s' * (self._produced != 1)}"
+            )
         log.info("sql by %s: %s in %.0f ms: %r", self._client, outcome, (time.monotonic() - self._began) * 1000, sql)
         self._replies.put_nowait(end)
 

@@ -3,7 +3,7 @@
 import math
 import os
 import ssl
-import struct
+import sys
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from itertools import pairwise
@@ -15,7 +15,6 @@ import polars as pl
 import psycopg
 import pytest
 
-from stallscope_correlator.postgres.login import CANCEL
 from tests.support.commands import need, output
 from tests.support.postgres import PASSWORD, RUNAWAY, message, raw_client
 
@@ -119,10 +118,27 @@ def test_lib_pq(secure_url, tmp_path):
     ]
 
 
-def test_pgx_pings_with_a_comment_and_cancels_without_tls(url, secure_url):
-    """Its third habit, an empty name in SCRAM, is libpq's too."""
+def test_pgx_pings_with_a_comment(url):
+    """Its other habits are libpq's too: an empty name in SCRAM, and the plain `cancel` below."""
     with raw_client(url) as client:
-        key = dict(client.replies())[b"K"]
+        client.replies()
         assert client.ask(message(b"Q", "-- ping")) == [(b"I", b""), (b"Z", b"I")]
-    with raw_client(secure_url, message(b"", struct.pack("!i", CANCEL), key)) as canceller:
-        assert canceller.replies() == []  # A login without TLS would get an error.
+
+
+CANCELLING = """
+import sys, psycopg
+from concurrent.futures import ThreadPoolExecutor, wait
+
+with psycopg.connect(sys.argv[1], autocommit=True) as connection, ThreadPoolExecutor(1) as thread:
+    for cancel_in_plain_text_or_tls in (connection.cancel, connection.cancel_safe):
+        running = thread.submit(connection.execute, sys.argv[2])
+        while wait([running], timeout=0.1).not_done:
+            cancel_in_plain_text_or_tls()
+        print(running.exception())
+"""
+
+
+def test_a_query_over_tls_is_cancelled_with_and_without_tls(secure_url):
+    """In a process of its own, because `cancel` holds the interpreter's lock, which the port here needs."""
+    printed = output(sys.executable, "-c", CANCELLING, secure_url, RUNAWAY, env=os.environ | {"PGPASSWORD": PASSWORD})
+    assert printed.splitlines() == ["the query was cancelled"] * 2

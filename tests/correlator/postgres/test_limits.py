@@ -1,5 +1,7 @@
+import os
 import re
 import shutil
+import signal
 from contextlib import ExitStack
 
 import psycopg
@@ -7,7 +9,7 @@ import pytest
 
 from stallscope_correlator.store.writer import open_store
 from tests.support.commands import eventually
-from tests.support.postgres import RUNAWAY, kinds, message, raw_client, sql_port, states
+from tests.support.postgres import RUNAWAY, kinds, message, raw_client, sql_port, states, worker_of
 
 ENDLESS_ROWS = "SELECT repeat('x', 1000) || range FROM range(900_000)"
 
@@ -76,6 +78,17 @@ def test_connections_and_the_time_to_log_in_are_limited(strict_url):
         firsts = [states(stack.enter_context(raw_client(strict_url)).replies()) for _ in range(4)]
     assert firsts == [[], [], [], ["53300"]]
     assert eventually(lambda: answers(strict_url))
+
+
+def test_a_dead_worker_is_replaced_and_none_outlives_the_port(data):
+    with ExitStack() as clients, sql_port(data) as url:
+        connection = clients.enter_context(psycopg.connect(url, autocommit=True))
+        os.kill(int((first := worker_of(connection)).name), signal.SIGKILL)
+        eventually(lambda: not first.exists())
+        second = worker_of(connection)
+        busy = clients.enter_context(raw_client(url))
+        busy.ask(message(b"Q", ENDLESS_ROWS), until=b"T")
+    assert not second.exists()
 
 
 def test_workers_follow_the_manifest(data, tmp_path):

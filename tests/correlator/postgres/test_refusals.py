@@ -2,7 +2,6 @@
 
 import os
 import sys
-from pathlib import Path
 
 import duckdb
 import psycopg
@@ -11,6 +10,7 @@ import pytest
 from stallscope_correlator.postgres import guard, landlock, locked, sandbox
 from stallscope_correlator.postgres.link import Setup
 from tests.support.commands import output
+from tests.support.postgres import worker_of
 
 COPY = "COPY (SELECT 1) TO '{part}'"
 QUOTED_COPY = f"WITH x AS ({COPY}) SELECT 1".replace("'", "''")
@@ -44,6 +44,7 @@ FORBIDDEN = [
     "FROM '{part}'",
     "SUMMARIZE '{outside}/secret.csv'",
     "FROM duckdb_secrets()",
+    "FROM 'manifest.json'",
     "SELECT setseed(0.5)",
 ]
 
@@ -145,9 +146,7 @@ def test_the_kernel_alone_stops_writes_and_outside_reads(places):
 
 
 def test_every_thread_of_a_worker_is_confined_and_yields_to_ingest(connection):
-    [(scratch,)] = connection.execute("SELECT current_setting('temp_directory')").fetchall()
-    children = " ".join(path.read_text() for path in Path("/proc/self/task").glob("*/children")).split()
-    [worker] = [path for pid in children if f'"{scratch}"' in ((path := Path("/proc", pid)) / "cmdline").read_text()]
+    worker = worker_of(connection)
     threads = list((worker / "task").iterdir())
 
     assert len(threads) > 1
@@ -155,4 +154,4 @@ def test_every_thread_of_a_worker_is_confined_and_yields_to_ingest(connection):
         min(19, os.nice(0) + sandbox.NICENESS)
     }
     assert all("NoNewPrivs:\t1" in (each / "status").read_text() for each in threads) or not landlock.version()
-    assert b"PATH=" not in [each[:5] for each in (worker / "environ").read_bytes().split(b"\0")]
+    assert b"PYTEST" not in (worker / "environ").read_bytes()

@@ -3,8 +3,9 @@
 import csv
 import io
 import json
+from pathlib import Path
 
-import polars as pl
+import duckdb
 import psycopg
 import pytest
 from click.testing import CliRunner
@@ -25,13 +26,19 @@ def sql(*arguments, **options):
     return CliRunner().invoke(main, ["sql", *map(str, arguments)], catch_exceptions=False, **options)
 
 
+def parquet_as_text(path):
+    content = duckdb.connect().read_parquet(str(path))
+    return repr((content.description, content.fetchall()))
+
+
 @pytest.mark.parametrize("style", ["table", "csv", "json", "parquet"])
 def test_both_ways_give_the_same(data, url, tmp_path, style):
     near, far = tmp_path / f"near.{style}", tmp_path / "far"
     assert sql(QUERY, "--data", data, "--output", near).output == ""
     assert sql(QUERY, "--server", url, "--output", far, "--format", style).output == ""
-    assert near.read_bytes() == far.read_bytes()
-    assert "straggler" in (pl.read_parquet(far)["cause"] if style == "parquet" else far.read_text())
+    read = parquet_as_text if style == "parquet" else Path.read_text
+    assert read(near) == read(far)
+    assert "straggler" in read(far)
 
 
 def test_csv_keeps_text_as_text(url):

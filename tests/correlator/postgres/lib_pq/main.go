@@ -34,6 +34,6 @@ func main() {
 	defer cancel()
 	fmt.Println(db.QueryRowContext(ctx, os.Args[2]).Scan(&total))
 
-	must(db.QueryRow("SELECT cause FROM stalls WHERE start_time > $1 ORDER BY start_time", start).Scan(&cause))
+	must(db.QueryRow("SELECT cause FROM stalls WHERE start_time > $1::timestamptz ORDER BY start_time", start).Scan(&cause))
 	fmt.Println(cause)
 }
