@@ -17,7 +17,7 @@ class Wander:
         self._random = random
         self._kept = np.exp(-1 / memory_s)
         self._fresh = np.sqrt(1 - self._kept**2)
-        self._values = random.standard_normal(size)
+        self._values: Array = random.standard_normal(size)
 
     def step(self) -> Array:
         self._values = self._kept * self._values + self._fresh * self._random.standard_normal(len(self._values))

@@ -60,10 +60,9 @@ class Silicon:
         cluster = self._cluster
         air_c = ROOM_C + 0.8 * self._room.step()[cluster.node_rack] + now["hot_air"]
         now["inlet_c"] = self._inlet_c = self._inlet_c + (air_c - self._inlet_c) / ROOM_LAG_S
-        if cluster.liquid_cooled:
-            cold_c, k_per_w = COOLANT_C, (PLATE_K_PER_W + COOLANT_K_PER_W / (1 - now["lost_flow"]))[cluster.gpu_node]
-        else:
-            cold_c, k_per_w = now["inlet_c"][cluster.gpu_node], AIR_K_PER_W
+        liquid_k_per_w = PLATE_K_PER_W + COOLANT_K_PER_W / (1 - now["lost_flow"])
+        cold_c = COOLANT_C if cluster.liquid_cooled else now["inlet_c"][cluster.gpu_node]
+        k_per_w = liquid_k_per_w[cluster.gpu_node] if cluster.liquid_cooled else AIR_K_PER_W
         settled_c = cold_c + (k_per_w * self._mounting + now["heat_sink"]) * now["power_w"]
         self._sink_c += (settled_c - self._sink_c) / SINK_LAG_S
         now["temperature_c"] = self._sink_c + DIE_K_PER_W * now["power_w"]

@@ -128,19 +128,18 @@ def _counters(seen: Reading, reasons: Array) -> pl.DataFrame:
 
 
 def _holders(seen: Reading) -> pl.DataFrame:
+    """A lost GPU is still held by its last process."""
     workloads, picks = seen.workloads
     picks = np.where(seen["held"], picks[:, seen.seating.gpu_job], len(workloads))
     free = np.where(seen["held"], 0, np.nan)
     rank = np.arange(len(seen.cluster.gpu_node)) % GPUS_PER_NODE
     return seen.rows(
         seen.cluster.gpu_node,
-        1,
-        seen["lost_gpu"] == 0,
         gpu=seen.cluster.names["gpu"],
         pid=free + 4000 + rank + 100 * (seen["generation"][:, seen.seating.gpu_job] % 1000),
         cgroup=([*(f"{each}/step_0/user/task_0" for each in workloads), None], picks),
         workload=([*workloads, None], picks),
-        memory_used_mib=free + _memory_mib(seen),
+        memory_used_mib=np.where(seen["lost_gpu"], np.nan, free + _memory_mib(seen)),
     )
 
 
