@@ -34,14 +34,13 @@ class Pipeline:
         self.analysed_until: int | None = None
         self._analysis = Analysis(startup_grace_s)
         self._now = now
-        self._retention = retention and Retention(store, retention, now)
         self._stages: dict[str, Callable[[], None]] = {
             "flush": lambda: flush_log(self.log, store),
             "inbox": lambda: inbox.collect(store),
             "analysis": self._analyse,
             "roll_up": self._each_minute(lambda: roll_up(store)),
             "fold": self._each_minute(lambda: fold(store)),
-            "retention": self._each_minute(lambda: self._retention and self._retention.apply()),
+            "retention": self._each_minute(Retention(store, retention, now).apply if retention else lambda: None),
             "compaction": lambda: compact(store),
             "sweep": store.sweep,
         }

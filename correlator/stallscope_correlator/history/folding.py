@@ -24,7 +24,7 @@ def fold(store: Store) -> None:
 
 def _due(snapshot: Snapshot, table: str, period_s: int, query: str) -> pl.DataFrame:
     mark, settled_until = snapshot.folded_until(table), max(snapshot.manifest.states, default=0)
-    if settled_until < mark + period_s:
+    if settled_until < mark + period_s or not snapshot.parts(table):
         return pl.DataFrame()
     variables = {"mark": mark, "settled_until": settled_until, "period_s": period_s, "delay_s": FOLD_DELAY_S}
     with database.connect() as connection:

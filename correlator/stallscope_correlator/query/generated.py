@@ -48,7 +48,7 @@ def _mark(snapshot: Snapshot) -> str:
 def _accounts_end(manifest: Manifest) -> int | None:
     """Analysis that is only just behind the schedulers is waited for, or the last seconds would show as unmeasured."""
     known = (part for part in manifest.parts if part.table in ("jobs", "clusters"))
-    newest = max(((part.seen or 0) if part.last == FOREVER else part.last for part in known), default=0)
+    newest = max([0, *manifest.states, *((part.seen or 0) if part.last == FOREVER else part.last for part in known)])
     return manifest.analysed_until if newest <= (manifest.analysed_until or 0) + LONGEST_LAG_S else None
 
 
