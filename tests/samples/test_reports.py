@@ -6,7 +6,6 @@ from statistics import mean
 
 import polars as pl
 import pytest
-from pytest import approx
 
 from stallscope_correlator.records.clusters import NodeState
 from stallscope_correlator.records.jobs import Grant, Job
@@ -30,17 +29,17 @@ def test_alex_is_the_same_gpu_hours_whole_and_in_pieces(samples, tmp_path):
     ranges = [("2023-01-01", "2023-02-08 10:17:31"), ("2023-02-08 10:17:31", "2024-01-01")]
     pieces = [report("usage", tmp_path, "--from", since, "--to", until) for since, until in ranges]
     assert [total(rows, "allocated_gpu_hours") > 500 for rows in pieces] == [True, True]
-    assert total(pieces[0] + pieces[1], "allocated_gpu_hours") == approx(3980.04, abs=0.005)
+    assert total(pieces[0] + pieces[1], "allocated_gpu_hours") == pytest.approx(3980.04, abs=0.005)
     by_day = report("usage", tmp_path, "--by", "day,user", "--timezone", "Asia/Kolkata")
-    assert total(by_day, "allocated_gpu_hours") == approx(3980.04, abs=0.005)
+    assert total(by_day, "allocated_gpu_hours") == pytest.approx(3980.04, abs=0.005)
 
 
 def test_openb_counts_shares_of_gpus_and_no_wait_for_pods_that_never_ran(samples, tmp_path):
     imported(tmp_path, *sorted((samples / "traces/openb").glob("*.csv")))
     pods = pl.read_csv(samples / "traces/openb/openb_pod_list_default.csv").filter(pl.col("num_gpu") > 0)
     waits = pods["scheduled_time"] - pods["creation_time"]
-    assert total(report("usage", tmp_path), "allocated_gpu_hours") == approx(51_470.7, abs=0.05)
-    assert total(report("demand", tmp_path, "--by", "gpu_model"), "installed_gpus") == approx(6212)
+    assert total(report("usage", tmp_path), "allocated_gpu_hours") == pytest.approx(51_470.7, abs=0.05)
+    assert total(report("demand", tmp_path, "--by", "gpu_model"), "installed_gpus") == pytest.approx(6212)
     [row] = report("waits", tmp_path, "--by", "cluster")
     assert (row["never_started"], row["median_wait_s"]) == (waits.null_count(), waits.median())
 
@@ -58,8 +57,10 @@ def test_alex_is_busier_by_gpu_time_than_by_job(samples, tmp_path):
             minutes.with_columns(gpu=pl.lit(card), utilisation_pct=float(job["acc_utilization_avg"])) for card in cards
         ]
     write(tmp_path, *given, gpu=pl.concat(readings))
-    assert [row["utilisation_pct"] for row in report("usage", tmp_path)] == [approx(71.9, abs=0.05)]
-    assert mean(row["utilisation_pct"] for row in report("usage", tmp_path, "--by", "job")) == approx(44.8, abs=0.05)
+    assert [row["utilisation_pct"] for row in report("usage", tmp_path)] == [pytest.approx(71.9, abs=0.05)]
+    assert mean(row["utilisation_pct"] for row in report("usage", tmp_path, "--by", "job")) == pytest.approx(
+        44.8, abs=0.05
+    )
 
 
 @pytest.fixture(scope="module")
@@ -91,11 +92,11 @@ def as_records(minutes, folder):
 def test_helios_allocates_two_thirds_of_its_gpu_hours(helios, tmp_path):
     may = as_records(helios, tmp_path)
     rows = report("capacity", *may, "--by", "cluster")
-    assert total(rows, "allocated_gpu_hours") == approx(424_772.6, abs=0.05)
+    assert total(rows, "allocated_gpu_hours") == pytest.approx(424_772.6, abs=0.05)
     assert total(rows, "installed_gpu_hours") == 636_864
     idle_while_queued = helios.filter(pl.col("pending_gpu_num") > 0)["idle_gpu_num"]
-    assert total(rows, "fragmented_gpu_hours") == approx(idle_while_queued.sum() / 60)
-    assert [row["allocated_pct"] for row in report("demand", *may, "--by", "month")] == [approx(66.7, abs=0.05)]
+    assert total(rows, "fragmented_gpu_hours") == pytest.approx(idle_while_queued.sum() / 60)
+    assert [row["allocated_pct"] for row in report("demand", *may, "--by", "month")] == [pytest.approx(66.7, abs=0.05)]
 
 
 def test_helios_has_the_published_medians_without_its_empty_day(helios, tmp_path):
@@ -103,8 +104,8 @@ def test_helios_has_the_published_medians_without_its_empty_day(helios, tmp_path
     published |= {"vcLJZ": 100, "vcpDC": 96.4, "vcTJs": 100, "vc8Sj": 66.7, "vccaA": 46.9}
     rows = report("demand", *as_records(helios.filter(pl.col("time").dt.day() != 10), tmp_path), "--by", "cluster")
     medians = {row["cluster"]: row["median_allocated_pct"] for row in rows if row["cluster"] in published}
-    assert medians == approx(published, abs=0.05)
-    assert rows[0]["coverage_pct"] == approx(100 * 30 / 31)
+    assert medians == pytest.approx(published, abs=0.05)
+    assert rows[0]["coverage_pct"] == pytest.approx(100 * 30 / 31)
 
 
 def test_infinitehbd_has_its_faults_and_repair_times(samples, tmp_path):

@@ -113,7 +113,8 @@ def _every_report(study: Study, groups: Sequence[str]) -> list[Report]:
 
 def _write(chosen: Sequence[Report], style: str, path: Path | None) -> None:
     if style == "table" and not path:
-        return output.print_text(chosen, terminal.console())
+        output.print_text(chosen, terminal.console())
+        return
     content = output.FILES[style](chosen).encode()
     if path:
         path.write_bytes(content)

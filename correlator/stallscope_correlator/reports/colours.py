@@ -31,5 +31,8 @@ CAPACITY_COLOURS = {
 }
 """What installed GPUs are doing, as the scheduler sees it. Never draw these in one chart with the states."""
 
+USUAL, HIGHEST = "#368bfb", "#9cc5fd"
+"""For a bar that shows a usual value and, beyond it, a high one."""
+
 SERIES = ("#368bfb", "#d37a00", "#7f59c4", "#0ac8e4", "#c93ba0", "#b8aa63", "#006670", "#756053")
 """For things that are not states, such as nodes and racks."""

@@ -10,6 +10,7 @@ from stallscope_correlator.sheets.times import MONTHS, TimeReader
 
 EXAMPLES = "2026-03-01, '2026-03-01 14:30', 2026-03, 2026-Q1, yesterday, 'last month' or 30d"
 _AGO = re.compile(r"(?:now ?- ?|-|last |past )?(\d{1,6}) ?([a-z]+?)s?(?: ago)?")
+_FAR_OFF = re.compile(r"(19[0-6]\d|1970|2[1-9]\d\d|3000)-\d\d-\d\d")
 _SYNONYMS = {"today": "this day", "yesterday": "last day", "tomorrow": "next day"}
 _STEPS = {"last": -1, "this": 0, "next": 1}
 
@@ -19,8 +20,8 @@ def moment(typed: str, now: datetime, zone: tzinfo, flag: str) -> datetime:
     words = " ".join(typed.lower().split())
     try:
         found = _relative(words, now.astimezone(zone)) or _whole_period(words, zone) or _written(typed.strip(), zone)
-        if not 1969 <= found.year <= 2100:
-            raise ValueError(f"{shown(typed)} is not between 1970 and 2100")
+        if not 1900 <= found.year <= 3000:
+            raise ValueError(f"{shown(typed)} is not between 1900 and 3000")
     except (ValueError, OverflowError) as error:
         raise UserError(f"{flag}: {error}. Examples: {EXAMPLES}") from None
     return found.astimezone(UTC)
@@ -58,6 +59,9 @@ def _first_month(word: str) -> int | None:
 def _written(typed: str, zone: tzinfo) -> datetime:
     if re.fullmatch(r"[1-9]\d{0,2}", typed):
         raise ValueError(f"{typed} needs a unit, as in {typed}d")
+    if _FAR_OFF.match(typed):  # "Since always" and "for ever", which no table of jobs holds.
+        far = datetime.fromisoformat(typed)
+        return far if far.tzinfo else far.replace(tzinfo=zone)
     instants = TimeReader(zone).read(typed)
     if not instants:
         raise ValueError(f"{shown(typed)} is not a time")

@@ -4,7 +4,6 @@ import calendar
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
 
-
 from stallscope_collector.errors import UserError
 
 UNIT_SECONDS = {

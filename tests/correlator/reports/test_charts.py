@@ -41,7 +41,12 @@ def test_bars_stack_their_parts_and_a_missing_bar_is_not_zero():
         ("red", 0, 66),
         ("blue", 66, 198),
     ]
-    assert [text.text for bar in svg.iter("g") for text in bar.iter("text")] == ["<i>", "4", "dark", "not measured"]
+    assert [text.text for bar in svg.iter("g") for text in bar.iter("text")] == [
+        "<i>",
+        "4 of 10",
+        "dark",
+        "not measured",
+    ]
     assert ["".join(item.itertext()) for item in svg.iter("li")] == ["a", "b", "limit"]
 
 

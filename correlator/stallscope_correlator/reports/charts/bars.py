@@ -24,6 +24,12 @@ class Bar:
         known = [value for value in self.parts.values() if value is not None]
         return sum(known) if known else None
 
+    @property
+    def words(self) -> str:
+        if self.note or self.total is None:
+            return self.note or "not measured"
+        return f"{figure(self.total)} of {figure(self.limit)}" if self.limit else figure(self.total)
+
 
 @dataclass(frozen=True)
 class BarChart:

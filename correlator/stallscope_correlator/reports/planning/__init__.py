@@ -13,7 +13,7 @@ from stallscope_correlator.reports.charts import Bar, BarChart, Chart, Region, S
 from stallscope_correlator.reports.colours import COLOURS
 from stallscope_correlator.reports.periods import UNIT_SECONDS
 from stallscope_correlator.reports.planning.figures import period_name
-from stallscope_correlator.reports.planning.study import Row, Study, extent
+from stallscope_correlator.reports.planning.study import Row, Study
 
 PERIODS_IN_A_TABLE, PERIODS_IN_A_CHART = 31, 130
 _COLUMNS = {"job": ("cluster", "job", "attempt"), "user": ("owner",)}
@@ -80,8 +80,15 @@ class Report(ABC):
         """For the query's own `$names`."""
         return {}
 
+    def caveats(self) -> Iterator[str]:
+        span, held = self.study.range, self.study.data_range
+        if held and (min(held.until, span.until) - max(held.since, span.since)).total_seconds() < 0.95 * span.seconds:
+            yield f"The data runs only from {held}, but means are over the whole range."
+        for time, version in self.study.rule_changes if self.judged else ():
+            yield f"The rules changed to version {version} at {span.local(time)}, so before and after may not compare."
+
     def why_empty(self) -> str:
-        held = extent(self.study.snapshot, self.study.range.zone)
+        held = self.study.data_range
         holds = f"The data runs from {held}" if held else f"{self.study.snapshot.folder} holds no data yet"
         return f"Nothing to report for {self.study.range}. This report needs {self.needs}. {holds}."
 
@@ -129,7 +136,7 @@ class Report(ABC):
             return Series(each.name, each.colour, values, each.dashed)
 
         changes = self.study.rule_changes if self.judged else []
-        marks = [Region(f"rules {version}", "currentColor", at.timestamp(), at.timestamp()) for at, version in changes]
+        marks = [Region(f"rules v{version}", "currentColor", at.timestamp(), at.timestamp()) for at, version in changes]
         times, zone = [edge.timestamp() for edge in edges], self.study.range.zone
         return TimeChart(f"{title}, by {step}", unit, times, [*map(series, lines)], [*map(series, stacks)], marks, zone)
 

@@ -12,7 +12,8 @@
                 WHEN used.state IN ('idle', 'startup', 'checkpoint', 'cpu', 'memory', 'imbalance') THEN 'job'
                 ELSE 'unexplained'
             END AS blame
-        FROM ($usage) AS used LEFT JOIN jobs USING (cluster, job, attempt) LEFT JOIN models ON host = short_name(used.node)
+        FROM ($usage) AS used LEFT JOIN jobs USING (cluster, job, attempt)
+        LEFT JOIN models ON host = short_name(used.node)
     ),
     -- The longest name whose words stand in the model's gives the price, so that A10 is not A100.
     prices AS (

@@ -10,7 +10,9 @@ SELECT
     100 * sum(allocated_ms) FILTER (installed_ms IS NOT NULL) / nullif(sum(installed_ms), 0) AS allocated_pct,
     -- What was allocated elsewhere, or on nodes that were not named, may have been on any of these.
     100 - coalesce(
-        100 * sum(sum(allocated_ms) FILTER (installed_ms IS NULL)) OVER meanwhile / sum(sum(allocated_ms)) OVER meanwhile, 0
+        100 * sum(sum(allocated_ms) FILTER (installed_ms IS NULL)) OVER meanwhile
+        / sum(sum(allocated_ms)) OVER meanwhile,
+        0
     ) AS coverage_pct
 FROM ($capacity)
 GROUP BY $by

@@ -6,7 +6,7 @@ from stallscope_correlator.reports.charts.axes import figure
 from stallscope_correlator.reports.colours import CAPACITY_COLOURS, SERIES
 from stallscope_correlator.reports.planning import Plotted, Report
 from stallscope_correlator.reports.planning.figures import percent
-from stallscope_correlator.reports.planning.study import columns
+from stallscope_correlator.reports.planning.queries import columns
 
 FEWEST_PERIODS_FOR_A_TREND = 4
 
@@ -19,7 +19,8 @@ class Demand(Report):
     usually_by = ("period",)
     needs = "GPU jobs, from a scheduler or from `stallscope import-jobs`"
     definitions = (
-        "Demand is the GPUs that jobs hold plus those that waiting jobs ask for. Figures are means over time.",
+        "Demand is the GPUs that jobs hold plus those that waiting jobs ask for, unless they are on hold or wait "
+        "for another job. Figures are means over time.",
         "“Time short” is the share of time in which demand passed the GPUs that were in service.",
     )
 
@@ -36,8 +37,8 @@ class Demand(Report):
         if len(rows := self.grouped(["period"])) >= FEWEST_PERIODS_FOR_A_TREND:
             times = [row["period"].timestamp() for row in rows]
             change = linear_regression(times, [row["demand_gpus"] for row in rows]).slope * (times[-1] - times[0])
-            verb = "rises" if change >= 0 else "falls"
-            yield f"A straight line through each {self.unit}'s demand {verb} by {abs(change):,.1f} GPUs from end to end."
+            verb = "rose" if change >= 0 else "fell"
+            yield f"By a straight line through the {self.unit}s, demand {verb} by {abs(change):,.1f} GPUs in all."
 
     def coverage(self) -> str:
         return f"The installed GPUs are known for {percent(self.total['coverage_pct'])} of the range."

@@ -19,6 +19,7 @@ spans AS (
     SELECT cluster, gpu_model, submit_time AS since, coalesce(start_time, end_time, seen_time) AS until, gpus AS queued
     FROM jobs
     WHERE gpus > 0
+        AND NOT (start_time IS NULL AND regexp_matches(coalesce(reason, ''), '^(Dependency|JobHeld|BeginTime)'))
 ),
 clipped AS (
     SELECT * REPLACE (greatest(since, $since) AS since, least(until, $until) AS until)
@@ -29,7 +30,7 @@ periods AS ($periods),
 changes AS (
     SELECT * EXCLUDE (since, until), unnest([since, until]) AS time, unnest([1, -1]) AS sign FROM clipped
     UNION ALL BY NAME
-    SELECT * FROM (SELECT DISTINCT cluster, gpu_model FROM clipped), (SELECT period AS time FROM periods UNION SELECT $until)
+    FROM (SELECT DISTINCT cluster, gpu_model FROM clipped), (SELECT period AS time FROM periods UNION SELECT $until)
 ),
 levels AS (
     SELECT

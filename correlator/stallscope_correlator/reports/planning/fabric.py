@@ -1,7 +1,7 @@
 from collections.abc import Mapping, Sequence
 
 from stallscope_correlator.reports.planning.loads import Loads
-from stallscope_correlator.reports.planning.study import Sql
+from stallscope_correlator.reports.planning.queries import Sql
 
 
 class Fabric(Loads):
@@ -14,8 +14,8 @@ class Fabric(Loads):
     rate = "gbit_per_s"
     unrated = "the topology gives no speeds of links"
     definitions = (
-        "Each leaf has a row for the links to its nodes and, if the switch is polled, one for its uplinks. Traffic is "
-        "that of the busier direction, and sustained is its 95th percentile.",
+        "Each leaf has a row for the downlinks to its nodes and, if the switch is polled, one for its uplinks. "
+        "Traffic is that of the busier direction, and sustained is its 95th percentile.",
     )
 
     def values(self, by: Sequence[str]) -> Mapping[str, object]:

@@ -2,10 +2,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from stallscope_correlator.reports.charts import Bar, BarChart, Chart
 from stallscope_correlator.reports.charts.axes import figure
-from stallscope_correlator.reports.colours import CAPACITY_COLOURS, COLOURS
+from stallscope_correlator.reports.colours import CAPACITY_COLOURS
 from stallscope_correlator.reports.planning import Plotted, Report
 from stallscope_correlator.reports.planning.figures import count, length, percent
-from stallscope_correlator.reports.planning.study import Row, columns
+from stallscope_correlator.reports.planning.queries import columns
+from stallscope_correlator.reports.planning.study import Row
 
 WORST = 10
 
@@ -37,11 +38,15 @@ class Failures(Report):
                 f"Nodes were down for {percent(total['down_pct'])} of the time"
                 + ("." if repair is None else f", and the median repair took {length(repair)}.")
             )
-        yield f"Failures killed {count(total['jobs_killed'], 'job')} that had run {figure(total['killed_gpu_hours'])} GPU-hours."
+        killed, hours = count(total["jobs_killed"], "job"), figure(total["killed_gpu_hours"])
+        yield f"Failures killed {killed} that had run {hours} GPU-hours."
         if repeaters := self._repeaters():
-            share = percent(sum(row["faults"] for row in repeaters), total["faults"])
+            nodes, share = (
+                count(len(repeaters), "node"),
+                percent(sum(row["faults"] for row in repeaters), total["faults"]),
+            )
             worst = ", ".join(f"{row['node']} ({row['faults']})" for row in repeaters[:3])
-            yield f"{count(len(repeaters), 'node')} failed more than once, with {share} of all faults. Most often: {worst}."
+            yield f"{nodes} failed more than once, with {share} of all faults. Most often: {worst}."
 
     def coverage(self) -> str:
         if self.total["node_days"] is None:
@@ -54,14 +59,13 @@ class Failures(Report):
             return
         colour = CAPACITY_COLOURS["unavailable"]
         yield self.trend("Nodes out of service", "% of nodes", [Plotted("down_pct", "down or drained", colour)])
-        for title, column, rows in (
-            ("Reasons", "reason", self.grouped(["reason"])),
-            ("Repeat offenders", "node", self._repeaters()),
-        ):
-            if bars := [
-                Bar(self.label(row, column), {"faults": row["faults"]}) for row in rows[:WORST] if row["faults"]
-            ]:
-                yield BarChart(f"{title}: the top {len(bars)}", "faults", bars, {"faults": COLOURS["hardware"]})
+        yield self._worst("The commonest reasons", "reason", self.grouped(["reason"]))
+        if repeaters := self._repeaters():
+            yield self._worst("Repeat offenders", "node", repeaters)
+
+    def _worst(self, title: str, column: str, rows: list[Row]) -> Chart:
+        bars = [Bar(self.label(row, column), {"faults": row["faults"]}) for row in rows[:WORST] if row["faults"]]
+        return BarChart(title, "faults", bars, {"faults": CAPACITY_COLOURS["unavailable"]})
 
     def _repeaters(self) -> list[Row]:
         return [row for row in self.grouped(["cluster", "node"]) if (row["faults"] or 0) > 1]

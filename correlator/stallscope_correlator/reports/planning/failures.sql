@@ -4,12 +4,14 @@ WITH listed AS (
 ),
 -- A list of nodes that was only imported says nothing about their health.
 nodes AS (
-    FROM listed WHERE cluster IN (SELECT cluster FROM clusters UNION SELECT cluster FROM listed WHERE state <> 'available')
+    FROM listed
+    WHERE cluster IN (SELECT cluster FROM clusters UNION SELECT cluster FROM listed WHERE state <> 'available')
 ),
 runs AS (
     SELECT *, sum(begins::INT) OVER (PARTITION BY cluster, node ORDER BY start_time) AS run
     FROM (
-        SELECT *, start_time IS DISTINCT FROM lag(end_time) OVER (PARTITION BY cluster, node ORDER BY start_time) AS begins
+        SELECT
+            *, start_time IS DISTINCT FROM lag(end_time) OVER (PARTITION BY cluster, node ORDER BY start_time) AS begins
         FROM nodes
         WHERE state <> 'available'
     )
@@ -27,7 +29,8 @@ faults AS (
     FROM outages
     JOIN (SELECT cluster, node, min(start_time) AS first_seen FROM nodes GROUP BY ALL) USING (cluster, node)
     ANTI JOIN maintenance ON (maintenance.cluster, maintenance.node) = (outages.cluster, outages.node)
-        AND outages.start_time >= maintenance.start_time AND outages.start_time < coalesce(maintenance.end_time, 'infinity')
+        AND outages.start_time >= maintenance.start_time
+        AND outages.start_time < coalesce(maintenance.end_time, 'infinity')
 ),
 -- Records that were brought in from elsewhere may overlap, and a node is only there, or down, once.
 stretches AS (

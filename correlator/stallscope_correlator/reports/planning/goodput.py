@@ -5,6 +5,7 @@ from stallscope_correlator.reports.charts import Bar, BarChart, Chart
 from stallscope_correlator.reports.colours import COLOURS
 from stallscope_correlator.reports.planning import Plotted, Report
 from stallscope_correlator.reports.planning.figures import count, percent
+from stallscope_correlator.reports.planning.study import Row
 
 
 class Goodput(Report):
@@ -16,7 +17,7 @@ class Goodput(Report):
     needs = "allocated GPU time that agents measured"
     judged = True
     definitions = (
-        "Goodput is working time as a share of the allocated time that was measured, so it compares across fleet sizes.",
+        "Goodput is working time as a share of measured time, so it compares across fleet sizes.",
         "“At least” and “at most” count what was not measured as all lost and as all working.",
     )
 
@@ -24,19 +25,24 @@ class Goodput(Report):
         return {"target": self.settings.goodput_target_pct}
 
     def findings(self) -> Iterator[str]:
-        total = self.total
-        if total["goodput_pct"] is None:
+        now, earlier = self.total, self._earlier
+        if now["goodput_pct"] is None:
             yield "Goodput is unknown, since no agent measured any of the allocated time."
             return
-        yield f"Goodput was {percent(total['goodput_pct'])}, so the target of {total['target_pct']:g}% was {total['verdict']}."
-        if (before := self._before).rows and before.total["goodput_pct"] is not None:
-            versions = {version for _, version in [*before.study.rules, *self.study.rules]}
-            yield (
-                f"In the same length of time before, it was {percent(before.total['goodput_pct'])}, "
-                f"with {percent(before.total['coverage_pct'])} measured and "
-                f"{count(before.total['allocated_gpus'], 'GPU')} allocated against {count(total['allocated_gpus'], 'GPU')}."
-                + (" The rules changed meanwhile." if len(versions) > 1 else "")
-            )
+        verdict = f"The target of {now['target_pct']:g}% was {now['verdict']}."
+        if not earlier.rows or (before := earlier.total)["goodput_pct"] is None:
+            yield f"Goodput was {percent(now['goodput_pct'])}, and is unknown for the time before. {verdict}"
+            return
+        yield (
+            f"Goodput was {percent(now['goodput_pct'])}, after {percent(before['goodput_pct'])} "
+            f"in the same length of time before. {verdict}"
+        )
+        yield (
+            f"Then, {count(before['allocated_gpus'], 'GPU')} were allocated and {percent(before['coverage_pct'])} "
+            f"of their time was measured; now {count(now['allocated_gpus'], 'GPU')} and {percent(now['coverage_pct'])}."
+        )
+        if len({version for _, version in [*earlier.study.rules, *self.study.rules]}) > 1:
+            yield "The rules changed meanwhile, so the two may not compare."
 
     def coverage(self) -> str:
         return f"{percent(self.total['coverage_pct'])} of allocated GPU time was measured."
@@ -51,11 +57,15 @@ class Goodput(Report):
         ]
         yield self.trend("Goodput", "%", lines=lines)
         if "period" not in self.by:
-            bars = [Bar(self.label(row), {"goodput": row["goodput_pct"]}, row["target_pct"]) for row in self.rows]
+            bars = [self._bar(row) for row in self.rows]
             yield BarChart("Goodput", "%", bars, {"goodput": COLOURS["working"]}, "target")
 
+    def _bar(self, row: Row) -> Bar:
+        note = None if row["goodput_pct"] is None else percent(row["goodput_pct"])
+        return Bar(self.label(row), {"goodput": row["goodput_pct"]}, row["target_pct"], note)
+
     @property
-    def _before(self) -> "Goodput":
+    def _earlier(self) -> "Goodput":
         span = self.study.range
         earlier = replace(span, since=span.since - (span.until - span.since), until=span.since)
         return Goodput(replace(self.study, range=earlier), ["cluster"])

@@ -5,10 +5,11 @@ from typing import ClassVar
 
 from stallscope_correlator.reports.charts import Bar, BarChart, Chart
 from stallscope_correlator.reports.charts.axes import figure
-from stallscope_correlator.reports.colours import SERIES
+from stallscope_correlator.reports.colours import HIGHEST, USUAL
 from stallscope_correlator.reports.planning import Report
-from stallscope_correlator.reports.planning.figures import heading, percent, slot_name
+from stallscope_correlator.reports.planning.figures import percent, slot_name
 from stallscope_correlator.reports.planning.study import Row
+from stallscope_correlator.reports.planning.tables import UNITS
 
 SUSTAINED, PEAK = "sustained", "up to the peak"
 
@@ -22,12 +23,14 @@ class Loads(Report):
     def findings(self) -> Iterator[str]:
         busiest = self._things[0]
         sustained, peak, rated = (busiest[f"{which}_{self.rate}"] for which in ("sustained", "peak", "rated"))
-        load = f"{figure(sustained)} {self._unit} sustained and {figure(peak)} at the peak"
         if rated is None:
+            load = f"{figure(sustained)} {self._unit} sustained and {figure(peak)} at the peak"
             yield f"The busiest is {self._name(busiest)}, with {load}. No rating is known: {self.unrated}."
         else:
-            share = f"{percent(busiest['sustained_pct'])} and {percent(busiest['peak_pct'])}"
-            yield f"Nearest its rating is {self._name(busiest)}, with {load}: {share} of {figure(rated)}."
+            yield (
+                f"The fullest is {self._name(busiest)}, at {percent(busiest['sustained_pct'])} of its "
+                f"{figure(rated)} {self._unit} sustained and {percent(busiest['peak_pct'])} at the peak."
+            )
 
     def coverage(self) -> str:
         time = percent(sum(row["coverage_pct"] for row in self._things) / len(self._things))
@@ -37,9 +40,8 @@ class Loads(Report):
         )
 
     def charts(self) -> Iterator[Chart]:
-        yield BarChart(
-            "Traffic", self._unit, [*map(self._bar, self._things)], {SUSTAINED: SERIES[0], PEAK: SERIES[5]}, "rating"
-        )
+        bars = [self._bar(row) for row in self._things]
+        yield BarChart("Traffic", self._unit, bars, {SUSTAINED: USUAL, PEAK: HIGHEST}, "rating")
 
     @property
     def _things(self) -> list[Row]:
@@ -47,7 +49,7 @@ class Loads(Report):
 
     @property
     def _unit(self) -> str:
-        return heading(f"_{self.rate}", "")[1]
+        return UNITS[f"_{self.rate}"]
 
     def _name(self, row: Row) -> str:
         return " · ".join(self.label(row, column) for column in self.always_by)

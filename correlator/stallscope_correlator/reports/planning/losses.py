@@ -5,9 +5,8 @@ from stallscope_correlator.reports.charts.axes import figure
 from stallscope_correlator.reports.colours import COLOURS
 from stallscope_correlator.reports.planning import Plotted, Report
 from stallscope_correlator.reports.planning.figures import count, money, percent
-from stallscope_correlator.reports.planning.study import Row, columns
-
-BLAMES = {"infrastructure": "to the infrastructure", "job": "by the jobs themselves", "unexplained": "unexplained"}
+from stallscope_correlator.reports.planning.queries import columns
+from stallscope_correlator.reports.planning.study import Row
 
 
 class Losses(Report):
@@ -30,11 +29,12 @@ class Losses(Report):
         total, causes = self.total, self.grouped(["cause"])
         if worst := next((row for row in causes if row["blame"] != "unexplained"), None):
             yield f"The largest known cause is {worst['cause']}: fixing it would give back up to {self._gain(worst)}."
-        lost = {blame: sum(row["lost_gpu_hours"] for row in causes if row["blame"] == blame) for blame in BLAMES}
-        shares = ", ".join(
-            f"{percent(lost[blame], total['lost_gpu_hours'])} {words}" for blame, words in BLAMES.items()
+        yield f"In all, {self._gain(total)} were lost, which is {percent(total['of_measured_pct'])} of measured time."
+        infrastructure, own, unexplained = (
+            percent(sum(row["lost_gpu_hours"] for row in causes if row["blame"] == blame), total["lost_gpu_hours"])
+            for blame in ("infrastructure", "job", "unexplained")
         )
-        yield f"In all, {self._gain(total)} were lost, {percent(total['of_measured_pct'])} of measured time: {shares}."
+        yield f"Of that, the infrastructure caused {infrastructure} and the jobs {own}; {unexplained} is unexplained."
 
     def coverage(self) -> str:
         return f"{percent(self.total['coverage_pct'])} of allocated GPU time was measured. Losses count only there."

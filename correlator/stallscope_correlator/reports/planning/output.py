@@ -4,7 +4,6 @@ import io
 import textwrap
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import NamedTuple
 
 import msgspec
 from rich import box
@@ -16,59 +15,17 @@ from stallscope_collector import __version__
 from stallscope_correlator.reports import rows
 from stallscope_correlator.reports.pages import render
 from stallscope_correlator.reports.planning import Report
-from stallscope_correlator.reports.planning.figures import cells, heading
 from stallscope_correlator.reports.planning.study import Row
+from stallscope_correlator.reports.planning.tables import Shown, shown
 from stallscope_correlator.reports.terminal import WIDTH_WHEN_PIPED, text
 
-MOST_ROWS = 200
 DECIMALS = 6
 UNBOUNDED_WIDTH = 100_000
 
 
-class Column(NamedTuple):
-    words: str
-    unit: str
-    numeric: bool
-
-
-class Shown(NamedTuple):
-    """A report's rows for people. A column that is unknown throughout is left out."""
-
-    columns: list[Column]
-    cells: list[tuple[str, ...]]
-    left_out: str
-
-
-def shown(report: Report) -> Shown:
-    some = report.rows[:MOST_ROWS]
-    known = [name for name in some[0] if name in report.by or any(row[name] is not None for row in some)]
-    known = [name for name in known if name != "resolution_s"]  # The coverage says it in words.
-    columns = [
-        Column(
-            *heading(report.unit if name == "period" else name, report.settings.currency),
-            numeric=name not in report.by and any(isinstance(row[name], int | float) for row in some),
-        )
-        for name in known
-    ]
-    written = (
-        [report.label(row, name) for row in some] if name in report.by else cells(name, [row[name] for row in some])
-        for name in known
-    )
-    left_out = f"The first {MOST_ROWS} of {len(report.rows):,} rows. CSV and JSON give all."
-    return Shown(columns, [*zip(*written, strict=True)], left_out if len(report.rows) > MOST_ROWS else "")
-
-
-def rule_changes(report: Report) -> Iterator[str]:
-    for time, version in report.study.rule_changes if report.judged else ():
-        yield (
-            f"The rules changed to version {version} at {report.study.range.local(time)}, "
-            "so losses before and after may not compare."
-        )
-
-
 def print_text(reports: Sequence[Report], console: Console) -> None:
     for index, report in enumerate(reports):
-        findings = [*report.findings(), *rule_changes(report)] if report.rows else [report.why_empty()]
+        findings = [*report.findings(), *report.caveats()] if report.rows else [report.why_empty()]
         console.line(2 if index else 0)
         console.print(text(report.question, "bold"), text(report.study.range, "dim"), "", sep="\n")
         console.print(*map(text, findings), sep="\n")
@@ -97,7 +54,7 @@ def _as_text(reports: Sequence[Report]) -> str:
 
 
 def _as_page(reports: Sequence[Report]) -> str:
-    return render("planning.html", reports=reports, shown=shown, rule_changes=rule_changes, version=__version__)
+    return render("planning.html", reports=reports, shown=shown, version=__version__)
 
 
 def _as_json(reports: Sequence[Report]) -> str:

@@ -3,7 +3,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from stallscope_correlator.reports.charts import Bar, BarChart, Chart
 from stallscope_correlator.reports.charts.axes import figure
-from stallscope_correlator.reports.colours import SERIES
+from stallscope_correlator.reports.colours import HIGHEST, SERIES, USUAL
 from stallscope_correlator.reports.planning import Plotted, Report
 from stallscope_correlator.reports.planning.figures import count, percent, slot_name
 from stallscope_correlator.reports.planning.study import Row
@@ -21,8 +21,8 @@ class Power(Report):
     definitions = (
         "Where only some of a rack's BMCs measure power, the rest are estimated at their mean. “Nodes metered” and "
         "“basis” describe the moment of the peak. BMCs leave out switches and whatever else shares the rack.",
-        "“More nodes” is how many like those in the rack would fit at its peak with its larger feed failed, or under its "
-        "limit if it has no two rated feeds. Below zero, that many are too many.",
+        "“More nodes” is how many like those in the rack would fit at its peak with its larger feed failed, or under "
+        "its limit if it has no two rated feeds. Below zero, that many are too many.",
     )
 
     def values(self, by: Sequence[str]) -> Mapping[str, object]:
@@ -31,25 +31,18 @@ class Power(Report):
 
     def findings(self) -> Iterator[str]:
         read = [row for row in self._racks if row["mean_kw"] is not None]
-        if rated := [row for row in read if row["more_nodes"] is not None]:
-            fit = sum(max(0, row["more_nodes"]) for row in rated)
-            over = [self.label(row, "rack") for row in rated if row["more_nodes"] < 0]
-            yield (
-                f"There is power for {count(fit, 'more node')} in the {count(len(rated), 'rack')} with a known limit and draw."
-                + (
-                    f" {count(len(over), 'rack')} would be overloaded at peak or if a feed failed, worst of all {over[0]}."
-                    if over
-                    else ""
-                )
-            )
-        else:
+        rated = [row for row in read if row["more_nodes"] is not None]
+        if not rated:
             yield "That is unknown, since no rack has both a rating and a reading."
+        else:
+            fit = count(sum(max(0, row["more_nodes"]) for row in rated), "more node")
+            yield f"There is power for {fit} in the {count(len(rated), 'rack')} with a known limit and draw."
+        if over := [self.label(row, "rack") for row in rated if row["more_nodes"] < 0]:
+            yield f"{count(len(over), 'rack')} would be overloaded at the peak or if a feed failed; {over[0]} the most."
         if read:
             bases = ", ".join(f"{n} {basis}" for basis, n in Counter(row["basis"] for row in read).most_common())
-            yield (
-                f"{count(len(read), 'rack')} ({bases}) drew {figure(sum(row['mean_kw'] for row in read))} kW on average, "
-                f"for {count(sum(row['nodes'] for row in read), 'node')}."
-            )
+            draw, nodes = (sum(row[column] for row in read) for column in ("mean_kw", "nodes"))
+            yield f"{count(nodes, 'node')} in {count(len(read), 'rack')} ({bases}) drew {figure(draw)} kW on average."
 
     def coverage(self) -> str:
         metered, nodes = (sum(row[column] for row in self._racks) for column in ("nodes_metered", "nodes"))
@@ -60,19 +53,10 @@ class Power(Report):
         )
 
     def charts(self) -> Iterator[Chart]:
-        colours = {MEAN: SERIES[0], PEAK: SERIES[5]}
-        yield BarChart(
-            "Draw, tightest rack first",
-            "kW",
-            [*map(self._bar, self._racks)],
-            colours,
-            "limit, with one feed failed if it has two",
-        )
-        lines = [
-            Plotted("peak_kw", row["rack"], colour)
-            for row, colour in zip(self._racks[:5], SERIES, strict=False)
-            if row["rack"]
-        ]
+        bars, limit = [self._bar(row) for row in self._racks], "limit, with one feed failed if it has two"
+        yield BarChart("Draw, tightest rack first", "kW", bars, {MEAN: USUAL, PEAK: HIGHEST}, limit)
+        tightest = zip(self._racks, SERIES[:3], strict=False)
+        lines = [Plotted("peak_kw", row["rack"], colour) for row, colour in tightest if row["rack"] and row["peak_kw"]]
         if lines:
             yield self.trend("Peak draw of the tightest racks", "kW", lines=lines, split="rack")
 
@@ -81,12 +65,9 @@ class Power(Report):
         return self.grouped(["rack"])
 
     def _bar(self, row: Row) -> Bar:
-        if row["mean_kw"] is None:
-            return Bar(self.label(row, "rack"), {}, row["limit_kw"])
-        spare = row["feed_failed_headroom_kw"]
-        limit = row["limit_kw"] if spare is None else row["peak_kw"] + spare
-        note = figure(row["peak_kw"]) + (", estimated" if row["basis"] == "estimated" else "")
-        return Bar(self.label(row, "rack"), {MEAN: row["mean_kw"], PEAK: row["peak_kw"] - row["mean_kw"]}, limit, note)
+        label = self.label(row, "rack") + " (estimated)" * (row["basis"] == "estimated")
+        parts = {} if row["mean_kw"] is None else {MEAN: row["mean_kw"], PEAK: row["peak_kw"] - row["mean_kw"]}
+        return Bar(label, parts, row["feed_failed_limit_kw"] or row["limit_kw"])
 
 
 REPORT = Power

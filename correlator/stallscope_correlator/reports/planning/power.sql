@@ -6,13 +6,15 @@ rated AS (
     SELECT kind, part, max(rated_w) AS rated_w FROM ($parts) GROUP BY ALL
 ),
 servers AS (
-    SELECT short_name(coalesce(host, target)) AS host, $slot AS slot, avg(power_w) AS power_w, max(resolution_s) AS slot_s
+    SELECT
+        short_name(coalesce(host, target)) AS host, $slot AS slot, avg(power_w) AS power_w, max(resolution_s) AS slot_s
     FROM node_power_over($since, $until, $resolution)
     GROUP BY ALL
 ),
 circuits AS (
     SELECT
-        target, kind, circuit, $slot AS slot, avg(power_w) AS power_w, max(rated_w) AS rated_w, max(resolution_s) AS slot_s
+        target, kind, circuit, $slot AS slot,
+        avg(power_w) AS power_w, max(rated_w) AS rated_w, max(resolution_s) AS slot_s
     FROM circuit_over($since, $until, $resolution)
     GROUP BY ALL
 ),
@@ -38,7 +40,8 @@ sides AS (
     SELECT rack, side, count(*) AS feeds, if(count(watts) = count(*), sum(watts), NULL) AS side_w
     FROM (
         SELECT rack, side, coalesce(max(rated.rated_w), max(meters.rated_w)) AS watts
-        FROM feeds LEFT JOIN rated ON (kind, rated.part) = ('feed', feeds.part) LEFT JOIN meters ON meters.part = feeds.part
+        FROM feeds LEFT JOIN rated ON (kind, rated.part) = ('feed', feeds.part)
+        LEFT JOIN meters ON meters.part = feeds.part
         WHERE rack NOT IN (SELECT rack FROM feeds WHERE NOT is_own)
         GROUP BY rack, side, feeds.part
     )
@@ -68,7 +71,8 @@ periods AS ($periods),
 loads AS (
     SELECT
         period, rack, count(*) AS slots, avg(power_w) AS mean_w, quantile_cont(power_w, 0.99) AS p99_w,
-        max(power_w) AS peak_w, arg_max(nodes_read, (power_w, slot)) AS nodes_read, arg_max(basis, (power_w, slot)) AS basis
+        max(power_w) AS peak_w,
+        arg_max(nodes_read, (power_w, slot)) AS nodes_read, arg_max(basis, (power_w, slot)) AS basis
     FROM (FROM draws QUALIFY basis = min(basis) OVER (PARTITION BY rack, slot))
     ASOF JOIN periods ON greatest(slot, $since) >= period
     GROUP BY ALL
@@ -87,7 +91,7 @@ SELECT
     nodes, coalesce(nodes_read, 0) AS nodes_metered,
     ['metered by feeds', 'metered by BMCs', 'estimated'][basis] AS basis,
     mean_w / 1000 AS mean_kw, p99_w / 1000 AS p99_kw, peak_w / 1000 AS peak_kw,
-    limit_w / 1000 AS limit_kw,
+    limit_w / 1000 AS limit_kw, failover_w / 1000 AS feed_failed_limit_kw,
     (limit_w - mean_w) / 1000 AS normal_headroom_kw,
     (limit_w - peak_w) / 1000 AS peak_headroom_kw,
     (failover_w - peak_w) / 1000 AS feed_failed_headroom_kw,

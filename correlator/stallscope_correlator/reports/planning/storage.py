@@ -1,7 +1,10 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+from stallscope_correlator.reports.charts import Chart
+from stallscope_correlator.reports.colours import SERIES
+from stallscope_correlator.reports.planning import Plotted
 from stallscope_correlator.reports.planning.loads import Loads
-from stallscope_correlator.reports.planning.study import Sql
+from stallscope_correlator.reports.planning.queries import Sql
 
 
 class Storage(Loads):
@@ -26,6 +29,12 @@ class Storage(Loads):
             "unit": Sql(self.rate),
             "counted": Sql("nodes"),
         }
+
+    def charts(self) -> Iterator[Chart]:
+        yield from super().charts()
+        fullest = zip(self.grouped(self.always_by), SERIES[:5], strict=False)
+        lines = [Plotted("sustained_gb_per_s", row["file_system"], colour) for row, colour in fullest]
+        yield self.trend("Sustained traffic", "GB/s", lines=lines, split="file_system")
 
 
 REPORT = Storage

@@ -8,8 +8,12 @@ WITH clients AS (
 ),
 ratings AS (SELECT unnest($rated::VARCHAR[]) AS name, unnest($ratings::DOUBLE[]) AS rating),
 traffic AS (
-    SELECT file_system, slot, slot_s, sum(rate) AS rate, count(rate) AS counted, coalesce(max(own.rating), max(place.rating)) AS rating
-    FROM clients LEFT JOIN ratings AS own ON own.name = file_system LEFT JOIN ratings AS place ON place.name = mount_point
+    SELECT
+        file_system, slot, slot_s, sum(rate) AS rate, count(rate) AS counted,
+        coalesce(max(own.rating), max(place.rating)) AS rating
+    FROM clients
+    LEFT JOIN ratings AS own ON own.name = file_system
+    LEFT JOIN ratings AS place ON place.name = mount_point
     GROUP BY file_system, slot, slot_s
 )
 $loads

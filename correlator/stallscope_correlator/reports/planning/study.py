@@ -3,9 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta, tzinfo
-from importlib.resources import files
+from functools import cached_property
 from pathlib import Path
-from string import Template
 from typing import Any
 
 import duckdb
@@ -14,6 +13,7 @@ from stallscope_collector.errors import UserError
 from stallscope_correlator.query import define
 from stallscope_correlator.reports.moments import moment
 from stallscope_correlator.reports.periods import Range
+from stallscope_correlator.reports.planning.queries import Sql, filled, query
 from stallscope_correlator.settings.reports import ReportSettings
 from stallscope_correlator.store import database, manifest
 from stallscope_correlator.store.database import Snapshot
@@ -23,11 +23,6 @@ Row = dict[str, Any]
 MOST_ROWS_READ = 30_000_000
 _FINEST = {"ledger", *TELEMETRY, *(f"{table}_minutes" for table in TELEMETRY)}
 _DAY = timedelta(days=1)
-_STEP_MINUTES = (1440, 60, 15, 1)
-
-
-class Sql(str):
-    """Text that goes into a query as it is. Anything else becomes a literal."""
 
 
 @dataclass(frozen=True)
@@ -38,25 +33,9 @@ class Study:
     _answers: dict[str, list[Row]] = field(default_factory=dict)
 
     def sql(self, name: str, by: Sequence[str], unit: str, values: Mapping[str, object]) -> str:
-        """The query with every value written into it, so that it can be rerun as it stands."""
-        since, until = self.range.since, self.range.until
-        edges = self.range.edges(unit) if "period" in by else [since, until]
-        given = {
-            "since": since,
-            "until": until,
-            "starts": edges[:-1],
-            "ends": edges[1:],
-            "step": _step_that_meets(edges[1:-1]),
-            "by": columns(by),
-            "period": columns(["period"] if "period" in by else []),
-            "price_names": [*self.settings.prices],
-            "prices": [*self.settings.prices.values()],
-            **values,
-        }
-        if len(edges) == 2:
-            whole = "SELECT {0} AS period, * FROM {2}({0}, {1})"
-            given |= {name: Sql(whole.format(*map(_literal, edges), name)) for name in ("usage", "capacity")}
-        return filled(name, given)
+        edges = self.range.edges(unit) if "period" in by else [self.range.since, self.range.until]
+        prices = {"price_names": [*self.settings.prices], "prices": [*self.settings.prices.values()]}
+        return query(name, by, edges, {**prices, **values})
 
     def resolution(self, *tables: str) -> Sql:
         """Minutes, unless that would take too long."""
@@ -69,6 +48,10 @@ class Study:
         if sql not in self._answers:
             self._answers[sql] = fetch(self.snapshot, sql)
         return self._answers[sql]
+
+    @cached_property
+    def data_range(self) -> Range | None:
+        return extent(self.snapshot, self.range.zone)
 
     @property
     def rules(self) -> list[tuple[datetime, int]]:
@@ -116,35 +99,3 @@ def fetch(snapshot: Snapshot, sql: str) -> list[Row]:
             return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
     except duckdb.Error as error:
         raise UserError(str(error)) from error
-
-
-def filled(name: str, values: Mapping[str, object]) -> Sql:
-    """A `$name` that has no value stands for the file `_name.sql`."""
-    template = Template(files(__package__).joinpath(f"{name}.sql").read_text(encoding="utf-8").strip())
-    wanted = template.get_identifiers()
-    return Sql(
-        template.substitute({n: _literal(values[n]) if n in values else filled(f"_{n}", values) for n in wanted})
-    )
-
-
-def columns(by: Sequence[str]) -> Sql:
-    """To select and group by. With none, everything is one group."""
-    return Sql(", ".join(f'"{column}"' for column in by) or "NULL::VARCHAR")
-
-
-def _literal(value: object) -> str:
-    match value:
-        case Sql():
-            return value
-        case datetime():
-            return f"TIMESTAMPTZ '{value.isoformat(' ')}'"
-        case list():
-            return f"[{', '.join(map(_literal, value))}]"
-        case _:
-            return str(duckdb.ConstantExpression(value))
-
-
-def _step_that_meets(edges: Sequence[datetime]) -> Sql:
-    """The accounts are cut by UTC's clock. Their longest step that no period's edge falls inside."""
-    minutes = next(each for each in _STEP_MINUTES if all(edge.timestamp() // 60 % each == 0 for edge in edges))
-    return Sql(f"INTERVAL {minutes} MINUTE")

@@ -39,19 +39,16 @@ class Usage(Report):
         else:
             yield f"{held}. No agent measured whether they worked."
         if total["cost"] is not None:
-            spared = total["cost"] - total["charged_cost"]
-            yield (
-                f"That cost {money(total['cost'], currency)}."
-                + (
-                    f" Of this, {money(spared, currency)} went to the infrastructure's losses and is not charged."
-                    if spared
-                    else ""
-                )
-                + (f" {figure(unpriced)} GPU-hours have no price." if (unpriced := total["unpriced_gpu_hours"]) else "")
-            )
+            yield f"That cost {money(total['cost'], currency)}."
+            if spared := total["cost"] - total["charged_cost"]:
+                yield f"The infrastructure's losses cost {money(spared, currency)} of that, which is not charged."
+        if total["unpriced_gpu_hours"]:
+            yield f"{figure(total['unpriced_gpu_hours'])} GPU-hours have no price: give one for their model, or for *."
         if total["energy_kwh"] is not None:
-            share = percent(total["energy_coverage_pct"])
-            yield f"The GPUs took {figure(total['energy_kwh'])} kWh at a PUE of {self.settings.pue:g}, in the {share} of that time for which their draw is known."
+            yield (
+                f"The GPUs took {figure(total['energy_kwh'])} kWh at a PUE of {self.settings.pue:g}. "
+                f"Their draw is known for {percent(total['energy_coverage_pct'])} of the time."
+            )
 
     def coverage(self) -> str:
         return f"{percent(self.total['coverage_pct'])} of allocated GPU time was measured."

@@ -19,7 +19,9 @@ cards AS (
 visits AS (
     SELECT
         short_name(node) AS host, list(DISTINCT gpu) AS visited,
-        regexp_replace(regexp_extract(workload, 'job_\d+$$|s[0-9A-Z]{13}$$|pod[-_0-9a-f]{32,36}'), '^job|[-_]', '', 'g') AS visitor
+        regexp_replace(
+            regexp_extract(workload, 'job_\d+$$|s[0-9A-Z]{13}$$|pod[-_0-9a-f]{32,36}'), '^job|[-_]', '', 'g'
+        ) AS visitor
     FROM (SELECT DISTINCT node, gpu, workload FROM gpu_holder_over($since, $until, $resolution) WHERE $with_readings)
     GROUP BY ALL
 ),
@@ -33,7 +35,8 @@ holds AS (
         ) AS held,
         least(grants.gpus / len(held), 1) AS share,
         greatest(epoch(grants.start_time), epoch(period), read_from)::BIGINT AS since,
-        least(epoch(coalesce(grants.end_time, jobs.end_time, seen_time)), epoch(period_end), read_until)::BIGINT AS until
+        coalesce(grants.end_time, jobs.end_time, seen_time) AS released,
+        least(epoch(released), epoch(period_end), read_until)::BIGINT AS until
     FROM grants JOIN jobs USING (cluster, job, attempt)
     JOIN ($periods) ON grants.start_time < period_end AND coalesce(grants.end_time, jobs.end_time, seen_time) > period
     LEFT JOIN cards ON cards.host = short_name(node)
@@ -42,7 +45,8 @@ holds AS (
     WHERE since < until AND slot_s IS NOT NULL
 ),
 pieces AS (
-    SELECT *, unnest(range(since // slot_s * slot_s, until, slot_s)) AS slot FROM (SELECT *, unnest(held) AS gpu FROM holds)
+    SELECT *, unnest(range(since // slot_s * slot_s, until, slot_s)) AS slot
+    FROM (SELECT *, unnest(held) AS gpu FROM holds)
 ),
 activity AS (
     SELECT
@@ -59,7 +63,8 @@ facts AS (
     FROM spent
     UNION ALL BY NAME
     FROM activity
-    JOIN (SELECT DISTINCT * EXCLUDE (state, blame, gpu_hours, cost) FROM spent) USING (period, cluster, job, attempt, node)
+    JOIN (SELECT DISTINCT * EXCLUDE (state, blame, gpu_hours, cost) FROM spent)
+    USING (period, cluster, job, attempt, node)
 )
 SELECT
     $by,

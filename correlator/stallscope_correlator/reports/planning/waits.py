@@ -2,11 +2,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from stallscope_correlator.reports.charts import Bar, BarChart, Chart
 from stallscope_correlator.reports.charts.axes import figure
-from stallscope_correlator.reports.colours import SERIES
+from stallscope_correlator.reports.colours import HIGHEST, USUAL
 from stallscope_correlator.reports.planning import Report
 from stallscope_correlator.reports.planning.capacity import Capacity
 from stallscope_correlator.reports.planning.figures import count, length, percent
-from stallscope_correlator.reports.planning.study import Row, Sql
+from stallscope_correlator.reports.planning.queries import Sql
+from stallscope_correlator.reports.planning.study import Row
 
 MEDIAN, TAIL = "median", "up to the 95th percentile"
 
@@ -48,7 +49,7 @@ class Waits(Report):
         if longest := max(row["p95_wait_s"] or 0 for row in self.rows):
             unit, seconds = ("hours", 3600) if longest > 7200 else ("minutes", 60)
             bars = [self._bar(row, seconds) for row in self.rows]
-            yield BarChart("Wait before starting", unit, bars, {MEDIAN: SERIES[0], TAIL: SERIES[5]})
+            yield BarChart("Wait before starting", unit, bars, {MEDIAN: USUAL, TAIL: HIGHEST})
 
     def _bar(self, row: Row, unit_s: int) -> Bar:
         if (median := row["median_wait_s"]) is None:

@@ -2,7 +2,6 @@
 
 import pytest
 from msgspec.structs import replace
-from pytest import approx
 
 from stallscope_correlator.records.clusters import Reservation
 from tests.support.planning import at, booked, job, minutes, node, pick, report, words, write
@@ -55,7 +54,7 @@ def test_usage_is_clipped_to_a_range_that_is_typed_in_a_zone(data):
     rows = report("usage", data, *flags, "--by", "hour")
     assert pick(rows, "period", "allocated_gpu_hours") == [
         ("2026-03-02T07:00:00+05:30", 9),
-        ("2026-03-02T08:00:00+05:30", approx(10 * 15.5 / 60)),
+        ("2026-03-02T08:00:00+05:30", pytest.approx(10 * 15.5 / 60)),
     ]
     assert pick(rows[:1], "range_end", "timezone") == [("2026-03-02T08:15:30+05:30", "Asia/Kolkata")]
 
@@ -89,8 +88,9 @@ def test_losses_say_what_each_cause_would_give_back_and_mark_new_rules(data):
         ("idle", "job", 4, 1, 8, 12.5),
         ("unknown", "unexplained", 4, 1, 8, 12.5),
     ]
-    said = words("losses", data, "--to", "2026-03-02 04:00")
-    assert "25.0% unexplained" in said
+    said = words("losses", data, "--from", "2026-03", "--to", "2026-03-02 04:00")
+    assert "25.0% is unexplained" in said
+    assert "The data runs only from 2026-03-02 00:00" in said
     assert "The rules changed to version 2 at 2026-03-02 02:00" in said
 
 
@@ -104,8 +104,8 @@ def test_goodput_is_only_met_for_sure_where_unmeasured_time_could_not_change_tha
 
 def test_goodput_is_set_against_the_time_before(data):
     said = words("goodput", data, "--from", "2026-03-02 02:00", "--by", "cluster")
-    assert "Goodput was 0%" in said
-    assert "before, it was 100%, with 100% measured and 8 GPUs allocated against 10 GPUs. The rules changed" in said
+    assert "Goodput was 0%, after 100%" in said
+    assert "8 GPUs were allocated and 100% of their time was measured; now 10 GPUs and 80.0%. The rules changed" in said
 
 
 def test_a_grant_finds_its_gpus_by_their_device_files_or_by_its_own_processes(tmp_path):

@@ -1,6 +1,6 @@
 """The reports that read telemetry: power, storage and fabric."""
 
-from pytest import approx
+import pytest
 
 from stallscope_correlator.records.wiring import SharedPart, Wiring
 from tests.support.planning import at, minutes, pick, report, words, write
@@ -71,8 +71,11 @@ def test_a_file_system_carries_what_its_clients_move_at_once(tmp_path):
         return minutes(start, end, node=node, **mount, read_kib=round(gb_per_s * GB), written_kib=round(GB))
 
     write(tmp_path, mount=[*client("n1", 0, 1, 1), *client("n2", 0.5, 0.51, 5)])
+    assert "at 40.0% of its 5 GB/s sustained and 160% at the peak" in words(
+        "storage", tmp_path, "--mount-rating", "nas:/data=5"
+    )
     [row] = report("storage", tmp_path, "--mount-rating", "/data=10")
-    assert pick([row], "sustained_gb_per_s", "peak_gb_per_s", "peak_pct", "nodes") == [approx((2, 8, 80, 2))]
+    assert pick([row], "sustained_gb_per_s", "peak_gb_per_s", "peak_pct", "nodes") == [pytest.approx((2, 8, 80, 2))]
 
 
 def test_a_leaf_carries_its_own_rail_and_its_uplinks(tmp_path):
@@ -91,6 +94,6 @@ def test_a_leaf_carries_its_own_rail_and_its_uplinks(tmp_path):
         switch_port=[*port(10, 150, switch="leaf1", port="33"), *port(99, 99, switch="leaf1", port="1")],
     )
     assert pick(report("fabric", tmp_path), "side", "peak_gbit_per_s", "sustained_pct", "links") == [
-        ("uplinks", approx(150), approx(75), 1),
-        ("nodes", approx(160), approx(20), 2),
+        ("uplinks", pytest.approx(150), pytest.approx(75), 1),
+        ("downlinks", pytest.approx(160), pytest.approx(20), 2),
     ]

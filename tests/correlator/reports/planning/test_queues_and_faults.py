@@ -1,6 +1,6 @@
 """The reports that need only the schedulers' records: waits, demand and failures."""
 
-from pytest import approx
+import pytest
 
 from stallscope_correlator.records.clusters import Reservation
 from tests.support.planning import at, job, node, pick, report, words, write
@@ -53,7 +53,9 @@ def test_a_fault_is_one_however_its_state_changes_and_maintenance_is_none(tmp_pa
     assert pick([row], "node_days", "faults", "nodes_hit", "down_node_days", "median_repair_s", "still_down") == [
         (3, 2, 1, 1.5, 6 * 3600, 1)
     ]
-    assert pick([row], "faults_per_1000_node_days", "jobs_killed", "killed_gpu_hours") == [(approx(2000 / 3), 1, 24)]
+    assert pick([row], "faults_per_1000_node_days", "jobs_killed", "killed_gpu_hours") == [
+        (pytest.approx(2000 / 3), 1, 24)
+    ]
     assert pick(
         report("failures", tmp_path, *day, "--by", "reason"), "reason", "faults", "jobs_killed", "node_days"
     ) == [

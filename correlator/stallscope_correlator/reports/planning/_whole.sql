@@ -1,0 +1,1 @@
+SELECT $since AS period, * FROM $accounts($since, $until)
