@@ -39,8 +39,8 @@ def truths(plan: Plan, history: Moment) -> list[Truth]:
     """Given the plan's whole history. Each fault is charged what it adds to those before it in the plan."""
     earlier = (replace(plan, faults=plan.faults[:count]) for count in range(len(plan.faults)))
     paces = [*(Engine(each).advance(plan.duration_s)["pace"] for each in earlier), history["pace"]]
-    stepping = np.ma.masked_equal(paces[0], 0)
-    normal = np.where(plan.seating.job["synchronous"], np.ma.median(stepping, axis=0).filled(1), 1)
+    usual = [np.median(pace[pace > 0]) if pace.any() else 1 for pace in paces[0].T]
+    normal = np.where(plan.seating.job["synchronous"], np.array(usual), 1)
     ids = plan.seating.ids(history["generation"])
     return [
         _truth(plan, fault, (without - with_it) / normal, ids)
@@ -54,13 +54,13 @@ def _truth(plan: Plan, fault: Fault, lost: Array, ids: Array) -> Truth:
     start_s = int(max(fault.start_s, 0))
     hit = np.flatnonzero(lost.sum(axis=0) > NEGLIGIBLE_S)
     spans = {job: span for job in hit if (span := _felt(lost[:, job]))}
-    nodes = np.unique(plan.cluster.gpu_node[target.gpus]) if target.blames_nodes else []
+    nodes = np.unique(plan.cluster.gpu_node[target.gpus])
     gpu_seconds = lost * plan.seating.job_gpus
     return Truth(
         cause=knob.cause,
         part_kind=target.kind,
         part=target.name,
-        nodes=tuple(plan.cluster.names["node"][node] for node in nodes),
+        nodes=tuple(plan.cluster.names["node"][node] for node in nodes if target.blames_nodes),
         aggressor=None if target.aggressor is None else str(ids[min(start_s, len(ids) - 1), target.aggressor]),
         hard=knob.hard,
         start=plan.began + start_s,

@@ -21,4 +21,4 @@ class Wander:
 
     def step(self) -> Array:
         self._values = self._kept * self._values + self._fresh * self._random.standard_normal(len(self._values))
-        return self._values
+        return np.asarray(self._values)

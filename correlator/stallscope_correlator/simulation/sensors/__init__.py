@@ -2,10 +2,10 @@
 
 from stallscope_correlator.simulation.physics import Moment
 from stallscope_correlator.simulation.plan import Plan
-from stallscope_correlator.simulation.sensors import events, facility, gpu, host, inventory, network, storage
+from stallscope_correlator.simulation.sensors import events, facility, front_end, gpu, host, inventory, network, storage
 from stallscope_correlator.simulation.sensors.reading import Frames, Memory, Reading
 
-LAYERS = gpu, host, network, storage, facility, inventory, events
+LAYERS = gpu, host, network, front_end, storage, facility, inventory, events
 
 
 class Sensors:

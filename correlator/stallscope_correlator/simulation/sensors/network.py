@@ -1,14 +1,13 @@
-"""RDMA ports, leaf switches, and the front-end network that carries NFS. Healthy traffic meets some congestion too."""
+"""RDMA ports and leaf switches. Healthy traffic meets some congestion too."""
 
 import numpy as np
 import polars as pl
 
 from stallscope_correlator.simulation.cluster import LINE_MBIT_PER_S, Array
-from stallscope_correlator.simulation.sensors.effort import Effort
 from stallscope_correlator.simulation.sensors.reading import Reading, Tables
 
 LINE_KIB_PER_S = LINE_MBIT_PER_S * 1e6 / 8 / 1024
-PACKET_KIB, SEGMENT_KIB = 4, 8.7
+PACKET_KIB = 4
 TICKS_PER_S = 250e6
 NOTICES_PER_S = 200_000
 """CNPs to a port that is held back all the time."""
@@ -23,7 +22,6 @@ def tables(seen: Reading) -> Tables:
     if seen.cluster.link_layer == "ethernet":
         yield "nic_flow", ports.flow()
     yield "switch_port", pl.concat([ports.far_ends(), _uplinks(seen)], how="diagonal")
-    yield from _front_end(seen)
 
 
 class _Ports:
@@ -163,42 +161,3 @@ def _polled(seen: Reading, way: str, flows: dict[str, Array], held_back: Array) 
     packets = {"tx_packets": sums["tx_kib"] / PACKET_KIB, "rx_packets": sums["rx_kib"] / PACKET_KIB}
     lossless = dict.fromkeys(("discards", "discards_total"), np.zeros(held_back.shape[1]))
     return sums | packets | lossless | {"interval_ms": seen.interval_ms(period_s)}
-
-
-def _front_end(seen: Reading) -> Tables:
-    effort, seating = Effort(seen), seen.seating
-    read_kib = seen.added(effort.read_kib * ~seating.seat["local_data"], seating.seat_node, seen.cluster.nodes)
-    written_kib = seen.added(effort.written_kib, seating.seat_node, seen.cluster.nodes)
-    rx_kib = seen.noisy(20 + read_kib + 200_000 * seen["bystander"], 0.05)
-    tx_kib = seen.noisy(30 + written_kib + 0.004 * rx_kib, 0.05)
-    segments_in, segments_out = 10 + rx_kib / SEGMENT_KIB, 10 + (tx_kib + 0.1 * rx_kib) / SEGMENT_KIB
-    faultless = dict.fromkeys(("rx_drops", "tx_drops", "errors", "errors_total"), 0)
-    yield (
-        "nic",
-        seen.rows(
-            seen.nodes,
-            interface="eth0",
-            interval_ms=1000,
-            up=1,
-            speed_mbit_per_s=200_000,
-            rx_kib=rx_kib,
-            tx_kib=tx_kib,
-            rx_packets=segments_in,
-            tx_packets=segments_out,
-            **faultless,
-        ),
-    )
-    retransmits = segments_out * 3e-4 * np.exp(seen.noise(segments_out))
-    yield (
-        "tcp",
-        seen.rows(
-            seen.nodes,
-            interval_ms=1000,
-            connections=40,
-            segments_in=segments_in,
-            segments_out=segments_out,
-            retransmits=retransmits,
-            timeouts=0,
-            out_of_order=retransmits / 6,
-        ),
-    )
