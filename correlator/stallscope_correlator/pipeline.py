@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
+from stallscope_correlator import incidents, risks
 from stallscope_correlator.attribution.analysis import Analysis
 from stallscope_correlator.attribution.runner import update_results, watermark
 from stallscope_correlator.history.folding import fold
@@ -18,6 +19,19 @@ from stallscope_correlator.store.compaction import compact
 from stallscope_correlator.store.writer import Store
 
 log = logging.getLogger(__name__)
+
+
+def catch_up(store: Store, startup_grace_s: int) -> None:
+    """Do all the work at once, for rows that were stored with no correlator running. Nobody is paged for them."""
+    if store.manifest.unanalysed_from is not None:
+        until = max(store.manifest.latest.values())
+        update_results(store, Analysis(startup_grace_s), until)
+        risks.update(store, until)
+        incidents.update(store, until)
+    while roll_up(store):
+        pass
+    fold(store)
+    compact(store)
 
 
 class Pipeline:
@@ -38,6 +52,7 @@ class Pipeline:
             "flush": lambda: flush_log(self.log, store),
             "inbox": lambda: inbox.collect(store),
             "analysis": self._analyse,
+            "risks": lambda: risks.update(store, self.analysed_until or 0),
             "roll_up": self._each_minute(lambda: roll_up(store)),
             "fold": self._each_minute(lambda: fold(store)),
             "retention": self._each_minute(Retention(store, retention, now).apply if retention else lambda: None),

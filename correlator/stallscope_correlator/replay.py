@@ -12,10 +12,8 @@ from stallscope_collector import wire
 from stallscope_collector.machine import recording
 from stallscope_collector.machine.replay import ReplayMachine
 from stallscope_collector.probes import Probes
-from stallscope_correlator.attribution.analysis import Analysis
-from stallscope_correlator.attribution.runner import update_results
 from stallscope_correlator.ingest.flush import store_batches
-from stallscope_correlator.store.compaction import compact
+from stallscope_correlator.pipeline import catch_up
 from stallscope_correlator.store.writer import open_store
 
 EXAMPLE = Path(__file__).parent / "examples" / "lm-nccl-network-peer-hang.jsonl.gz"
@@ -32,9 +30,7 @@ def replay(recordings: Sequence[Path], data: Path, startup_grace_s: int) -> None
                 batches = _batches(path)
                 while some := list(islice(batches, BATCHES_PER_FILE)):
                     store_batches(change, some)
-        if store.manifest.unanalysed_from is not None:
-            update_results(store, Analysis(startup_grace_s), until=max(store.manifest.latest.values()))
-        compact(store)
+        catch_up(store, startup_grace_s)
 
 
 def _batches(path: Path) -> Iterator[wire.Batch]:

@@ -116,6 +116,7 @@ class Analysis:
         self._workspace.register("verdicts", verdicts)
         results = {
             "ledger": self._workspace.frame("sql/ledger"),
+            "job_gpus": self._workspace.frame("sql/job_gpus"),
             "timeline": verdicts.rename({"t": "time"}),
             "stalls": pl.DataFrame(stalls, infer_schema_length=None),
         }

@@ -1,5 +1,6 @@
 """A job's normal: the median of five-second blocks, drawn evenly from about its last hour outside stalls."""
 
+import math
 from statistics import fmean, median
 
 import msgspec
@@ -24,6 +25,8 @@ class Baseline(msgspec.Struct):
     """The standard deviation of a healthy block's loss."""
     usual_dip: float = 0
     """The loss that a fifth of the job's healthy blocks reach."""
+    checkpoint_mib: float = math.nan
+    """How fast the job usually writes a checkpoint."""
 
     def loss(self, signals: Signals[float]) -> float:
         return work.loss(signals, self.normal or UNMEASURED)
@@ -39,6 +42,13 @@ class Baseline(msgspec.Struct):
         if len(self.blocks) >= FEWEST_BLOCKS:
             proven = sum(time <= now - UNPROVEN_S for time in self.blocks)
             self._summarise(list(self.blocks.values())[: max(proven, FEWEST_BLOCKS)])
+
+    def learn_checkpoint(self, moments: list[Moment]) -> None:
+        """A slow one moves the usual rate only a little."""
+        rate = summarise((moment.signals for moment in moments), fmean).written_mib
+        if rate > 0:
+            usual = 0.95 * self.checkpoint_mib
+            self.checkpoint_mib = usual if usual > rate else rate
 
     def forget_since(self, start: int) -> None:
         self.blocks = {time: block for time, block in self.blocks.items() if time < start}

@@ -37,7 +37,9 @@ class Signals(msgspec.Struct, Generic[Value]):
     busiest_lead: Value
     activity_spread: Value
     activity_gap: Value
-    top_activity: Value
+    busiest_excess: Value
+    usual_busy: Value
+    busy_gap: Value
     idle_gpus: Value
     node_lead: Value
     numa_split: Value
@@ -57,6 +59,7 @@ class Signals(msgspec.Struct, Generic[Value]):
     power_limit_w: Value
     gpu_lost: Value
     memory_errors: Value
+    corrected_errors: Value
     pcie_width: Value
     pcie_generation: Value
     pcie_load: Value
@@ -127,7 +130,6 @@ class Places(msgspec.Struct):
     idlest_gpu: str | None = None
     busiest_node: str | None = None
     idlest_node: str | None = None
-    split_node: str | None = None
     cpu_node: str | None = None
     memory_node: str | None = None
     storage_node: str | None = None

@@ -69,5 +69,5 @@ def _differs(moments: list[Moment]) -> bool:
     return any(
         difference >= LEAST_DIFFERENCE
         for now in (moment.signals for moment in moments)
-        for difference in (now.clock_lag, now.pcie_lag, now.port_lag, now.activity_gap, now.numa_split)
+        for difference in (now.clock_lag, now.pcie_lag, now.port_lag, now.activity_gap, now.busiest_lead, now.busy_gap)
     )

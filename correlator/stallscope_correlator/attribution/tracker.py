@@ -181,6 +181,9 @@ class Tracker(msgspec.Struct):
     def _close(self, *, ongoing: bool = False) -> None:
         if stall := self.stall:
             stall.book(self.recent, self.baseline, until=stall.end)
+            own = [moment for moment in self._since(stall.start) if moment.t < stall.end] if self.recent else []
+            if own and stall.verdict.cause == "checkpoint":
+                self.baseline.learn_checkpoint(own)
             if stall.booked_s:
                 stall.ongoing = ongoing
                 if not stall.asked_until or stall.end - stall.start <= REACH_S:

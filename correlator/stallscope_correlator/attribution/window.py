@@ -15,7 +15,8 @@ from stallscope_correlator.attribution.signals import UNMEASURED, Moment, Signal
 STEADY_FLOW_MIB = 1
 """Below this rate, reads or traffic are housekeeping and say nothing about a job's progress."""
 STEADY_FLOW_SEGMENTS = 700
-LINK_EFFICIENCY = 0.9
+LINK_EFFICIENCY, BUSY_LINK = 0.9, 0.1
+TOP_SM_ACTIVITY = 0.95
 
 
 class Reading(NamedTuple):
@@ -60,6 +61,7 @@ class Window:
         # The first second of a stop is only partly lost, and power lags by another.
         self.stopped = sum(loss >= 0.95 for loss in losses) >= max(1, len(losses) - max(1, len(losses) // 5))
         self.usual_dip = baseline.usual_dip
+        self.checkpoint_mib = Reading(now.written_mib, baseline.checkpoint_mib)
         self.ongoing = ongoing
         """The cause that the stall has had so far."""
 
@@ -116,15 +118,20 @@ class Window:
         return self.uses_network or any(flow.normal >= STEADY_FLOW_MIB for flow in local)
 
     @property
+    def all_in_sight(self) -> bool:
+        """By its scheduler's count, the job has no GPU that is not measured."""
+        return self.signals.coverage.now >= 0.9
+
+    @property
     def slow_clock_costs(self) -> float:
-        """By peers: the slowest GPU sets the pace, for the part of each step in which it computes."""
-        computing = self.signals.top_activity.now / work.FULL_SM_ACTIVITY
-        return self.signals.clock_lag.now * (computing if computing < 1 else 1)
+        """By peers: the slowest GPU sets the pace, and the others wait for as long as it is the busier."""
+        excess = self.signals.busiest_excess
+        return excess.now / TOP_SM_ACTIVITY if excess.measured else self.signals.clock_lag.now
 
     def slow_link_costs(self, lag: Reading, load: Reading) -> float:
         """By peers: the time that a sound link would save, if the GPUs do wait that long."""
         waiting = 1 - self.signals.sm_active.now / work.FULL_SM_ACTIVITY
-        return min(lag.now * load.now / LINK_EFFICIENCY, waiting)
+        return min(lag.now * max(load.now / LINK_EFFICIENCY, waiting), waiting) if load.now >= BUSY_LINK else 0
 
     def place(self, name: str, at_least: float = 0) -> str | None:
         """The most frequent value of one of the `Places`, if it has that share of the seconds."""

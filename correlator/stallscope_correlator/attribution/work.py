@@ -51,7 +51,8 @@ def waiting(signals: Signals[float]) -> float:
     in_plain_sight = 1 - signals.busy * (signals.clock_share if held_back else 1)
     # GPUs that look busy may be spinning in a collective, which keeps few SMs active.
     spinning = 1 - signals.sm_active / FULL_SM_ACTIVITY
-    return next((share for share in (in_plain_sight, spinning) if share > 0.1), 0)
+    shares = (spinning, in_plain_sight) if spinning > 0.95 else (in_plain_sight, spinning)
+    return next((share for share in shares if share > 0.1), 0)
 
 
 def is_computing(signals: Signals[float]) -> bool:

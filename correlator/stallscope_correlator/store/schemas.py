@@ -60,6 +60,9 @@ RESULTS = {
     "timeline": pl.Schema(
         {"time": TIME, "job": pl.String(), "state": pl.String(), "progress": pl.Float32()} | _PROVENANCE | _ATTEMPT
     ),
+    "job_gpus": pl.Schema(
+        {"time": TIME} | dict.fromkeys(("job", "node", "gpu", "origin"), pl.String()) | _PROVENANCE | _ATTEMPT
+    ),
 }
 RESULTS |= {
     "ledger_hours": RESULTS["ledger"],

@@ -67,7 +67,9 @@ def test_a_process_on_a_gpu_that_nobody_was_given_is_a_job_of_no_cluster(booked)
 def test_slurms_index_counts_device_files_and_not_nvmls_order(booked):
     minors = GpuInfo(gpu="GPU-0", minor=1), GpuInfo(gpu="GPU-1", minor=0)
     scene = adding(edit(on_gpus(empty(20), run_by("pid:42", phase("resnet", 20))), gpu_info=None), *minors)
-    assert booked(BY_STATE, grant(gpu_indexes=[0]), n1=scene) == [("7", "startup", 3), ("7", "working", 17)]
+    assert booked("SELECT job, gpu, origin FROM job_gpus", grant(gpu_indexes=[0]), n1=scene) == [
+        ("7", "n1-GPU-1", "scheduler")
+    ]
 
 
 def test_the_jobs_own_process_wins_over_an_index_that_points_elsewhere(booked):

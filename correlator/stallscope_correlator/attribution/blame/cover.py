@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 LEAST_TROUBLED = 0.4
 LEAST_EXPLAINED = 0.6
-NEARLY_AS_MUCH = 0.85
+NEARLY_AS_MUCH = 0.75
 SOUND_WITNESS = 1.5
 """A sound member counts this much more against a part than a troubled one counts for it."""
 
@@ -15,13 +15,17 @@ class Part(NamedTuple):
     name: str
 
 
-def shared_by(parts: Mapping[Part, set[int]], troubled: set[int], own: set[int]) -> Part | None:
-    """`parts` has each part's devices, and `own` the troubled ones of the job. Of parts that are alike, the first wins.
+def share_of(trouble: Mapping[int, float], members: set[int]) -> float:
+    return sum(trouble[device] for device in members & trouble.keys()) / sum(trouble.values())
+
+
+def shared_by(parts: Mapping[Part, set[int]], troubled: set[int], own: Mapping[int, float]) -> Part | None:
+    """`parts` has each part's devices, and `own` the trouble of the job's. Of parts that are alike, the first wins.
 
     A part must hold most of the job's trouble. Among those, the rest of the fleet decides how far the trouble reaches.
     """
     explained = {
-        part: len(members & own) / len(own)
+        part: share_of(own, members)
         for part, members in parts.items()
         if len(members & troubled) >= LEAST_TROUBLED * len(members)
     }

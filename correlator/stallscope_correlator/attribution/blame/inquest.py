@@ -4,7 +4,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from stallscope_correlator.attribution.blame import Blame, Inquiry
-from stallscope_correlator.attribution.blame.cover import LEAST_EXPLAINED, shared_by
+from stallscope_correlator.attribution.blame.cover import LEAST_EXPLAINED, share_of, shared_by
 from stallscope_correlator.attribution.blame.fleet import Fleet
 from stallscope_correlator.attribution.causes import Trail
 from stallscope_correlator.attribution.workspace import Workspace, job_name
@@ -45,19 +45,21 @@ class Inquest:
             return None
         has_trouble = pl.col("trouble") >= trail.normal + AS_TROUBLED * (worst[0]["trouble"] - trail.normal)
         troubled, own = set(devices.filter(has_trouble)["device"]), jobs_own.filter(has_trouble)
-        own_devices, own_nodes = set(own["device"]), sorted(set(own["node"]))
+        own_devices, own_nodes = dict(own.select("device", "trouble").iter_rows()), sorted(set(own["node"]))
+        witnesses = set(devices["device"])
+        parts = {part: members & witnesses for part, members in fleet.parts.items()}
 
         for part, story in fleet.alarms.items():
-            if len(fleet.parts[part] & own_devices) >= LEAST_EXPLAINED * len(own_devices):
+            if share_of(own_devices, parts[part]) >= LEAST_EXPLAINED:
                 return Blame(*part, own_nodes, WITNESSED_VOTES, origin=story)
-        if not (found := shared_by(fleet.parts, troubled, own_devices)):
+        if not (found := shared_by(parts, troubled, own_devices)):
             if len(own_devices) <= 2 and len(own_nodes) < len(nodes) + (len(nodes) == 1):
                 return Blame(worst[0]["kind"], worst[0]["part"], [worst[0]["node"]])
             return Blame(nodes=[] if trail.family == "hosts" and len(own_nodes) > len(nodes) / 2 else own_nodes)
         blame = Blame(*found, own_nodes, NODE_VOTES if found.kind == "node" else 1)
         if not blame.is_shared:
-            return replace(blame, nodes=sorted(set(fleet.devices[sorted(fleet.parts[found])]["node"])))
-        members = fleet.parts[found]
+            return replace(blame, nodes=sorted(set(fleet.devices[sorted(parts[found])]["node"])))
+        members = parts[found]
         evidence = [
             f"the trouble shows on {len(members & troubled)} of {len(members)} busy {trail.family} of {found.kind} "
             f"{found.name}, and on {len(troubled - members)} of {len(devices) - len(members)} others"

@@ -1,9 +1,10 @@
 """The GPUs wait while the job writes its state."""
 
-from stallscope_correlator.attribution.causes import Finding, storage
+from stallscope_correlator.attribution.causes import Finding, Trail, storage
 from stallscope_correlator.attribution.window import STEADY_FLOW_MIB, Reading, Window
 
 LEAST_BURST_MIB = 8
+SLOW = 0.5
 SUMMARY = "writing a checkpoint"
 
 
@@ -15,6 +16,10 @@ def burst_of_writes(window: Window) -> Finding | None:
     # A job that also works, with its GPUs never idle, is saving in the background and is slow for another reason.
     if not (window.starved or window.stopped):
         return None
+    if window.checkpoint_mib.ratio <= SLOW and window.stopped:
+        evidence = window.checkpoint_mib.describe("the job's writes, against its other checkpoints", "{:,.0f} MiB/s")
+        trail = Trail("mounts", "write_latency_ms")
+        return Finding("checkpoint", 0.91, f"{SUMMARY}, slowly", evidence + _flush_evidence(window), trail=trail)
     evidence = writes.describe("the job's writes", "{:,.0f} MiB/s")
     return Finding("checkpoint", 0.91, SUMMARY, evidence + _flush_evidence(window))
 

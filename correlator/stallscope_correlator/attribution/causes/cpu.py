@@ -50,7 +50,8 @@ def loaders_flat_out(window: Window) -> Finding | None:
         *signals.helper_cores.describe("CPUs used by its loaders", "{:.1f}"),
         *signals.read_call_mib.describe("its reads", "{:,.0f} MiB/s"),
     ]
-    return Finding("cpu", 0.78, "waiting for its own preprocessing", evidence, shortest_s=INFERRED_S)
+    trail = Trail("hosts", "loader_cores", normal=loaders.usual) if signals.nodes.now > 1 else None
+    return Finding("cpu", 0.78, "waiting for its own preprocessing", evidence, shortest_s=INFERRED_S, trail=trail)
 
 
 def main_thread_flat_out(window: Window) -> Finding | None:
@@ -62,4 +63,15 @@ def main_thread_flat_out(window: Window) -> Finding | None:
     return Finding("cpu", 0.44, "waiting for work on its main thread", evidence, shortest_s=INFERRED_S)
 
 
+def across_sockets(window: Window) -> Finding | None:
+    """GPUs on the far socket are fed more slowly, and the rest spin for them."""
+    signals, node = window.signals, window.place("idlest_node", at_least=0.8)
+    if not (node and signals.numa_split.now > 0.5 and signals.usual_busy.now >= 0.9):
+        return None
+    evidence = signals.busy_gap.describe("time in which its GPUs there idle and the others spin", "{:.0%}")
+    summary = f"its GPUs on {node} are on different NUMA nodes, though they would fit in one"
+    return Finding("cpu", 0.65, summary, evidence, node, loss=signals.busy_gap.now)
+
+
 RULES = contention, loaders_flat_out, main_thread_flat_out
+STANDING = (across_sockets,)

@@ -5,6 +5,7 @@ from stallscope_correlator.attribution.window import Window
 
 SUMMARY = "waiting for the network"
 FEWEST_WAIT_TICKS = 10_000
+LEAST_PAUSED = 0.02
 
 
 def bad_rdma_link(window: Window) -> Finding | None:
@@ -24,13 +25,16 @@ def bad_rdma_link(window: Window) -> Finding | None:
     if window.has_past and waits.rise >= FEWEST_WAIT_TICKS and not waits.ratio < 5:
         held = waits.describe(f"ticks in which the fabric held back {port}", "{:,.0f}/s")
         signs.append((Trail("ports", "held_back", FABRIC, waits.usual), held))
+    if signals.paused_by_peer.rise >= LEAST_PAUSED:
+        signs.append(_pauses(window))
     if network.lossy(signals.rdma_losses, signals.rdma_packets, margin=0.00001):
         losses = signals.rdma_losses.describe(f"lost packets, most at {port}", "{:,.0f}/s")
         signs.append((Trail("ports", "lossy", FABRIC), losses))
     if network.lossy(signals.congestion_notices, signals.rdma_packets, margin=0.001):
         notices = signals.congestion_notices.describe(f"congestion notices, most at {port}", "{:,.0f}/s")
         signs.append((Trail("ports", "notified", FABRIC), notices))
-    if not signs:
+    # A few pauses alone are no cause; `paused_by_the_network` asks for more.
+    if all(trail.gauge == "paused" for trail, _ in signs):
         return None
     evidence = [line for _, lines in signs for line in lines] + _traffic(window)
     return Finding("network", 0.765, SUMMARY, evidence, port, trail=signs[0][0])
@@ -40,15 +44,13 @@ def paused_by_the_network(window: Window) -> Finding | None:
     paused = window.signals.paused_by_peer
     if not (window.uses_network and window.explains(paused)):
         return None
-    evidence = paused.describe("time paused by the switch", "{:.0%}") + _traffic(window)
-    return Finding(
-        "network",
-        0.76,
-        SUMMARY,
-        evidence,
-        window.place("paused_node"),
-        trail=Trail("ports", "paused", FABRIC, paused.usual),
-    )
+    trail, evidence = _pauses(window)
+    return Finding("network", 0.76, SUMMARY, evidence + _traffic(window), window.place("paused_node"), trail=trail)
+
+
+def _pauses(window: Window) -> tuple[Trail, list[str]]:
+    paused = window.signals.paused_by_peer
+    return Trail("ports", "paused", FABRIC, paused.usual), paused.describe("time paused by the switch", "{:.0%}")
 
 
 def pausing_the_network(window: Window) -> Finding | None:
@@ -59,6 +61,19 @@ def pausing_the_network(window: Window) -> Finding | None:
     evidence = pausing.describe(f"time in which {host} paused the switch", "{:.0%}") + _traffic(window)
     summary = f"{host} cannot drain its network port; suspect its PCIe or memory"
     return Finding("hardware", 0.77, summary, evidence, host, doubt=0.15)
+
+
+def clean_link(window: Window) -> list[str]:
+    """What was measured of congestion. Had it been high, `network` would outrank this cause."""
+    signals = window.signals
+    if not window.uses_rdma:
+        return signals.retransmits.describe("the link is clean; TCP retransmits", "{:,.0f}/s")
+    return (
+        signals.paused_by_peer.describe("the link is clean; time paused", "{:.0%}")
+        or signals.transmit_wait.describe("the link is clean; ticks held back", "{:,.0f}/s")
+        or signals.congestion_notices.describe("the link is clean; congestion notices", "{:,.0f}/s")
+        or signals.rdma_losses.describe("the link is clean; lost packets", "{:,.0f}/s")
+    )
 
 
 def _traffic(window: Window) -> list[str]:

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from stallscope_correlator.attribution.causes import Finding
 from stallscope_correlator.attribution.window import Window
 
-LINK_ERROR_STORM = 100
+ERROR_STORM = 100
 
 
 def broken_gpu(window: Window) -> Finding | None:
@@ -17,6 +17,9 @@ def broken_gpu(window: Window) -> Finding | None:
         return Finding("hardware", 0.98, f"{device} reported a fault", [window.place("event") or ""], device)
     if signals.memory_errors.now > 0:
         return _fault(window, 0.97, "has uncorrected memory errors", ["its count of uncorrected ECC errors rose"])
+    if signals.corrected_errors.rise >= ERROR_STORM:
+        evidence = signals.corrected_errors.describe("corrected memory errors", "{:,.0f}/s")
+        return _fault(window, 0.785, "is slowed by memory errors", evidence)
     return None
 
 
@@ -38,7 +41,7 @@ def degraded_link(window: Window) -> Finding | None:
             evidence += signals.pcie_generation.describe("PCIe generation", "{:.0f}")
     if signals.nvlinks_up.normal - signals.nvlinks_up.now >= 0.5:
         evidence += signals.nvlinks_up.describe("active NVLinks", "{:.0f}")
-    if signals.gpu_link_errors.rise >= LINK_ERROR_STORM:
+    if signals.gpu_link_errors.rise >= ERROR_STORM:
         evidence += signals.gpu_link_errors.describe("PCIe replays and NVLink errors", "{:,.0f}/s")
     return _fault(window, 0.79, "has a degraded link", evidence) if evidence else None
 

@@ -1,6 +1,6 @@
 """The GPUs wait for each other because the job's own work is uneven. No device is to blame."""
 
-from stallscope_correlator.attribution.causes import INFERRED_S, Finding
+from stallscope_correlator.attribution.causes import INFERRED_S, Finding, fabric
 from stallscope_correlator.attribution.window import Window
 
 SUMMARY = "its work is spread unevenly over its GPUs"
@@ -8,11 +8,28 @@ SUMMARY = "its work is spread unevenly over its GPUs"
 
 def uneven_work(window: Window) -> Finding | None:
     """Where one and the same GPU stands out, `straggler` outranks this."""
-    spread = window.signals.activity_spread
-    if not (window.has_past and spread.rise >= max(0.1, 0.5 * window.loss)) or window.stopped or window.starved:
+    gap = window.signals.activity_gap
+    if not (window.has_past and gap.rise >= max(0.06, 0.4 * window.loss)) or window.stopped or window.starved:
         return None
-    evidence = spread.describe("gap in SM activity between its busiest and idlest GPU", "{:.0%}")
-    return Finding("imbalance", 0.48, SUMMARY, evidence, shortest_s=INFERRED_S)
+    return Finding("imbalance", 0.48, SUMMARY, _gap(window), shortest_s=INFERRED_S)
+
+
+def taking_turns(window: Window) -> Finding | None:
+    """A different rank is last in each step. On average none stands out, so the link must be ruled out."""
+    signals = window.signals
+    if not window.has_past or window.stopped or window.starved or window.clock_fell:
+        return None
+    clean = fabric.clean_link(window) if window.uses_network else []
+    if signals.nodes.now > 1 and not (clean and window.all_in_sight):
+        return None
+    if not signals.activity_spread.rise >= (0.03 if clean and window.all_in_sight else max(0.1, 0.5 * window.loss)):
+        return None
+    evidence = signals.activity_spread.describe("gap in SM activity between its busiest and idlest GPU", "{:.0%}")
+    return Finding("imbalance", 0.45, SUMMARY, evidence + clean, shortest_s=INFERRED_S)
+
+
+def _gap(window: Window) -> list[str]:
+    return window.signals.activity_gap.describe("gap in SM activity between its busiest GPUs and the mean", "{:.0%}")
 
 
 def uneven_all_along(window: Window) -> Finding | None:
@@ -20,9 +37,8 @@ def uneven_all_along(window: Window) -> Finding | None:
     gap = window.signals.activity_gap
     if not (window.signals.least_busy.now >= 0.9 and gap.now >= 0.1):
         return None
-    evidence = gap.describe("gap in SM activity between its busiest GPU and the mean", "{:.0%}")
-    return Finding("imbalance", 0.48, SUMMARY, evidence, loss=gap.now)
+    return Finding("imbalance", 0.48, SUMMARY, _gap(window), loss=gap.now)
 
 
-RULES = (uneven_work,)
+RULES = uneven_work, taking_turns
 STANDING = (uneven_all_along,)

@@ -19,7 +19,9 @@ def waiting_score(window: Window) -> float:
         return 0.88 if tasks_wait else 0.84
     if tasks_wait:
         return 0.8 if signals.storage_waiters.measured else 0.72
-    return 0.72 if _mount_is_slow(window) and signals.mounts_are_own.now > 0.5 else 0
+    # A server's reads fall with its demand, whatever a neighbour does to the mount.
+    its_own = signals.mounts_are_own.now > 0.5 and not signals.on_demand.now > 0.5
+    return 0.72 if its_own and _mount_is_slow(window) else 0
 
 
 def _mount_is_slow(window: Window) -> bool:

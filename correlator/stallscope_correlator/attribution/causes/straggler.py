@@ -1,6 +1,6 @@
 """The GPUs wait for a slow peer, with no deeper cause in sight."""
 
-from stallscope_correlator.attribution.causes import INFERRED_S, Finding
+from stallscope_correlator.attribution.causes import INFERRED_S, Finding, Trail, fabric
 from stallscope_correlator.attribution.window import Window
 
 NEARLY_ALWAYS = 0.8
@@ -17,13 +17,15 @@ def one_gpu_is_busiest(window: Window) -> Finding | None:
 
 def one_gpu_is_late(window: Window) -> Finding | None:
     """A rank that is slow on its host leaves its GPU idle while the others spin."""
-    signals, gpu = window.signals, window.place("idlest_gpu", at_least=NEARLY_ALWAYS)
-    others_spin = signals.busy.now - signals.least_busy.now >= 0.4 * window.loss
-    if not (window.has_past and gpu and window.starved and others_spin) or window.stopped:
+    signals = window.signals
+    late = window.place("idlest_gpu", at_least=NEARLY_ALWAYS) or window.place("idlest_node", at_least=NEARLY_ALWAYS)
+    others_spin = signals.busy_gap.rise >= 0.4 * window.loss
+    if not (window.has_past and late and window.starved and others_spin) or window.stopped:
         return None
-    evidence = signals.least_busy.describe(f"utilisation of {gpu}", "{:.0%}")
-    evidence += signals.busy.describe("of all the job's GPUs", "{:.0%}")
-    return Finding("straggler", 0.55, f"waiting for the process on {gpu}", evidence, gpu, INFERRED_S)
+    evidence = signals.least_busy.describe(f"utilisation of {late}", "{:.0%}")
+    evidence += signals.usual_busy.describe("of the job's other GPUs", "{:.0%}")
+    trail = Trail("gpus", "late", normal=1 - signals.usual_busy.now)
+    return Finding("straggler", 0.55, f"waiting for the process on {late}", evidence, late, INFERRED_S, trail=trail)
 
 
 def peer_out_of_sight(window: Window) -> Finding | None:
@@ -31,8 +33,8 @@ def peer_out_of_sight(window: Window) -> Finding | None:
     signals = window.signals
     # Traffic that goes on unchanged while the job slows is not its collective's, which then travels unseen.
     link_is_the_jobs = window.uses_network and (window.fell(window.traffic) or window.traffic.ratio > 1.2)
-    clean = _clean_link(window)
-    if not (window.has_past and link_is_the_jobs and clean) or window.clock_fell:
+    clean = fabric.clean_link(window)
+    if not (window.has_past and link_is_the_jobs and clean) or window.clock_fell or window.all_in_sight:
         return None
     if not window.starved:
         where = signals.busy.describe("utilisation, as the GPUs wait in a collective", "{:.0%}")
@@ -42,19 +44,6 @@ def peer_out_of_sight(window: Window) -> Finding | None:
         return None
     evidence = where + window.traffic.describe("sent by the node", "{:,.0f} MiB/s") + clean
     return Finding("straggler", 0.4, "waiting for a slow peer that is out of sight", evidence, shortest_s=INFERRED_S)
-
-
-def _clean_link(window: Window) -> list[str]:
-    """What was measured of congestion. Had it been high, `network` would outrank this cause."""
-    signals = window.signals
-    if not window.uses_rdma:
-        return signals.retransmits.describe("the link is clean; TCP retransmits", "{:,.0f}/s")
-    return (
-        signals.paused_by_peer.describe("the link is clean; time paused", "{:.0%}")
-        or signals.transmit_wait.describe("the link is clean; ticks held back", "{:,.0f}/s")
-        or signals.congestion_notices.describe("the link is clean; congestion notices", "{:,.0f}/s")
-        or signals.rdma_losses.describe("the link is clean; lost packets", "{:,.0f}/s")
-    )
 
 
 def one_node_is_busiest(window: Window) -> Finding | None:
@@ -70,11 +59,11 @@ def one_node_is_busiest(window: Window) -> Finding | None:
 def busiest_all_along(window: Window) -> Finding | None:
     signals, gpu = window.signals, window.place("busiest_gpu", at_least=NEARLY_ALWAYS)
     if not (
-        gpu and signals.least_busy.now >= 0.9 and signals.busiest_lead.now >= max(0.1, signals.activity_gap.now / 2)
+        gpu and signals.least_busy.now >= 0.9 and signals.busiest_lead.now >= max(0.1, signals.busiest_excess.now / 2)
     ):
         return None
     evidence = signals.busiest_lead.describe(f"lead of {gpu} in SM activity over the next", "{:.0%}")
-    return Finding("straggler", 0.62, f"waiting for {gpu}", evidence, gpu, loss=signals.busiest_lead.now)
+    return Finding("straggler", 0.62, f"waiting for {gpu}", evidence, gpu, loss=window.slow_clock_costs)
 
 
 RULES = one_gpu_is_busiest, one_node_is_busiest, one_gpu_is_late, peer_out_of_sight

@@ -3,16 +3,17 @@
 CREATE OR REPLACE TEMP TABLE event_signals AS
 WITH standing AS (
     SELECT
-        node, gpu, cgroup, kind, unnest(range(t, t + 30)) AS t,
+        node, gpu, cgroup, kind, t AS happened, unnest(range(t, t + 30)) AS t,
         concat_ws(': ', concat_ws(' ', kind, code), meaning) || coalesce('; first action: ' || action, '') AS story
     FROM event
     -- What was in the log before the agent came belongs to earlier jobs.
     WHERE coalesce(age_ms, 0) < 30000 AND (kind = 'oom_kill' OR (layer = 'hardware' AND severity = 'critical'))
 ),
 hits AS (
-    SELECT job, t, story, coalesce(place, node) AS place, kind
-    FROM standing JOIN (SELECT job, t, node, gpu AS held, place FROM gpu_work) USING (node, t)
-    WHERE kind <> 'oom_kill' AND (gpu = held OR (gpu IS NULL AND kind = 'sxid'))
+    -- The fault may take the job's process off the GPU at once.
+    SELECT DISTINCT job, standing.t, story, place, kind
+    FROM standing JOIN gpu_work AS held ON held.node = standing.node AND held.t BETWEEN happened - 3 AND happened
+    WHERE kind <> 'oom_kill' AND (standing.gpu = held.gpu OR (standing.gpu IS NULL AND kind = 'sxid'))
     UNION ALL BY NAME
     SELECT job, t, kind
     FROM standing JOIN job_workloads USING (node, t)

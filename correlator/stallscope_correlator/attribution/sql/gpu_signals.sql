@@ -15,7 +15,7 @@ flagged AS (
         coalesce(((clock_reasons & '0x60'::INT) > 0)::INT, thermal_share) AS hot,
         coalesce(((clock_reasons & '0x80'::INT) > 0)::INT, brake_share) AS braked,
         ((clock_reasons & '0x08'::INT) > 0)::INT AS slowed,
-        coalesce(lost, 0) * 4 + coalesce(sign(ecc_uncorrected), 0) * 2 AS damage,
+        coalesce(lost, 0) * 4 + coalesce(sign(ecc_uncorrected), 0) * 2 + coalesce(ecc_corrected >= 100, false)::INT AS damage,
         coalesce(greatest(hot, braked, slowed), 0) > 0.3 AS held_back,
         -- A lane carries about 210 MiB/s in the first generation, and each generation doubles that.
         if(busy >= 0.3, pcie_width * 105 * 2 ** pcie_generation, NULL) AS pcie_capacity_mib
@@ -34,10 +34,8 @@ SELECT
     avg(sm_active) AS sm_active,
     max(coalesce(activity_age_ms, 0)) / 1000 AS gpu_age_s,
     min(busy) AS least_busy,
-    1 - max(sm_active, 2)[2] / nullif(max(sm_active), 0) AS busiest_lead,
+    count(*) FILTER (busy < 0.1) AS idle_gpus,
     1 - min(sm_active) / nullif(max(sm_active), 0) AS activity_spread,
-    1 - avg(sm_active) / nullif(max(sm_active), 0) AS activity_gap,
-    max(sm_active) AS top_activity,
     1 - min(power_limit_w) / max(power_limit_w) AS limit_lag,
     coalesce(
         1 - min(sm_clock_mhz) FILTER (held_back) / avg(sm_clock_mhz) FILTER (NOT held_back),
@@ -55,6 +53,7 @@ SELECT
     min(power_limit_w) AS power_limit_w,
     max(lost) AS gpu_lost,
     coalesce(max(ecc_uncorrected), 0) AS memory_errors,
+    max(ecc_corrected) AS corrected_errors,
     min(pcie_width) AS pcie_width,
     min(pcie_generation) AS pcie_generation,
     min(nvlinks_up) AS nvlinks_up,
@@ -63,8 +62,6 @@ SELECT
     arg_max(place, (coalesce(greatest(hot, braked, slowed), 0), -coalesce(clock_share, 1), place)) AS slowest_gpu,
     arg_max(place, (
         damage, -coalesce(pcie_width * pcie_generation, 0), -coalesce(nvlinks_up, 0), coalesce(link_errors, 0), place
-    )) AS faulty_gpu,
-    arg_max(place, (coalesce(sm_active, 0), place)) AS busiest_gpu,
-    arg_min(place, (coalesce(busy, 1), place)) AS idlest_gpu
+    )) AS faulty_gpu
 FROM flagged
 GROUP BY job, t;

@@ -4,7 +4,7 @@ CREATE OR REPLACE TEMP TABLE gpu_work AS
 WITH readings AS (
     SELECT
         t, gpu, gpu_index, lost, utilisation_pct, graphics_active_permille, tensor_active_permille,
-        sm_clock_mhz, clock_reasons, temperature_c, power_limit_w, default_power_limit_w, ecc_uncorrected,
+        sm_clock_mhz, clock_reasons, temperature_c, power_limit_w, default_power_limit_w, ecc_corrected, ecc_uncorrected,
         pcie_width, pcie_generation, nvlink_tx_mib_per_s, activity_age_ms,
         greatest(pcie_rx_mib_per_s, pcie_tx_mib_per_s) AS pcie_mib,
         power_w / coalesce(default_power_limit_w, power_limit_w) AS power_share,

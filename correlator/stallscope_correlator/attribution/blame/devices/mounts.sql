@@ -3,7 +3,8 @@
 SELECT
     node, file_system, 'node' AS kind, node AS part, NULL::VARCHAR[] AS via, NULL::VARCHAR AS holder,
     min(server) AS server,
-    if(avg(hung) >= 0.3, 10000, sum(wait_ms) / nullif(sum(operations), 0)) AS latency_ms
+    if(avg(hung) >= 0.3, 10000, sum(wait_ms) / nullif(sum(operations), 0)) AS latency_ms,
+    if(sum(written_kib) > sum(read_kib), latency_ms, NULL) AS write_latency_ms
 FROM mount
 WHERE t >= $since AND t < $until
 GROUP BY node, file_system
