@@ -17,7 +17,7 @@ class Failures(Report):
     place = 6
     groupings = ("gpu_model", "reason", "node", "cluster", "period")
     usually_by = ("gpu_model",)
-    needs = "the states of nodes from a scheduler, or jobs that ended in a node's failure"
+    needs = "the states of nodes from a scheduler that is followed, or jobs that ended in a node's failure"
     definitions = (
         "A fault is a node going down or being drained outside a maintenance reservation. Its repair lasts until the "
         "node is back; those that are still down are in no median.",

@@ -25,7 +25,8 @@ class Loads(Report):
         sustained, peak, rated = (busiest[f"{which}_{self.rate}"] for which in ("sustained", "peak", "rated"))
         if rated is None:
             load = f"{figure(sustained)} {self._unit} sustained and {figure(peak)} at the peak"
-            yield f"The busiest is {self._name(busiest)}, with {load}. No rating is known: {self.unrated}."
+            yield f"The busiest is {self._name(busiest)}, with {load}."
+            yield f"No rating is known: {self.unrated}."
         else:
             yield (
                 f"The fullest is {self._name(busiest)}, at {percent(busiest['sustained_pct'])} of its "

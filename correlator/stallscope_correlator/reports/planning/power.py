@@ -23,6 +23,7 @@ class Power(Report):
         "“basis” describe the moment of the peak. BMCs leave out switches and whatever else shares the rack.",
         "“More nodes” is how many like those in the rack would fit at its peak with its larger feed failed, or under "
         "its limit if it has no two rated feeds. Below zero, that many are too many.",
+        "It is normal for a busy GPU to be capped at its power limit, but not to be braked or throttled by heat.",
     )
 
     def values(self, by: Sequence[str]) -> Mapping[str, object]:
@@ -35,8 +36,9 @@ class Power(Report):
         if not rated:
             yield "That is unknown, since no rack has both a rating and a reading."
         else:
-            fit = count(sum(max(0, row["more_nodes"]) for row in rated), "more node")
-            yield f"There is power for {fit} in the {count(len(rated), 'rack')} with a known limit and draw."
+            fit = sum(max(0, row["more_nodes"]) for row in rated)
+            room = f"power for {count(fit, 'more node')}" if fit else "no power for more nodes"
+            yield f"There is {room} in the {count(len(rated), 'rack')} with a known limit and draw."
         if over := [self.label(row, "rack") for row in rated if row["more_nodes"] < 0]:
             yield f"{count(len(over), 'rack')} would be overloaded at the peak or if a feed failed; {over[0]} the most."
         if read:

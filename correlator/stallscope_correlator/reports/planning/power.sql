@@ -79,7 +79,7 @@ loads AS (
 ),
 throttled AS (
     SELECT
-        period, rack, sum(power_brake_ms) / 3.6e6 AS braked,
+        period, rack, sum(power_cap_ms) / 3.6e6 AS capped, sum(power_brake_ms) / 3.6e6 AS braked,
         sum(greatest(software_thermal_ms, hardware_thermal_ms)) / 3.6e6 AS too_hot
     FROM gpu_counters_over($since, $until, $counters_resolution) AS counters
     JOIN members ON host = short_name(node) ASOF JOIN periods ON greatest(counters.time, $since) >= period
@@ -96,7 +96,7 @@ SELECT
     (limit_w - peak_w) / 1000 AS peak_headroom_kw,
     (failover_w - peak_w) / 1000 AS feed_failed_headroom_kw,
     floor((coalesce(failover_w, limit_w) - peak_w) / nullif(peak_w / nodes, 0))::BIGINT AS more_nodes,
-    braked AS power_braked_gpu_hours, too_hot AS heat_throttled_gpu_hours,
+    capped AS capped_gpu_hours, braked AS braked_gpu_hours, too_hot AS heat_throttled_gpu_hours,
     slot_s AS resolution_s,
     least(100, 100 * coalesce(slots, 0) * slot_s / (epoch(period_end) - epoch(period))) AS coverage_pct
 FROM (

@@ -54,7 +54,7 @@ def test_power_says_what_was_metered_and_leaves_room_for_a_failed_feed(tmp_path)
         ("dark", 1, 0, None, None, 0),
     ]
     headroom = (f"{state}_headroom_kw" for state in ("normal", "peak", "feed_failed"))
-    assert pick(rows, *headroom, "more_nodes", "power_braked_gpu_hours") == [
+    assert pick(rows, *headroom, "more_nodes", "braked_gpu_hours") == [
         (19, 19, -1, -1, 0.5),
         (2, 2, None, 0, None),
         (12.5, 12, None, 3, None),
