@@ -71,7 +71,8 @@ def advise(incident: Incident, culprit: Culprit | None, job: str | None) -> Advi
     if not (culprit and is_local) or incident.owner == "user" or incident.cause == "unmeasured":
         return Advice(confirm, action)
     sure = incident.risks or (incident.confidence or 0) >= SURE
-    action = f"{'Take' if sure else 'The evidence is indirect. Only if the check agrees, take'} {culprit.nodes[0]} out of service."
+    take = "Take" if sure else "The evidence is indirect. Only if the check agrees, take"
+    action = f"{take} {culprit.nodes[0]} out of service."
     return Advice(confirm, action, _drain(culprit, f"stallscope {incident.id}: {incident.cause}"))
 
 

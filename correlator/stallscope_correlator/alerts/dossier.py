@@ -60,8 +60,12 @@ class Dossier(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def load(snapshot: Snapshot, incident_id: str, settings: CorrelatorSettings) -> Dossier | None:
-    rows = Reader(__package__, snapshot).rows("incidents", ids=[incident_id])
-    return describe(snapshot, [Incident(**rows[0])], settings)[0] if rows else None
+    return load_all(snapshot, [incident_id], settings).get(incident_id)
+
+
+def load_all(snapshot: Snapshot, ids: list[str], settings: CorrelatorSettings) -> dict[str, Dossier]:
+    rows = Reader(__package__, snapshot).rows("incidents", ids=ids) if ids else []
+    return {each.incident.id: each for each in describe(snapshot, [Incident(**row) for row in rows], settings)}
 
 
 def describe(snapshot: Snapshot, incidents: Sequence[Incident], settings: CorrelatorSettings) -> list[Dossier]:

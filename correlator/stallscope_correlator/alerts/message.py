@@ -9,7 +9,6 @@ from stallscope_correlator.alerts.wording import HOLDS, clock, count, one_line
 
 MOST_LISTED = 5
 LONGEST_LINE = 600
-COMMANDS = ("Confirm", "Run")
 
 
 def text(dossier: Dossier) -> str:

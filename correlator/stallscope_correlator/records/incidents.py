@@ -42,7 +42,7 @@ class Incident(Record, frozen=True, kw_only=True):
     ruled_out: list[str]
     """Causes whose signals were measured, and explain less."""
     not_measured: list[str]
-    held: Hold | None = None
+    held: Literal[Hold, ""] | None = None
     """Why nobody has been notified."""
     merged_into: str | None = None
     detected_time: int

@@ -9,7 +9,10 @@ Percent = Annotated[float, msgspec.Meta(ge=0, le=100)]
 
 MIN_DURATION_S = {
     **dict.fromkeys(("storage", "network", "thermal", "power", "hardware", "straggler", "hang", "cpu", "memory"), 20),
-    **{"imbalance": 120, "unknown": 120, "checkpoint": 300, "idle": 1800},
+    "imbalance": 120,
+    "unknown": 120,
+    "checkpoint": 300,
+    "idle": 1800,
 }
 MIN_LOSS_PCT = 15.0
 

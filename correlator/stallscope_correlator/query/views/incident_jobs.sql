@@ -1,3 +1,3 @@
--- A job that was stalled before its scheduler vouched for it is stored under both keys.
+-- Records are never removed, so a job that has left an incident is stored with no GPUs.
 FROM stored.incident_jobs
-QUALIFY cluster IS NOT NULL OR count(cluster) OVER (PARTITION BY incident, job) = 0
+WHERE gpus > 0

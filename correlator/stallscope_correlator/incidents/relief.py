@@ -1,0 +1,42 @@
+"""Evidence that a stall is over. That it has closed is none, because it also closes when its telemetry stops."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+import polars as pl
+
+from stallscope_correlator.incidents.reading import Reader
+from stallscope_correlator.incidents.symptom import LONGEST_LAG_S, Relief, Symptom
+
+AWAITED = pl.Schema({"cluster": pl.String(), "job": pl.String(), "attempt": pl.Int64(), "due": pl.Int64()})
+
+
+def reliefs(
+    reader: Reader,
+    stalls: Iterable[Symptom],
+    heard: Mapping[str, int],
+    dark: Collection[str],
+    recovery_s: int,
+    until: int,
+) -> dict[tuple[str, int], Relief]:
+    """By short name, `heard` has the time of each node's newest row, and `dark` those that were silent of late."""
+    if not (awaited := [each for each in stalls if each.end + recovery_s <= until]):
+        return {}
+    rows = [(each.cluster, each.subject, each.attempt, each.end + recovery_s) for each in awaited]
+    frame = pl.DataFrame(rows, AWAITED, orient="row").with_row_index("number")
+
+    def in_sight(hosts: Iterable[str], time: int) -> bool:
+        return all(host not in dark and heard.get(host, 0) >= time for host in hosts)
+
+    def relief(stall: Symptom, after: Mapping[str, Any]) -> Relief | None:
+        due = stall.end + recovery_s
+        if after["healthy"] and (stall.is_shared or in_sight(stall.culprits, due)):
+            return Relief(after["healthy"], "recovered")
+        if after["job_end"]:
+            return Relief(max(due, after["job_end"]), "jobs_ended")
+        # With no scheduler to ask, a job has ended when its nodes go on reporting without it.
+        vanished = stall.cluster is None and not after["seen"] and due + LONGEST_LAG_S <= until
+        return Relief(due, "jobs_ended") if vanished and in_sight(stall.hosts, due + LONGEST_LAG_S) else None
+
+    found = ((awaited[row["number"]], row) for row in reader.rows("aftermath", awaited=frame, until=until))
+    return {(stall.subject, stall.end): over for stall, row in found if (over := relief(stall, row))}

@@ -1,0 +1,6 @@
+-- How many GPUs each of some nodes had when it was last heard.
+SELECT node, count(DISTINCT gpu) AS gpus
+FROM (SELECT node, gpu, time FROM gpu_seen UNION ALL SELECT node, gpu, time FROM gpu_info)
+JOIN wanted USING (node)
+WHERE seconds(time) >= heard - 180
+GROUP BY node

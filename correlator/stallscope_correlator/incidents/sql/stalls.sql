@@ -1,0 +1,26 @@
+-- The stalls that lasted beyond `$since`. One that may be the job's own counts only once it is long enough by itself.
+WITH recent AS (
+    SELECT stalls.*, seconds(start_time) AS start, seconds(end_time) AS "end", coalesce(shortest_s, 0) AS shortest_s
+    FROM stalls LEFT JOIN limits USING (cause)
+    WHERE "end" >= $since AND start < $until AND "end" - start >= coalesce(shortest_s, 0)
+),
+hosts AS (
+    SELECT cluster, job, attempt, list(DISTINCT short_name(node) ORDER BY short_name(node)) AS hosts
+    FROM (
+        SELECT DISTINCT cluster, job, attempt, node FROM ledger
+        WHERE job IN (SELECT job FROM recent) AND node IS NOT NULL AND seconds(time) BETWEEN $since - 120 AND $until
+    )
+    GROUP BY ALL
+)
+SELECT
+    recent.job AS subject, recent.cluster, recent.attempt, cause, start, "end", ongoing,
+    greatest(seconds(detected_time), start + shortest_s) AS known_from,
+    summary, evidence, not_measured, confidence, aggressor,
+    coalesce(recent.gpus, 0) AS gpus, lost_fraction AS loss, lost_gpu_seconds AS lost_gpu_s,
+    if(part IS NULL, NULL, [part_kind, part]) AS part, coalesce(culprits, []) AS nodes,
+    coalesce(hosts.hosts, []) AS hosts, jobs.owner AS "user"
+FROM recent
+LEFT JOIN hosts ON hosts.job = recent.job
+    AND hosts.cluster IS NOT DISTINCT FROM recent.cluster AND hosts.attempt IS NOT DISTINCT FROM recent.attempt
+LEFT JOIN jobs ON jobs.job = recent.job AND jobs.cluster = recent.cluster AND jobs.attempt = recent.attempt
+ORDER BY start, subject

@@ -1,0 +1,59 @@
+"""What is carried from one step to the next, and how the records follow from it."""
+
+import logging
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from stallscope_collector import disk
+from stallscope_correlator.incidents.case import Case
+from stallscope_correlator.records.incidents import Incident, IncidentJob, Notification
+from stallscope_correlator.store import records
+from stallscope_correlator.store.database import Snapshot
+from stallscope_correlator.store.writer import Change
+
+NAME = "incidents.state"
+
+log = logging.getLogger(__name__)
+
+
+class State(msgspec.Struct, frozen=True):
+    until: int = 0
+    cases: list[Case] = []
+    unpublished: list[Case] = []
+    unsent: list[Notification] = []
+    """These two are saved before they are stored as records, so that no id or notification is made twice."""
+    listened_from: int | None = None
+
+
+def read(snapshot: Snapshot) -> State:
+    path = snapshot.folder / NAME
+    try:
+        return msgspec.msgpack.decode(path.read_bytes(), type=State)
+    except FileNotFoundError:
+        pass
+    except msgspec.DecodeError as error:
+        log.warning("%s is damaged (%s); going on from the incidents that are stored", path, error)
+    return State(cases=[_restored(snapshot, each) for each in records.lasting(snapshot, Incident)])
+
+
+def _restored(snapshot: Snapshot, incident: Incident) -> Case:
+    """It has no symptoms, so what is found on its part is merged into it, and pages nobody again."""
+    firing = records.lasting(snapshot, Notification, (incident.start_time or 0) - 1, incident=incident.id)
+    return Case(incident, [], records.lasting(snapshot, IncidentJob, incident=incident.id), firing)
+
+
+def write(folder: Path, state: State) -> None:
+    disk.write_atomically(folder / NAME, msgspec.msgpack.encode(state))
+
+
+def publish(change: Change, cases: Iterable[Case], notifications: list[Notification]) -> None:
+    """Doing it twice changes nothing."""
+    listed = list(cases)
+    if listed:
+        records.put(change, Incident, [case.incident for case in listed])
+    if jobs := [job for case in listed for job in case.jobs]:
+        records.put(change, IncidentJob, jobs)
+    if notifications:
+        records.put(change, Notification, notifications)

@@ -1,0 +1,45 @@
+"""Keeps incidents in step with each cycle, and delivers their alerts. With no destination they are only recorded."""
+
+import asyncio
+import logging
+from contextlib import AbstractAsyncContextManager
+
+from stallscope_correlator.alerts.courier import Courier
+from stallscope_correlator.alerts.destination import Destination
+from stallscope_correlator.alerts.metrics import Metrics
+from stallscope_correlator.incidents.live import Keeper
+from stallscope_correlator.services import Correlator, in_background
+
+log = logging.getLogger(__name__)
+
+
+def raise_alerts(correlator: Correlator) -> AbstractAsyncContextManager[None]:
+    settings, store, now = correlator.settings, correlator.store, correlator.now
+    keeper = Keeper(store.snapshot(), settings.alerts, int(now()))
+    couriers = [Courier(Destination(each), settings, store.snapshot, now) for each in settings.alerts.destinations]
+    metrics = Metrics(keeper, couriers)
+    correlator.metrics.register(metrics)
+
+    async def step() -> None:
+        await store.change(lambda change: keeper.advance(change, int(now())))
+        for courier in couriers if keeper.published() else ():
+            courier.news.set()
+        metrics.stepped_at = now()
+        await asyncio.to_thread(metrics.read_ledger, store.snapshot())
+
+    async def follow() -> None:
+        failures = 0
+        while True:
+            async with correlator.analysed:
+                await correlator.analysed.wait()
+            try:
+                await step()
+            except Exception:
+                failures += 1
+                if failures.bit_count() == 1:  # Ever more rarely.
+                    log.exception("incidents could not be brought up to date (%d times so far)", failures)
+
+    return in_background(follow(), *(courier.run() for courier in couriers))
+
+
+SERVICE = raise_alerts
