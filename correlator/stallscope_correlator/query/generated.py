@@ -1,5 +1,6 @@
 """What is made from the manifest. A name that begins with an underscore is for other views, and is no promise."""
 
+import glob
 from collections.abc import Callable
 from functools import partial
 
@@ -38,6 +39,7 @@ def _mark(snapshot: Snapshot) -> str:
     manifest = snapshot.manifest
     marks = {
         "accounts_end": _accounts_end(manifest) or "NULL",
+        "analysed_until": manifest.analysed_until or "NULL",
         "raw_from": manifest.raw_from,
         "minutes_from": manifest.minutes_from,
     }
@@ -59,6 +61,15 @@ def _latest(snapshot: Snapshot) -> str:
     return f"CREATE OR REPLACE MACRO _latest() AS TABLE SELECT {columns} FROM (SELECT {latest} AS latest)"
 
 
+def _sizes(snapshot: Snapshot) -> str:
+    """The bytes of each table's files."""
+    listed = text("\n".join(glob.escape(str(snapshot.folder.absolute() / part.path)) for part in snapshot.manifest.parts))
+    files = f"read_blob(string_split({listed}, chr(10)))"
+    rows = f"SELECT parse_path(filename)[-2] AS name, sum(size) AS bytes FROM {files} GROUP BY name"
+    nothing = "SELECT NULL::VARCHAR AS name, NULL::BIGINT AS bytes WHERE false"
+    return f"CREATE OR REPLACE MACRO _sizes() AS TABLE {rows if snapshot.manifest.parts else nothing}"
+
+
 def _json(value: object) -> str:
     return text(msgspec.json.encode(value).decode())
 
@@ -73,6 +84,7 @@ def _removals(snapshot: Snapshot) -> str:
 GENERATED: dict[str, Callable[[Snapshot], str]] = {
     "_mark": _mark,
     "_latest": _latest,
+    "_sizes": _sizes,
     "removals": _removals,
     **{f"{table}_over": partial(over, table) for table in SUMMARISED},
     **{f"_files_{table}": partial(_files, table) for table in SCHEMAS},

@@ -1,0 +1,1 @@
+CREATE OR REPLACE MACRO _agent(name) AS TABLE FROM _agents() WHERE host = short_name(name)

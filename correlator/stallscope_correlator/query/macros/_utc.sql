@@ -1,0 +1,1 @@
+CREATE OR REPLACE MACRO _utc(moment) AS strftime(moment::TIMESTAMPTZ::TIMESTAMP, '%Y-%m-%d %H:%M:%S UTC')

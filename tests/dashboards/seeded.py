@@ -1,0 +1,96 @@
+"""A simulated cluster of 24 nodes with a fault planted in each layer, taken through the correlator's real stages."""
+
+import numpy as np
+import polars as pl
+
+from stallscope_correlator import incidents, risks
+from stallscope_correlator.attribution.analysis import Analysis
+from stallscope_correlator.attribution.runner import update_results
+from stallscope_correlator.history.folding import fold
+from stallscope_correlator.history.roll_up import roll_up
+from stallscope_correlator.records.clusters import ClusterState, NodeState
+from stallscope_correlator.records.jobs import Job
+from stallscope_correlator.simulation import output
+from stallscope_correlator.simulation.cluster import Cluster
+from stallscope_correlator.simulation.faults import Fault
+from stallscope_correlator.simulation.jobs import NEVER, Seating, Shape
+from stallscope_correlator.simulation.plan import BEGAN, Plan
+from stallscope_correlator.simulation.targets import TARGETS, Victim
+from stallscope_correlator.store.records import put
+from stallscope_correlator.store.writer import open_store
+from tests.dashboards.grafana import DASHBOARDS, View
+
+LASTS_S = 480
+ENDED = BEGAN + LASTS_S
+NETWORK_JOB, STORAGE_JOB, HOT_JOB, IDLE_JOB, CRASHED_JOB, HEALTHY_JOB = map(str, range(1000, 1006))
+LEAF, MOUNT, RACK, TEAM, WAITING_JOB = "Ada's leaf", "nfs01:/Ada's", "Ada's rack", "Ada's team", "lab/ada's"
+HOT_NODE, CRASHED_NODE, SILENT_NODE = "gpu13", "gpu22", "ada's-node"
+REPAIRED = "2026-09-21 14:19"
+"""When the hot GPU got its heat sink back."""
+
+TRAINING = {"exchange": 0.3, "start_s": -900}
+VISION = {"step_s": 0.2, "tensor_active": 0.2, "dynamic_w": 550, "loader_io": 0.03, "read_mib_per_s": 200}
+# Each job with its GPUs. The first spans two leaves, the last two share a node, and one node is free.
+JOBS = (
+    (Shape(name="language", nodes=8, **TRAINING), [*range(32), *range(64, 96)]),
+    (Shape(name="vision", nodes=4, mount=1, prefetch_s=1, **VISION, **TRAINING), range(32, 64)),
+    (Shape(name="speech", nodes=4, mount=2, **TRAINING), range(96, 128)),
+    (Shape(name="forgotten", nodes=5, mount=2, **TRAINING), range(128, 168)),
+    (Shape(name="unlucky", mount=2, start_s=-900), range(168, 176)),
+    (Shape(name="small", gpus_per_node=2, mount=2, start_s=-900), range(176, 178)),
+    (Shape(name="beside it", gpus_per_node=4, mount=2, tensor_active=0.2, start_s=-900), range(180, 184)),
+)
+
+
+def plan():
+    cluster = Cluster(nodes=24, liquid_cooled=True)
+    cluster.names["leaf"][1], cluster.names["mount"][1], cluster.names["rack"][4] = LEAF, MOUNT, RACK
+    gpu_job = np.full(len(cluster.gpu_node), len(JOBS))
+    for job, (_, gpus) in enumerate(JOBS):
+        gpu_job[list(gpus)] = job
+    seating = Seating(cluster, [shape for shape, _ in JOBS], gpu_job)
+
+    def part(kind, job, place=0):
+        return list(TARGETS[kind](Victim(cluster, seating, job)))[place]
+
+    faults = (
+        Fault("traffic_rivals", part("leaf", 0, place=1), 4, 120, 240),
+        Fault("slow_mount", part("mount", 1), 9, 240, NEVER),
+        Fault("hot_air", part("rack", 3), 18, 200, NEVER),
+        Fault("heat_sink", part("gpu", 2, place=3), 0.18, 130, 300),
+        Fault("asleep", part("job", 3), 1, 300, NEVER),
+        Fault("uncorrectable", part("gpu", 4, place=5), 1, 380, NEVER),
+    )
+    return Plan(cluster, seating, faults, LASTS_S, seed=1)
+
+
+def seed(folder):
+    with open_store(folder) as store:
+        output.write_run(store, plan())
+        with store.change() as change:
+            _add_what_is_not_simulated(change)
+        update_results(store, Analysis(startup_grace_s=600), ENDED)
+        with store.change() as change:
+            change.manifest.analysed_until = ENDED
+        risks.update(store, ENDED)
+        incidents.update(store, ENDED)
+        while roll_up(store):
+            pass
+        fold(store)
+
+
+def _add_what_is_not_simulated(change):
+    ours = {"cluster": "simulated", "start_time": BEGAN}
+    put(change, ClusterState, [ClusterState(**ours, scheduler="slurm", status="ok", seen_time=ENDED)])
+    put(change, NodeState, [NodeState(**ours, node=SILENT_NODE, state="down", reason="Not responding", gpus=8)])
+    asked = {"cluster": "simulated", "attempt": BEGAN + 10, "submit_time": BEGAN + 10, "team": TEAM, "gpus": 16}
+    put(change, Job, [Job(**asked, job=WAITING_JOB, state="pending", seen_time=ENDED)])
+    failing = {"time": ENDED, "node": "gpu02", "source": "tasks", "status": "failing", "detail": "permission denied"}
+    change.append("source_health", pl.DataFrame([failing]))
+
+
+def views(connection, since=BEGAN, until=ENDED):
+    """Each dashboard, opened on one of the faults."""
+    [(incident,)] = connection.execute("SELECT id FROM incidents WHERE cause = 'storage'").fetchall()
+    values = {"job": NETWORK_JOB, "node": HOT_NODE, "repaired": REPAIRED, "incident": incident, "by": "leaf"}
+    return [View(name, since, until, values) for name in DASHBOARDS]
