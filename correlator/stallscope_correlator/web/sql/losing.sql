@@ -1,0 +1,14 @@
+-- Jobs that have not ended and were stalled lately, each with its last stall. Those that still are come first.
+SELECT
+    cluster, job, attempt, shown_as, name, owner, coalesce(stalls.gpus, jobs.gpus) AS gpus, cause, summary, lost_fraction,
+    epoch(stalls.start_time)::BIGINT AS start_time, epoch(stalls.end_time)::BIGINT AS seen_time,
+    ongoing AND stalls.end_time >= to_timestamp($fresh_from) AS is_stalled, count(*) OVER () AS in_all
+FROM (
+    FROM stalls
+    WHERE end_time >= to_timestamp($since) AND (ongoing OR cause <> 'checkpoint')
+    QUALIFY row_number() OVER (PARTITION BY cluster, job, attempt ORDER BY end_time DESC) = 1
+) AS stalls
+LEFT JOIN _files_jobs($since, 2**37) AS jobs USING (cluster, job, attempt)
+WHERE jobs.end_time IS NULL
+ORDER BY is_stalled DESC, coalesce(stalls.gpus, jobs.gpus) * lost_fraction DESC, job
+LIMIT $most

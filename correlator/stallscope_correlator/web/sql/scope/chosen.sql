@@ -1,0 +1,1 @@
+CREATE OR REPLACE TEMP TABLE chosen AS FROM given_attempts

@@ -1,0 +1,25 @@
+-- The short names of the nodes to plot: the jobs' and the culprit's. With no job, the most alike by name are its peers.
+CREATE OR REPLACE TEMP TABLE hosts AS
+WITH used AS (
+    SELECT node FROM grants SEMI JOIN chosen USING (cluster, job, attempt)
+    UNION
+    SELECT node FROM _files_ledger($since - 60, $until)
+    WHERE cluster IS NULL AND job IN (SELECT job FROM chosen WHERE cluster IS NULL)
+),
+suspects AS (
+    SELECT node FROM given_culprits
+    UNION
+    SELECT node FROM _files_wiring($since, 2**37)
+    WHERE kind = $kind AND part = $part AND NOT EXISTS (FROM given_culprits)
+),
+alike AS (
+    SELECT node FROM _latest()
+    WHERE NOT EXISTS (FROM chosen) AND short_name(node) NOT IN (SELECT short_name(node) FROM suspects)
+    ORDER BY levenshtein(node, (SELECT min(node) FROM suspects)), node
+    LIMIT 16
+)
+-- A file system's clients only wait for it.
+SELECT short_name(node) AS host, bool_or(is_suspect) AND coalesce($kind, '') NOT IN ('mount', 'server') AS blamed
+FROM (SELECT node, true AS is_suspect FROM suspects UNION ALL SELECT node, false FROM (FROM used UNION FROM alike))
+WHERE node IS NOT NULL
+GROUP BY host

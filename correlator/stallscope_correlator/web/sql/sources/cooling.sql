@@ -1,0 +1,9 @@
+WITH loops AS (SELECT part, bool_or(blamed) AS blamed FROM wired WHERE kind = 'cooling_loop' GROUP BY part),
+polls AS (
+    SELECT *, unnest([if(side = 'primary', NULL, target), target || '/' || loop]) AS part
+    FROM cooling_over(to_timestamp($read_from), to_timestamp($until), step := to_seconds($step_s))
+)
+SELECT
+    time, resolution_s, hash(target, loop) AS device, blamed,
+    supply_deci_c / 10 AS coolant_temperature, flow_ml_per_min / 1000 AS coolant_flow
+FROM polls JOIN loops USING (part)
