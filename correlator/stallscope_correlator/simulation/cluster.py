@@ -14,7 +14,6 @@ NODES_PER_RACK = 4
 NODES_PER_LOOP = 8
 UPLINKS_PER_LEAF = 2
 LINE_MBIT_PER_S = 400_000
-FEED_RATED_W = 19_000
 EXPORTS = ("datasets", "scratch", "projects")
 MOUNT_SERVER = np.array([0, 0, 1])
 
@@ -25,6 +24,8 @@ class Cluster(msgspec.Struct, kw_only=True, dict=True):
     nodes: int
     site: int = 0
     """Clusters of different sites share no name, so they can share a data directory."""
+    prefix: str = ""
+    """What every name begins with."""
     link_layer: Literal["infiniband", "ethernet"] = "infiniband"
     rails: int = 4
     """RDMA ports in each node."""
@@ -32,6 +33,7 @@ class Cluster(msgspec.Struct, kw_only=True, dict=True):
     """Whether each rail has leaves of its own. If not, all of a node's ports go to one leaf."""
     nodes_per_leaf: int = 8
     liquid_cooled: bool = False
+    feed_rated_w: int = 19_000
     switch_period_s: int = 10
     facility_period_s: int = 10
     missing_share: float = 0.05
@@ -111,4 +113,4 @@ class Cluster(msgspec.Struct, kw_only=True, dict=True):
 
     @property
     def _prefix(self) -> str:
-        return f"s{self.site}-" if self.site else ""
+        return self.prefix + (f"s{self.site}-" if self.site else "")

@@ -97,11 +97,15 @@ class Seating:
     def mean(self, by_gpu: Array) -> Array:
         return np.asarray(np.bincount(self.gpu_job, by_gpu, len(self.shapes)) / np.maximum(self.job_gpus, 1))
 
+    def occupants(self, seconds: Array) -> tuple[Array, Array, Array]:
+        """By second and job: how many have had its place before, how long ago it started, and whether it runs."""
+        generation, age = np.divmod(seconds[:, None] - np.ceil(self.job["start_s"]), self.turn_s)
+        return generation, age, (generation >= 0) & (age > 0) & (age <= np.ceil(self.job["lifetime_s"]))
+
     def timetable(self, seconds: Array) -> dict[str, Array]:
         """What each job means to do in each of these seconds."""
         job = self.job
-        generation, age = np.divmod(seconds[:, None] - np.ceil(job["start_s"]), self.turn_s)
-        running = (generation >= 0) & (age > 0) & (age <= np.ceil(job["lifetime_s"]))
+        generation, age, running = self.occupants(seconds)
         worked = age - job["startup_s"]
         working = running & (worked > 0)
         return {

@@ -9,7 +9,7 @@ from stallscope_correlator.records import Record
 from stallscope_correlator.records.clusters import NodeState
 from stallscope_correlator.records.jobs import Grant, Job
 from stallscope_correlator.records.wiring import PartKind, SharedPart, Wiring
-from stallscope_correlator.simulation.cluster import FEED_RATED_W, GPUS_PER_NODE, LINE_MBIT_PER_S, UPLINKS_PER_LEAF
+from stallscope_correlator.simulation.cluster import GPUS_PER_NODE, LINE_MBIT_PER_S, UPLINKS_PER_LEAF
 from stallscope_correlator.simulation.plan import Plan
 from stallscope_correlator.simulation.sensors.inventory import MODEL
 
@@ -23,13 +23,17 @@ def records(plan: Plan, until_s: int) -> Iterator[Record]:
         yield NodeState(
             cluster=CLUSTER, node=node, state="available", gpus=GPUS_PER_NODE, gpu_model=MODEL, start_time=plan.began
         )
-    yield from _wiring(plan)
-    yield from _parts(plan)
+    yield from topology(plan)
     for job, shape in enumerate(plan.seating.shapes):
         starts = range(int(np.ceil(shape.start_s)), until_s, int(plan.seating.turn_s[job]))
         for generation, start_s in enumerate(starts):
             if start_s + shape.lifetime_s > 0:
                 yield from _attempt(plan, job, generation, start_s, until_s)
+
+
+def topology(plan: Plan) -> Iterator[Record]:
+    yield from _wiring(plan)
+    yield from _parts(plan)
 
 
 def _attempt(plan: Plan, job: int, generation: int, start_s: int, until_s: int) -> Iterator[Record]:
@@ -94,5 +98,9 @@ def _parts(plan: Plan) -> Iterator[SharedPart]:
         )
     for index, feed in enumerate(names["feed"]):
         yield SharedPart(
-            kind="feed", part=feed, parents=[names["rack"][index // 2]], rated_w=FEED_RATED_W, start_time=plan.began
+            kind="feed",
+            part=feed,
+            parents=[names["rack"][index // 2]],
+            rated_w=cluster.feed_rated_w,
+            start_time=plan.began,
         )

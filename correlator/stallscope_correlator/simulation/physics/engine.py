@@ -21,14 +21,14 @@ class Engine:
         self._silicon, self._fabric, self._loaders = Silicon(plan), Fabric(plan), Loaders(plan)
         self._steps = steps or Steps(plan)
 
-    def advance(self, seconds: int) -> Moment:
-        """The history of the next so many seconds."""
-        script = self._script(seconds)
+    def advance(self, seconds: int, every_s: int = 1) -> Moment:
+        """The history of the next so many seconds. With `every_s` it skips some, so whatever lags is slower."""
+        script = self._script(seconds, every_s)
         moments = list(self._moments(script))
         return script | {name: np.array([now[name] for now in moments]) for name in moments[0].keys() - script.keys()}
 
-    def _script(self, count: int) -> Moment:
-        seconds = self.second + 1 + np.arange(count)
+    def _script(self, count: int, every_s: int) -> Moment:
+        seconds = self.second + 1 + np.arange(0, count, every_s)
         self.second += count
         plan = self._plan
         return (

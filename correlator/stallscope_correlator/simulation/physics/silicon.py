@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stallscope_correlator.simulation.cluster import FEED_RATED_W, GPUS_PER_NODE, NODES_PER_RACK, Array
+from stallscope_correlator.simulation.cluster import GPUS_PER_NODE, NODES_PER_RACK, Array
 from stallscope_correlator.simulation.physics import Moment, Wander
 from stallscope_correlator.simulation.plan import Plan
 
@@ -71,7 +71,7 @@ class Silicon:
         """A rack draws half from each feed. A power manager lowers its GPUs' limits while either is overloaded."""
         now["node_w"] = REST_OF_NODE_W + np.bincount(self._cluster.gpu_node, now["power_w"])
         rack_w = np.bincount(self._cluster.node_rack, now["node_w"])
-        now["feed_w"] = np.repeat(rack_w / 2, 2) + now["feed_rivals"] * FEED_RATED_W
-        spare_w = FEED_RATED_W - np.maximum(now["feed_w"][::2], now["feed_w"][1::2])
+        now["feed_w"] = np.repeat(rack_w / 2, 2) + now["feed_rivals"] * self._cluster.feed_rated_w
+        spare_w = self._cluster.feed_rated_w - np.maximum(now["feed_w"][::2], now["feed_w"][1::2])
         raised = self._rack_limit_w + spare_w / (NODES_PER_RACK * GPUS_PER_NODE)
         self._rack_limit_w = np.minimum(np.maximum(raised, LOWEST_LIMIT_W), LIMIT_W)

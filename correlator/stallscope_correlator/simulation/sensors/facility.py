@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stallscope_correlator.simulation.cluster import FEED_RATED_W, NODES_PER_LOOP, Array
+from stallscope_correlator.simulation.cluster import NODES_PER_LOOP, Array
 from stallscope_correlator.simulation.physics.silicon import COOLANT_C, REST_OF_NODE_W
 from stallscope_correlator.simulation.sensors.reading import Reading, Tables
 
@@ -27,7 +27,8 @@ def tables(seen: Reading) -> Tables:
         ),
     )
     feed_w = seen.noisy(seen["feed_w"], 0.005)
-    limits_w = {"rated": FEED_RATED_W, "warning": 0.9 * FEED_RATED_W, "critical": FEED_RATED_W}
+    rated_w = seen.cluster.feed_rated_w
+    limits_w = {"rated": rated_w, "warning": 0.9 * rated_w, "critical": rated_w}
     yield (
         "circuit",
         seen.rows(

@@ -1,0 +1,81 @@
+"""Plays the agents and the scheduler: batches go over HTTP, and records through the inbox."""
+
+import asyncio
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+
+import aiohttp
+
+from stallscope_collector import wire
+from stallscope_collector.address import Address
+from stallscope_collector.errors import UserError
+from stallscope_correlator.demo.records import Tables, by_kind, known
+from stallscope_correlator.demo.script import DAY, World
+from stallscope_correlator.simulation.output import batches
+from stallscope_correlator.simulation.physics.engine import Engine
+from stallscope_correlator.simulation.sensors import Sensors
+from stallscope_correlator.simulation.sensors.reading import BATCH_S
+from stallscope_correlator.store import inbox
+
+SPACING_S = 240
+DRAINED_S = 300
+LONGEST_BACKLOG_S = 300
+"""What lies further back, as after a laptop's sleep, is never sent. It stays unmeasured."""
+
+
+class Fleet:
+    """Mishaps come one after another, for ever, and it keeps nothing of what is over."""
+
+    def __init__(self, world: World, first_fault_s: int) -> None:
+        self._world = world
+        mishaps = [mishap for mishap in world.script.mishaps if mishap.recurs]
+        self._round_s = len(mishaps) * SPACING_S
+        self._firsts = [(mishap, first_fault_s + turn * SPACING_S) for turn, mishap in enumerate(mishaps)]
+        plan = world.plan(*(world.recurring(mishap, first_s, self._round_s) for mishap, first_s in self._firsts))
+        self._engine, self._sensors = Engine(plan), Sensors(plan)
+        self._engine.second = DAY
+        self._boot, self._sequence = uuid.uuid4().hex, 0
+
+    def advance(self, until_s: int) -> tuple[Tables, list[bytes]]:
+        """The scheduler's records as they then stand, and each agent's batch since the last call."""
+        self._strike(self._engine.second, until_s)
+        self._engine.second = max(self._engine.second, until_s - LONGEST_BACKLOG_S)
+        frames = self._sensors.read(self._engine.advance(until_s - self._engine.second))
+        tables = by_kind(known(self._world, until_s))
+        self._world.schedule.forget(until_s)
+        self._sequence += 1
+        return tables, [wire.encode(batch) for batch in batches(frames, self._boot, self._sequence)]
+
+    def _strike(self, since_s: int, until_s: int) -> None:
+        for mishap, first_s in self._firsts:
+            for start_s in range(first_s, until_s, self._round_s):
+                if mishap.kills_after_s is not None and since_s < start_s + mishap.kills_after_s <= until_s:
+                    self._world.strike(mishap, start_s, DRAINED_S)
+
+
+async def play(world: World, correlator: Address, data: Path, now: Callable[[], float]) -> None:
+    """The first fault begins at once."""
+    fleet, sent_s = Fleet(world, int(now()) - world.began), DAY
+    async with aiohttp.ClientSession(f"http://{correlator}", headers={"Content-Type": wire.CONTENT_TYPE}) as session:
+        while True:
+            if (due_s := int(now() - world.began) // BATCH_S * BATCH_S) <= sent_s:
+                await asyncio.sleep(-now() % BATCH_S)
+                continue
+            tables, bodies = await asyncio.to_thread(fleet.advance, due_s)
+            await asyncio.gather(*(_send(session, body) for body in bodies))
+            # This waits for the correlator's next cycle, so a slow machine gets fewer and larger batches.
+            await asyncio.to_thread(_record, data, tables)
+            sent_s = due_s
+
+
+async def _send(session: aiohttp.ClientSession, body: bytes) -> None:
+    async with session.post(wire.BATCHES_PATH, data=body) as reply:
+        if not reply.ok:
+            raise UserError(f"the correlator refused a batch: {await reply.text()}")
+
+
+def _record(data: Path, tables: Tables) -> None:
+    with inbox.recording(data) as put:
+        for kind, rows in tables.items():
+            put(kind, rows)
