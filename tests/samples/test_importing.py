@@ -57,3 +57,22 @@ def test_all_formats_of_one_moment_give_the_same_jobs(samples, tmp_path):
 
 def test_all_formats_together_count_once_even_in_the_wrong_zone(samples, tmp_path):
     assert len(loaded(tmp_path, *sorted(samples.glob("slurm/scenario-22.05/sacct*"))).stored()) == 16
+
+
+def test_the_queue_as_squeue_and_scontrol_print_it_agrees_with_sacct(samples, tmp_path):
+    def running(name):
+        (site := Site(tmp_path / name)).run("import-jobs", samples / "slurm/scenario-22.05" / name)
+        jobs = (job for job in site.stored() if job.state == "running")
+        return {job.shown_as or job.job: (job.name, job.start_time, job.end_time, job.gpus) for job in jobs}
+
+    expected = running("sacct-epoch.txt")
+    assert len(expected) == 12
+    for name in "squeue-format.txt", "scontrol-show-job-d.txt", "scontrol-show-job-d-oneline.txt":
+        assert running(name) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "gpus"), [("scenario-22.05/sinfo-nodes.txt", [8, 8, 8, 8, 1, 2]), ("sinfo/all-fields.txt", [8, 8, 2])]
+)
+def test_sinfo_is_a_list_of_nodes(samples, tmp_path, name, gpus):
+    assert [node.gpus for node in loaded(tmp_path, samples / "slurm" / name).stored(NodeState)] == gpus

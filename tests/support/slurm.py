@@ -20,6 +20,7 @@ NODES = {
     "cut1": "gpu:1g.10gb:4,gpu:3g.40gb:1",
     "thin1": "gpu:a100:2,shard:8",
 }
+LASTING = "touch began-$SLURM_JOB_ID-${SLURM_RESTART_COUNT:-0}; exec sleep 600"
 
 SLURM_CONF = """\
 ClusterName=rig
@@ -37,7 +38,7 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0,bf_interval=1
 SlurmdParameters=config_overrides
-MessageTimeout=3
+MessageTimeout={patience_s}
 ReturnToService=2
 GresTypes=gpu,shard
 AccountingStorageType=accounting_storage/slurmdbd
@@ -74,6 +75,8 @@ class Slurm:
     def __init__(self, folder):
         self.folder = folder
         self.conf = folder / "slurm.conf"
+        self.hasty_conf = folder / "hasty.conf"
+        """For clients that should soon notice a missing controller. Daemons that gave up so soon would lose jobs."""
         self.rest_socket = folder / "rest" / "socket"
         self.environment = os.environ | {"SLURM_CONF": str(self.conf), "SLURM_TIME_FORMAT": "%s"}
         self._daemons = {}
@@ -81,7 +84,7 @@ class Slurm:
     def __call__(self, *command):
         return output(*command, env=self.environment, cwd=self.folder)
 
-    def submit(self, *options, script="sleep 600"):
+    def submit(self, *options, script=LASTING):
         return self("sbatch", "--parsable", "--output=/dev/null", *options, "--wrap", script).strip()
 
     def states(self, job):
@@ -95,10 +98,15 @@ class Slurm:
             log = (self.folder / "slurmctld.log").read_text()[-2000:]
             pytest.fail(f"never {states}:\n{self('scontrol', 'show', 'job', job)}\n{log}")
 
-    def start(self, name, *command, **options):
+    def wait_until_begun(self, job, restarts=0):
+        """A job is RUNNING before its node has it, and the node refuses to launch one that it was told to end."""
+        self.wait_for(job, "RUNNING")
+        eventually((self.folder / f"began-{job}-{restarts}").exists)
+
+    def start(self, name, *command):
         with (self.folder / f"{name}.log").open("a") as log:
             self._daemons[name] = subprocess.Popen(
-                list(map(str, command)), env=self.environment, cwd=self.folder, stdout=log, stderr=log, **options
+                list(map(str, command)), env=self.environment, cwd=self.folder, stdout=log, stderr=log
             )
 
     def stop(self, name, how=signal.SIGTERM):
@@ -117,8 +125,10 @@ class Slurm:
             for node, gres in NODES.items()
         )
         self._ports = {f"{daemon}_port": free_port() for daemon in ("controller", "accounting", "database")}
-        for name, text in ("slurm", SLURM_CONF), ("slurmdbd", SLURMDBD_CONF), ("gres", GRES_CONF):
-            filled = text.format(folder=self.folder, host=host, nodes=nodes, **self._ports)
+        files = {"slurm": SLURM_CONF, "hasty": SLURM_CONF, "slurmdbd": SLURMDBD_CONF, "gres": GRES_CONF}
+        for name, text in files.items():
+            patience_s = 2 if name == "hasty" else 30
+            filled = text.format(folder=self.folder, host=host, nodes=nodes, patience_s=patience_s, **self._ports)
             (self.folder / f"{name}.conf").write_text(filled)
         (self.folder / "slurmdbd.conf").chmod(0o600)
         for name in "state", "dev", "rest", *(f"spool-{node}" for node in NODES):
@@ -135,7 +145,8 @@ class Slurm:
         self.start_controller()
         for node in NODES:
             self.start(node, "slurmd", "-D", "-N", node)
-        self.start("slurmrestd", "slurmrestd", "-a", "rest_auth/local", "-u", "nobody", f"unix:{self.rest_socket}")
+        rest = "-f", self.hasty_conf, "-a", "rest_auth/local", "-u", "nobody", f"unix:{self.rest_socket}"
+        self.start("slurmrestd", "slurmrestd", *rest)
         eventually(lambda: self("sinfo", "--noheader", "--Node", "--format=%T").split() == ["idle"] * len(NODES))
         eventually(self.rest_socket.exists)
 

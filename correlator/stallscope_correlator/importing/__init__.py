@@ -6,7 +6,7 @@ from datetime import tzinfo
 from typing import NamedTuple
 
 from stallscope_correlator.records.jobs import Grant, Job
-from stallscope_correlator.sheets.times import Order
+from stallscope_correlator.sheets.times import Order, TimeReader
 
 NO_CLUSTER = ""
 """Stands in a record until the stored jobs have had their say."""
@@ -53,3 +53,7 @@ class Outcome:
         self.notes[text] += 1
         if line:
             self.first_lines.setdefault(text, line)
+
+    def note_zone(self, reader: TimeReader, options: Options) -> None:
+        if reader.assumed_zone and not options.zone:
+            self.note("Times without a zone were read as UTC. If they are not, import again with --timezone")

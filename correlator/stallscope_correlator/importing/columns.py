@@ -28,14 +28,15 @@ ROLES = {
     "duration": " ".join([*_LENGTHS, *_UNIT_OF]),
     "gpus": "gpus numgpus numgpu ngpus ngpu gpucount gpunum numberofgpus noofgpus totalgpus allocgpus allocatedgpus "
     "gpusallocated gpualloc numacc gpusused gpusrequested requestedgpus reqgpus gpu",
-    "gpus_per_node": "gpuspernode",
+    "gpus_per_node": "gpuspernode gpupernode gpusnode",
+    "gres": "gres",
     "gpu_milli": "gpumilli",
     "gpu_model": "gpumodel gputype gpuspec model",
     "nodes": "nodelist hostlist hostnames hostname nodename node hosts host nodes sn",
     "node_count": "nnodes numnodes nodecount nodenum numberofnodes allocnodes",
     "tres": "alloctres allocgres reqtres",
 }
-FREE_TEXT = ("submitline", "jobname", "comment")
+FREE_TEXT = ("submitline", "jobname", "comment", "name", "reason")
 
 
 def unit_s(heading: str) -> float | None:

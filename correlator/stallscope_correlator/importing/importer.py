@@ -10,17 +10,32 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from stallscope_collector.errors import UserError
-from stallscope_correlator.importing import Entry, Options, Outcome, Problem, columns, merging, node_lists, sacct
+from stallscope_correlator.importing import (
+    Entry,
+    Options,
+    Outcome,
+    Problem,
+    columns,
+    merging,
+    node_lists,
+    queues,
+    sacct,
+)
 from stallscope_correlator.importing.job_tables import JobTable
-from stallscope_correlator.records.clusters import ClusterState, NodeState
+from stallscope_correlator.records.clusters import NodeState
 from stallscope_correlator.records.jobs import Grant, Job
 from stallscope_correlator.sheets import shown
 from stallscope_correlator.sheets.names import Vocabulary
 from stallscope_correlator.sheets.table import Sheet
 from stallscope_correlator.store import inbox, manifest, records
+from stallscope_correlator.store.attempts import followed
 from stallscope_correlator.store.database import Snapshot
 
 RECORDS_PER_BATCH = 140_000
+NO_GPU_TIME = (
+    "No job held a GPU for any time. sacct shows GPUs only if AccountingStorageTRES has gres/gpu, and a column of your "
+    "own can be named with --column gpus=HEADING"
+)
 
 
 @dataclass
@@ -43,7 +58,7 @@ class Importer:
         while batch := merging.distinct(_take(entries, self.batch_size), refuse):
             self._store(batch, outcome)
         if outcome.jobs and not outcome.gpu_seconds:
-            outcome.note("No job held a GPU. sacct shows GPUs only if AccountingStorageTRES has gres/gpu")
+            outcome.note(NO_GPU_TIME)
         return outcome
 
     def finish(self, now: int) -> None:
@@ -53,20 +68,24 @@ class Importer:
                 snapshot = self._snapshot()
                 put(
                     NodeState,
-                    records.as_frame(NodeState, node_lists.dated(snapshot, self._nodes, _followed(snapshot), now)),
+                    records.as_frame(NodeState, node_lists.dated(snapshot, self._nodes, followed(snapshot), now)),
                 )
 
     def _read(
         self, stream: io.BufferedReader, place: str, outcome: Outcome, refuse: Callable[[Problem], None]
     ) -> Iterable[Entry | Problem]:
-        if stream.peek().removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{"):
+        beginning = stream.peek().removeprefix(codecs.BOM_UTF8).lstrip()
+        if beginning.startswith(b"{"):
             outcome.unit = "job"
             return sacct.json_entries(stream.read().removeprefix(codecs.BOM_UTF8), place)
         text = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace")
+        if beginning.startswith(queues.SCONTROL_SIGN):
+            outcome.unit = "job"
+            return queues.scontrol_entries(text.read(), self.options, outcome)
         sheet = Sheet(text, place, Vocabulary(columns.ROLES, self.options.columns), columns.FREE_TEXT)
         if node_lists.is_node_list(sheet):
             nodes = node_lists.read(
-                sheet, self.options.cluster, merging.usual_cluster(_followed(self._snapshot())), refuse
+                sheet, self.options.cluster, merging.usual_cluster(followed(self._snapshot())), refuse
             )
             outcome.nodes, outcome.node_gpus = len(nodes), sum(node.gpus or 0 for node in nodes)
             self._nodes += nodes
@@ -89,7 +108,7 @@ class Importer:
         """Each batch is published before the next is compared with what is stored."""
         with inbox.recording(self.folder) as put:
             snapshot = self._snapshot()
-            entries = merging.merged(snapshot, batch, _followed(snapshot), outcome)
+            entries = merging.merged(snapshot, batch, followed(snapshot), self.options.zone, outcome)
             put(Job, records.as_frame(Job, (entry.job for entry in entries)))
             put(Grant, records.as_frame(Grant, (grant for entry in entries for grant in entry.grants)))
         outcome.jobs += len(batch)
@@ -109,10 +128,6 @@ def _take(entries: Iterator[Entry], record_count: int) -> list[Entry]:
         taken.append(entry)
         record_count -= 1 + len(entry.grants)
     return taken
-
-
-def _followed(snapshot: Snapshot) -> set[str]:
-    return {state.cluster for state in records.lasting(snapshot, ClusterState)}
 
 
 def _to_last_moment(entries: Iterable[Entry], outcome: Outcome) -> Iterator[Entry]:

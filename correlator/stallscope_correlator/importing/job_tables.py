@@ -6,6 +6,7 @@ from typing import get_args
 from stallscope_collector.errors import UserError
 from stallscope_correlator.importing import Entry, Options, Outcome, Problem
 from stallscope_correlator.importing.job_rows import JobRows
+from stallscope_correlator.importing.queues import SqueueRows, is_squeue
 from stallscope_correlator.importing.sacct import SacctRows
 from stallscope_correlator.importing.timing import ROUNDING_S, Timing
 from stallscope_correlator.sheets import shown
@@ -17,13 +18,14 @@ MOST_HEADINGS_SHOWN = 20
 
 class JobTable:
     def __init__(self, sheet: Sheet, place: str, options: Options, outcome: Outcome) -> None:
-        _check_columns(sheet, place)
+        if not is_squeue(sheet):
+            _check_columns(sheet, place)
         self._sheet = sheet
         self._place = place
         self._options = options
         self._outcome = outcome
         self._timing = Timing(sheet, options, outcome)
-        self._rows = SacctRows(sheet) if _is_sacct(sheet) and "gpus" not in options.columns else JobRows(sheet)
+        self._rows = _reader(sheet, options)
 
     def entries(self) -> Iterator[Entry | Problem]:
         """A row whose times may mean two things waits until the others have been read."""
@@ -85,10 +87,15 @@ class JobTable:
 
     def _note_assumptions(self) -> None:
         reader = self._timing.reader
-        if reader.assumed_zone and not self._options.zone:
-            self._outcome.note("Times without a zone were read as UTC. If they are not, import again with --timezone")
+        self._outcome.note_zone(reader, self._options)
         if reader.small_numbers == "seconds":
             self._outcome.note("Times count seconds from an unknown start, so they are dated from 1970-01-01")
+
+
+def _reader(sheet: Sheet, options: Options) -> JobRows | SacctRows | SqueueRows:
+    if is_squeue(sheet):
+        return SqueueRows(sheet)
+    return SacctRows(sheet) if _is_sacct(sheet) and "gpus" not in options.columns else JobRows(sheet)
 
 
 def _is_sacct(sheet: Sheet) -> bool:

@@ -3,15 +3,16 @@
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from datetime import datetime, timedelta, tzinfo
 from itertools import product
 from operator import itemgetter
 
-from stallscope_correlator.importing import NO_CLUSTER, stored
+from stallscope_correlator.importing import NO_CLUSTER
 from stallscope_correlator.importing.timing import ROUNDING_S
 from stallscope_correlator.records.jobs import Job
+from stallscope_correlator.store.attempts import WIDEST_ZONE_GAP_S, names, zone_shift
 
 DEFAULT_CLUSTER = "imported"
-ZONE_STEP_S = 900
 FEWEST_SHIFTED = 3
 """One job that ran as long again exactly an hour later may be a requeue. Three are a change of zone."""
 SAMPLE = 200
@@ -26,7 +27,7 @@ class Known:
         self._followed = followed
         self._by_name: dict[str, list[tuple[int, Job]]] = defaultdict(list)
         for job in jobs:
-            for name, time in product(stored.names(job), _times(job)):
+            for name, time in product(names(job), _times(job)):
                 self._by_name[name].append((time, job))
         for runs in self._by_name.values():
             runs.sort(key=_TIME)
@@ -34,25 +35,27 @@ class Known:
     def match(self, new: Job, shifts: Collection[int] = ()) -> Job | None:
         same = [old for old in self._near(new, ROUNDING_S) if _same_run(new, old)]
         closest = min(same, key=lambda old: (_apart(new, old), old.cluster != new.cluster), default=None)
-        moved = (old for shift in shifts for old in self._near(new, 0, shift) if _shift(new, old) == shift)
+        moved = (old for shift in shifts for old in self._near(new, 0, shift) if zone_shift(new, old) == shift)
         return closest or next(moved, None)
 
-    def zone_shifts(self, jobs: Iterable[Job]) -> list[int]:
+    def zone_shifts(self, jobs: Collection[Job], zone: tzinfo | None) -> list[int]:
         """The whole steps of time by which most jobs with a known id have moved, the commonest first."""
-        strays = [new for new in jobs if stored.names(new) & self._by_name.keys() and not self.match(new)]
+        strays = [new for new in jobs if names(new) & self._by_name.keys() and not self.match(new)]
         sample = strays[:: len(strays) // SAMPLE + 1]
-        moves = [{_shift(new, old) for old in self._near(new, stored.WIDEST_ZONE_GAP_S)} - {None} for new in sample]
+        moves = [{zone_shift(new, old) for old in self._near(new, WIDEST_ZONE_GAP_S)} - {None} for new in sample]
         # A job that fits several known runs is one that recurs.
         counts = Counter(shift for moved in moves if len(moved) == 1 for shift in moved if shift)
         if not counts:
             return []
         [(usual, _)] = counts.most_common(1)
         shifts = [usual, usual - 3600, usual + 3600]  # Daylight saving.
-        ids = [new.job for new, moved in zip(sample, moves, strict=True) if len(moved) == 1 and moved <= set(shifts)]
-        return shifts if len(set(ids)) >= FEWEST_SHIFTED and 2 * len(ids) > len(sample) else []
+        moved = [(new, *each) for new, each in zip(sample, moves, strict=True) if len(each) == 1 and each <= {*shifts}]
+        are_many = len({new.job for new, _ in moved}) >= FEWEST_SHIFTED and 2 * len(moved) > len(sample)
+        are_all = len(strays) == len(jobs) and len(moved) == len(sample)
+        return shifts if are_many or (are_all and all(_is_no_chance(*each, zone) for each in moved)) else []
 
     def _near(self, new: Job, within_s: int, shift: int = 0) -> Iterator[Job]:
-        for name in stored.names(new) & self._by_name.keys():
+        for name in names(new) & self._by_name.keys():
             runs = self._by_name[name]
             for time in _times(new):
                 first = bisect_left(runs, time - shift - within_s, key=_TIME)
@@ -89,10 +92,9 @@ def _apart(new: Job, old: Job) -> int:
     return abs((new.start_time or new.attempt) - (old.start_time or old.attempt))
 
 
-def _shift(new: Job, old: Job) -> int | None:
-    """How far the same run has moved, if a change of zone could have moved it so."""
-    shift = (new.start_time or new.attempt) - (old.start_time or old.attempt)
-    pairs = (new.submit_time, old.submit_time), (new.end_time, old.end_time)
-    # A job that runs while the clocks change moves by an hour more at one end.
-    alike = all(abs(ours - theirs - shift) in (0, 3600) for ours, theirs in pairs if ours and theirs)
-    return shift if alike and shift % ZONE_STEP_S == 0 and abs(shift) <= stored.WIDEST_ZONE_GAP_S else None
+def _is_no_chance(new: Job, shift: int, zone: tzinfo | None) -> bool:
+    """The two agree to the second, or would overlap, or one is the other's clock time read as UTC."""
+    start = new.start_time or new.attempt
+    if start % ROUNDING_S or abs(shift) < (new.end_time or start) - start:
+        return True
+    return zone is not None and datetime.fromtimestamp(start, zone).utcoffset() == timedelta(seconds=-shift)

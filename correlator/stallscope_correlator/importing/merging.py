@@ -1,13 +1,16 @@
 """Fits entries in with what is stored, so that no GPU time is counted twice and nothing exact is lost."""
 
 from collections.abc import Callable, Collection, Sequence
+from datetime import tzinfo
 from math import isclose
 
 from msgspec.structs import replace
 
-from stallscope_correlator.importing import NO_CLUSTER, Entry, Outcome, Problem, stored
+from stallscope_correlator.importing import NO_CLUSTER, Entry, Outcome, Problem
 from stallscope_correlator.importing.matching import DEFAULT_CLUSTER, Known
 from stallscope_correlator.records.jobs import Grant, Job
+from stallscope_correlator.store import attempts
+from stallscope_correlator.store.attempts import Key
 from stallscope_correlator.store.database import Snapshot
 
 
@@ -30,34 +33,34 @@ def distinct(entries: Sequence[Entry], refuse: Callable[[Problem], None]) -> lis
     return list(runs.values())
 
 
-def merged(snapshot: Snapshot, entries: Sequence[Entry], followed: Collection[str], outcome: Outcome) -> list[Entry]:
+def merged(
+    snapshot: Snapshot, entries: Sequence[Entry], followed: Collection[str], zone: tzinfo | None, outcome: Outcome
+) -> list[Entry]:
     """The records to store."""
     jobs = [entry.job for entry in entries]
-    before = {stored.key(entry.job): entry for entry in stored.namesakes(snapshot, jobs)}
+    before = {attempts.key(job): Entry(0, job, grants) for job, grants in attempts.namesakes(snapshot, jobs)}
     known = Known((entry.job for entry in before.values()), followed)
-    shifts = known.zone_shifts(jobs)
-    after: dict[tuple[str, str, int], Entry] = {}
+    shifts = known.zone_shifts(jobs, zone)
+    after: dict[Key, Entry] = {}
     unmatched = []
     for entry in entries:
-        match = known.match(entry.job, shifts)
-        if match is None or _has_run(after.get(stored.key(match))):
+        match = known.match(entry.job, shifts) if before else None
+        if match is None or _has_run(after.get(attempts.key(match))):
             unmatched.append(entry)
             continue
-        old = before[stored.key(match)]
+        old = before[attempts.key(match)]
         if entry.job.cluster not in (match.cluster, NO_CLUSTER):
             outcome.note(f"Jobs that were already stored stay in their cluster, {match.cluster!r}", entry.line)
         if not known.match(entry.job):
             outcome.note("Jobs that were stored with another time zone are counted once", entry.line)
         exact = match.cluster in followed or any(each.pod or each.gpu_indexes or each.gpu_uuids for each in old.grants)
-        after[stored.key(match)] = _updated(old, entry, exact and _has_run(old))
+        after[attempts.key(match)] = _updated(old, entry, exact and _has_run(old))
     for entry in unmatched:
         _add(entry, entry.job.cluster or usual_cluster(followed), before, after)
     return list(after.values())
 
 
-def _add(
-    entry: Entry, cluster: str, before: Collection[tuple[str, str, int]], after: dict[tuple[str, str, int], Entry]
-) -> None:
+def _add(entry: Entry, cluster: str, before: Collection[Key], after: dict[Key, Entry]) -> None:
     """Some schedulers keep the submit time through a requeue. The start then tells the attempts apart."""
     job = entry.job
     key = cluster, job.job, job.attempt
@@ -76,7 +79,7 @@ def _updated(old: Entry, new: Entry, exact: bool) -> Entry:
     if exact:
         job = replace(old.job, state=new.job.state, end_time=new.job.end_time, seen_time=new.job.seen_time)
         return Entry(new.line, job, [replace(each, end_time=each.end_time or job.end_time) for each in old.grants])
-    new = _under(new, *stored.key(old.job))
+    new = _under(new, *attempts.key(old.job))
     job = replace(new.job, state=old.job.state) if new.job.state == "unknown" and old.job.end_time else new.job
     return Entry(new.line, job, _regranted(old.grants, new))
 
@@ -91,10 +94,11 @@ def _regranted(old: list[Grant], new: Entry) -> list[Grant]:
 
 
 def _under(entry: Entry, cluster: str, job: str, attempt: int) -> Entry:
-    key = {"cluster": cluster, "job": job, "attempt": attempt}
     shown_as = entry.job.shown_as if entry.job.shown_as != job else None
     return Entry(
-        entry.line, replace(entry.job, shown_as=shown_as, **key), [replace(each, **key) for each in entry.grants]
+        entry.line,
+        replace(entry.job, cluster=cluster, job=job, attempt=attempt, shown_as=shown_as),
+        [replace(each, cluster=cluster, job=job, attempt=attempt) for each in entry.grants],
     )
 
 

@@ -5,9 +5,12 @@ from collections.abc import Callable, Iterator
 import polars as pl
 from msgspec.structs import replace
 
-from stallscope_correlator.importing import Problem, stored
+from stallscope_correlator.importing import Problem
 from stallscope_correlator.importing.job_rows import gpu_count, hosts
 from stallscope_correlator.records.clusters import NodeState
+from stallscope_correlator.records.jobs import Job
+from stallscope_correlator.schedulers.slurm import gres
+from stallscope_correlator.sheets import shown
 from stallscope_correlator.sheets.numbers import blank
 from stallscope_correlator.sheets.table import Row, Sheet
 from stallscope_correlator.store import records
@@ -19,17 +22,20 @@ _OF_JOBS = {"job", "submit", "start", "end", "duration", "tres", "owner"}
 
 def is_node_list(sheet: Sheet) -> bool:
     roles = sheet.columns.keys()
-    return "nodes" in roles and bool({"gpus", "gpus_per_node"} & roles) and not _OF_JOBS & roles
+    of_jobs = _OF_JOBS - {"owner"} if "gres" in roles else _OF_JOBS  # sinfo names who drained a node.
+    return "nodes" in roles and bool({"gpus", "gpus_per_node", "gres"} & roles) and not of_jobs & roles
 
 
 def read(sheet: Sheet, chosen: str | None, usual: str, refuse: Callable[[Problem], None]) -> list[NodeState]:
     """`chosen` overrules the list's own clusters, and `usual` is for nodes without one."""
-    nodes = {}
+    nodes: dict[tuple[str, str], NodeState] = {}
     for row in sheet.rows():
         try:
             for node in _nodes(sheet, row):
                 cluster = chosen or node.cluster or usual
-                nodes[cluster, node.node] = replace(node, cluster=cluster)
+                # sinfo has a row for each partition of a node.
+                partitions = {*(node.partitions or ()), *(nodes.get((cluster, node.node), node).partitions or ())}
+                nodes[cluster, node.node] = replace(node, cluster=cluster, partitions=sorted(partitions) or None)
         except ValueError as error:
             refuse(Problem(row.line, str(error)))
     return list(nodes.values())
@@ -64,7 +70,7 @@ def _nodes(sheet: Sheet, row: Row) -> Iterator[NodeState]:
         return
     if "nodes" not in cells or (cells["nodes"].isdecimal() and len(cells["nodes"]) < 5):
         raise ValueError("it names no node")
-    gpus, model = gpu_count(cells.get("gpus_per_node") or cells.get("gpus", ""), sheet.separator)
+    gpus, model = _installed(sheet, cells)
     for name in hosts(cells["nodes"]):
         yield NodeState(
             cluster=cells.get("cluster", ""),
@@ -72,11 +78,20 @@ def _nodes(sheet: Sheet, row: Row) -> Iterator[NodeState]:
             state="available",
             gpus=gpus,
             gpu_model=cells.get("gpu_model", model),
-            partitions=cells["partition"].split(",") if "partition" in cells else None,
+            partitions=cells["partition"].replace("*", "").split(",") if "partition" in cells else None,
         )
+
+
+def _installed(sheet: Sheet, cells: dict[str, str]) -> tuple[float, str | None]:
+    if {"gpus", "gpus_per_node"} & sheet.columns.keys():
+        return gpu_count(cells.get("gpus_per_node") or cells.get("gpus", ""), sheet.separator)
+    listed = gres.from_gres(cell := cells.get("gres", ""))
+    if "gpu" in cell.lower() and not listed:
+        raise ValueError(f"cannot count the GPUs in {shown(cell)}")
+    return gres.cards(listed), gres.model(listed)
 
 
 def _job_spans(snapshot: Snapshot) -> dict[str, tuple[int, int | None]]:
     last = pl.max_horizontal("attempt", "end_time", "seen_time").max().alias("last")
-    spans = stored.scan(snapshot, "jobs").group_by("cluster").agg(pl.col("attempt").min(), last).collect()
+    spans = records.scan(snapshot, Job).group_by("cluster").agg(pl.col("attempt").min(), last).collect()
     return {cluster: (first, max(last, first + 1)) for cluster, first, last in spans.iter_rows()}

@@ -1,14 +1,14 @@
 """The times of one row. They have to fit each other, which settles most of what a single cell leaves open."""
 
-from datetime import UTC
+import re
+from datetime import UTC, tzinfo
 from itertools import pairwise, product
 from typing import NamedTuple
 
 from stallscope_correlator.importing import Options, Outcome, columns
 from stallscope_correlator.sheets import numbers
-from stallscope_correlator.sheets.names import plain
 from stallscope_correlator.sheets.table import Row, Sheet
-from stallscope_correlator.sheets.times import FIRST_UNIX_TIME, TimeReader
+from stallscope_correlator.sheets.times import FIRST_UNIX_TIME, TimeReader, zone_named
 
 HOUR = 3600
 ROUNDING_S = 60
@@ -37,7 +37,7 @@ class Timing:
         self._sheet = sheet
         self._outcome = outcome
         self._places = [sheet.columns.get(role) for role in ("submit", "start", "end")]
-        self._zones = [UTC if "utc" in self._heading(role) else None for role in ("submit", "start", "end")]
+        self._zones = [None if place is None else _zone_in(sheet.headings[place]) for place in self._places]
         self._duration = sheet.columns.get("duration")
         self._unit_s = None if self._duration is None else columns.unit_s(sheet.headings[self._duration])
 
@@ -66,8 +66,9 @@ class Timing:
         if (0,) in cells:
             cells = _without_zeros(cells)
         elapsed = self._elapsed(row, needed=not (cells[1] and cells[2]))
-        submits, starts, ends = (each or (None,) for each in cells)
-        return [Times(submit, start, end, elapsed) for submit, start, end in product(submits, starts, ends)]
+        submits, starts, ends = cells
+        moments = product(submits or (None,), starts or (None,), ends or (None,))
+        return [Times(submit, start, end, elapsed) for submit, start, end in moments]
 
     def _elapsed(self, row: Row, needed: bool) -> int | None:
         if self._duration is None or numbers.blank(cell := row.cells[self._duration]):
@@ -85,8 +86,11 @@ class Timing:
             self._outcome.note("Durations without a unit were read as seconds. A heading may name one: `Duration (h)`")
         return seconds
 
-    def _heading(self, role: str) -> str:
-        return plain(self._sheet.headings[self._sheet.columns[role]]) if role in self._sheet.columns else ""
+
+def _zone_in(heading: str) -> tzinfo | None:
+    """As in `start_utc` or `Start (UTC+2)`."""
+    found = re.search(r"(?:utc|\bgmt\b)(?:[+-]\d\d?(?::?\d\d)?)?", re.sub(r" ?([+-]) ?", r"\1", heading.lower()))
+    return zone_named(found[0]) if found else None
 
 
 def _without_zeros(cells: list[tuple[int, ...]]) -> list[tuple[int, ...]]:

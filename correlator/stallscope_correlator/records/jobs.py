@@ -19,7 +19,7 @@ JobState = Literal[
 ]
 
 
-class Job(Record, frozen=True, kw_only=True):
+class Job(Record, frozen=True, kw_only=True, gc=False):
     """One attempt at a job. Its start and end are facts, never the scheduler's forecasts."""
 
     table: ClassVar = "jobs"
@@ -52,7 +52,7 @@ class Job(Record, frozen=True, kw_only=True):
     node_count: int | None = None
 
 
-class Grant(Record, frozen=True, kw_only=True):
+class Grant(Record, frozen=True, kw_only=True, gc=False):
     """The GPUs that one attempt holds on one node. Allocated GPU time is the sum of these."""
 
     table: ClassVar = "grants"

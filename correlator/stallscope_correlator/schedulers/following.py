@@ -8,10 +8,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from stallscope_correlator.records.clusters import ClusterState, NodeState, Reservation
+from stallscope_correlator.records.clusters import ClusterState, NodeState, Reservation, short_name
 from stallscope_correlator.records.jobs import Grant, Job
 from stallscope_correlator.records.wiring import Wiring
-from stallscope_correlator.schedulers import Known, Scheduler, SchedulerError, Sighting
+from stallscope_correlator.schedulers import Known, Scheduler, SchedulerError, Sighting, repeats
 from stallscope_correlator.store import records
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.shared import SharedStore
@@ -28,7 +28,7 @@ class Follower:
         self._scheduler = scheduler
         self._cluster = scheduler.settings.cluster
         self._store = store
-        self._scope = scope
+        self._scope = set(map(short_name, scope))
         self._now = now
         self._trouble = ""
 
@@ -50,7 +50,7 @@ class Follower:
             sighting = await self._scheduler.look(known)
         except SchedulerError as error:
             sighting = Sighting(troubles=[str(error)])
-        await self._store.change(partial(self._keep, self._in_scope(sighting, known), began))
+        await self._store.change(partial(self._keep, self._in_scope(sighting, known), known, began))
 
     def _known(self, snapshot: Snapshot) -> Known:
         states = records.lasting(snapshot, ClusterState, cluster=self._cluster)
@@ -64,24 +64,36 @@ class Follower:
         """Jobs that wait are left out too, because they ask for the whole cluster's GPUs."""
         if not self._scope:
             return sighting
-        grants = [grant for grant in sighting.grants if grant.node in self._scope]
+        # A grant that is stored must be able to end, and one without a node may be on ours.
+        stored = {(each.job, each.attempt, each.node) for each in known.grants}
+        grants = [
+            each
+            for each in sighting.grants
+            if each.node is None or self._keeps(each.node) or (each.job, each.attempt, each.node) in stored
+        ]
         kept: list[Grant | Job] = [*grants, *known.jobs]
         attempts = {(each.job, each.attempt) for each in kept}
         return replace(
             sighting,
             jobs=[job for job in sighting.jobs if (job.job, job.attempt) in attempts],
             grants=grants,
-            nodes=sighting.nodes and [node for node in sighting.nodes if node.node in self._scope],
-            wiring=sighting.wiring and [each for each in sighting.wiring if each.node in self._scope],
+            nodes=sighting.nodes and [node for node in sighting.nodes if self._keeps(node.node)],
+            wiring=sighting.wiring and [each for each in sighting.wiring if self._keeps(each.node)],
         )
 
-    def _keep(self, sighting: Sighting, now: int, change: Change) -> None:
+    def _keeps(self, node: str) -> bool:
+        return short_name(node) in self._scope
+
+    def _keep(self, sighting: Sighting, known: Known, now: int, change: Change) -> None:
+        sighting = repeats.counted_once(change, sighting, known)
         records.put(
             change,
             Job,
             (job if job.end_time else replace(job, seen_time=job.seen_time or now) for job in sighting.jobs),
         )
         records.put(change, Grant, sighting.grants)
+        if sighting.nodes and known.seen_time is None:
+            repeats.end_imported_nodes(change, sighting.nodes, now)
         if sighting.nodes is not None:
             records.restate(change, NodeState, sighting.nodes, now, cluster=self._cluster)
         if sighting.wiring is not None:

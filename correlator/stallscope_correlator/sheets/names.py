@@ -21,13 +21,15 @@ class Vocabulary:
         for role, usual in self._names.items():
             own = self.chosen.get(role)
             self._names[role] = [plain(own)] if own else [name for name in usual if name not in taken]
+        self._known = {name for usual in self._names.values() for name in usual}
 
     def find(self, headings: Sequence[str]) -> dict[str, int]:
         """The position of each role's column. A remark in brackets, such as a unit, may follow a heading."""
         places: dict[str, int] = {}
-        normal = [unicodedata.normalize("NFKC", heading) for heading in headings]
-        for spelt in (normal, [_REMARK.sub("", heading) for heading in normal]):
-            for place, heading in enumerate(spelt):
-                places.setdefault(plain(heading), place)
+        for place, heading in enumerate(headings):
+            places.setdefault(plain(heading), place)
+        for place, heading in enumerate(headings):
+            if plain(heading) not in self._known:  # `GPUs (per node)` is not `GPUs`.
+                places.setdefault(plain(_REMARK.sub("", unicodedata.normalize("NFKC", heading))), place)
         found = {role: [places[name] for name in names if name in places] for role, names in self._names.items()}
         return {role: candidates[0] for role, candidates in found.items() if candidates}

@@ -48,6 +48,8 @@ def number(cell: str, separator: str = ",") -> float:
 
 def duration(cell: str, unit_s: float = 1, separator: str = ",") -> int:
     """Seconds from `1-02:03:04`, `1h 30m`, or a number of units."""
+    if cell.isdecimal() and len(cell) < 10:
+        return round(int(cell) * unit_s)
     text = cell.lower()
     if clock := _CLOCK.fullmatch(text):
         days, hours, minutes, seconds = map(int, clock.groups("0"))

@@ -21,11 +21,14 @@ SERIAL_DAYS = range(36_526, 73_051)
 MONTHS = "january february march april may june july august september october november december"
 
 _SERIAL_ORIGIN = datetime.fromisoformat("1899-12-30")
+_EPOCH = datetime.fromisoformat("1970-01-01")
+_SECOND, _NO_OFFSET = timedelta(seconds=1), timedelta()
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d|20\d{6}T\d{4,6}Z?")
 _CLOCK = re.compile(
     r"(?:^|[ t])(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?(?:([ap])\.?m\.?)?"
     r" ?(z|utc|gmt)? ?(?:([+-])(\d\d?):?(\d\d)?)?(?: utc)?(?= |$)"
 )
+_DOTTED_CLOCK = re.compile(r"(?<=\d{4} )\d\d?\.\d\d(?:\.\d\d)?$")
 _FILLER = re.compile(r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th)\b|\bat\b")
 
 
@@ -36,7 +39,7 @@ class UndecidedError(ValueError):
 def zone_named(name: str) -> tzinfo:
     if offset := re.fullmatch(r"(?:utc|gmt)?([+-])([01]?\d):?([0-5]\d)?", name.lower()):
         return _offset(*offset.groups())
-    if name.lower() in ("utc", "z"):
+    if name.lower() in ("utc", "gmt", "z"):
         return UTC
     if known := {each.lower(): each for each in available_timezones()}.get(name.lower()):
         return ZoneInfo(known)
@@ -75,7 +78,10 @@ class TimeReader:
             return (int(moment.timestamp()),)
         self.assumed_zone |= zone is None
         zone = zone or self._zone
-        first, second = (int(moment.replace(tzinfo=zone, fold=fold).timestamp()) for fold in (0, 1))
+        first = (moment - _EPOCH - (zone.utcoffset(moment) or _NO_OFFSET)) // _SECOND
+        if zone is UTC:
+            return (first,)
+        second = int(moment.replace(tzinfo=zone, fold=1).timestamp())
         if first > second:
             raise ValueError(f"clocks in {zone} skipped it, so is that the right zone?")
         return (first,) if first == second else (first, second)
@@ -109,6 +115,7 @@ class TimeReader:
         return int(amount)
 
     def _written(self, text: str) -> datetime:
+        text = _DOTTED_CLOCK.sub(lambda dotted: dotted[0].replace(".", ":"), text)
         if not (clock := _CLOCK.search(text)):
             return self._date(text)
         hour, minute, second, half, utc, sign, *offset = clock.groups()

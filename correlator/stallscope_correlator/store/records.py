@@ -1,10 +1,12 @@
 """Keeps each record once. Those without an end share one small file; files of ended ones are seldom rewritten."""
 
 from collections.abc import Iterable
+from operator import attrgetter
 from typing import TypeVar
 
 import msgspec
 import polars as pl
+from msgspec.structs import astuple, replace
 
 from stallscope_correlator.records import Record
 from stallscope_correlator.store.database import Snapshot
@@ -22,15 +24,21 @@ def as_frame(kind: type[AnyRecord], records: Iterable[AnyRecord]) -> pl.DataFram
     """Times stay Unix seconds."""
     schema = {name: pl.Int64() if dtype == TIME else dtype for name, dtype in SCHEMAS[kind.table].items()}
     listed = list(records)
-    return pl.DataFrame({name: [getattr(record, name) for record in listed] for name in schema}, schema)
+    return pl.DataFrame({name: list(map(attrgetter(name), listed)) for name in schema}, schema)
+
+
+def scan(snapshot: Snapshot, kind: type[Record], first: int = 0, last: int = FOREVER) -> pl.LazyFrame:
+    """The files of a table that reach into the span, with times as Unix seconds."""
+    parts = [each for each in snapshot.manifest.parts if each.table == kind.table]
+    reaching = [part for part in parts if part.last >= first and part.first <= last]
+    return _scan(snapshot, kind, reaching).with_columns(pl.col(TIME).dt.epoch("s"))
 
 
 def lasting(snapshot: Snapshot, kind: type[AnyRecord], past: int = FOREVER - 1, **alike: object) -> list[AnyRecord]:
     """The records that have no end, or end after `past`, and whose fields have the given values."""
     wanted = [pl.col(name).eq_missing(value) for name, value in alike.items()]
-    parts = [part for part in snapshot.manifest.parts if part.table == kind.table and part.last > past]
-    rows = _read(snapshot, kind, parts).with_columns(pl.col(TIME).dt.epoch("s"))
-    return [kind(**row) for row in rows.filter(pl.col("end_time").fill_null(FOREVER) > past, *wanted).to_dicts()]
+    rows = scan(snapshot, kind, past + 1).filter(pl.col("end_time").fill_null(FOREVER) > past, *wanted)
+    return [kind(**row) for row in rows.collect().to_dicts()]
 
 
 def put(change: Change, kind: type[AnyRecord], records: Iterable[AnyRecord] | pl.DataFrame) -> int:
@@ -59,23 +67,32 @@ def put(change: Change, kind: type[AnyRecord], records: Iterable[AnyRecord] | pl
     return len(changed)
 
 
+def remove(change: Change, kind: type[AnyRecord], records: Iterable[AnyRecord]) -> None:
+    """For copies only: nothing is analysed again."""
+    keys = conform(kind.table, as_frame(kind, records)).select(kind.key)
+    for part in _parts_that_may_hold(change, kind, keys) if len(keys) else ():
+        if not _read(Snapshot(change.folder, change.manifest), kind, [part], among=keys).is_empty():
+            change.add_part(kind.table, change.take_part(part).join(keys, kind.key, how="anti", nulls_equal=True))
+
+
 def restate(change: Change, kind: type[AnyRecord], records: Iterable[AnyRecord], now: int, **alike: object) -> None:
-    """Say all that holds now among the records with the given values. What is new begins now, and the rest ends."""
+    """Say all that holds now among the records with the given values."""
+    before = lasting(Snapshot(change.folder, change.manifest), kind, FOREVER - 1, **alike)
+    put(change, kind, restated(before, records, now))
 
-    def substance(record: Record) -> bytes:
-        timeless = msgspec.structs.replace(record, start_time=None)
-        return msgspec.msgpack.encode([None if each == "" else each for each in msgspec.structs.astuple(timeless)])
 
-    before = {
-        substance(each): each for each in lasting(Snapshot(change.folder, change.manifest), kind, FOREVER - 1, **alike)
-    }
-    after = {substance(each): each for each in records}
-    gone = [each for same, each in before.items() if same not in after]
+def restated(before: Iterable[AnyRecord], after: Iterable[AnyRecord], now: int) -> list[AnyRecord]:
+    """The records to put, so that what is new begins now, and what no longer holds ends."""
+    old, new = ({_substance(each): each for each in records} for records in (before, after))
+    gone = [each for same, each in old.items() if same not in new]
     # The start is part of the key, so two states of one thing must not begin in the same second.
     now = max([now, *((each.start_time or 0) + 1 for each in gone)])
-    ended = [msgspec.structs.replace(each, end_time=now) for each in gone]
-    begun = [msgspec.structs.replace(each, start_time=now) for same, each in after.items() if same not in before]
-    put(change, kind, ended + begun)
+    begun = [replace(each, start_time=now) for same, each in new.items() if same not in old]
+    return [replace(each, end_time=now) for each in gone] + begun
+
+
+def _substance(record: Record) -> bytes:
+    return msgspec.msgpack.encode([None if each == "" else each for each in astuple(replace(record, start_time=None))])
 
 
 def _parts_that_may_hold(change: Change, kind: type[Record], new: pl.DataFrame) -> list[Part]:
@@ -84,14 +101,15 @@ def _parts_that_may_hold(change: Change, kind: type[Record], new: pl.DataFrame) 
     return [part for part in parts if part.last == FOREVER or anchors.is_between(part.first, part.last).any()]
 
 
-def _read(snapshot: Snapshot, kind: type[Record], parts: list[Part], among: pl.DataFrame | None = None) -> pl.DataFrame:
-    frames = [pl.DataFrame(schema=SCHEMAS[kind.table])]
-    for part in parts:
-        rows = pl.scan_parquet(snapshot.folder / part.path, glob=False, hive_partitioning=False)
-        if among is not None:
-            rows = rows.join(among.lazy(), kind.key, how="semi", nulls_equal=True)
-        frames.append(rows.collect())
-    return pl.concat(frames, how="diagonal")
+def _scan(snapshot: Snapshot, kind: type[Record], parts: list[Part]) -> pl.LazyFrame:
+    files = (pl.scan_parquet(snapshot.folder / part.path, glob=False, hive_partitioning=False) for part in parts)
+    return pl.concat([pl.LazyFrame(schema=SCHEMAS[kind.table]), *files], how="diagonal")
+
+
+def _read(snapshot: Snapshot, kind: type[Record], parts: list[Part], among: pl.DataFrame) -> pl.DataFrame:
+    """A file at a time, which bounds the memory."""
+    found = (_scan(snapshot, kind, [part]).join(among.lazy(), kind.key, "semi", nulls_equal=True) for part in parts)
+    return pl.concat([pl.DataFrame(schema=SCHEMAS[kind.table]), *(each.collect() for each in found)], how="diagonal")
 
 
 def _merged(pairs: pl.DataFrame, schema: pl.Schema, key: list[str]) -> pl.DataFrame:

@@ -23,6 +23,11 @@ class Cable(NamedTuple):
     """None too for an adapter that does not say whose it is."""
     adapter: str | None = None
 
+    @property
+    def device(self) -> str | None:
+        """The adapter's name on its node. `HCA-3` only counts adapters, in an order that the fabric does not show."""
+        return None if (self.adapter or "").startswith("HCA-") else self.adapter
+
 
 def layout(cables: Collection[Cable], guids: Mapping[str, str] | None = None) -> Layout:
     ports: dict[str, list[Cable]] = defaultdict(list)
@@ -50,11 +55,11 @@ def layout(cables: Collection[Cable], guids: Mapping[str, str] | None = None) ->
         above = ancestors(switch, parents)
         for cable in ports[switch]:
             if cable.node:
-                found.wire(cable.node, part.kind, switch, cable.adapter)
+                found.wire(cable.node, part.kind, switch, cable.device)
                 for ancestor in above:
                     found.wire(cable.node, SWITCHES[min(levels[ancestor], 2)], ancestor)
                 if switch in rails:
-                    found.wire(cable.node, "rail", rails[switch], cable.adapter)
+                    found.wire(cable.node, "rail", rails[switch], cable.device)
     return found
 
 

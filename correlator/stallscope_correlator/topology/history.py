@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
 
-import msgspec
 import polars as pl
 from msgspec.structs import replace
 
@@ -55,19 +54,10 @@ def changes(
 
 def _restated(source: str, stored: list[Kind], said: Iterable[Kind], when: int, exactly: bool) -> list[Kind]:
     own = [each for each in stored if each.source == source]
-    before = {_substance(each): each for each in own if each.end_time is None}
-    after = {_substance(each): each for each in said}
-    if before.keys() == after.keys():
-        return []
-    # The start is part of the key, so two changes must not fall in the same second.
     last_change = max((each.end_time or each.start_time or BEGINNING for each in own), default=-1)
-    if exactly and when <= last_change:
+    before = (each for each in own if each.end_time is None)
+    changed = records.restated(before, (replace(each, source=source) for each in said), max(when, last_change + 1))
+    if changed and exactly and when <= last_change:
         last = f"{datetime.fromtimestamp(last_change, UTC):%F %T} UTC"
         raise UserError(f"{source} last changed at {last}, and its history can only be continued after that")
-    when = max(when, last_change + 1)
-    ended = [replace(each, end_time=when) for same, each in before.items() if same not in after]
-    return ended + [replace(each, source=source, start_time=when) for same, each in after.items() if same not in before]
-
-
-def _substance(record: Wiring | SharedPart) -> bytes:
-    return msgspec.msgpack.encode(replace(record, source="", start_time=None))
+    return changed

@@ -144,3 +144,17 @@ def test_a_list_of_nodes_holds_for_as_long_as_the_jobs_reach(site):
         assert "2 nodes with 16 GPUs" in site.run("import-jobs", nodes, site.file(CLEAN)).stdout
     spans = [(each.node, each.gpus, each.start_time, each.end_time) for each in site.stored(NodeState)]
     assert spans == [(node, 8, NOON, NOON + 12 * 86_400) for node in ("gpu01", "gpu02")]
+
+
+@pytest.mark.parametrize(
+    ("table", "hours"),
+    [
+        ("id,start,end,nodes,GPUs (per node)\n1,2025-01-03 10:00,2025-01-03 12:00,2,8", 32),
+        ("id,start,end,nodes,GPUs/node\n1,2025-01-03 10:00,2025-01-03 12:00,2,8", 32),
+        ("id,Start (UTC+2),End (GMT - 1),gpus\n1,2025-01-03 12:00,2025-01-03 11:00,4", 8),
+        ("id;start;end;gpus\n1;13.1.2025 9.30;13.1.2025 12.00.00;4", 10),
+    ],
+)
+def test_what_headings_and_locales_say_is_heeded(site, table, hours):
+    site.load(table)
+    assert site.gpu_hours() == hours

@@ -52,11 +52,20 @@ def test_the_later_word_on_a_job_wins_in_either_order(site, runs, batch_size):
     assert ([job.state for job in site.stored()], site.gpu_hours()) == (["completed"], 2)
 
 
-def test_importing_again_in_the_right_zone_moves_the_jobs(site):
-    table = "id,start,hours,gpus\n" + "".join(f"{job},2025-02-01 13:00:17,1,1\n" for job in range(3))
-    site.load(table)
+@pytest.mark.parametrize("ids", ["1", "12", "123", "1111"])
+@pytest.mark.parametrize("second", [0, 17])
+def test_importing_again_in_the_right_zone_moves_the_jobs(site, ids, second):
+    rows = (f"{job},2025-02-0{day + 1} 13:00:{second:02},1,1\n" for day, job in enumerate(ids))
+    site.load(table := "id,start,hours,gpus\n" + "".join(rows))
     assert "another time zone" in site.load(table, "--timezone", "Europe/Berlin").stdout
-    assert ([job.start_time for job in site.stored()], site.gpu_hours()) == ([T] * 3, 3)
+    starts = [T - 17 + second + day * 86_400 for day in range(len(ids))]
+    assert ([job.start_time for job in site.stored()], site.gpu_hours()) == (starts, len(ids))
+
+
+def test_a_lone_run_at_another_round_hour_is_no_change_of_zone(site):
+    for hour in (10, 11, 15):
+        site.load(f"id,start,hours,gpus\nsync,2025-02-01 {hour}:00,1,1", "--timezone", "Europe/Berlin")
+    assert site.gpu_hours() == 3
 
 
 def test_jobs_that_run_every_hour_under_one_id_are_no_change_of_zone(site):

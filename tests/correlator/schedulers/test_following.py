@@ -7,6 +7,7 @@ from stallscope_correlator.records.clusters import ClusterState, NodeState, Rese
 from stallscope_correlator.records.jobs import Grant, Job
 from stallscope_correlator.schedulers import Scheduler, SchedulerError, Sighting
 from stallscope_correlator.settings.cluster import ClusterSettings
+from stallscope_correlator.store import records
 from tests.support.following import following_in
 
 JOB = Job(cluster="c", job="1", attempt=100, state="running", start_time=110, gpus=8)
@@ -63,6 +64,30 @@ async def test_hosts_keep_their_own_nodes_and_the_jobs_that_run_there(following)
     assert following.stored(Job, "job") == [("1",)]
     assert following.stored(Grant, "job", "node") == [("1", "n1")]
     assert following.stored(NodeState, "node") == [("n1",)]
+
+
+async def test_hosts_match_nodes_with_or_without_a_domain(following):
+    await polled(following, Sighting(nodes=[replace(NODES[0], node="n1.example.org"), NODES[1]]), hosts={"N1"})
+    assert following.stored(NodeState, "node") == [("n1.example.org",)]
+
+
+async def test_an_imported_list_of_nodes_ends_where_a_scheduler_speaks_for_them(following):
+    imported = [replace(each, cluster="imported", start_time=50) for each in NODES]
+    await following.store.change(lambda change: records.put(change, NodeState, imported))
+    await polled(following, Sighting(nodes=NODES[:1]))
+    states = following.stored(NodeState, "cluster", "node", "end_time")
+    assert states == [("c", "n1", None), ("imported", "n1", 200), ("imported", "n2", None)]
+
+
+async def test_hosts_keep_a_grant_whose_node_is_unknown(following):
+    await polled(following, Sighting([JOB], [replace(GRANTS[0], node=None)]), hosts={"n1"})
+    assert (following.stored(Job, "job"), following.stored(Grant, "node", "gpus")) == ([("1",)], [(None, 4)])
+
+
+async def test_a_grant_that_was_stored_before_hosts_were_set_still_ends(following):
+    await polled(following, Sighting([JOB], GRANTS))
+    await polled(following, Sighting([], [replace(each, end_time=250) for each in GRANTS]), hosts={"n1"})
+    assert following.stored(Grant, "end_time") == [(250,), (250,)]
 
 
 async def test_a_job_in_scope_ends_even_if_its_end_comes_without_grants(following):

@@ -70,6 +70,11 @@ def test_cables_give_tiers_rails_and_capacities(read):
     assert (leaf.downlink_gbit, leaf.uplink_gbit, leaf.uplink_ports, leaf.parents) == (400, 200, ["9"], [spine])
 
 
+def test_an_adapter_that_is_only_numbered_names_no_device(read):
+    ports = {(each.node, each.via) for each in read(fabric()).wiring if each.part in ("leaf0", "rail-0")}
+    assert ports == {("gpu01", "mlx5_0"), ("gpu02", None)}
+
+
 def test_leaves_that_mix_adapters_are_no_rails(read):
     assert under(read(fabric(crossed=True)), "rail") == {}
 

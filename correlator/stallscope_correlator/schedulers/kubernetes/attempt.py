@@ -9,6 +9,9 @@ from stallscope_correlator.records.jobs import Grant, Job
 from stallscope_correlator.schedulers.kubernetes.inventory import Holding, Inventory
 from stallscope_correlator.schedulers.kubernetes.pods import Ending, Pod
 
+NEXT_TURN_S = 30
+"""How long a Job whose pods have succeeded may take to make the next. Its pods do not say whether it will."""
+
 
 @dataclass
 class Member:
@@ -44,7 +47,8 @@ class Attempt:
             return False
         if pod.created <= max(self.job.attempt, self.job.seen_time or 0):
             return True
-        return any(pod.created < member.left() for member in reversed(self.members.values()))
+        overlaps = any(pod.created < member.left() for member in reversed(self.members.values()))
+        return overlaps or pod.created <= self._next_turn_by()
 
     def add(self, member: Member) -> None:
         self.members[member.pod.uid] = member
@@ -55,7 +59,7 @@ class Attempt:
         newest = max((member.pod.created for member in self.members.values()), default=0)
         return [each for each in self.members.values() if each.left() > newest or each.pod.created == newest]
 
-    def update(self, inventory: Inventory) -> None:
+    def update(self, inventory: Inventory, now: int) -> None:
         for member in self.members.values():
             member.weigh(inventory)
         job, members, unreplaced = self.job, self.members.values(), self.unreplaced()
@@ -74,11 +78,18 @@ class Attempt:
             reason = next(filter(None, (each.pod.waits_for for each in unreplaced)), "")
             job = replace(job, state="pending", reason=reason, gpus=asked or job.gpus)
         endings = [each.pod.ending for each in members if each.pod.ending]
-        if len(endings) == len(members):
+        if len(endings) == len(members) and now > self._next_turn_by():
             end = max((each.time for each in endings), default=job.seen_time or job.attempt)
             how = _outcome([each.pod for each in unreplaced]) or Ending(end, "unknown")
             job = replace(job, state=how.state, reason=how.reason, exit_code=how.exit_code, end_time=end)
         self.job = job
+
+    def _next_turn_by(self) -> int:
+        pods = [each.pod for each in self.unreplaced()]
+        ends = [
+            pod.ending.time for pod in pods if pod.group.in_turns and pod.ending and pod.ending.state == "completed"
+        ]
+        return max(ends) + NEXT_TURN_S if ends and len(ends) == len(pods) else 0
 
     def grant(self, member: Member) -> Grant:
         pod = member.pod

@@ -48,7 +48,7 @@ class Attempts:
 
         sighting = Sighting()
         for attempt in self._all():
-            attempt.update(inventory)
+            attempt.update(inventory, now)
             if attempt.job.gpus:
                 sighting.jobs.append(replace(attempt.job, seen_time=None))
             for member in attempt.members.values():

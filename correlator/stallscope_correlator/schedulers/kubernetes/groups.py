@@ -34,6 +34,8 @@ class Group(msgspec.Struct, frozen=True, gc=False):
     queue: str | None
     leads: bool
     """Whether this pod's outcome is the job's, as a launcher's is."""
+    in_turns: bool = False
+    """Whether another pod may follow when this one succeeds, as in a Job with several completions."""
 
 
 def group_of(pod: Metadata) -> Group:
@@ -42,7 +44,8 @@ def group_of(pod: Metadata) -> Group:
     name, run = _named_by_operator(marks, owner) or _gang(marks) or _owned(marks, owner)
     queue = next(filter(None, map(marks.get, QUEUES)), None)
     leads = marks.get("training.kubeflow.org/job-role") in ("launcher", "master")
-    return Group(f"{pod.namespace}/{name}", run, _kind(marks, owner), queue, leads)
+    in_turns = owner.kind == "Job" and run == owner.uid
+    return Group(f"{pod.namespace}/{name}", run, _kind(marks, owner), queue, leads, in_turns)
 
 
 def _named_by_operator(marks: dict[str, str], owner: Owner) -> tuple[str, str | None] | None:

@@ -23,10 +23,8 @@ class Reconciler:
     `Known` forgets it too, so its grants are kept here until nobody tells of it.
     """
 
-    def __init__(self, cluster: str, resumed: int | None) -> None:
-        """`resumed` is the last whole look before this process began."""
+    def __init__(self, cluster: str) -> None:
         self._cluster = cluster
-        self._resumed = resumed or 0
         self._stored: dict[Key, tuple[int, list[Grant]]] = {}
         self._open: dict[Key, Job] = {}
         self._horizon = 0
@@ -62,11 +60,8 @@ class Reconciler:
         return sighting
 
     def _is_news(self, attempt: Attempt) -> bool:
-        """An attempt that ended under an earlier process was stored by it, and more exactly than can be done now."""
-        if attempt.end is None or attempt.key in self._open:
-            return True
-        is_new = attempt.key in self._stored or (attempt.start or self._resumed) >= self._resumed
-        return is_new and attempt.end >= self._horizon
+        """The controller tells of an end for longer than accounting, which has the last word, is asked."""
+        return attempt.end is None or attempt.key in self._open or attempt.end >= self._horizon
 
     def _records(self, attempt: Attempt, hardware: Hardware) -> tuple[Job, list[Grant] | None]:
         """The grants are None where the stored ones stand."""
@@ -81,8 +76,6 @@ class Reconciler:
             job = replace(job, reason=job.reason or "", kind=before.kind or job.kind)
         if not attempt.is_exact and self._grants_of(job):
             return replace(job, gpus=None, gpu_model=None), None
-        if attempt.is_exact and attempt.end and not self._grants_of(job):
-            self._stored[attempt.key] = attempt.end, grants  # It ended during this look, and will never be known.
         return job, grants
 
     def _add(self, sighting: Sighting, job: Job, grants: list[Grant] | None) -> None:

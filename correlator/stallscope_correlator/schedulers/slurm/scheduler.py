@@ -31,7 +31,7 @@ class Slurm(Scheduler[SlurmSettings]):
     async def look(self, known: Known) -> Sighting:
         now, cluster = int(self.now()), self.settings.cluster
         if self._reconciler is None:
-            self._reconciler = Reconciler(cluster, known.seen_time)
+            self._reconciler = Reconciler(cluster)
             # An import may have left attempts running. Then the time since is filled in.
             self._began = min([now, *(job.seen_time for job in known.jobs if job.start_time and job.seen_time)])
         since = max(min(known.seen_time or self._began, now), now - LONGEST_BACKFILL_S)

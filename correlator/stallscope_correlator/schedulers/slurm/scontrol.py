@@ -16,7 +16,11 @@ _NODE_REASON = re.compile(r"^\s+Reason=(.*?)(?: \[[^\[\]]*@[^\[\]]*\])?$", re.MU
 
 
 def jobs(text: str, moment: Moment = values.epoch) -> list[Entry]:
-    return [_job(block, moment) for block in _blocks(text, r"JobId=\d+ ")]
+    return [job(block, moment) for block in job_blocks(text)]
+
+
+def job_blocks(text: str) -> Iterator[str]:
+    return _blocks(text, r"JobId=\d+ ")
 
 
 def nodes(text: str) -> list[Entry]:
@@ -49,7 +53,7 @@ def reservations(text: str) -> list[Entry]:
     ]
 
 
-def _job(block: str, moment: Moment) -> Entry:
+def job(block: str, moment: Moment) -> Entry:
     name = _JOB_NAME.search(block)
     block = _JOB_NAME.sub(" ", block, count=1)
     fields = _fields(block)
@@ -65,6 +69,7 @@ def _job(block: str, moment: Moment) -> Entry:
         "account": values.text(fields.get("Account")),
         "partition": fields.get("Partition"),
         "batch_flag": fields.get("BatchFlag") != "0",
+        "run_time": fields.get("RunTime"),
         "command": fields.get("Command"),
         "exit_code": {"status": None, "return_code": code, "signal": {"id": signal}},
         "array_job_id": _leading_number(fields.get("ArrayJobId")),

@@ -57,8 +57,8 @@ class Correlator:
         return self.stored(kind, **alike)[0]
 
 
-def launch(server, name, node, gpus=1, job=None, spec=()):
-    owner = {"ownerReferences": k8s.owned_by("Job", job)} if job else {}
+def launch(server, name, node, gpus=1, job=None, kind="PyTorchJob", spec=()):
+    owner = {"ownerReferences": k8s.owned_by(kind, job)} if job else {}
     server.call("POST", PODS, k8s.pod(name, gpus, spec, **owner))
     return server.bind(name, node)
 
@@ -83,14 +83,14 @@ def test_one_correlator_books_two_clusters_exactly_across_restarts(clusters, tmp
     correlator, start, end = Correlator(tmp_path, clusters), {}, {}
     build(east, west)
     with correlator.serving():
-        east.call("POST", PODS, k8s.pod("train-0", 2, ownerReferences=k8s.owned_by("Job", "train")))
+        east.call("POST", PODS, k8s.pod("train-0", 2, ownerReferences=k8s.owned_by("PyTorchJob", "train")))
         correlator.shows(Job, job="default/train", state="pending", gpus=2, start_time=None)
         start["train-0"] = east.bind("train-0", "gpu1")
         start["train-1"] = launch(east, "train-1", "gpu1", 2, job="train")
         start["dra"] = launch(east, "dra", "gpu2", 0, spec=k8s.claiming("one"))
         for name in ("crash", "dropped", "vanished"):
             start[name] = launch(east, name, "gpu1")
-        start["west"] = launch(west, "train-0", "gpu9", 8, job="train")
+        start["west"] = launch(west, "train-0", "gpu9", 8, job="train", kind="Job")
         correlator.shows(Grant, 7)
         time.sleep(1)
         end["train-0"], end["crash"] = finish(east, "train-0", 1), finish(east, "crash", 3)
@@ -102,8 +102,8 @@ def test_one_correlator_books_two_clusters_exactly_across_restarts(clusters, tmp
 
         east.stop()
         assert "does not answer" in correlator.shows(ClusterState, cluster="east", status="failing").detail
-        end["west"] = finish(west, "train-0")
-        correlator.shows(Job, cluster="west", state="completed")
+        end["west"] = finish(west, "train-0", 1)
+        correlator.shows(Job, cluster="west", state="failed")
         east.start()
         eventually(east.ready)
         eventually(lambda: "refuses the credentials" in correlator.stored(ClusterState, cluster="east")[0].detail)
@@ -137,7 +137,7 @@ def test_one_correlator_books_two_clusters_exactly_across_restarts(clusters, tmp
         ("east", "default/dropped", "cancelled", held(dropped=1)),
         ("east", "default/train", "completed", held(**{f"train-{rank}": 2 for rank in range(3)})),
         ("east", "default/vanished", "unknown", held(vanished=1)),
-        ("west", "default/train", "completed", held(west=8)),
+        ("west", "default/train", "failed", held(west=8)),
     ]
     assert correlator.shows(Grant, job="default/dra").gpu_uuids == ["GPU-b"]
     assert {(each.node, each.state, each.gpus) for each in correlator.stored(NodeState, end_time=None)} == {

@@ -64,6 +64,27 @@ def test_one_replaced_pod_continues_the_attempt_whenever_we_look(cluster, looks,
     assert cluster.jobs["default/train", 100].gpus == 4
 
 
+@pytest.mark.parametrize("looks", [[], [105, 112, 125, 131, 150], [111, 112, 113, 114]])
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_job_that_runs_one_pod_at_a_time_is_one_attempt(cluster, looks, restarts):
+    for now in [*looks, 200, 300]:
+        for name, created, end in ("a", 100, 110), ("b", 115, 130), ("c", 132, 160):
+            if now >= created:
+                cluster.put(name, created, finished(end) if now > end else None, **TRAIN)
+        if restarts:
+            cluster.restart()
+        cluster.look(now)
+    assert (cluster.runs(), cluster.jobs["default/train", 100].gpus) == ([(100, "completed", 160)], 2)
+    assert [each.gpus * (each.end_time - each.start_time) for each in cluster.grants.values()] == [20, 30, 56]
+
+
+def test_the_retry_of_a_lone_pod_is_another_attempt(cluster):
+    cluster.put("a", 100, finished(110, 1), **TRAIN)
+    cluster.put("b", 115, **TRAIN)
+    cluster.look(120)
+    assert cluster.runs() == [(100, "failed", 110), (115, "running", None)]
+
+
 def test_a_failure_before_a_restart_still_decides_the_outcome(cluster):
     cluster.put("a", 100, finished(110, 1), **TRAIN)
     cluster.put("b", 100, **TRAIN)

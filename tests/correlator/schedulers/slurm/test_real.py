@@ -24,7 +24,7 @@ CONFIG = """
 [[correlator.slurm]]
 cluster = "by-commands"
 period_s = 0.5
-slurm_conf = "{slurm.conf}"
+slurm_conf = "{slurm.hasty_conf}"
 
 [[correlator.slurm]]
 cluster = "by-rest"
@@ -56,10 +56,12 @@ class Correlator:
 
 
 def requeue(slurm, job):
+    slurm.wait_until_begun(job)
+    time.sleep(1)  # Attempts are told apart by the second of their submission.
     slurm("scontrol", "requeue", job)
     slurm.wait_for(job, "PENDING")
     slurm("scontrol", "update", f"JobId={job}", "StartTime=now+2")  # A node refuses a job that it only just killed.
-    slurm.wait_for(job, "RUNNING")
+    slurm.wait_until_begun(job, restarts=1)
 
 
 def accounts(slurm):
@@ -113,8 +115,6 @@ def compare_text_with_json(slurm, job):
 
 def while_unseen(slurm, jobs):
     jobs["unseen"] = slurm.submit("--gres=gpu:2", f"--job-name={ODD_NAME}")
-    slurm.wait_for(jobs["unseen"], "RUNNING")
-    time.sleep(1)
     requeue(slurm, jobs["unseen"])  # Only accounting will know of the first attempt.
     slurm("scancel", jobs["uneven"], jobs["unseen"])
     slurm.wait_for(jobs["unseen"], "CANCELLED")

@@ -63,8 +63,13 @@ class Story:
         self.following, self.cluster, self.stored = following, Cluster(), following.stored
         self.restart()
 
-    def restart(self, **settings):
-        self.following.follow(Slurm(SlurmSettings(cluster="c", **settings), self.following.now, self.cluster))
+    def restart(self, hosts=(), **settings):
+        self.following.follow(Slurm(SlurmSettings(cluster="c", **settings), self.following.now, self.cluster), hosts)
+
+    async def imported(self, fields, cluster):
+        job, grants = accounting.from_fields(fields, cluster, int)
+        for kind, rows in (Job, [job]), (Grant, grants):
+            await self.following.store.change(partial(records.put, kind=kind, records=rows))
 
     async def at(self, second, listed=(), rows=()):
         self.cluster.listed, self.cluster.rows = list(listed), rows
@@ -119,6 +124,18 @@ async def test_gpus_are_kept_through_a_long_outage_of_accounting(story):
     assert story.stored(ClusterState, "status") == [("failing",)]
     await story.at(DAY + 10, [], [row()])
     assert story.grants() == EXACT
+
+
+@pytest.mark.parametrize("looked_before", [False, True])
+async def test_gpus_are_kept_through_a_restart_while_accounting_is_down(story, looked_before):
+    if looked_before:
+        await story.at(-30)
+    await story.at(0, [RUNNING], None)
+    await story.at(10, [ENDED], None)
+    story.restart()
+    await story.at(20, [ENDED], None)
+    await story.at(30, [], [row(state="OUT_OF_MEMORY", alloctres="gres/gpu=6")])
+    assert (story.stored(Job, "state", "gpus"), story.grants()) == ([("out_of_memory", 4)], EXACT)
 
 
 async def test_slices_stay_slices_where_accounting_counts_them_as_gpus(story):
@@ -194,10 +211,39 @@ async def test_the_request_stands_in_where_gpus_are_not_in_the_accounts(story):
     assert story.grants() == [("n1", 3, None, T + 5), ("n2", 3, None, T + 5)]
 
 
-async def test_an_imported_guess_gives_way_and_the_time_since_the_import_is_filled_in(story):
-    job, grants = accounting.from_fields(row(state="RUNNING", end="", nodelist="", elapsedraw=10), "c", int)
-    for kind, imported in (Job, [job]), (Grant, grants):
-        await story.following.store.change(partial(records.put, kind=kind, records=imported))
+@pytest.mark.parametrize("shift", [0, 19_800])
+@pytest.mark.parametrize("state", ["RUNNING", "PENDING"])
+async def test_a_copy_that_was_imported_under_another_name_gives_way(story, shift, state):
+    times = {"submit": T - 20 + shift, "start": T - 10 + shift, "end": ""}
+    await story.imported(row(state=state, **times), "imported")
+    await story.imported(row(submit=T - 1000, start=T - 910, end=T - 20, state="REQUEUED"), "imported")
+    await story.imported(row(jobid=8), "imported")
+    await story.at(0, [RUNNING])
+    kept = [("c", "7", T - 20), ("imported", "7", T - 1000), ("imported", "8", T - 20)]
+    assert story.stored(Job, "cluster", "job", "attempt") == kept
+    assert sorted(set(story.stored(Grant, "cluster", "job", "attempt"))) == kept
+
+
+@pytest.mark.parametrize("accounts", [False, True])
+async def test_a_copy_that_was_imported_without_its_submit_time_gives_way(story, accounts):
+    story.restart(accounting=accounts)
+    await story.imported(row(state="RUNNING", submit="", end=""), "c")
+    await story.at(-1, [{"job_id": 7}])
+    await story.at(0, [RUNNING])
+    assert (story.stored(Job, "attempt"), story.stored(Grant, "gpus")) == ([(T - 20,)], [(1,), (3,)])
+
+
+async def test_another_followed_cluster_keeps_its_job_of_the_same_id_and_time(story):
+    await story.at(0, [RUNNING])
+    story.following.follow(Slurm(SlurmSettings(cluster="d"), story.following.now, story.cluster))
+    await story.at(1, [RUNNING])
+    assert story.stored(Job, "cluster") == [("c",), ("d",)]
+
+
+@pytest.mark.parametrize("hosts", [(), ("n1", "n2")])
+async def test_an_imported_guess_gives_way_and_the_time_since_the_import_is_filled_in(story, hosts):
+    await story.imported(row(state="RUNNING", end="", nodelist="", elapsedraw=10), "c")
+    story.restart(hosts)
     await story.at(DAY, [RUNNING], [row(jobid=8, nodelist="n1")])
     assert story.stored(Grant, "job", "node", "end_time") == [
         ("7", "n1", None),

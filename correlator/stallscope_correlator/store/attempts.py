@@ -1,0 +1,61 @@
+"""Finds stored job attempts by their ids, without reading all of them."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import TypeVar
+
+import polars as pl
+
+from stallscope_correlator.records.clusters import ClusterState
+from stallscope_correlator.records.jobs import Grant, Job
+from stallscope_correlator.store import records
+from stallscope_correlator.store.database import Snapshot
+
+WIDEST_ZONE_GAP_S = 14 * 3600
+ZONE_STEP_S = 900
+
+Key = tuple[str, str, int]
+Kind = TypeVar("Kind", Job, Grant)
+
+
+def names(job: Job) -> set[str]:
+    """An export may give an array task's raw id, or what it is shown as, or both."""
+    return {job.job, job.shown_as or job.job}
+
+
+def key(record: Job | Grant) -> Key:
+    return record.cluster, record.job, record.attempt
+
+
+def followed(snapshot: Snapshot) -> set[str]:
+    """The clusters whose records come from a scheduler. The others were imported."""
+    return {state.cluster for state in records.lasting(snapshot, ClusterState)}
+
+
+def namesakes(snapshot: Snapshot, jobs: Collection[Job]) -> list[tuple[Job, list[Grant]]]:
+    """The stored attempts of about that time with any of their ids, whatever the cluster."""
+    if not jobs:
+        return []
+    first = min(job.attempt for job in jobs) - WIDEST_ZONE_GAP_S
+    last = max(job.start_time or job.attempt for job in jobs) + WIDEST_ZONE_GAP_S
+    ids = pl.Series(list({name for job in jobs for name in names(job)})).implode()
+    found = _read(snapshot, Job, first, last, pl.col("job").is_in(ids) | pl.col("shown_as").is_in(ids))
+    grants = defaultdict(list)
+    if found:
+        for grant in _read(snapshot, Grant, first, last, pl.col("job").is_in([job.job for job in found])):
+            grants[key(grant)].append(grant)
+    return [(job, grants[key(job)]) for job in found]
+
+
+def zone_shift(new: Job, old: Job) -> int | None:
+    """How far a run has moved, if it may be the same one with its times read in another zone."""
+    shift = (new.start_time or new.attempt) - (old.start_time or old.attempt)
+    pairs = (new.submit_time, old.submit_time), (new.end_time, old.end_time)
+    # A job that runs while the clocks change moves by an hour more at one end.
+    alike = all(abs(ours - theirs - shift) in (0, 3600) for ours, theirs in pairs if ours and theirs)
+    return shift if alike and shift % ZONE_STEP_S == 0 and abs(shift) <= WIDEST_ZONE_GAP_S else None
+
+
+def _read(snapshot: Snapshot, kind: type[Kind], first: int, last: int, wanted: pl.Expr) -> list[Kind]:
+    rows = records.scan(snapshot, kind, first, last).filter(wanted).collect()
+    return [kind(**row) for row in rows.iter_rows(named=True)]
