@@ -42,7 +42,7 @@ def _likenesses(cases: Sequence[Case], fresh: Sequence[Symptom]) -> Iterator[tup
             for new in about[old.source, old.subject]:
                 overlaps = new.start <= old.end + SLACK_S and old.start <= new.end + SLACK_S
                 rivals = old.attempt and new.attempt and (old.cluster, old.attempt) != (new.cluster, new.attempt)
-                outlasts = not case.is_open and case.incident.phase != "closed" and new.end > old.end + SLACK_S
+                outlasts = case.incident.phase != "closed" and new.end > (case.incident.end_time or new.end)
                 if overlaps and not rivals and not outlasts:
                     yield (old.cause != new.cause, abs(old.start - new.start)), old, new
 

@@ -23,10 +23,13 @@ class Keeper:
         self.state = state.read(snapshot)
         self._listening = Listening(self.state.listened_from or now, now)
         self._saved_at = 0
+        self._last_seen = snapshot.manifest
 
     def advance(self, change: Change, now: int) -> None:
         """Call `published` once the change is made. Until then, its records are offered again, also after a crash."""
         before, now = self.state, max(now, self.state.until)
+        if now == before.until and change.manifest == self._last_seen and not (before.unpublished or before.unsent):
+            return
         cases, sent = self._step(Snapshot(change.folder, change.manifest), now)
         is_due = now >= self._saved_at + REFRESH_S
         known = {_gist(case) for case in before.cases}
@@ -37,6 +40,7 @@ class Keeper:
             self._saved_at = now if is_due else self._saved_at
         self.state = after
         state.publish(change, after.unpublished, after.unsent)
+        self._last_seen = change.manifest
 
     def published(self) -> list[Notification]:
         """Returns the notifications that are new."""

@@ -8,6 +8,7 @@ import msgspec
 
 from stallscope_collector import disk
 from stallscope_correlator.incidents.case import Case
+from stallscope_correlator.incidents.symptom import Part, Symptom
 from stallscope_correlator.records.incidents import Incident, IncidentJob, Notification
 from stallscope_correlator.store import records
 from stallscope_correlator.store.database import Snapshot
@@ -39,9 +40,28 @@ def read(snapshot: Snapshot) -> State:
 
 
 def _restored(snapshot: Snapshot, incident: Incident) -> Case:
-    """It has no symptoms, so what is found on its part is merged into it, and pages nobody again."""
+    """Its stalls are known again by their jobs. A risk opens another, which is merged into it for having its part."""
+    jobs = records.lasting(snapshot, IncidentJob, incident=incident.id)
+    stalls = [
+        Symptom(
+            source="stall",
+            subject=job.job,
+            cluster=job.cluster,
+            attempt=job.attempt,
+            cause=incident.cause,
+            start=job.first_time,
+            end=job.last_time,
+            ongoing=False,
+            summary=incident.summary,
+            gpus=job.gpus,
+            lost_gpu_s=job.lost_gpu_seconds,
+            part=Part(incident.part_kind, incident.part) if incident.part_kind and incident.part else None,
+        )
+        for job in jobs
+        if job.gpus
+    ]
     firing = records.lasting(snapshot, Notification, (incident.start_time or 0) - 1, incident=incident.id)
-    return Case(incident, [], records.lasting(snapshot, IncidentJob, incident=incident.id), firing)
+    return Case(incident, stalls, jobs, firing)
 
 
 def write(folder: Path, state: State) -> None:
