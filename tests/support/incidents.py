@@ -52,7 +52,8 @@ class Script:
         self._excuses = Excuses(excuses)
 
     def run(self, symptoms, until=1000):
-        for self.now in range(self.now + 5, until + 1, 5):
+        while self.now < until:
+            self.now += 5
             now = T + self.now
             seen = [each.as_of(now) for each in symptoms if each.known_from <= now and each.end >= now - 600]
             self.cases, sent = step(self.cases, Sight(now - 600, seen, {}, self._excuses), self._settings, now)

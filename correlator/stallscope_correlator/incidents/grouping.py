@@ -38,7 +38,7 @@ def _on_one_part(symptoms: Sequence[Symptom]) -> Together:
     for each in symptoms:
         cause = "storage" if each.cause == "checkpoint" else each.risk if each.risk in WHAT_IFS else each.cause
         for part in _named(each):
-            naming[part, None if part.kind == "gpu" else cause].append(each)
+            naming[part, "any" if part.kind == "gpu" else cause].append(each)
         for part in each.above if each.source != "silence" else ():
             below[part, cause].append(each)
     for key, named in naming.items():

@@ -43,9 +43,9 @@ def _joined(cases: Sequence[Case], unclaimed: Sequence[Symptom], settings: Alert
     for group in groups([*(each for case in cases for each in case.symptoms), *unclaimed]) if unclaimed else ():
         new, known = ([each for each in group if (id(each) in home) == wanted] for wanted in (False, True))
         if known:
-            by_part = {each.part: each for each in known if each.part}
+            by_part = {each.part: each for each in reversed(known)}
             for each in new:
-                joining[home[id(by_part.get(each.part) or known[0])]].append(each)
+                joining[home[id(by_part.get(each.part, known[0]))]].append(each)
         elif _is_bad_enough(new, settings, now):
             opened.append(_opened(new, settings, now))
     return [replace(case, symptoms=case.symptoms + joining[case.incident.id]) for case in cases] + opened

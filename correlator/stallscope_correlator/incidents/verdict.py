@@ -42,7 +42,7 @@ def verdict(symptoms: Sequence[Symptom], critical_gpus: int) -> dict[str, Any]:
     nodes = sorted({node for each in symptoms if each.cause == lead.cause for node in each.nodes})
     stalls = [each for each in symptoms if each.source == "stall"]
     sized = {(each.cluster, each.subject, each.attempt): each.gpus for each in sorted(stalls, key=lambda s: s.gpus)}
-    gpus = sum((sized or {each.part: each.gpus for each in symptoms}).values())
+    gpus = sum(sized.values()) or sum({each.part: each.gpus for each in symptoms}.values())
     owner = _owner(lead, part, is_widespread(witnesses))
     risks = sorted({each.risk for each in symptoms if each.risk})
     # A risk that has come true is worse than either alone, and must not hide in the ticket that it had.

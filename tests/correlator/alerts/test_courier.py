@@ -8,7 +8,7 @@ from stallscope_correlator.alerts.destination import Destination
 from stallscope_correlator.settings import CorrelatorSettings
 from stallscope_correlator.settings.alerts import DestinationSettings
 from tests.support.alerts import Alertmanager, receiving, until
-from tests.support.commands import free_port, need
+from tests.support.commands import free_port, need, output
 from tests.support.incidents import T
 
 
@@ -95,3 +95,20 @@ async def test_the_example_template_keeps_a_jobs_name_as_text(stalled, receiver,
     assert shown["title"].startswith("FIRING: job 7 on 8 GPUs stalled")
     assert [danger for danger in ("<b>", "<!here>", "@channel", "`x`") if danger in shown["text"]] == []
     assert "@\N{ZERO WIDTH SPACE}channel &lt;!here&gt;" in shown["text"]
+
+
+@pytest.mark.slow
+async def test_a_critical_incident_mutes_the_dcgm_alerts_of_its_node_only(stalled, receiver, tmp_path):
+    need("prometheus-alertmanager", "amtool")
+    stalled.stalled(0, 60, gpus=64, **stalled.hot)
+    stalled.step(60)
+    async with Alertmanager(tmp_path / "alertmanager", receiver.url) as alertmanager:
+        await courier(stalled, alertmanager.url, "alertmanager", now=4_000_000_000).try_once()
+        for node in ("n1", "n2"):
+            output("amtool", f"--alertmanager.url={alertmanager.url}", "alert", "add", "DcgmGpuHot", f"node={node}")
+
+        async def muted():
+            found = (each["labels"] for each in await alertmanager.alerts() if each["status"]["inhibitedBy"])
+            return sorted((labels["alertname"], labels["node"], labels.get("severity")) for labels in found)
+
+        assert await until(muted) == [("DcgmGpuHot", "n1", None), ("StallscopeIncident", "n1", "warning")]

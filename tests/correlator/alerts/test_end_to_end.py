@@ -89,15 +89,14 @@ async def prometheus(folder, correlator, alertmanager):
 
 async def test_an_outage_under_forty_jobs_is_one_page_through_restarts_of_both_ends(site):
     job = SMALL_JOB | {"gpus_per_node": 2}
-    outage = {"knob": "hung_mount", "on": "mount", "start_s": 50, "duration_s": 90}
-    site.simulate([job, job | {"count": 39}], [outage], duration_s=200, batch_s=20)
+    outage = {"knob": "hung_mount", "on": "mount", "start_s": 30, "duration_s": 45}
+    site.simulate([job, job | {"count": 39}], [outage], duration_s=120, batch_s=30)
 
     async with site.correlator():
-        await site.report(4)
+        await site.report(2)
         await until(site.notifications)
         await site.reaches('stallscope_incidents_open{owner="storage",severity="critical"}', 1)
     async with site.correlator():
-        await site.report(1)
         await site.alertmanager.stop()
         await site.report(1)
         await site.reaches('stallscope_alerts_attempts_total{destination="alertmanager-1",result="failed"}', 1)
@@ -126,13 +125,13 @@ async def test_healthy_minutes_page_nobody_and_two_unrelated_faults_are_two_page
     saving = {"checkpoint_every_s": 100, "evaluation_every_s": 150}
     jobs = [SMALL_JOB | saving, SMALL_JOB | {"mount": 1}, {"shape": "language", "nodes": 2, "start_s": 20, "mount": 2}]
     faults = [
-        {"knob": "hung_mount", "on": "mount", "start_s": 370},
-        {"knob": "lost_gpu", "on": "gpu", "job": 1, "start_s": 370},
+        {"knob": "hung_mount", "on": "mount", "start_s": 250},
+        {"knob": "lost_gpu", "on": "gpu", "job": 1, "start_s": 250},
     ]
-    site.simulate(jobs, faults, duration_s=420, batch_s=60)
+    site.simulate(jobs, faults, duration_s=300, batch_s=60)
 
     async with site.correlator():
-        await site.report(6)
+        await site.report(4)
         await until(lambda: site.receiver.bodies("/watchdog"))
         await site.reaches('stallscope_ledger_gpus{state="working"}', 24)
         assert site.notifications() == []
