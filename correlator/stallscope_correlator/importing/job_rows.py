@@ -5,11 +5,10 @@ from collections import Counter
 from functools import lru_cache
 
 from stallscope_collector import hostlist
-from stallscope_collector.errors import UserError
 from stallscope_correlator.importing import NO_CLUSTER, Entry
 from stallscope_correlator.importing.timing import Times
 from stallscope_correlator.records.jobs import Grant, Job, JobState
-from stallscope_correlator.sheets import numbers, shown
+from stallscope_correlator.sheets import hosts, numbers, shown
 from stallscope_correlator.sheets.names import plain
 from stallscope_correlator.sheets.table import Row, Sheet
 
@@ -90,7 +89,7 @@ class JobRows:
         listed, count = cells.get("nodes", ""), cells.get("node_count", "")
         if re.fullmatch(r"\d{1,4}([.,]0)?", listed):
             listed, count = "", count or listed
-        nodes = hosts(listed)
+        nodes = _hosts(listed)
         return nodes, len(nodes) or (self._amount(count) if count else None) or None
 
     def _amount(self, cell: str) -> int:
@@ -124,13 +123,8 @@ def gpu_count(cell: str, separator: str) -> tuple[float, str | None]:
 
 
 @lru_cache(256)
-def hosts(listed: str) -> tuple[str, ...]:
-    try:
-        return (
-            () if plain(listed) == "noneassigned" else tuple(dict.fromkeys(hostlist.expand(listed.replace(";", ","))))
-        )
-    except UserError as error:
-        raise ValueError(str(error)) from None
+def _hosts(cell: str) -> tuple[str, ...]:
+    return () if plain(cell) == "noneassigned" else hosts.listed(cell)
 
 
 @lru_cache(1024)

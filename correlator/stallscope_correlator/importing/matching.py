@@ -42,17 +42,20 @@ class Known:
         """The whole steps of time by which most jobs with a known id have moved, the commonest first."""
         strays = [new for new in jobs if names(new) & self._by_name.keys() and not self.match(new)]
         sample = strays[:: len(strays) // SAMPLE + 1]
-        moves = [{zone_shift(new, old) for old in self._near(new, WIDEST_ZONE_GAP_S)} - {None} for new in sample]
-        # A job that fits several known runs is one that recurs.
-        counts = Counter(shift for moved in moves if len(moved) == 1 for shift in moved if shift)
-        if not counts:
+        moves = [(new, shift) for new in sample if (shift := self._only_shift(new))]
+        if not moves:
             return []
-        [(usual, _)] = counts.most_common(1)
+        [(usual, _)] = Counter(shift for _, shift in moves).most_common(1)
         shifts = [usual, usual - 3600, usual + 3600]  # Daylight saving.
-        moved = [(new, *each) for new, each in zip(sample, moves, strict=True) if len(each) == 1 and each <= {*shifts}]
+        moved = [(new, shift) for new, shift in moves if shift in shifts]
         are_many = len({new.job for new, _ in moved}) >= FEWEST_SHIFTED and 2 * len(moved) > len(sample)
         are_all = len(strays) == len(jobs) and len(moved) == len(sample)
         return shifts if are_many or (are_all and all(_is_no_chance(*each, zone) for each in moved)) else []
+
+    def _only_shift(self, new: Job) -> int | None:
+        """A job that fits several known runs is one that recurs."""
+        shifts = {zone_shift(new, old) for old in self._near(new, WIDEST_ZONE_GAP_S)} - {None}
+        return shifts.pop() if len(shifts) == 1 else None
 
     def _near(self, new: Job, within_s: int, shift: int = 0) -> Iterator[Job]:
         for name in names(new) & self._by_name.keys():

@@ -6,11 +6,11 @@ import polars as pl
 from msgspec.structs import replace
 
 from stallscope_correlator.importing import Problem
-from stallscope_correlator.importing.job_rows import gpu_count, hosts
+from stallscope_correlator.importing.job_rows import gpu_count
 from stallscope_correlator.records.clusters import NodeState
 from stallscope_correlator.records.jobs import Job
 from stallscope_correlator.schedulers.slurm import gres
-from stallscope_correlator.sheets import shown
+from stallscope_correlator.sheets import hosts, shown
 from stallscope_correlator.sheets.numbers import blank
 from stallscope_correlator.sheets.table import Row, Sheet
 from stallscope_correlator.store import records
@@ -71,7 +71,7 @@ def _nodes(sheet: Sheet, row: Row) -> Iterator[NodeState]:
     if "nodes" not in cells or (cells["nodes"].isdecimal() and len(cells["nodes"]) < 5):
         raise ValueError("it names no node")
     gpus, model = _installed(sheet, cells)
-    for name in hosts(cells["nodes"]):
+    for name in hosts.checked(cells["nodes"]):
         yield NodeState(
             cluster=cells.get("cluster", ""),
             node=name,

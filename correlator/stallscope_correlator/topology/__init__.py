@@ -1,6 +1,7 @@
 """Which switches, racks, feeds and loops each node depends on. See docs/topology.md."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from stallscope_collector.errors import UserError
 from stallscope_correlator.records.wiring import PartKind, SharedPart, Wiring
@@ -10,14 +11,21 @@ SWITCHES: tuple[PartKind, ...] = ("leaf", "spine", "core")
 """From the nodes upwards."""
 
 
+class RackFeed(NamedTuple):
+    site: str | None
+    rack: str
+    feed: str
+    side: str | None
+
+
 @dataclass
 class Layout:
     """What one file says, without times or source."""
 
     wiring: set[Wiring] = field(default_factory=set)
     parts: dict[tuple[PartKind, str], SharedPart] = field(default_factory=dict)
-    rack_feeds: set[tuple[str, str, str | None]] = field(default_factory=set)
-    """Rack, feed and side, from a file that leaves it to others to say which nodes are in the rack."""
+    rack_feeds: set[RackFeed] = field(default_factory=set)
+    """From a file that leaves it to others to say which nodes are in the rack."""
     notes: list[str] = field(default_factory=list)
 
     def wire(self, node: str, kind: PartKind, part: str, via: str | None = None) -> None:

@@ -1,8 +1,10 @@
 """Reads a file of any kind that describes wiring. Its content says which kind, apart from TOML."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from stallscope_collector.errors import UserError
 from stallscope_correlator.topology import Layout, ibnetdiscover, inventory, inventory_rows, lldp, slurm
@@ -31,11 +33,14 @@ def with_rack_feeds(layouts: Mapping[str, Layout]) -> dict[str, Layout]:
         nodes[wiring.part].add(wiring.node)
     joined = {}
     for source, layout in layouts.items():
-        joined[source] = whole = Layout(set(layout.wiring), layout.parts, notes=list(layout.notes))
-        for rack, feed, side in layout.rack_feeds:
+        joined[source] = whole = Layout(set(layout.wiring), dict(layout.parts), notes=list(layout.notes))
+        racks, sites = set(), Counter(name for _, name in {(each.site, each.rack) for each in layout.rack_feeds})
+        for site, name, feed, side in layout.rack_feeds:
+            racks.add(rack := f"{site}/{name}" if sites[name] > 1 or nodes[f"{site}/{name}"] else name)
+            whole.describe(replace(whole.parts["feed", feed], parents=[rack]))
             for node in nodes[rack]:
                 whole.wire(node, "feed", feed, side)
-        if empty := sorted({rack for rack, _, _ in layout.rack_feeds if not nodes[rack]}):
+        if empty := sorted(rack for rack in racks if not nodes[rack]):
             whole.notes.append(f"no file that was read with it puts a node in rack {', '.join(empty[:10])}")
         if not whole.wiring:
             whole.notes.append("it ties no node to anything, so nothing was changed")

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from stallscope_collector import hostlist
 from stallscope_collector.errors import UserError
 from stallscope_correlator.records.wiring import PartKind, SharedPart
-from stallscope_correlator.topology import SWITCHES, Layout
+from stallscope_correlator.sheets import hosts
+from stallscope_correlator.topology import SWITCHES, Layout, RackFeed
 from stallscope_correlator.topology.inventory_rows import Row
 
 _SIDES = {"feed_a": "A", "feed_b": "B", "feed": None}
@@ -19,25 +20,22 @@ _PLAIN_KINDS: tuple[PartKind, ...] = ("rack", "cooling_loop", "rail", "block")
 
 
 def read(listed: Iterable[Row]) -> Layout:
-    rows = [row for row in listed if not _NOT_NODES.search(row.cells.get("role", ""))]
-    for role, parent in (
-        ("location", "site"),
-        ("rack", "location"),
-        ("rack", "site"),
-        ("spine", "core"),
-        ("leaf", "spine"),
-    ):
+    kept = [row for row in listed if not _NOT_NODES.search(row.cells.get("role", ""))]
+    rows = [row for row in kept if "power_panel" not in row.cells]
+    for role, parent in ("rack", "site"), ("rack", "location"), ("spine", "core"), ("leaf", "spine"):
         _tell_apart(rows, role, parent)
-    layout, racks = Layout(), dict[str, str]()
-    for row in rows:
+    layout, racks = Layout(), dict[str, str | None]()
+    panels = {(row.cells.get("site"), row.cells["power_panel"]) for row in kept if "power_panel" in row.cells}
+    by_site = len(panels) > len({panel for _, panel in panels})
+    for row in kept:
         try:
             if "power_panel" in row.cells:
-                _netbox_feed(layout, row)
+                _netbox_feed(layout, row, by_site)
             else:
                 _nodes(layout, row, racks)
         except UserError as error:
             raise UserError(f"{row.place}: {error}") from None
-    if racks and (rackless := {each.node for each in layout.wiring} - racks.keys()):
+    if any(racks.values()) and (rackless := [node for node, rack in racks.items() if not rack]):
         layout.notes.append(f"no rack is given for {hostlist.fold(rackless)[:200]}")
     return layout
 
@@ -56,9 +54,8 @@ def _tell_apart(rows: Sequence[Row], role: str, parent: str) -> None:
                 cells[role] = ";".join(f"{cells[parent]}/{name}" for name in names)
 
 
-def _nodes(layout: Layout, row: Row, racks: dict[str, str]) -> None:
-    cells = row.cells
-    nodes = hostlist.expand(cells.get("nodes", "").replace(";", ","))
+def _nodes(layout: Layout, row: Row, racks: dict[str, str | None]) -> None:
+    cells, nodes = row.cells, _hosts(layout, row)
     rack = [cells["rack"]] if "rack" in cells else []
     parts: list[tuple[PartKind, str, str | None]] = [
         (kind, cells[kind], None) for kind in _PLAIN_KINDS if kind in cells
@@ -75,7 +72,8 @@ def _nodes(layout: Layout, row: Row, racks: dict[str, str]) -> None:
             parts.append((kind, switch, None))
             _describe(layout, kind, switch, above)
     for node, bmc in zip(nodes, _bmcs(cells.get("bmc"), nodes), strict=True):
-        if rack and racks.setdefault(node, rack[0]) != rack[0]:
+        racks[node] = racks.get(node) or cells.get("rack")
+        if rack and racks[node] != rack[0]:
             raise UserError(f"{node} is in rack {rack[0]} here, and in rack {racks[node]} above")
         for part_of_node in parts:
             layout.wire(node, *part_of_node)
@@ -83,12 +81,24 @@ def _nodes(layout: Layout, row: Row, racks: dict[str, str]) -> None:
             layout.wire(node, "bmc", bmc)
 
 
-def _netbox_feed(layout: Layout, row: Row) -> None:
-    """A row of NetBox's list of power feeds. Their names are unique only within a panel."""
-    if "nodes" in row.cells and (rack := row.cells.get("rack")):
-        feed = f"{row.cells['power_panel']}/{row.cells['nodes']}"
+def _hosts(layout: Layout, row: Row) -> Sequence[str]:
+    """A list of devices with roles has all that stands in the racks, under any name."""
+    try:
+        return hosts.checked(row.cells.get("nodes", ""))
+    except ValueError as error:
+        if "role" not in row.cells:
+            raise UserError(str(error)) from None
+        layout.notes.append(f"{row.place} was skipped: {error}")
+        return ()
+
+
+def _netbox_feed(layout: Layout, row: Row, by_site: bool) -> None:
+    """A row of NetBox's list of power feeds. A name is unique only within its panel, and a panel within its site."""
+    cells, site = row.cells, row.cells.get("site")
+    if "nodes" in cells and (rack := cells.get("rack")):
+        feed = "/".join(filter(None, [site if by_site else None, cells["power_panel"], cells["nodes"]]))
         _describe(layout, "feed", feed, [rack], row.watts.get("feed_w"))
-        layout.rack_feeds.add((rack, feed, _NETBOX_SIDES.get(row.cells.get("type", "").lower())))
+        layout.rack_feeds.add(RackFeed(site, rack, feed, _NETBOX_SIDES.get(cells.get("type", "").lower())))
 
 
 def _describe(layout: Layout, kind: PartKind, name: str, parents: list[str], rated_w: int | None = None) -> None:
@@ -105,7 +115,7 @@ def _names(cell: str) -> list[str]:
     return [name.replace("\0", " ") for name in hostlist.expand(re.sub(r"\s*[,;]\s*", ",", cell).replace(" ", "\0"))]
 
 
-def _bmcs(cell: str | None, nodes: list[str]) -> Sequence[str | None]:
+def _bmcs(cell: str | None, nodes: Sequence[str]) -> Sequence[str | None]:
     if cell is None or not nodes:
         return [None] * len(nodes)
     if "{node}" in cell:

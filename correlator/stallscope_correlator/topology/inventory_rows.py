@@ -65,10 +65,11 @@ def from_csv(text: str) -> Iterator[Row]:
             "not a topology.conf, topology.yaml, ibnetdiscover or `lldpctl -f keyvalue` output, nor a table with a "
             f"`nodes` column and one such as `rack` or `leaf`. It has {', '.join(map(shown, sheet.headings[:20]))}"
         )
-    for line, cells, fault in sheet.rows():
-        if fault:
-            raise UserError(f"line {line}: {fault}")
-        yield _row(f"line {line}", sheet.headings, cells, sheet.columns, sheet.separator)
+    for row in sheet.rows():
+        if row.fault:
+            raise UserError(f"line {row.line}: {row.fault}")
+        if not row.is_total():
+            yield _row(f"line {row.line}", sheet.headings, row.cells, sheet.columns, sheet.separator)
 
 
 def from_toml(text: str) -> Iterator[Row]:

@@ -121,3 +121,31 @@ async def test_a_correlator_follows_its_configured_files(site):
         assert len(await asyncio.to_thread(eventually, lambda: stays(site))) == 3
         path.write_text(AFTER)
         await asyncio.to_thread(eventually, lambda: len(stays(site)) == 4)
+
+
+def test_netbox_feeds_reach_racks_of_one_name_at_two_sites(site):
+    devices = "Name,Site,Location,Rack,Role\ng1,FRA,Hall 1,A1,GPU\ng2,AMS,Hall 2,A1,GPU\nServer 2,AMS,Hall 2,A1,Spare"
+    feeds = "Name,Power panel,Rack,Type,Site\nA,PP1,A1,Primary,FRA\nA,PP1,A1,Primary,AMS"
+    assert "line 4 was skipped: 'Server 2'" in site.run("topology", site.file(devices), site.file(feeds)).stderr
+    assert sorted((each.node, each.part) for each in site.stored(Wiring)) == [
+        ("g1", "FRA/A1"),
+        ("g1", "FRA/PP1/A"),
+        ("g2", "AMS/A1"),
+        ("g2", "AMS/PP1/A"),
+    ]
+
+
+def test_a_rack_gets_no_feed_of_its_namesake_at_another_site(site):
+    feeds = site.file("Name,Power panel,Rack,Site\nA,PP1,A1,FRA\nB,PP2,A1,AMS")
+    assert "in rack AMS/A1, FRA/A1" in site.run("topology", site.file("Name,Rack\ng1,A1"), feeds).stderr
+    assert [each.kind for each in site.stored(Wiring)] == ["rack"]
+
+
+def test_a_range_that_is_no_host_list_is_refused(site):
+    result = site.run("topology", site.file("rack;hosts\nR1;gpu01 - gpu04"))
+    assert (result.exit_code, "line 2: 'gpu01 - gpu04' is not a host name" in result.stderr) == (1, True)
+
+
+def test_a_total_is_no_rack_and_a_node_under_a_merged_cell_is_named(site):
+    result = site.run("topology", site.file("rack;hosts;rack kW\nR1;gpu01;20\n;gpu02;\nTotal;;20"))
+    assert ("Total" in result.stdout, "no rack is given for gpu02" in result.stderr) == (False, True)
