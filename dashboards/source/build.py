@@ -92,15 +92,21 @@ def _panel(spec: Panel, ids: dict[str, int]) -> Json:
         "description": spec.about,
         "transparent": spec is BANNER,
         "options": look.options,
+        "transformations": list(_transformations(spec)),
         "fieldConfig": {"defaults": look.defaults | {"noValue": spec.empty}, "overrides": list(fields.overrides(spec))},
     }
-    if spec.show:
-        only = {"include": {"names": ["Time", *spec.show]}}
-        panel["transformations"] = [{"id": "filterFieldsByName", "options": only}]
     if spec.reuses:
         return panel | {"datasource": OTHER_PANEL, "targets": [{"refId": "A", "panelId": ids[spec.reuses]}]}
     query = target(spec.sql, "table" if look.type in ("stat", "table") else "time_series")
     return panel | {"interval": spec.finest, "maxDataPoints": spec.points, "datasource": POSTGRES, "targets": [query]}
+
+
+def _transformations(spec: Panel) -> Iterator[Json]:
+    if spec.show:
+        yield {"id": "filterFieldsByName", "options": {"include": {"names": ["Time", *spec.show]}}}
+    if spec.prefix:
+        yield {"id": "filterFieldsByName", "options": {"include": {"pattern": f"/^(Time|{spec.prefix}: .*)$/"}}}
+        yield {"id": "renameByRegex", "options": {"regex": f"{spec.prefix}: (.*)", "renamePattern": "$1"}}
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ def overrides(panel: Panel) -> Iterator[Json]:
     plain = dict(zip(panel.show, SERIES, strict=False)) if panel.kind == "lines" else {}
     for name, colour in PALETTES.get(panel.colours or "", plain).items():
         yield _override("byName", name, {"color": fixed(colour)})
-    if panel.kind == "lines" and "_worst(" in panel.sql:
+    if panel.kind == "lines" and "the six" in panel.title:
         dashed = {"color": fixed("text"), "custom.lineStyle": {"fill": "dash", "dash": [6, 6]}}
         yield _override("byName", "median of all", dashed)
     if panel.kind == "table" and (hidden := re.findall(r'AS "(_\w+)"', panel.sql)):

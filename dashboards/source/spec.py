@@ -49,6 +49,8 @@ class Panel(Table, frozen=True):
     """The title of a panel whose query serves this one too."""
     show: list[str] = []
     """Which of the query's series, if not all."""
+    prefix: str = ""
+    """Show only the series whose names begin with this and a colon, by the rest of their names."""
     unit: str = "none"
     finest: str = "1m"
     points: int = 72

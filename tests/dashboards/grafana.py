@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import reduce
 from pathlib import Path
 
 FOLDER = Path(__file__).parents[2] / "dashboards"
@@ -46,13 +47,10 @@ class View:
     def load(self, connection):
         """Each table as a list of rows, and each chart as its series' values by time."""
         found = {title: shaped(shape, *ask(connection, sql, title)) for title, sql, shape in self.queries()}
-        for panel in self.dashboard["panels"]:
-            found[panel["title"]] = found[self._source(panel)["title"]]
-        for panel in self.dashboard["panels"]:
-            for transformation in panel.get("transformations", []):
-                kept = transformation["options"]["include"]["names"]
-                found[panel["title"]] = {name: each for name, each in found[panel["title"]].items() if name in kept}
-        return found
+        return found | {
+            panel["title"]: reduce(_transformed, panel["transformations"], found[self._source(panel)["title"]])
+            for panel in self.dashboard["panels"]
+        }
 
     def step_s(self, panel):
         panel = self._source(panel)
@@ -121,6 +119,17 @@ def _series(columns, rows):
             assert time not in series.setdefault(name, {}), f"{name} has two values at one time"
             series[name][time] = value
     return dict(sorted(series.items())) if "metric" in columns else series
+
+
+def _transformed(series, transformation):
+    match transformation:
+        case {"id": "filterFieldsByName", "options": {"include": {"names": names}}}:
+            return {name: points for name, points in series.items() if name in names}
+        case {"id": "filterFieldsByName", "options": {"include": {"pattern": pattern}}}:
+            return {name: points for name, points in series.items() if re.search(pattern.strip("/"), name)}
+        case {"id": "renameByRegex", "options": {"regex": pattern, "renamePattern": "$1"}}:
+            return {re.fullmatch(pattern, name)[1]: points for name, points in series.items()}
+    raise NotImplementedError(transformation)
 
 
 def _seconds(interval):

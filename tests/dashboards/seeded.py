@@ -9,7 +9,9 @@ from stallscope_correlator.attribution.runner import update_results
 from stallscope_correlator.history.folding import fold
 from stallscope_correlator.history.roll_up import roll_up
 from stallscope_correlator.records.clusters import ClusterState, NodeState
-from stallscope_correlator.records.jobs import Job
+from stallscope_correlator.records.incidents import Incident
+from stallscope_correlator.records.jobs import Grant, Job
+from stallscope_correlator.records.risks import Version
 from stallscope_correlator.simulation import output
 from stallscope_correlator.simulation.cluster import Cluster
 from stallscope_correlator.simulation.faults import Fault
@@ -23,7 +25,7 @@ from tests.dashboards.grafana import DASHBOARDS, View
 LASTS_S = 480
 ENDED = BEGAN + LASTS_S
 NETWORK_JOB, STORAGE_JOB, HOT_JOB, IDLE_JOB, CRASHED_JOB, HEALTHY_JOB = map(str, range(1000, 1006))
-LEAF, MOUNT, RACK, TEAM, WAITING_JOB = "Ada's leaf", "nfs01:/Ada's", "Ada's rack", "Ada's team", "lab/ada's"
+LEAF, MOUNT, RACK, TEAM, UNSEEN_JOB = "Ada's leaf", "nfs01:/Ada's", "Ada's rack", "Ada's team", "lab/ada's"
 HOT_NODE, CRASHED_NODE, SILENT_NODE = "gpu13", "gpu22", "ada's-node"
 REPAIRED = "2026-09-21 14:19"
 """When the hot GPU got its heat sink back."""
@@ -67,13 +69,12 @@ def plan():
 def seed(folder):
     with open_store(folder) as store:
         output.write_run(store, plan())
-        with store.change() as change:
-            _add_what_is_not_simulated(change)
         update_results(store, Analysis(startup_grace_s=600), ENDED)
-        with store.change() as change:
-            change.manifest.analysed_until = ENDED
         risks.update(store, ENDED)
         incidents.update(store, ENDED)
+        with store.change() as change:
+            _add_what_is_not_simulated(change)
+            change.manifest.analysed_until = ENDED
         while roll_up(store):
             pass
         fold(store)
@@ -83,14 +84,41 @@ def _add_what_is_not_simulated(change):
     ours = {"cluster": "simulated", "start_time": BEGAN}
     put(change, ClusterState, [ClusterState(**ours, scheduler="slurm", status="ok", seen_time=ENDED)])
     put(change, NodeState, [NodeState(**ours, node=SILENT_NODE, state="down", reason="Not responding", gpus=8)])
-    asked = {"cluster": "simulated", "attempt": BEGAN + 10, "submit_time": BEGAN + 10, "team": TEAM, "gpus": 16}
-    put(change, Job, [Job(**asked, job=WAITING_JOB, state="pending", seen_time=ENDED)])
+
+    asked = {"cluster": "simulated", "attempt": BEGAN + 10, "gpus": 8}
+    ran = asked | {"job": UNSEEN_JOB, "start_time": BEGAN + 60, "end_time": BEGAN + 120}
+    queued = {"submit_time": BEGAN + 10, "team": TEAM}
+    put(
+        change,
+        Job,
+        [Job(**ran, **queued, state="node_fail"), Job(**asked, **queued, job="7", state="pending", seen_time=ENDED)],
+    )
+    put(change, Grant, [Grant(**ran, node=SILENT_NODE)])
+
+    yesterday = {"start_time": BEGAN - 86_400, "end_time": BEGAN - 86_000, "seen_time": BEGAN - 86_000}
+    on_the_mount = {"cause": "storage", "part_kind": "mount", "part": MOUNT, "summary": "waiting for storage"}
+    put(change, Incident, pl.DataFrame([yesterday | on_the_mount | {"id": "earlier", "phase": "recovered"}]))
+    driver = {"node": HOT_NODE, "what": "nvme_driver", "device": "nvme"}
+    upgraded = BEGAN + 300
+    put(
+        change,
+        Version,
+        [
+            Version(**driver, value="1.0", start_time=BEGAN, end_time=upgraded),
+            Version(**driver, value="1.1", start_time=upgraded),
+        ],
+    )
+
     failing = {"time": ENDED, "node": "gpu02", "source": "tasks", "status": "failing", "detail": "permission denied"}
     change.append("source_health", pl.DataFrame([failing]))
+    steady = {"node": "gpu01", "workload": f"/job_{NETWORK_JOB}", "interval_ms": 1000, "unit": "tokens", "done": 500}
+    change.append("progress", pl.DataFrame({"time": range(BEGAN + 1, BEGAN + 100)} | steady))
 
 
 def views(connection, since=BEGAN, until=ENDED):
     """Each dashboard, opened on one of the faults."""
-    [(incident,)] = connection.execute("SELECT id FROM incidents WHERE cause = 'storage'").fetchall()
+    [(incident,)] = connection.execute(
+        "SELECT id FROM incidents WHERE cause = 'storage' AND phase = 'ongoing'"
+    ).fetchall()
     values = {"job": NETWORK_JOB, "node": HOT_NODE, "repaired": REPAIRED, "incident": incident, "by": "leaf"}
     return [View(name, since, until, values) for name in DASHBOARDS]

@@ -8,7 +8,7 @@ import msgspec
 
 from stallscope_correlator.query.over import over
 from stallscope_correlator.store.database import Snapshot, text
-from stallscope_correlator.store.manifest import FOREVER, Manifest
+from stallscope_correlator.store.manifest import FOREVER
 from stallscope_correlator.store.schemas import FOLD_DELAY_S, FOLDS, SCHEMAS, TELEMETRY
 from stallscope_correlator.store.summaries import SUMMARISED
 
@@ -38,7 +38,7 @@ def _mark(snapshot: Snapshot) -> str:
     """One of the manifest's times, as a constant by which files can be chosen."""
     manifest = snapshot.manifest
     marks = {
-        "accounts_end": _accounts_end(manifest) or "NULL",
+        "accounts_end": _accounts_end(snapshot) or "NULL",
         "analysed_until": manifest.analysed_until or "NULL",
         "raw_from": manifest.raw_from,
         "minutes_from": manifest.minutes_from,
@@ -47,9 +47,9 @@ def _mark(snapshot: Snapshot) -> str:
     return f"CREATE OR REPLACE MACRO _mark(name) AS CASE name {cases} END"
 
 
-def _accounts_end(manifest: Manifest) -> int | None:
+def _accounts_end(snapshot: Snapshot) -> int | None:
     """Analysis that is only just behind the schedulers is waited for, or the last seconds would show as unmeasured."""
-    known = (part for part in manifest.parts if part.table in ("jobs", "clusters"))
+    manifest, known = snapshot.manifest, [*snapshot.parts("jobs"), *snapshot.parts("clusters")]
     newest = max([0, *manifest.states, *((part.seen or 0) if part.last == FOREVER else part.last for part in known)])
     return manifest.analysed_until if newest <= (manifest.analysed_until or 0) + LONGEST_LAG_S else None
 
@@ -62,12 +62,15 @@ def _latest(snapshot: Snapshot) -> str:
 
 
 def _sizes(snapshot: Snapshot) -> str:
-    """The bytes of each table's files."""
-    listed = text("\n".join(glob.escape(str(snapshot.folder.absolute() / part.path)) for part in snapshot.manifest.parts))
-    files = f"read_blob(string_split({listed}, chr(10)))"
-    rows = f"SELECT parse_path(filename)[-2] AS name, sum(size) AS bytes FROM {files} GROUP BY name"
-    nothing = "SELECT NULL::VARCHAR AS name, NULL::BIGINT AS bytes WHERE false"
-    return f"CREATE OR REPLACE MACRO _sizes() AS TABLE {rows if snapshot.manifest.parts else nothing}"
+    """About how many bytes each table takes, going by its largest file. Asking every file would take seconds."""
+    tables = {table: parts for table in SCHEMAS if (parts := snapshot.parts(table))}
+    if not tables:
+        return "CREATE OR REPLACE MACRO _sizes() AS TABLE SELECT NULL::VARCHAR AS name, 0.0 AS bytes WHERE false"
+    largest = {table: max(parts, key=lambda part: part.rows) for table, parts in tables.items()}
+    times = {table: sum(part.rows for part in parts) / largest[table].rows for table, parts in tables.items()}
+    paths = ", ".join(text(glob.escape(str(snapshot.folder.absolute() / part.path))) for part in largest.values())
+    columns = f"parse_path(filename)[-2] AS name, size * ({_json(times)} ->> name)::DOUBLE AS bytes"
+    return f"CREATE OR REPLACE MACRO _sizes() AS TABLE SELECT {columns} FROM read_blob([{paths}])"
 
 
 def _json(value: object) -> str:

@@ -3,8 +3,6 @@ CREATE OR REPLACE MACRO _job_gpus(id, since, until) AS TABLE
 WITH held AS (FROM _job_nodes(id, since, until)),
 seen AS (
     SELECT DISTINCT node, gpu, workload FROM gpu_holder_over(since, until, INTERVAL 1 HOUR) SEMI JOIN held USING (node)
-    UNION
-    SELECT node, gpu, workload FROM _pending_gpu_holder() SEMI JOIN held USING (node)
 )
 SELECT node, gpu, first_time, last_time
 FROM seen JOIN held USING (node)

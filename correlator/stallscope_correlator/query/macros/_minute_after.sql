@@ -1,0 +1,1 @@
+CREATE OR REPLACE MACRO _minute_after(moment) AS to_timestamp((_ms(moment) + 59999) // 60000 * 60)
