@@ -44,16 +44,16 @@ class Calm:
                 _add_roll_ups(change, table, self._as_minutes(table, rows))
 
     def _results(self) -> Frames:
-        spent = self._seconds_by_state().join(self._jobs(), ["slot", "generation"])
-        seats = spent.explode("node").join(self._watched, ["time", "node"], how="anti")
-        progress = (pl.col("state") == "working").cast(pl.Float32)
-        jobs = seats.unique(["time", "job", "state"]).sort("time", "job")
+        """All of a job's nodes are watched, or none."""
+        jobs, key = self._jobs(), ["slot", "generation"]
+        watched = jobs.explode("node").join(self._watched, "node").select("slot", minute="time").unique()
+        seconds = self._seconds().join(watched, ["slot", "minute"], how="anti", maintain_order="left")
+        seconds = seconds.with_columns(settled=pl.col("minute") + MINUTE)
+        spent = seconds.group_by(*key, "state", "settled", time="minute").len().join(jobs, key).explode("node")
+        timeline = seconds.join(jobs.drop("node"), key, maintain_order="left")
         return {
-            "ledger": seats.with_columns(
-                gpu_ms=pl.col("seconds") * pl.col("gpus") * 1000, settled=pl.col("time") + MINUTE
-            ).sort("time", "job", "node"),
-            # Settled from the beginning, because the latest `settled` here says how far the timeline has been folded.
-            "timeline_minutes": jobs.with_columns(progress=progress, progress_min=progress, settled=self._world.began),
+            "ledger": spent.with_columns(gpu_ms=pl.col("gpus") * pl.col("len") * 1000).sort("time", "job", "node"),
+            "timeline": timeline.with_columns(progress=pl.col("state") == "working"),
         }
 
     def _as_minutes(self, table: str, rows: pl.DataFrame) -> pl.DataFrame:
@@ -66,21 +66,22 @@ class Calm:
             rows = rows.filter((pl.col("time") - self._world.began) % HOUR == 0)
         return rows.join(self._watched, ["time", "node"], how="anti")
 
-    def _seconds_by_state(self) -> pl.DataFrame:
+    def _seconds(self) -> pl.DataFrame:
         schedule, job = self._world.schedule, self._world.schedule.job
         generation, age, running = schedule.occupants(1 + np.arange(DAY))
         worked = age - job["startup_s"]
         saving = (worked >= job["checkpoint_every_s"]) & (worked % job["checkpoint_every_s"] < job["checkpoint_s"])
         unused = np.repeat(self._unused(), MINUTE, axis=0)
         second, slot = np.nonzero(running)
-        seconds = {
-            "time": self._world.began + second // MINUTE * MINUTE,
-            "slot": slot,
-            "generation": generation[running],
-            "state": np.select([worked <= 0, saving, unused], [0, 1, 2], 3)[running],
-        }
-        counted = pl.DataFrame(seconds).group_by(*seconds).agg(seconds=pl.len().cast(pl.Int64))
-        return counted.with_columns(state=STATES.gather(counted["state"]))
+        return pl.DataFrame(
+            {
+                "time": self._world.began + second,
+                "minute": self._world.began + second // MINUTE * MINUTE,
+                "slot": slot,
+                "generation": generation[running],
+                "state": STATES.gather(np.select([worked <= 0, saving, unused], [0, 1, 2], 3)[running]),
+            }
+        )
 
     def _unused(self) -> Array:
         return np.asarray(self._history["working"] & (self._history["pace"] == 0))

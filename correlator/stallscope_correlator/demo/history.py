@@ -28,7 +28,7 @@ from stallscope_correlator.store.writer import Change, Store
 
 BEFORE_S, AFTER_S = 40, 140
 """Raw rows reach so far around a fault: to learn what is normal, and to see the recovery."""
-WARM_UP_S, SLOWEST_COUNTER_S = 60, 10
+WARM_UP_S = 20
 DRAINED_S = 3 * HOUR
 
 
@@ -89,8 +89,7 @@ def _raw_rows(world: World, episode: Episode) -> Frames:
     plan = world.plan(world.fault(episode.mishap, episode.start_s + BEFORE_S))
     engine, sensors = Engine(plan), Sensors(plan)
     engine.second = episode.start_s - WARM_UP_S
-    engine.advance(WARM_UP_S - SLOWEST_COUNTER_S)
-    sensors.read(engine.advance(SLOWEST_COUNTER_S))
+    sensors.read(engine.advance(WARM_UP_S))
     frames = sensors.read(engine.advance(episode.end_s - episode.start_s))
     watched = {table: rows.filter(pl.col("node").is_in(episode.nodes)) for table, rows in frames.items()}
     return {table: rows for table, rows in watched.items() if len(rows)}
@@ -99,8 +98,8 @@ def _raw_rows(world: World, episode: Episode) -> Frames:
 def _as_after_retention(store: Store, until: int) -> None:
     """Queries then read the day from its minutes, and nothing analyses it again."""
     with store.change() as change:
-        manifest = change.manifest
+        manifest, raw = change.manifest, {*SUMMARISED, "timeline"}
         manifest.raw_from = manifest.analysed_until = until
         manifest.parts = [
-            msgspec.structs.replace(part, stage="kept") if part.table in SUMMARISED else part for part in manifest.parts
+            msgspec.structs.replace(part, stage="kept") if part.table in raw else part for part in manifest.parts
         ]

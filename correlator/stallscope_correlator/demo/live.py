@@ -10,8 +10,10 @@ import aiohttp
 from stallscope_collector import wire
 from stallscope_collector.address import Address
 from stallscope_collector.errors import UserError
-from stallscope_correlator.demo.records import Tables, by_kind, known
+from stallscope_collector.service import together
+from stallscope_correlator.demo.records import by_kind, known
 from stallscope_correlator.demo.script import DAY, World
+from stallscope_correlator.records import Record
 from stallscope_correlator.simulation.output import batches
 from stallscope_correlator.simulation.physics.engine import Engine
 from stallscope_correlator.simulation.sensors import Sensors
@@ -37,15 +39,19 @@ class Fleet:
         self._engine.second = DAY
         self._boot, self._sequence = uuid.uuid4().hex, 0
 
-    def advance(self, until_s: int) -> tuple[Tables, list[bytes]]:
+    @property
+    def second(self) -> int:
+        return self._engine.second
+
+    def advance(self, until_s: int) -> tuple[list[Record], list[bytes]]:
         """The scheduler's records as they then stand, and each agent's batch since the last call."""
         self._strike(self._engine.second, until_s)
         self._engine.second = max(self._engine.second, until_s - LONGEST_BACKLOG_S)
         frames = self._sensors.read(self._engine.advance(until_s - self._engine.second))
-        tables = by_kind(known(self._world, until_s))
+        records = list(known(self._world, until_s))
         self._world.schedule.forget(until_s)
         self._sequence += 1
-        return tables, [wire.encode(batch) for batch in batches(frames, self._boot, self._sequence)]
+        return records, [wire.encode(batch) for batch in batches(frames, self._boot, self._sequence)]
 
     def _strike(self, since_s: int, until_s: int) -> None:
         for mishap, first_s in self._firsts:
@@ -56,26 +62,35 @@ class Fleet:
 
 async def play(world: World, correlator: Address, data: Path, now: Callable[[], float]) -> None:
     """The first fault begins at once."""
-    fleet, sent_s = Fleet(world, int(now()) - world.began), DAY
-    async with aiohttp.ClientSession(f"http://{correlator}", headers={"Content-Type": wire.CONTENT_TYPE}) as session:
-        while True:
-            if (due_s := int(now() - world.began) // BATCH_S * BATCH_S) <= sent_s:
+    fleet, unrecorded = Fleet(world, int(now()) - world.began), asyncio.Queue[list[Record]]()
+
+    async def agents() -> None:
+        async with aiohttp.ClientSession(f"http://{correlator}") as session:
+            while True:
+                if (due_s := int(now() - world.began) // BATCH_S * BATCH_S) > fleet.second:
+                    records, bodies = await asyncio.to_thread(fleet.advance, due_s)
+                    unrecorded.put_nowait(records)
+                    await asyncio.gather(*(_send(session, body) for body in bodies))
                 await asyncio.sleep(-now() % BATCH_S)
-                continue
-            tables, bodies = await asyncio.to_thread(fleet.advance, due_s)
-            await asyncio.gather(*(_send(session, body) for body in bodies))
-            # This waits for the correlator's next cycle, so a slow machine gets fewer and larger batches.
-            await asyncio.to_thread(_record, data, tables)
-            sent_s = due_s
+
+    async def scheduler() -> None:
+        """Each turn waits for the correlator's next cycle, which the agents must not."""
+        while True:
+            records = await unrecorded.get()
+            while not unrecorded.empty():
+                records += unrecorded.get_nowait()
+            await asyncio.to_thread(_record, data, records)
+
+    await together(agents, scheduler)
 
 
 async def _send(session: aiohttp.ClientSession, body: bytes) -> None:
-    async with session.post(wire.BATCHES_PATH, data=body) as reply:
+    async with session.post(wire.BATCHES_PATH, data=body, headers={"Content-Type": wire.CONTENT_TYPE}) as reply:
         if not reply.ok:
             raise UserError(f"the correlator refused a batch: {await reply.text()}")
 
 
-def _record(data: Path, tables: Tables) -> None:
+def _record(data: Path, records: list[Record]) -> None:
     with inbox.recording(data) as put:
-        for kind, rows in tables.items():
+        for kind, rows in by_kind(records).items():
             put(kind, rows)

@@ -17,7 +17,6 @@ from stallscope_correlator.simulation.records import CLUSTER
 from stallscope_correlator.simulation.sensors.inventory import MODEL
 from stallscope_correlator.store.records import as_frame
 
-Tables = dict[type[Record], pl.DataFrame]
 EXIT_CODES = {"completed": 0, "failed": 1}
 
 
@@ -33,7 +32,7 @@ def known(world: World, now_s: int) -> Iterator[Record]:
                 yield from _attempt(world, slot, turn, now_s)
 
 
-def by_kind(records: Iterable[Record]) -> Tables:
+def by_kind(records: Iterable[Record]) -> dict[type[Record], pl.DataFrame]:
     grouped = defaultdict(list)
     for record in records:
         grouped[type(record)].append(record)

@@ -12,7 +12,7 @@ from stallscope_correlator.simulation.jobs import Seating, Shape
 
 ENDINGS: dict[JobState, float] = {"completed": 0.8, "cancelled": 0.1, "failed": 0.1}
 OWNERS_PER_TEAM = 3
-VACANT_SHARE = 0.06
+VACANT_SHARE, LONGEST_MEAN_VACANT_S = 0.08, 1200
 """On average, a slot stands empty for this share of a job's length."""
 
 
@@ -60,7 +60,8 @@ class Schedule(Seating):
         """Draw jobs until each slot has one that is yet to start."""
         for index, turns in enumerate(self.turns):
             while (last := turns[-1]).start_s <= until_s:
-                vacant_s = 15 + int(self._dice[index].exponential(VACANT_SHARE * self.slots[index].run_s))
+                mean_s = min(VACANT_SHARE * self.slots[index].run_s, LONGEST_MEAN_VACANT_S)
+                vacant_s = 15 + int(self._dice[index].exponential(mean_s))
                 turns.append(self._draw(index, last.generation + 1, last.end_s + vacant_s))
 
     def drain(self, slot: int, node: int, second: int, for_s: int, reason: str) -> None:

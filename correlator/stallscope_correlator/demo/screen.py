@@ -11,6 +11,7 @@ from rich.text import Text
 from stallscope_correlator.alerts.terminal import STYLES
 from stallscope_correlator.alerts.wording import PHASES, clock, count, duration, one_line
 from stallscope_correlator.records.incidents import Incident, IncidentJob
+from stallscope_correlator.records.jobs import Job
 from stallscope_correlator.settings import CorrelatorSettings
 from stallscope_correlator.store import manifest, records
 from stallscope_correlator.store.database import Snapshot
@@ -26,10 +27,12 @@ def welcome(settings: CorrelatorSettings, program: str) -> Iterator[Text]:
     yield Text("The past day:")
     for each in sorted(records.lasting(snapshot, Incident, 0), key=lambda each: each.start_time or 0):
         yield _line(each, each.start_time or 0, _state(each))
-    hit = sorted(records.lasting(snapshot, IncidentJob, 0), key=lambda each: -each.lost_gpu_seconds)
+    hit = {each.job for each in records.lasting(snapshot, IncidentJob, 0)}
+    # In the shortest of those jobs, the stall is easiest to see.
+    jobs = sorted((each for each in records.lasting(snapshot, Job, 0) if each.job in hit), key=_length_s)
     places = [
         ("The page", f"http://{settings.listen}/"),
-        *(("Why a job was slow", f"{program} explain {each.job} {data}") for each in hit[:1]),
+        *(("Why a job was slow", f"{program} explain {each.job} {data}") for each in jobs[:1]),
         ("Incidents", f"{program} incidents --from 1d {data}"),
         ("Reports", f"{program} report all {data}"),
         ("SQL", f'psql postgresql://demo@{settings.sql.listen}/stallscope -c "{QUERY}"'),
@@ -79,6 +82,10 @@ def _state(incident: Incident) -> str:
     if incident.phase == "recovered":
         return f"resolved, lasted {duration(incident.seen_time - (incident.start_time or 0))}"
     return f"ended ({PHASES[incident.phase].format(merged_into=incident.merged_into)})"
+
+
+def _length_s(job: Job) -> int:
+    return (job.seen_time or 0) - (job.start_time or 0)
 
 
 def _incidents(data: Path, since: int) -> list[Incident]:

@@ -1,6 +1,6 @@
 """The two ways out: straight into a data directory, or as the batches that agents would send."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
@@ -56,12 +56,18 @@ def batches(frames: Frames, boot: str, sequence: int) -> list[wire.Batch]:
     """One batch for each node that has rows."""
     blocks: dict[str, dict[str, wire.Block]] = defaultdict(dict)
     for table, rows in frames.items():
-        for (node,), own in rows.partition_by("node", as_dict=True, include_key=False).items():
-            blocks[node][table] = _block(own)
+        for node, block in _blocks(rows.sort("node", maintain_order=True)):
+            blocks[node][table] = block
     return [wire.Batch(node, boot, sequence, tables) for node, tables in blocks.items()]
 
 
-def _block(rows: pl.DataFrame) -> wire.Block:
-    labels, measures = rows.select(pl.col(pl.String)), rows.select(pl.exclude(pl.String)).drop("time")
-    cells = measures.fill_null(wire.NULL).to_numpy().astype("<i8").tobytes(order="C")
-    return wire.Block(rows["time"].to_list(), labels.to_dict(as_series=False), measures.columns, cells)
+def _blocks(rows: pl.DataFrame) -> Iterator[tuple[str, wire.Block]]:
+    """The rows leave polars once, because each call to it costs more than a node's block does."""
+    texts = rows.select(pl.col(pl.String)).to_dict(as_series=False)
+    measures = rows.select(pl.exclude(pl.String)).drop("time")
+    times, cells = rows["time"].to_list(), measures.fill_null(wire.NULL).to_numpy(order="c").astype("<i8")
+    first = 0
+    for node, count in Counter(texts.pop("node")).items():
+        own, first = slice(first, first + count), first + count
+        labels = {name: values[own] for name, values in texts.items()}
+        yield node, wire.Block(times[own], labels, measures.columns, cells[own].tobytes(order="C"))
