@@ -13,6 +13,8 @@ from stallscope_correlator.web.measures import LAYERS, SOURCES
 from stallscope_correlator.web.window import Window, window
 
 POLL_HOLDS_S = 60
+MOST_NODES = 64
+"""Of the culprit's, and as many peers."""
 AttemptKey = tuple[str | None, str, int | None]
 """Cluster, job and attempt."""
 
@@ -55,7 +57,8 @@ class Layers(msgspec.Struct):
     plots: list[Plot]
     shades: list[Shade]
     not_measured: list[str]
-    """The layers that have no plot."""
+    """The layers that have no plot. Without a job, work is not among them."""
+    nodes_left_out: int = 0
 
 
 def load(
@@ -65,12 +68,17 @@ def load(
     database.register(views, "given_attempts", pl.DataFrame(attempts, schema, orient="row"))
     database.register(views, "given_culprits", pl.DataFrame({"node": blame.nodes}, {"node": pl.String}))
     for name in ("chosen", "held", "hosts", "members", "wired"):
-        queries.rows(views, queries.text(f"scope/{name}"), since=since, until=until, **blame._asdict())
+        queries.rows(
+            views, queries.text(f"scope/{name}"), since=since, until=until, most_nodes=MOST_NODES, **blame._asdict()
+        )
     [limits] = queries.rows(views, queries.text("scope/limits"))
+    left_out = limits.pop("nodes_left_out")
     axis = window(since, until, **limits)
     plots = [plot for source in SOURCES for plot in _plots(views, source, blame, axis)]
     plots.sort(key=lambda plot: list(LAYERS).index(plot.layer))
-    return Layers(*axis, plots, shades, [layer for layer in LAYERS if all(plot.layer != layer for plot in plots)])
+    expected = (layer for layer in LAYERS if attempts or layer != "work")
+    not_measured = [layer for layer in expected if all(plot.layer != layer for plot in plots)]
+    return Layers(*axis, plots, shades, not_measured, left_out)
 
 
 def _plots(views: Connection, name: str, blame: Blame, axis: Window) -> Iterator[Plot]:

@@ -75,7 +75,8 @@ def load(views: Connection, snapshot: Snapshot, hosts: str, now: int) -> Overvie
 def _sight(snapshot: Snapshot, hosts: str, now: int) -> Sight:
     latest, analysed = snapshot.manifest.latest, snapshot.manifest.analysed_until
     listed = (each.node for each in records.lasting(snapshot, NodeState) if each.gpus != 0)
-    expected = set(map(short_name, (*listed, *hostlist.expand(hosts), *latest)))
+    heard_lately = (node for node, time in latest.items() if time >= now - RECENT_S)
+    expected = set(map(short_name, (*listed, *hostlist.expand(hosts), *heard_lately)))
     reporting = {short_name(node) for node, time in latest.items() if time >= now - REPORTING_WITHIN_S}
     is_current = bool(reporting) and (analysed or 0) >= now - LONGEST_LAG_S
     return Sight(len(reporting), sorted(expected - reporting), max(latest.values(), default=None), analysed, is_current)

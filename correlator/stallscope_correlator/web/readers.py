@@ -39,7 +39,7 @@ class Readers:
         self._readings: set[_Reading] = set()
 
     async def run(self, read: Callable[[Connection], Result]) -> Result:
-        """Raises `BusyError` or `TimeoutError`. Work that nobody waits for any more is stopped."""
+        """Raises `BusyError` or `TimeoutError`. Work that is given up on is stopped."""
         if len(self._readings) >= self._limits.admitted:
             raise BusyError
         self._readings.add(reading := _Reading())

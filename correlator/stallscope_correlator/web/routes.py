@@ -77,7 +77,7 @@ class Pages:
         except BusyError:
             raise RefusedError(HTTPStatus.SERVICE_UNAVAILABLE, "Too many pages are being made. Try again.") from None
         except TimeoutError:
-            reason = "This took too long and was stopped. Ask for a shorter range with `since` and `until`."
+            reason = "This took too long. Try again, or ask for a shorter range with `since` and `until`."
             raise RefusedError(HTTPStatus.GATEWAY_TIMEOUT, reason) from None
         except UserError as error:
             log.warning("a page could not be made: %s", error)

@@ -44,15 +44,17 @@ class Chart:
         self.shades = dict(self._shades())
 
     def groups(self) -> Iterator[Group]:
-        """The work, then the layer of the leading cause, and then the others."""
+        """The work, then the layers of the leading cause and of a feed or loop at fault, and then the others."""
         leading = [LAYER_OF_CAUSE.get(shade.cause, "work") for shade in self.layers.shades[:1]]
+        leading += [plot.layer for plot in self.layers.plots if plot.culprit and plot.device in ("feed", "loop")]
         for layer in dict.fromkeys(["work", *leading, *LAYERS]):
             plots = [plot for plot in self.layers.plots if plot.layer == layer]
             zeros = [plot for plot in plots if layer != "work" and not _highest(plot)]
             strips = [_strip(plot) for plot in plots if plot not in zeros]
             read = {plot.name for plot in plots}
             unread = [each.title for name, each in MEASURES.items() if each.layer == layer and name not in read]
-            yield Group(LAYERS[layer], strips, [plot.title for plot in zeros], unread)
+            if plots or layer in self.layers.not_measured:
+                yield Group(LAYERS[layer], strips, [plot.title for plot in zeros], unread)
 
     def _shades(self) -> Iterator[tuple[str, str]]:
         """One outline for each cause."""

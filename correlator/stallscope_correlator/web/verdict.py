@@ -1,6 +1,5 @@
 """What is said of a job, to an operator and to its user."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from stallscope_correlator.alerts.advice import ACTIONS
@@ -52,7 +51,7 @@ def _sentences(gpu_seconds: Mapping[str, float], stalls: Sequence[Stall]) -> Ite
     else:
         yield "It has not begun to compute."
     if 0 < unmeasured < total:
-        yield f"{math.ceil(unmeasured / total * 100)}% of its time was not measured."
+        yield f"Of its time, {share(unmeasured / total)} was not measured."
 
 
 def _whose(stall: Stall) -> str:

@@ -4,8 +4,10 @@ import math
 from typing import NamedTuple
 
 MOST_POINTS = 240
-MOST_NODE_ROWS = 600_000
+MOST_EFFORT = 120_000
 """Nodes times rows for each, above which the next coarser roll-up is read."""
+PASSING_OVER = 1 / 15
+"""What the rows of the rest of the fleet cost, against those that are plotted."""
 LONGEST_RAW_S = 3600
 MINUTE, HOUR = 60, 3600
 STEPS_S = (1, 2, 5, 10, 15, *(MINUTE * n for n in (1, 2, 5, 10, 15, 30)))
@@ -36,12 +38,13 @@ class Window(NamedTuple):
         return (self.until - self.since) // self.step_s
 
 
-def window(since: int, until: int, nodes: int, raw_from: int = 0, minutes_from: int = 0) -> Window:
+def window(since: int, until: int, nodes: int, fleet: int, raw_from: int = 0, minutes_from: int = 0) -> Window:
     """Whole steps that cover the range, as fine as retention has left and as can be read quickly."""
     length_s = until - since
-    if since < minutes_from or nodes * length_s > MOST_NODE_ROWS * MINUTE:
+    raw_effort = (nodes + fleet * PASSING_OVER) * length_s
+    if since < minutes_from or raw_effort > MOST_EFFORT * MINUTE:
         finest_s = HOUR
-    elif since < raw_from or nodes * length_s > MOST_NODE_ROWS or length_s > LONGEST_RAW_S:
+    elif since < raw_from or raw_effort > MOST_EFFORT or length_s > LONGEST_RAW_S:
         finest_s = MINUTE
     else:
         finest_s = 1

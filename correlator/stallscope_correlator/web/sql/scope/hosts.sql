@@ -1,4 +1,5 @@
 -- The short names of the nodes to plot: the jobs' and the culprit's. With no job, the most alike by name are its peers.
+-- Of many, always the same few are taken.
 CREATE OR REPLACE TEMP TABLE hosts AS
 WITH used AS (
     SELECT node FROM grants SEMI JOIN chosen USING (cluster, job, attempt)
@@ -15,11 +16,15 @@ suspects AS (
 alike AS (
     SELECT node FROM _latest()
     WHERE NOT EXISTS (FROM chosen) AND short_name(node) NOT IN (SELECT short_name(node) FROM suspects)
-    ORDER BY levenshtein(node, (SELECT min(node) FROM suspects)), node
+    ORDER BY levenshtein(short_name(node), (SELECT min(short_name(node)) FROM suspects)), node
     LIMIT 16
 )
--- A file system's clients only wait for it.
-SELECT short_name(node) AS host, bool_or(is_suspect) AND coalesce($kind, '') NOT IN ('mount', 'server') AS blamed
+SELECT
+    short_name(node) AS host,
+    -- A file system's clients only wait for it.
+    bool_or(is_suspect) AND coalesce($kind, '') NOT IN ('mount', 'server') AS blamed,
+    count(*) OVER () AS in_all
 FROM (SELECT node, true AS is_suspect FROM suspects UNION ALL SELECT node, false FROM (FROM used UNION FROM alike))
 WHERE node IS NOT NULL
 GROUP BY host
+QUALIFY row_number() OVER (PARTITION BY blamed ORDER BY hash(host)) <= $most_nodes

@@ -1,0 +1,63 @@
+"""The size and cost of the page of a simulated job on 1,024 nodes, for a minute of raw rows and for 30 days."""
+
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+import polars as pl
+
+from stallscope_correlator.history.roll_up import roll_up
+from stallscope_correlator.query import open_views
+from stallscope_correlator.reports.attempts import find
+from stallscope_correlator.simulation import output, scenario
+from stallscope_correlator.store.writer import open_store
+from stallscope_correlator.web import html, job
+from stallscope_correlator.web.measures import SOURCES
+from stallscope_correlator.web.readers import Limits
+from stallscope_correlator.web.window import Span
+
+NODES, DAYS = 1024, 30
+LARGEST_KB = 200
+
+
+def run():
+    with TemporaryDirectory() as folder:
+        began = _write(Path(folder))
+        minute_kb, minute_s = _page(Path(folder), Span(began, began + 60))
+        month_kb, month_s = _page(Path(folder), Span(began - DAYS * 86_400, began + 60))
+    print(f"one minute: {minute_kb:.0f} kB in {minute_s:.1f} CPU-seconds")
+    print(f"{DAYS} days of {NODES:,} simulated nodes: {month_kb:.0f} kB in {month_s:.1f} CPU-seconds")
+    return max(minute_kb, month_kb) <= LARGEST_KB
+
+
+def _write(folder):
+    """Earlier hours are copies of the simulated one, so they compress better than real ones, and draw flat lines."""
+    family = scenario.load_set("development")["healthy"]
+    large = {"shape": "language", "nodes": NODES, "start_s": -100}
+    changes = {"duration_s": 60, "job": large, "neighbours": [], "cluster": family.cluster | {"rails": 8}}
+    plan = scenario.draw(msgspec.structs.replace(family, **changes), seed=1)
+    with open_store(folder) as store:
+        output.write_run(store, plan)
+        while roll_up(store):
+            pass
+        parts = [part for part in store.manifest.parts if part.table in {f"{name}_hours" for name in SOURCES}]
+        with store.change() as change:
+            for part in parts:
+                hour = pl.read_parquet(folder / part.path)
+                for day in range(DAYS):
+                    earlier = (pl.col("time") - pl.duration(days=day, hours=hours) for hours in range(1, 25))
+                    change.add_part(part.table, pl.concat(map(hour.with_columns, earlier)))
+    return plan.began
+
+
+def _page(folder, span):
+    with open_views(folder) as views:
+        [attempt] = find(views, "1000")
+    with open_views(folder) as views:
+        views.execute(f"SET threads = {Limits().cores_each}; SET memory_limit = '{Limits().memory_mib_each} MiB'")
+        start = time.process_time()
+        page = job.load(views, attempt, [], span)
+        size = len(html.job(page, "./").encode())
+    assert all(plot.peers.median[len(plot.peers.median) // 2] is not None for plot in page.layers.plots[:4])
+    return size / 1000, time.process_time() - start
