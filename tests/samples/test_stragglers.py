@@ -89,7 +89,11 @@ def batch_times(samples, job, first, last):
 
 def test_a_worker_slowed_on_purpose_is_the_straggler(samples, tmp_path):
     stalls, ranks, _ = verdicts(tmp_path, operations(samples, "AR", 230), ranks_per_node=2)
-    assert {(cause, part, *culprits) for cause, part, culprits, *_ in stalls} == {("straggler", *ranks[0])}
+    assert {(cause, part, *culprits) for cause, part, culprits, *_ in stalls if culprits} == {("straggler", *ranks[0])}
+    # Between its waits for that rank, the pipeline's own bubbles show as imbalance.
+    with open_views(tmp_path) as views:
+        lost = dict(views.sql("SELECT cause, sum(lost_gpu_seconds) FROM stalls GROUP BY cause").fetchall())
+    assert lost["straggler"] > 0.8 * sum(lost.values())
 
 
 @pytest.mark.parametrize(("name", "ranks_per_node"), [("ST", 8), ("SE", 4)])

@@ -6,16 +6,18 @@ from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import msgspec
+import polars as pl
+
 from stallscope_collector import wire
 from stallscope_collector.machine import recording
 from stallscope_collector.machine.replay import ReplayMachine
 from stallscope_collector.probes import Probes
 from stallscope_collector.tables.gpu import Gpu, GpuHolder
-from stallscope_correlator.attribution.analysis import Analysis
+from stallscope_correlator.attribution.analysis import Analysis, State
 from stallscope_correlator.attribution.runner import update_results
 from stallscope_correlator.ingest.flush import store_batches
-from stallscope_correlator.query import open_views
-from stallscope_correlator.reports.results import results
+from stallscope_correlator.reports.results import Results, Stall
 from stallscope_correlator.store.records import put
 from stallscope_correlator.store.writer import open_store
 from tests.support.recordings import CHECKPOINT, LOADER, NCCL, RESNET, path_of
@@ -119,10 +121,24 @@ def store_scenes(folder, startup_grace_s=600, records=(), **scenes):
 
 
 def judge(scene, startup_grace_s=600, **other_nodes):
-    with TemporaryDirectory() as folder:
-        store_scenes(Path(folder), startup_grace_s, n1=scene, **other_nodes)
-        with open_views(Path(folder)) as views:
-            return results(views)
+    """In one step of analysis, which is quickest. test_runner.py shows that other steps give the same."""
+    with TemporaryDirectory() as folder, open_store(Path(folder)) as store:
+        with store.change() as change:
+            store_batches(
+                change, (each for node, rows in ({"n1": scene} | other_nodes).items() for each in batches(rows, node))
+            )
+        until = max(store.manifest.latest.values())
+        tables = _analysis(startup_grace_s).advance(State(BEGAN - 1), store.snapshot(), until, provisional=True)
+    rows = (
+        tables["stalls"].sort("start_time", "job").rename(lambda name: name.removesuffix("_time")).to_dicts()
+        if "stalls" in tables
+        else []
+    )
+    booked = tables["ledger"].group_by("state").agg(pl.col("gpu_ms").sum() / 1000)
+    return Results(msgspec.convert(rows, list[Stall], strict=False), dict(booked.iter_rows()), blind_spots=[])
+
+
+_analysis = cache(Analysis)
 
 
 def spans(found):

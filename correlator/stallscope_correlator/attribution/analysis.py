@@ -25,7 +25,7 @@ TELEMETRY = (
     *("gpu", "gpu_counters", "gpu_holder", "cgroup", "tasks", "progress", "host", "event"),
     *("nic", "tcp", "rdma_port", "nic_flow", "disk", "mount", "mount_target", "mount_space", "job_mount"),
 )
-SELDOM_WRITTEN = ("gpu_info", "pci_device", "jobs", "grants")
+SELDOM_WRITTEN = ("gpu_info", "pci_device", "jobs", "grants", "clusters")
 STEPS = (
     *("seats", "layouts", "seating", "looks", "allocations", "gpu_work"),
     *("gpu_signals", "peer_signals"),
@@ -34,6 +34,7 @@ STEPS = (
 LOOK_COLUMNS = pl.Schema({"gpu": pl.String(), "t": pl.Int64(), "node": pl.String(), "jobs": pl.List(pl.String)})
 VERDICT_COLUMNS = pl.Schema(
     {"job": pl.String(), "t": pl.Int64(), "state": pl.String(), "lost": pl.Float64(), "progress": pl.Float64()}
+    | {"second_cause": pl.String(), "second_lost": pl.Float64()}
 )
 
 
@@ -104,8 +105,11 @@ class Analysis:
         inquest = Inquest(self._workspace)
         for job, tracker in list(state.trackers.items()):
             moments = tracker.settle(until) + (tracker.conclude(still_running=job in holding) if provisional else [])
-            seconds += [(job, each.t, each.state, each.lost, each.progress) for each in moments]
-            for stall in filter(None, [*tracker.closed, *tracker.standing.stalls, tracker.stall]):
+            seconds += [
+                (job, each.t, each.state, each.lost, each.progress, each.second_cause, each.second_lost)
+                for each in moments
+            ]
+            for stall in filter(None, [*tracker.closed, *tracker.standing.stalls, tracker.stall, tracker.second.stall]):
                 stall.hear(partial(inquest.answer, job))
             stalls += [stall.row(job) for stall in tracker.closed]
             tracker.closed = []

@@ -1,12 +1,12 @@
 """A job's normal: the median of five-second blocks, drawn evenly from about its last hour outside stalls."""
 
 import math
-from statistics import fmean, median
+from statistics import median
 
 import msgspec
 
 from stallscope_correlator.attribution import work
-from stallscope_correlator.attribution.signals import UNMEASURED, Moment, Signals, summarise
+from stallscope_correlator.attribution.signals import UNMEASURED, Moment, Signals, mean_of, median_of
 
 BLOCK_S = 5
 FEWEST_BLOCKS = 3
@@ -36,7 +36,7 @@ class Baseline(msgspec.Struct):
         now = block[-1].t
         if now % (BLOCK_S * self.stride) or not any(work.is_computing(moment.signals) for moment in block):
             return
-        self.blocks[now] = summarise((moment.signals for moment in block), fmean)
+        self.blocks[now] = mean_of(moment.signals for moment in block)
         if len(self.blocks) > MOST_BLOCKS:
             self._thin()
         if len(self.blocks) >= FEWEST_BLOCKS:
@@ -45,7 +45,7 @@ class Baseline(msgspec.Struct):
 
     def learn_checkpoint(self, moments: list[Moment]) -> None:
         """A slow one moves the usual rate only a little."""
-        rate = summarise((moment.signals for moment in moments), fmean).written_mib
+        rate = mean_of(moment.signals for moment in moments).written_mib
         if rate > 0:
             usual = 0.95 * self.checkpoint_mib
             self.checkpoint_mib = usual if usual > rate else rate
@@ -60,7 +60,7 @@ class Baseline(msgspec.Struct):
             del self.blocks[min(self.blocks)]
 
     def _summarise(self, blocks: list[Signals[float]]) -> None:
-        self.normal = summarise(blocks, median)
+        self.normal = median_of(blocks)
         losses = sorted(map(self.loss, blocks), reverse=True)
         self.noise = MAD_TO_SIGMA * median(map(abs, losses))
         self.usual_dip = losses[len(losses) // 5] if len(losses) >= 10 else 0

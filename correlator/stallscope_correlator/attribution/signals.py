@@ -1,10 +1,12 @@
 """What attribution knows about one job in one second. The files in `sql/` compute it."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from typing import Generic, TypeVar
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
 Value = TypeVar("Value")
 
@@ -153,7 +155,10 @@ class Moment(msgspec.Struct):
     places: Places
     state: str = "working"
     lost: float = 0
-    """The share of the second that is booked to `state`. The rest is `working`."""
+    """The share of the second that is booked to `state`."""
+    second_cause: str | None = None
+    second_lost: float = 0
+    """The share that goes to a fault on top of the first."""
     progress: float | None = None
     """Work as a share of normal, once there is something to compare with."""
     standing_loss: float = 0
@@ -163,11 +168,23 @@ class Moment(msgspec.Struct):
 UNMEASURED: Signals[float] = Signals(*[math.nan] * len(Signals.__struct_fields__))
 
 
-def summarise(many: Iterable[Signals[float]], statistic: Callable[[Sequence[float]], float]) -> Signals[float]:
-    """Apply a statistic to each signal. One that was measured less than half of the time is not measured."""
+def mean_of(many: Iterable[Signals[float]]) -> Signals[float]:
+    values, known = _table(many)
+    return _if_mostly_known(np.nansum(values, axis=0) / np.maximum(known, 1), known, len(values))
 
-    def one(values: Sequence[float]) -> float:
-        known = [value for value in values if not math.isnan(value)]
-        return statistic(known) if 2 * len(known) >= len(values) else math.nan
 
-    return Signals(*map(one, zip(*map(msgspec.structs.astuple, many), strict=True)))
+def median_of(many: Iterable[Signals[float]]) -> Signals[float]:
+    values, known = _table(many)
+    values.sort(axis=0)  # NaN goes last.
+    middle = np.take_along_axis(values, np.stack([(known - 1) // 2, known // 2]), axis=0)
+    return _if_mostly_known(middle.mean(axis=0), known, len(values))
+
+
+def _table(many: Iterable[Signals[float]]) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    values = np.array(list(map(msgspec.structs.astuple, many)), np.float64)
+    return values, np.count_nonzero(~np.isnan(values), axis=0)
+
+
+def _if_mostly_known(summary: NDArray[np.float64], known: NDArray[np.int64], rows: int) -> Signals[float]:
+    """A signal that was measured less than half of the time is not measured."""
+    return Signals(*np.where(2 * known >= rows, summary, math.nan).tolist())

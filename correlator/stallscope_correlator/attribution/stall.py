@@ -50,12 +50,15 @@ class Stall(msgspec.Struct):
         for moment in moments:
             if self.start + self.booked_s == moment.t < min(until, self.end):
                 # Work comes in bursts. A second above normal offsets later ones, or noise alone would count as loss.
-                owed = baseline.loss(moment.signals) - self.surplus_s
+                owed = baseline.loss(moment.signals) - moment.second_lost - self.surplus_s
                 self.surplus_s = max(0, -owed)
-                self.take(moment, min(1, max(0, owed)))
+                self.take(moment, min(1 - moment.second_lost, max(0, owed)))
 
     def take(self, moment: Moment, lost: float) -> None:
         moment.state, moment.lost = self.verdict.cause, lost
+        self.count(moment, lost)
+
+    def count(self, moment: Moment, lost: float) -> None:
         self.booked_s += 1
         self.lost_s += lost
         self.lost_gpu_s += lost * moment.gpus

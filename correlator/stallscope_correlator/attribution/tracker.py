@@ -10,6 +10,7 @@ from stallscope_correlator.attribution.baseline import BLOCK_S, Baseline
 from stallscope_correlator.attribution.causes import INFERRED_S, WITNESSED_S
 from stallscope_correlator.attribution.diagnosis import Verdict, diagnose
 from stallscope_correlator.attribution.onset import SLOW, seconds_since_onset
+from stallscope_correlator.attribution.second_fault import SecondFault
 from stallscope_correlator.attribution.signals import Moment
 from stallscope_correlator.attribution.stall import Stall
 from stallscope_correlator.attribution.standing import Standing
@@ -27,6 +28,7 @@ LATEST_S = 8
 DISSENT_S = 6
 PAUSE_S = 3
 INQUIRY_S = 20
+SETTLED_REVIEW_S = 3
 STARTED_AFTER_S, STARTED_WITHIN_S = 3, 15
 
 
@@ -37,6 +39,7 @@ class Tracker(msgspec.Struct):
     """Measured seconds that are not yet settled."""
     baseline: Baseline = msgspec.field(default_factory=Baseline)
     stall: Stall | None = None
+    second: SecondFault = msgspec.field(default_factory=SecondFault)
     standing: Standing = msgspec.field(default_factory=Standing)
     open_from: int = 0
     """No new stall may begin before this."""
@@ -142,12 +145,15 @@ class Tracker(msgspec.Struct):
     def _review(self, stall: Stall) -> None:
         """Reconsider the cause in the light of the newest second."""
         age = stall.end - stall.start
+        if age > REACH_S and stall.end % SETTLED_REVIEW_S and not (stall.dissent_s or self.second.stall):
+            return
         latest = self._since(stall.start if age <= YOUNG_S else stall.end - LATEST_S)
         verdict = self._diagnose(latest)
         if verdict and age <= YOUNG_S and age >= verdict.finding.shortest_s:
             stall.verdict, stall.dissent_s = verdict, 0
         elif verdict and verdict.cause == stall.verdict.cause:
             stall.dissent_s = 0
+            self.closed += filter(None, [self.second.observe(latest, list(map(self._loss, latest)), verdict)])
             if age <= REACH_S and (whole := self._diagnose(self._since(stall.start))) and whole.cause == verdict.cause:
                 stall.verdict = whole
         else:
@@ -179,7 +185,11 @@ class Tracker(msgspec.Struct):
         self.baseline.forget_since(moments[0].t)
 
     def _close(self, *, ongoing: bool = False) -> None:
+        if second := self.second.end():
+            second.ongoing = ongoing
+            self.closed.append(second)
         if stall := self.stall:
+            self.second = SecondFault()
             stall.book(self.recent, self.baseline, until=stall.end)
             own = [moment for moment in self._since(stall.start) if moment.t < stall.end] if self.recent else []
             if own and stall.verdict.cause == "checkpoint":

@@ -10,13 +10,12 @@ from msgspec.structs import astuple
 
 from stallscope_correlator.attribution import work
 from stallscope_correlator.attribution.baseline import Baseline
-from stallscope_correlator.attribution.signals import UNMEASURED, Moment, Signals, summarise
+from stallscope_correlator.attribution.signals import UNMEASURED, Moment, Signals, mean_of
 
 STEADY_FLOW_MIB = 1
 """Below this rate, reads or traffic are housekeeping and say nothing about a job's progress."""
 STEADY_FLOW_SEGMENTS = 700
 LINK_EFFICIENCY, BUSY_LINK = 0.9, 0.1
-TOP_SM_ACTIVITY = 0.95
 
 
 class Reading(NamedTuple):
@@ -51,9 +50,10 @@ class Reading(NamedTuple):
 
 class Window:
     def __init__(self, moments: Sequence[Moment], baseline: Baseline, ongoing: str | None = None) -> None:
-        now, normal = summarise((moment.signals for moment in moments), fmean), baseline.normal or UNMEASURED
+        now, normal = mean_of(moment.signals for moment in moments), baseline.normal or UNMEASURED
         losses = [baseline.loss(moment.signals) for moment in moments]
         self._moments = moments
+        self.gpus = moments[-1].gpus
         self.signals: Signals[Reading] = Signals(*map(Reading, astuple(now), astuple(normal)))
         self.measure = work.best_measure(now, normal)
         self.has_past = self.measure is not None
@@ -126,7 +126,7 @@ class Window:
     def slow_clock_costs(self) -> float:
         """By peers: the slowest GPU sets the pace, and the others wait for as long as it is the busier."""
         excess = self.signals.busiest_excess
-        return excess.now / TOP_SM_ACTIVITY if excess.measured else self.signals.clock_lag.now
+        return excess.now / work.TOP_SM_ACTIVITY if excess.measured else self.signals.clock_lag.now
 
     def slow_link_costs(self, lag: Reading, load: Reading) -> float:
         """By peers: the time that a sound link would save, if the GPUs do wait that long."""

@@ -13,7 +13,7 @@ from stallscope_correlator.query.catalogue import Catalogue
 from stallscope_correlator.store import database, manifest
 from stallscope_correlator.store.database import Connection, Snapshot
 
-_LISTS_VIEWS = re.compile(r"\b(show|information_schema|pragma|describe\W*$|(pg|duckdb|sqlite)_\w+)", re.IGNORECASE)
+_LISTS_VIEWS = re.compile(r"\b(show\b|information_schema|pragma|describe\W*$|(pg|duckdb|sqlite)_\w+)", re.IGNORECASE)
 
 
 @contextmanager

@@ -36,15 +36,22 @@ def explain(views: Connection, attempt: Attempt, width: int, others: Sequence[At
         attempt.key,
     ).fetchall()
     title = f"Job {attempt.job}" + (f" on {_some(nodes)}" if nodes else "")
-    chart = [] if first is None else [timeline.draw(views, attempt, int(first), int(last), width), ""]
+    chart: list[RenderableType] = []
     if first is None:
         first, last = attempt.since, attempt.until
+    else:
+        chart = [timeline.draw(views, attempt, int(first), int(last), width), ""]
     if first is not None and last is not None:
         title += f", {_moment(first):%Y-%m-%d %H:%M:%S} to {_clock(last, first)} UTC ({duration(last - first)})"
     heading = [text(title, "bold"), *_record(attempt, others)]
     if not found.gpu_seconds:
         return Group(*heading, Text("It has held no GPU."))
-    details = [*chart, *_stalls(found.stalls, first), _ledger(found.gpu_seconds), *_blind_spots(found)]
+    details: list[RenderableType] = [
+        *chart,
+        *_stalls(found.stalls, first),
+        _ledger(found.gpu_seconds),
+        *_blind_spots(found),
+    ]
     return Group(*heading, _verdict(found.gpu_seconds), "", *details)
 
 

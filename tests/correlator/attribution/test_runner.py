@@ -87,3 +87,20 @@ def test_old_states_are_thinned_out(tmp_path):
 )
 def test_watermark(latest, expected):
     assert watermark(Manifest(version=1, latest=latest), now=1000.4) == expected
+
+
+@pytest.mark.parametrize("states_are_usable", [True, False])
+def test_results_outlive_their_raw_rows_when_late_rows_or_new_rules_come(states_are_usable, tmp_path):
+    scene = phase("resnet", 40) + phase("slow disk", 20) + phase("resnet", 150)
+    first, *rest = batches(scene, seconds_each=70)
+    deliver(tmp_path, [[first, rest[0]], rest[1:]])
+    before = everything(tmp_path)["stalls"]
+    with open_store(tmp_path) as store, store.change() as change:
+        change.manifest.parts = [part for part in change.manifest.parts if part.table != "cgroup"]
+        change.manifest.raw_from, change.manifest.unanalysed_from = BEGAN + 120, BEGAN
+    for state in () if states_are_usable else (tmp_path / "states").iterdir():
+        state.write_bytes(b"")
+    deliver(tmp_path, [[]])
+    after = everything(tmp_path)
+    assert (len(before), after["stalls"]) == (1, before)
+    assert sum(row[4] for row in after["ledger"]) == 210_000

@@ -6,7 +6,7 @@ import pytest
 
 from stallscope_collector.tables.gpu import GpuHolder, GpuInfo
 from stallscope_correlator.query import open_views
-from stallscope_correlator.records.clusters import NodeState
+from stallscope_correlator.records.clusters import ClusterState, NodeState
 from stallscope_correlator.records.jobs import Grant, Job
 from tests.support.scenes import BEGAN, adding, between, edit, on_gpus, phase, store_scenes
 
@@ -99,6 +99,7 @@ def test_shares_of_a_gpu_add_up_to_what_was_granted_and_are_unmeasured(booked):
 def test_both_kinds_of_disagreement_with_the_scheduler_are_listed(booked):
     scene = on_gpus(empty(60), run_by("pid:42", phase("resnet", 60)))
     listed = NodeState(cluster="c", node="n1", state="available", start_time=0)
+    followed = ClusterState(cluster="c", scheduler="slurm", status="ok", seen_time=BEGAN + 60)
     query = "SELECT kind, job, round(gpu_hours * 3600) FROM disagreements ORDER BY kind"
-    found = booked(query, grant(), grace_s=20, records=[listed], n1=scene)
+    found = booked(query, grant(), grace_s=20, records=[listed, followed], n1=scene)
     assert found == [("never_used", "7", 40), ("not_granted", "n1:42", 60)]

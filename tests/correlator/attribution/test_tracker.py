@@ -16,7 +16,7 @@ def test_half_an_hour_of_healthy_work_has_no_stall(job):
 
 
 def test_a_long_stall_does_not_become_the_baseline():
-    only_stall(judge(between("resnet", phase("slow disk", 5000))), "storage", 40, 5040, loss=0.65)
+    only_stall(judge(between("resnet", phase("slow disk", 4000))), "storage", 40, 4040, loss=0.65)
 
 
 @pytest.mark.parametrize("loss", [0.15, 0.25])

@@ -6,8 +6,8 @@ from typing import NamedTuple
 LEAST_TROUBLED = 0.4
 LEAST_EXPLAINED = 0.6
 NEARLY_AS_MUCH = 0.75
-SOUND_WITNESS = 1.5
-"""A sound member counts this much more against a part than a troubled one counts for it."""
+SOUND_WITNESS = 0.6
+"""What a sound member counts against a part. It may just not be exposed, as when its traffic stays below a switch."""
 
 
 class Part(NamedTuple):

@@ -6,7 +6,7 @@ WITH wired AS (
     WHERE list_contains($kinds, kind) AND epoch(start_time) < $until AND coalesce(epoch(end_time) >= $until, true)
 ),
 named AS (SELECT device, via, short_name(node) AS host FROM devices)
-SELECT kind, part, list(device) AS devices
+SELECT kind, part, list(DISTINCT device) AS devices
 FROM named JOIN wired USING (host)
 WHERE named.via IS NULL OR wired.via IS NULL OR list_contains(named.via, wired.via)
 GROUP BY kind, part

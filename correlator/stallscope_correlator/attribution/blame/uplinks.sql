@@ -9,7 +9,8 @@ WITH ports AS (
         arg_max(mib_per_s(tx_kib, interval_ms) * 8.388608 / rate_mbit_per_s, t) AS load
     FROM switch_port
     SEMI JOIN (SELECT unnest(uplink_ports) AS port FROM parts WHERE part = $switch) USING (port)
-    WHERE switch = $switch AND t >= $until - getvariable('memory_s') AND t < $until
+    WHERE (switch = $switch OR switch IN (SELECT guid FROM parts WHERE part = $switch))
+        AND t >= $until - getvariable('memory_s') AND t < $until
     GROUP BY port
 ),
 compared AS (

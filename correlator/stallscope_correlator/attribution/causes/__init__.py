@@ -12,6 +12,7 @@ WITNESSED_S = 4
 INFERRED_S = 10
 
 
+CLOCKS, HOST, NETWORK = ("heat and power",), ("storage", "CPUs and memory"), ("network",)
 FABRIC = ("leaf", "rail", "spine", "core")
 
 
@@ -38,5 +39,7 @@ class Finding(msgspec.Struct):
     doubt: float = 0
     """Taken off the score to give the confidence, for a finding that outranks a rival on thin evidence."""
     trail: Trail | None = None
+    rules_out: tuple[str, ...] = ()
+    """The layers in `sight.py` that would look just the same, were they not measured and sound."""
     loss: float = 0
     """Only from `STANDING`: the share of progress that the fault is reckoned to cost."""

@@ -1,6 +1,6 @@
 """The GPUs wait for CPUs that others hold, or for the job's own preprocessing."""
 
-from stallscope_correlator.attribution.causes import INFERRED_S, Finding, Trail
+from stallscope_correlator.attribution.causes import HOST, INFERRED_S, Finding, Trail
 from stallscope_correlator.attribution.window import Window
 
 FLAT_OUT = 0.85
@@ -60,7 +60,7 @@ def main_thread_flat_out(window: Window) -> Finding | None:
     if not (window.has_past and window.starved and signals.main_thread.now >= FLAT_OUT) or window.fed:
         return None
     evidence = signals.main_thread.describe("its main thread's use of one CPU", "{:.0%}")
-    return Finding("cpu", 0.44, "waiting for work on its main thread", evidence, shortest_s=INFERRED_S)
+    return Finding("cpu", 0.44, "waiting for work on its main thread", evidence, shortest_s=INFERRED_S, rules_out=HOST)
 
 
 def across_sockets(window: Window) -> Finding | None:
@@ -70,7 +70,7 @@ def across_sockets(window: Window) -> Finding | None:
         return None
     evidence = signals.busy_gap.describe("time in which its GPUs there idle and the others spin", "{:.0%}")
     summary = f"its GPUs on {node} are on different NUMA nodes, though they would fit in one"
-    return Finding("cpu", 0.65, summary, evidence, node, loss=signals.busy_gap.now)
+    return Finding("cpu", 0.65, summary, evidence, node, loss=signals.busy_gap.now, rules_out=HOST)
 
 
 RULES = contention, loaders_flat_out, main_thread_flat_out

@@ -1,6 +1,6 @@
 """The job looks busy and makes no progress."""
 
-from stallscope_correlator.attribution.causes import INFERRED_S, Finding, cpu
+from stallscope_correlator.attribution.causes import HOST, INFERRED_S, NETWORK, Finding, cpu
 from stallscope_correlator.attribution.window import Window
 
 SUMMARY = "hung: busy, but making no progress"
@@ -15,8 +15,11 @@ def spinning_on_gpu(window: Window) -> Finding | None:
         return None
     evidence = signals.busy.describe("utilisation", "{:.0%}") + _traffic(window)
     if odd := _odd_one_out(window):
-        return Finding("hang", 0.73, f"hung: {odd} is idle, and the others wait for it", evidence, odd, INFERRED_S)
-    return Finding("hang", 0.73, SUMMARY, evidence, shortest_s=INFERRED_S)
+        return Finding(
+            "hang", 0.73, f"hung: {odd} is idle, and the others wait for it", evidence, odd, INFERRED_S, rules_out=HOST
+        )
+    look_alikes = HOST if signals.idle_gpus.rise >= 0.5 else NETWORK
+    return Finding("hang", 0.73, SUMMARY, evidence, shortest_s=INFERRED_S, rules_out=look_alikes)
 
 
 def _odd_one_out(window: Window) -> str | None:

@@ -28,4 +28,11 @@ def no_process(window: Window) -> Finding | None:
     return None
 
 
-RULES = held_and_unused, no_process
+def no_users(window: Window) -> Finding | None:
+    """A service or a notebook needs no other reason to be idle."""
+    if window.signals.on_demand.now > 0.5 and window.stopped and window.signals.busy.now < 0.1:
+        return Finding("idle", 0.65, "is given nothing to do", [], shortest_s=INFERRED_S)
+    return None
+
+
+RULES = held_and_unused, no_process, no_users

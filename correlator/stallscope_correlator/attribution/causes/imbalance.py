@@ -1,6 +1,6 @@
 """The GPUs wait for each other because the job's own work is uneven. No device is to blame."""
 
-from stallscope_correlator.attribution.causes import INFERRED_S, Finding, fabric
+from stallscope_correlator.attribution.causes import CLOCKS, INFERRED_S, Finding, fabric
 from stallscope_correlator.attribution.window import Window
 
 SUMMARY = "its work is spread unevenly over its GPUs"
@@ -11,7 +11,7 @@ def uneven_work(window: Window) -> Finding | None:
     gap = window.signals.activity_gap
     if not (window.has_past and gap.rise >= max(0.06, 0.4 * window.loss)) or window.stopped or window.starved:
         return None
-    return Finding("imbalance", 0.48, SUMMARY, _gap(window), shortest_s=INFERRED_S)
+    return Finding("imbalance", 0.48, SUMMARY, _gap(window), shortest_s=INFERRED_S, rules_out=CLOCKS)
 
 
 def taking_turns(window: Window) -> Finding | None:
@@ -37,7 +37,7 @@ def uneven_all_along(window: Window) -> Finding | None:
     gap = window.signals.activity_gap
     if not (window.signals.least_busy.now >= 0.9 and gap.now >= 0.1):
         return None
-    return Finding("imbalance", 0.48, SUMMARY, _gap(window), loss=gap.now)
+    return Finding("imbalance", 0.48, SUMMARY, _gap(window), loss=gap.now, rules_out=CLOCKS)
 
 
 RULES = uneven_work, taking_turns

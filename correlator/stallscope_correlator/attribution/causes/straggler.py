@@ -1,18 +1,21 @@
 """The GPUs wait for a slow peer, with no deeper cause in sight."""
 
-from stallscope_correlator.attribution.causes import INFERRED_S, Finding, Trail, fabric
+from stallscope_correlator.attribution.causes import CLOCKS, HOST, INFERRED_S, Finding, Trail, fabric
 from stallscope_correlator.attribution.window import Window
 
 NEARLY_ALWAYS = 0.8
+MOST_LONE_STAGES = 4
 
 
 def one_gpu_is_busiest(window: Window) -> Finding | None:
     """The slow rank never waits, so it looks the busiest."""
-    lead, gpu = window.signals.busiest_lead, window.place("busiest_gpu", at_least=NEARLY_ALWAYS)
-    if not (window.has_past and gpu and lead.rise >= max(0.08, 0.4 * window.loss)) or window.stopped:
+    # In a step of many seconds it also has its turn to wait, which does not clear it.
+    known = window.ongoing == "straggler"
+    lead, gpu = window.signals.busiest_lead, window.place("busiest_gpu", at_least=0.4 if known else NEARLY_ALWAYS)
+    if not (window.has_past and gpu and lead.rise >= max(0.08, 0 if known else 0.3 * window.loss)) or window.stopped:
         return None
     evidence = lead.describe(f"lead of {gpu} in SM activity over the next", "{:.0%}")
-    return Finding("straggler", 0.62, f"waiting for {gpu}", evidence, gpu, INFERRED_S)
+    return Finding("straggler", 0.62, f"waiting for {gpu}", evidence, gpu, INFERRED_S, rules_out=CLOCKS)
 
 
 def one_gpu_is_late(window: Window) -> Finding | None:
@@ -25,7 +28,9 @@ def one_gpu_is_late(window: Window) -> Finding | None:
     evidence = signals.least_busy.describe(f"utilisation of {late}", "{:.0%}")
     evidence += signals.usual_busy.describe("of the job's other GPUs", "{:.0%}")
     trail = Trail("gpus", "late", normal=1 - signals.usual_busy.now)
-    return Finding("straggler", 0.55, f"waiting for the process on {late}", evidence, late, INFERRED_S, trail=trail)
+    return Finding(
+        "straggler", 0.55, f"waiting for the process on {late}", evidence, late, INFERRED_S, trail=trail, rules_out=HOST
+    )
 
 
 def peer_out_of_sight(window: Window) -> Finding | None:
@@ -53,17 +58,22 @@ def one_node_is_busiest(window: Window) -> Finding | None:
         return None
     evidence = lead.describe(f"lead of {node} in SM activity over the next", "{:.0%}")
     doubt = 0.2 if window.signals.nodes.now < 3 else 0
-    return Finding("straggler", 0.6, f"waiting for {node}", evidence, node, INFERRED_S, doubt)
+    return Finding("straggler", 0.6, f"waiting for {node}", evidence, node, INFERRED_S, doubt, rules_out=CLOCKS)
 
 
 def busiest_all_along(window: Window) -> Finding | None:
+    """Among a few GPUs, the busiest could as well be a pipeline stage with more to do."""
+    if window.gpus <= MOST_LONE_STAGES:
+        return None
     signals, gpu = window.signals, window.place("busiest_gpu", at_least=NEARLY_ALWAYS)
     if not (
         gpu and signals.least_busy.now >= 0.9 and signals.busiest_lead.now >= max(0.1, signals.busiest_excess.now / 2)
     ):
         return None
     evidence = signals.busiest_lead.describe(f"lead of {gpu} in SM activity over the next", "{:.0%}")
-    return Finding("straggler", 0.62, f"waiting for {gpu}", evidence, gpu, loss=window.slow_clock_costs)
+    return Finding(
+        "straggler", 0.62, f"waiting for {gpu}", evidence, gpu, loss=window.slow_clock_costs, rules_out=CLOCKS
+    )
 
 
 RULES = one_gpu_is_busiest, one_node_is_busiest, one_gpu_is_late, peer_out_of_sight

@@ -19,7 +19,7 @@ SELECT
     NOT bool_or(held_before) AS begins,
     count(*) AS nodes,
     sum(used) / sum(held) AS in_use,
-    least(1, sum(held) / max(job_gpus)) AS coverage,
+    sum(held) / max(job_gpus) AS coverage,
     max((kind IN ('service', 'interactive'))::INT) AS on_demand
 FROM job_nodes LEFT JOIN scheduled USING (job)
 GROUP BY job, t;

@@ -3,7 +3,9 @@
 CREATE OR REPLACE TEMP TABLE gpu_signals AS
 WITH counted AS (
     SELECT
-        gpu, t, nvlinks_up,
+        gpu, nvlinks_up,
+        -- The counters come every 10 s and stand until the next.
+        t AS since, least(lead(t) OVER (PARTITION BY gpu ORDER BY t), t + 35) AS until,
         (coalesce(pcie_replays, 0) + coalesce(nvlink_errors, 0)) * 1000 / nullif(interval_ms, 0) AS link_errors,
         (software_thermal_ms + hardware_thermal_ms) / nullif(interval_ms, 0) AS thermal_share,
         power_brake_ms / nullif(interval_ms, 0) AS brake_share
@@ -19,8 +21,9 @@ flagged AS (
         coalesce(greatest(hot, braked, slowed), 0) > 0.3 AS held_back,
         -- A lane carries about 210 MiB/s in the first generation, and each generation doubles that.
         if(busy >= 0.3, pcie_width * 105 * 2 ** pcie_generation, NULL) AS pcie_capacity_mib
-    -- The counters come every 10 s and stand until the next.
-    FROM gpu_work JOIN (SELECT job, t, in_use FROM job_seconds) USING (job, t) ASOF LEFT JOIN counted USING (gpu, t)
+    FROM gpu_work
+    JOIN (SELECT job, t, in_use FROM job_seconds) USING (job, t)
+    LEFT JOIN (SELECT *, unnest(range(since, until)) AS t FROM counted) USING (gpu, t)
     -- GPUs that the job leaves empty say nothing of those that it uses.
     WHERE measured AND (used OR lost = 1 OR in_use = 0)
 )

@@ -2,7 +2,8 @@
 
 CREATE OR REPLACE TEMP TABLE gpu_work AS
 WITH readings AS (
-    SELECT
+    -- A second comes twice when the correlator's clock is set back.
+    SELECT DISTINCT ON (gpu, t)
         t, gpu, gpu_index, lost, utilisation_pct, graphics_active_permille, tensor_active_permille,
         sm_clock_mhz, clock_reasons, temperature_c, power_limit_w, default_power_limit_w, ecc_corrected, ecc_uncorrected,
         pcie_width, pcie_generation, nvlink_tx_mib_per_s, activity_age_ms,
@@ -14,8 +15,6 @@ WITH readings AS (
         if(under_load AND sm_active_permille = 0, NULL, sm_active_permille / 1000) AS sm_active
     FROM gpu
     WHERE mig_enabled IS DISTINCT FROM 1
-    -- A second comes twice when the correlator's clock is set back.
-    QUALIFY row_number() OVER (PARTITION BY gpu, t) = 1
 )
 SELECT
     t, node, gpu, job, share_ms, used,

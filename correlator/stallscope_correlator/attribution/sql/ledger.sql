@@ -18,7 +18,8 @@ judged AS (
         -- A GPU that the job leaves empty is idle whatever its others do, unless a fault has stopped them all.
         NOT used AND state <> 'startup' AND lost < 0.9 AS spare,
         CASE WHEN known IS NOT TRUE THEN 'unmeasured' WHEN spare THEN 'idle' ELSE state END AS booked_state,
-        if(known AND NOT spare, round(lost * share_ms)::BIGINT, share_ms) AS booked_ms
+        if(known AND NOT spare, round(lost * share_ms)::BIGINT, share_ms) AS booked_ms,
+        second_cause, least(round(second_lost * share_ms)::BIGINT, share_ms - booked_ms) AS second_ms
     FROM bracketed LEFT JOIN verdicts USING (job, t)
     WHERE t >= getvariable('book_from') AND t < getvariable('book_until')
 ),
@@ -31,7 +32,9 @@ silences AS (
 entries AS (
     SELECT t // 60 * 60 AS time, job, node, booked_state AS state, booked_ms AS gpu_ms FROM judged
     UNION ALL
-    SELECT t // 60 * 60, job, node, 'working', share_ms - booked_ms FROM judged
+    SELECT t // 60 * 60, job, node, second_cause, second_ms FROM judged
+    UNION ALL
+    SELECT t // 60 * 60, job, node, 'working', share_ms - booked_ms - second_ms FROM judged
     UNION ALL
     SELECT minute, job, node, 'unmeasured', (least(t, minute + 60) - greatest(since, minute)) * share_ms FROM silences
 ),

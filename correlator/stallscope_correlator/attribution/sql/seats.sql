@@ -12,9 +12,14 @@ WITH numbered AS (
     GROUP BY node
 ),
 granted AS (
-    SELECT *, short_name(node) AS host, epoch(start_time)::BIGINT AS since, epoch(end_time)::BIGINT AS ended
-    FROM grants
-    WHERE since < getvariable('until') + getvariable('handover_s')
+    SELECT
+        grants.*, short_name(node) AS host, jobs.gpus AS job_gpus, kind, epoch(grants.start_time)::BIGINT AS since,
+        -- Nobody will report the end of a job that was imported while it ran.
+        epoch(coalesce(
+            grants.end_time, if(cluster IN (SELECT cluster FROM clusters), NULL, seen_time + INTERVAL 1 HOUR)
+        ))::BIGINT AS ended
+    FROM grants LEFT JOIN jobs USING (cluster, job, attempt)
+    WHERE grants.gpus > 0 AND since < getvariable('until') + getvariable('handover_s')
         AND (ended IS NULL OR ended > getvariable('read_from') - getvariable('handover_s'))
 )
 SELECT
@@ -26,11 +31,10 @@ SELECT
     -- A card's counters say nothing about a share of it, so shares are left to be booked as unmeasured.
     if(granted.gpus = round(granted.gpus), granted.gpus, 0)::INT AS whole_gpus,
     coalesce(gpu_uuids, [in_slurms_order[index + 1] FOR index IN gpu_indexes], []) AS named_gpus,
-    jobs.gpus AS job_gpus, jobs.kind
+    job_gpus, kind
 FROM granted
 JOIN reporting USING (host)
 LEFT JOIN numbered ON numbered.node = reporting.node
-LEFT JOIN jobs USING (cluster, job, attempt)
 QUALIFY row_number() OVER (
     PARTITION BY cluster, granted.job, attempt, granted.node, pod ORDER BY reporting.node <> granted.node, reporting.node
 ) = 1;

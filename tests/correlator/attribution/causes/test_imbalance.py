@@ -1,4 +1,6 @@
-from tests.support.scenes import between, judge, on_gpus, only_stall, phase, work
+import pytest
+
+from tests.support.scenes import between, gaps, judge, on_gpus, only_stall, phase, work
 
 
 def test_a_busiest_gpu_that_moves_blames_nobody():
@@ -14,5 +16,10 @@ def test_a_regular_group_of_busier_gpus_blames_nobody():
     only_stall(judge(on_gpus(heavy, light, heavy, light)), "imbalance", 40, 70, loss=0.25)
 
 
-def test_stages_that_have_always_differed_are_silent():
-    assert judge(on_gpus(phase("lm", 90), phase("lm", 90, gpu=work(0.5)))).stalls == []
+def test_stages_that_have_always_differed_blame_nobody():
+    [stall] = judge(on_gpus(phase("lm", 90), phase("lm", 90, gpu=work(0.5)))).stalls
+    assert (stall.cause, stall.culprits, stall.lost_fraction) == ("imbalance", [], pytest.approx(0.25, abs=0.02))
+
+
+def test_processes_that_merely_share_a_job_are_silent():
+    assert judge(on_gpus(phase("lm", 90), phase("lm", 90, gpu=gaps(0.75)))).stalls == []

@@ -1,0 +1,39 @@
+"""A fault that comes on top of a stall. It is a stall of its own, charged only with what it adds."""
+
+import msgspec
+
+from stallscope_correlator.attribution.diagnosis import Verdict
+from stallscope_correlator.attribution.signals import Moment
+from stallscope_correlator.attribution.stall import Stall
+
+LEAST_ADDED = 0.07
+EVIDENT_S = 8
+INQUIRY_S = 20
+
+
+class SecondFault(msgspec.Struct):
+    level: float | None = None
+    """What the first fault costs alone."""
+    stall: Stall | None = None
+
+    def observe(self, latest: list[Moment], losses: list[float], verdict: Verdict) -> Stall | None:
+        """Take the newest of a stall's latest seconds, and their verdict. Return the second stall once it is over."""
+        loss, now = sum(losses) / len(losses), latest[-1].t + 1
+        added = 0 if self.level is None else loss - self.level
+        if not (verdict.rival and added >= LEAST_ADDED / (2 if self.stall else 1)):
+            self.level = loss if self.level is None else self.level + (loss - self.level) / 10
+            return self.end()
+        if not self.stall:
+            self.stall = Stall(now - 1, now, now, msgspec.structs.replace(verdict, finding=verdict.rival), added)
+        moment, stall = latest[-1], self.stall
+        moment.second_cause, moment.second_lost, stall.end = stall.verdict.cause, min(1, added), now
+        stall.count(moment, moment.second_lost)
+        if now >= max(stall.start + EVIDENT_S, stall.asked_until + INQUIRY_S):
+            stall.ask()
+        return None
+
+    def end(self) -> Stall | None:
+        stall, self.stall = self.stall, None
+        if stall and not stall.asked_until:
+            stall.ask()
+        return stall
