@@ -6,7 +6,7 @@ from tests.live.experiment import CLOCK_BEHIND_S, JOB, conduct
 from tests.live.rig.services import NODE
 from tests.support.commands import sql
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.alone]
 each_cause = pytest.mark.parametrize("cause", ["storage", "network", "cpu"])
 
 EDGE_S = 4

@@ -11,6 +11,7 @@ from stallscope_collector import plugins
 from stallscope_collector.config import load
 from stallscope_collector.probes import Probes
 from stallscope_collector.settings import AgentSettings
+from stallscope_correlator.cli import main
 from stallscope_correlator.query import open_views
 from stallscope_correlator.replay import EXAMPLE, replay
 from stallscope_correlator.settings import CorrelatorSettings
@@ -45,7 +46,8 @@ def test_the_sql_page_lists_every_result_column_and_its_queries_give_rows(tmp_pa
     replay([EXAMPLE], tmp_path, startup_grace_s=600)
     page, queries = (ROOT / "docs/sql.md").read_text(), blocks("docs/sql.md", "sql")
     with open_views(tmp_path) as views:
-        columns = {column for view in ("stalls", "ledger", "timeline") for column in views.sql(f"FROM {view}").columns}
+        described = "stalls", "ledger", "timeline", "jobs", "grants", "job_gpus", "disagreements", "node_states"
+        columns = {column for view in described for column in views.sql(f"FROM {view}").columns}
         assert [column for column in columns if f"`{column}`" not in page] == []
         assert queries
         assert [query for query in queries if not views.sql(query).fetchall()] == []
@@ -60,6 +62,42 @@ def test_the_example_configuration_shows_every_key_with_its_default(section, set
     assert {key for key in defaults if shown[key] != defaults[key]} <= machine_dependent
     assert [key for key in defaults if f"\n{key} = " not in uncommented] == []
     assert [key for key in defaults if f"`{key}`" not in (ROOT / "docs/configuration.md").read_text()] == []
+
+
+@pytest.mark.parametrize("table", [field.name for field in msgspec.structs.fields(CorrelatorSettings)[5:]])
+def test_each_table_of_settings_is_described_on_the_page_that_is_named_for_it(table):
+    def keys(shape):
+        nested = [getattr(shape, name, None) for name in ("item_type", "value_type")] + [*getattr(shape, "types", ())]
+        for field in getattr(shape, "fields", ()):
+            yield field.name
+            nested.append(field.type)
+        yield from (key for each in filter(None, nested) for key in keys(each))
+
+    [page] = re.findall(rf"(?m)^\| `{table}` .*\]\((.*)\)", (ROOT / "docs/configuration.md").read_text())
+    [shape] = [field.type for field in msgspec.inspect.type_info(CorrelatorSettings).fields if field.name == table]
+    assert list(keys(shape))
+    assert [key for key in keys(shape) if f"`{key}`" not in (ROOT / "docs" / page).read_text()] == []
+
+
+def test_links_between_pages_lead_somewhere():
+    def anchors(page):
+        return {
+            re.sub(r"[^\w -]", "", title).lower().replace(" ", "-")
+            for title in re.findall("(?m)^#+ (.*)", page.read_text())
+        }
+
+    broken = [
+        (page.name, path, anchor)
+        for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text())
+        if not (target := page.parent / (path or page.name)).exists() or (anchor and anchor not in anchors(target))
+    ]
+    assert broken == []
+
+
+def test_every_command_is_listed():
+    running = (ROOT / "docs/running.md").read_text()
+    assert [name for name in main.list_commands(None) if f"`stallscope {name}" not in running] == []
 
 
 def test_every_source_and_protocol_is_described_with_its_options():
