@@ -23,11 +23,11 @@ log = logging.getLogger(__name__)
 
 def catch_up(store: Store, startup_grace_s: int) -> None:
     """Do all the work at once, for rows that were stored with no correlator running. Nobody is paged for them."""
-    if store.manifest.unanalysed_from is not None:
+    if (since := store.manifest.unanalysed_from) is not None:
         until = max(store.manifest.latest.values())
         update_results(store, Analysis(startup_grace_s), until)
         risks.update(store, until)
-        incidents.update(store, until)
+        incidents.update(store, until, since=since - 1)
     while roll_up(store):
         pass
     fold(store)

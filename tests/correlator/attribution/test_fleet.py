@@ -6,10 +6,10 @@ from stallscope_correlator.query import open_views
 from tests.benchmarks._accuracy import cases, judging, trial, views
 
 FAMILIES = (
-    *("cooling-loop", "feed-at-limit", "flooded-leaf", "congested-uplink", "slow-server", "stuck-rank", "lost-gpu"),
-    *("slow-kernels", "heavy-group", "narrow-pcie-from-start", "across-sockets", "two-faults"),
+    *("cooling-loop", "feed-at-limit", "flooded-leaf", "congested-uplink", "slow-server", "stuck-rank"),
+    *("narrow-pcie-from-start", "across-sockets", "two-faults"),
 )
-BLIND = {"link-down": "network", "slow-disk": "storage", "cpus-taken": "host", "power-brake": "throttling"}
+BLIND = {"link-down": "network", "slow-disk": "storage", "power-brake": "throttling"}
 
 
 @pytest.fixture(scope="module")

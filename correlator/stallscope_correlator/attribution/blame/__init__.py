@@ -15,10 +15,6 @@ class Inquiry(msgspec.Struct):
     began: int
     until: int
 
-    @property
-    def since(self) -> int:
-        return max(self.began, self.until - 10)
-
 
 class Blame(msgspec.Struct):
     kind: str | None = None

@@ -15,4 +15,4 @@ per_job AS (
     FROM per_node LEFT JOIN tenants USING (node)
     GROUP BY job
 )
-SELECT job, share FROM per_job WHERE job <> $job AND share >= 0.25 AND now >= 2 * before ORDER BY now DESC, job LIMIT 1
+SELECT job, share FROM per_job WHERE job IS NOT NULL AND share >= 0.25 AND now >= 2 * before ORDER BY now DESC, job

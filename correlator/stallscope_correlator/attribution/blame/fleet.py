@@ -1,4 +1,4 @@
-"""The fleet's devices and parts in some seconds. Jobs that stall together ask the same, so answers are kept."""
+"""The fleet's devices and parts in the seconds before some moment."""
 
 from collections import defaultdict
 from functools import cached_property
@@ -9,15 +9,30 @@ from stallscope_correlator.attribution.blame.cover import Part
 from stallscope_correlator.attribution.workspace import Workspace
 
 ALARMED_KINDS = ("cooling_loop", "rack", "feed")
+WINDOW_S = 10
+MEMORY_S = 900
+"""How far back a part's own readings are compared."""
+AGGRESSOR_WITHIN_S = 45
+
+
+def show_history(workspace: Workspace) -> None:
+    """Let the queries here see further back than the signals do."""
+    workspace.show(("cooling", "circuit", "environment", "node_power", "switch_port", "wiring", "parts"), MEMORY_S)
+    workspace.show(("rdma_port", "mount"), lookback_s=2 * AGGRESSOR_WITHIN_S)
+    workspace.set(memory_s=MEMORY_S)
 
 
 class Fleet:
-    def __init__(self, workspace: Workspace, family: str, kinds: tuple[str, ...], since: int, until: int) -> None:
+    def __init__(self, workspace: Workspace, family: str, kinds: tuple[str, ...], until: int) -> None:
         """`family` is a query in `devices/`, and `kinds` are the kinds of part that can give them their trouble."""
         self._workspace = workspace
+        self._family = family
         self._kinds = kinds
         self._until = until
-        self.devices = workspace.frame(f"blame/devices/{family}", since=since, until=until).with_row_index("device")
+        self.devices = workspace.frame(f"blame/devices/{family}", since=until - WINDOW_S, until=until).with_row_index(
+            "device"
+        )
+        self._aggressors: dict[tuple[Part, int], list[tuple[str, float]]] = {}
 
     @cached_property
     def parts(self) -> dict[Part, set[int]]:
@@ -46,3 +61,21 @@ class Fleet:
             for name, strength, story in self._workspace.frame(f"blame/alarms/{kind}", until=self._until).iter_rows()
         ]
         return {part: story for _, part, story in sorted(each for each in found if each[2]) if part in self.parts}
+
+    @cached_property
+    def bad_uplinks(self) -> list[tuple[Part, str, str]]:
+        found = self._workspace.frame("blame/uplinks", until=self._until)
+        return [(Part("leaf", leaf), uplink, story) for leaf, uplink, story in found.iter_rows()]
+
+    def aggressors(self, part: Part, began: int) -> list[tuple[str, float]]:
+        """The jobs that have taken much of the part's traffic since about `began`, with their shares."""
+        if self._family not in ("ports", "mounts") or self._until - began > AGGRESSOR_WITHIN_S:
+            return []
+        began -= began % 5
+        if (part, began) not in self._aggressors:
+            self._workspace.register("members", self.devices[sorted(self.parts[part])])
+            self._workspace.run(f"blame/flows/{self._family}")
+            since = max(self._until - WINDOW_S, began)
+            found = self._workspace.frame("blame/aggressor", began=began, since=since, until=self._until)
+            self._aggressors[part, began] = found.rows()
+        return self._aggressors[part, began]

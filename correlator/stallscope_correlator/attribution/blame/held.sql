@@ -1,3 +1,3 @@
--- The GPUs that a job held, and what findings call them.
+-- The GPUs that each job held, and what findings call them. A fault may have taken its process off one just before.
 
-SELECT DISTINCT node, gpu, place FROM gpu_work WHERE job = $job AND t >= $since - 5 AND t < $until
+SELECT DISTINCT job, node, gpu, place FROM gpu_work WHERE t >= $since - 5 AND t < $until

@@ -1,100 +1,97 @@
 """Answers the inquiries of one step of analysis."""
 
+from functools import cache
+
 import polars as pl
 from msgspec.structs import replace
 
 from stallscope_correlator.attribution.blame import Blame, Inquiry
-from stallscope_correlator.attribution.blame.cover import LEAST_EXPLAINED, share_of, shared_by
-from stallscope_correlator.attribution.blame.fleet import Fleet
-from stallscope_correlator.attribution.causes import Trail
+from stallscope_correlator.attribution.blame.cover import LEAST_EXPLAINED, Part, share_of, shared_by
+from stallscope_correlator.attribution.blame.fleet import WINDOW_S, Fleet, show_history
+from stallscope_correlator.attribution.causes import FABRIC, Trail
 from stallscope_correlator.attribution.workspace import Workspace, job_name
 
 AS_TROUBLED = 0.25
 """A device has the trouble from this share of what the job's worst has."""
 NODE_VOTES, SHARED_VOTES, WITNESSED_VOTES = 1.5, 2, 4
-MEMORY_S = 900
-"""How far back a part's own readings are compared."""
-AGGRESSOR_WITHIN_S = 40
-SLOW_TABLES = ("cooling", "circuit", "environment", "node_power", "switch_port")
 
 
 class Inquest:
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
-        self._fleets: dict[tuple[object, ...], Fleet] = {}
+        # Jobs that stall together ask the same.
+        self._held = cache(lambda until: workspace.frame("blame/held", since=until - WINDOW_S, until=until))
+        self._fleet = cache(lambda family, kinds, until: Fleet(workspace, family, kinds, until))
+        self._show_history = cache(lambda: show_history(workspace))
 
     def answer(self, job: str, inquiry: Inquiry) -> Blame:
-        finding = inquiry.finding
-        if not (finding.trail or finding.suspect):
+        trail, suspect = inquiry.finding.trail, inquiry.finding.suspect
+        if not (trail or suspect):
             return Blame()
-        held = self._workspace.frame("blame/held", job=job, since=inquiry.since, until=inquiry.until)
-        if finding.trail and (blame := self._follow(finding.trail, job, set(held["node"]), inquiry)):
-            return blame
-        if not finding.suspect:
+        held = self._held(inquiry.until).filter(job=job)
+        if trail:
+            self._show_history()
+            trouble = _Trouble(self._fleet(trail.family, trail.kinds, inquiry.until), trail, job, set(held["node"]))
+            if trouble.own:
+                return trouble.blame(inquiry.began)
+        if not suspect:
             return Blame()
-        node = finding.suspect.rpartition(" on ")[2]
-        gpus = held.filter(place=finding.suspect)["gpu"]
+        node, gpus = suspect.rpartition(" on ")[2], held.filter(place=suspect)["gpu"]
         return Blame("gpu", gpus[0], [node]) if len(gpus) else Blame("node", node, [node])
 
-    def _follow(self, trail: Trail, job: str, nodes: set[str], inquiry: Inquiry) -> Blame | None:
-        fleet = self._fleet(trail, inquiry)
-        devices = fleet.devices.with_columns(trouble=pl.col(trail.gauge).cast(pl.Float64)).drop_nulls("trouble")
-        jobs_own = devices.filter(pl.col("holder").eq(job).fill_null(pl.col("node").is_in(nodes)))
-        worst = jobs_own.top_k(1, by="trouble").to_dicts()
-        if not worst or not worst[0]["trouble"] > trail.normal:
-            return None
-        has_trouble = pl.col("trouble") >= trail.normal + AS_TROUBLED * (worst[0]["trouble"] - trail.normal)
-        troubled, own = set(devices.filter(has_trouble)["device"]), jobs_own.filter(has_trouble)
-        own_devices, own_nodes = dict(own.select("device", "trouble").iter_rows()), sorted(set(own["node"]))
-        witnesses = set(devices["device"])
-        parts = {part: members & witnesses for part, members in fleet.parts.items()}
 
-        for part, story in fleet.alarms.items():
-            if share_of(own_devices, parts[part]) >= LEAST_EXPLAINED:
-                return Blame(*part, own_nodes, WITNESSED_VOTES, origin=story)
-        if not (found := shared_by(parts, troubled, own_devices)):
-            if len(own_devices) <= 2 and len(own_nodes) < len(nodes) + (len(nodes) == 1):
-                return Blame(worst[0]["kind"], worst[0]["part"], [worst[0]["node"]])
-            return Blame(nodes=[] if trail.family == "hosts" and len(own_nodes) > len(nodes) / 2 else own_nodes)
-        blame = Blame(*found, own_nodes, NODE_VOTES if found.kind == "node" else 1)
-        if not blame.is_shared:
-            return replace(blame, nodes=sorted(set(fleet.devices[sorted(parts[found])]["node"])))
-        members = parts[found]
-        evidence = [
-            f"the trouble shows on {len(members & troubled)} of {len(members)} busy {trail.family} of {found.kind} "
-            f"{found.name}, and on {len(troubled - members)} of {len(devices) - len(members)} others"
-        ]
-        blame = replace(blame, votes=SHARED_VOTES, evidence=evidence)
-        return self._with_uplink(
-            self._with_aggressor(blame, trail, fleet.devices[sorted(members)], job, inquiry), inquiry
+class _Trouble:
+    """One job's trouble, and where else in the fleet it shows."""
+
+    def __init__(self, fleet: Fleet, trail: Trail, job: str, nodes: set[str]) -> None:
+        self._fleet, self._trail, self._job, self._job_nodes = fleet, trail, job, nodes
+        witnesses = fleet.devices.with_columns(
+            excess=pl.col(trail.gauge).cast(pl.Float64) - trail.normal,
+            is_own=pl.col("holder").eq(job).fill_null(pl.col("node").is_in(nodes)),
+        ).drop_nulls("excess")
+        worst = pl.col("excess").filter("is_own").max()
+        troubled = witnesses.filter(pl.col("excess") >= AS_TROUBLED * worst, worst > 0)
+        self._own_rows = troubled.filter("is_own").sort("excess", descending=True, maintain_order=True)
+        self._witnesses, self._troubled = set(witnesses["device"]), set(troubled["device"])
+        self._nodes = sorted(set(self._own_rows["node"]))
+        self.own: dict[int, float] = dict(self._own_rows.select("device", "excess").iter_rows())
+
+    def blame(self, began: int) -> Blame:
+        for part, story in self._fleet.alarms.items():
+            if self._lies_under(part):
+                return Blame(*part, self._nodes, WITNESSED_VOTES, origin=story)
+        parts = {part: members & self._witnesses for part, members in self._fleet.parts.items()}
+        found = shared_by(parts, self._troubled, self.own)
+        if self._trail.kinds == FABRIC and (not found or found.kind in ("port", "node", "leaf")):
+            for leaf, uplink, story in self._fleet.bad_uplinks:
+                if self._lies_under(leaf):
+                    return self._with_aggressor(
+                        Blame("uplink", uplink, self._nodes, WITNESSED_VOTES, story), leaf, began
+                    )
+        if not found:
+            return self._scattered()
+        if not (blame := Blame(*found, self._nodes, NODE_VOTES if found.kind == "node" else 1)).is_shared:
+            return replace(blame, nodes=[self._fleet.devices["node"][min(parts[found])]])
+        inside, outside = parts[found], self._witnesses - parts[found]
+        evidence = (
+            f"the trouble shows on {len(inside & self._troubled)} of {len(inside)} busy {self._trail.family} of "
+            f"{found.kind} {found.name}, and on {len(outside & self._troubled)} of {len(outside)} others"
         )
+        return self._with_aggressor(replace(blame, votes=SHARED_VOTES, evidence=[evidence]), found, began)
 
-    def _fleet(self, trail: Trail, inquiry: Inquiry) -> Fleet:
-        if not self._fleets:
-            self._workspace.show((*SLOW_TABLES, "wiring", "parts"), lookback_s=MEMORY_S)
-            self._workspace.show(("rdma_port", "mount"), lookback_s=2 * AGGRESSOR_WITHIN_S)
-            self._workspace.set(memory_s=MEMORY_S)
-        key = trail.family, trail.kinds, inquiry.since, inquiry.until
-        if key not in self._fleets:
-            self._fleets[key] = Fleet(self._workspace, *key)
-        return self._fleets[key]
+    def _lies_under(self, part: Part) -> bool:
+        return share_of(self.own, self._fleet.parts.get(part, set())) >= LEAST_EXPLAINED
 
-    def _with_aggressor(self, blame: Blame, trail: Trail, members: pl.DataFrame, job: str, inquiry: Inquiry) -> Blame:
-        if trail.family not in ("ports", "mounts") or inquiry.until - inquiry.began > AGGRESSOR_WITHIN_S:
-            return blame
-        self._workspace.register("members", members)
-        self._workspace.run(f"blame/flows/{trail.family}")
-        times = {"began": inquiry.began, "since": inquiry.since, "until": inquiry.until}
-        for aggressor, share in self._workspace.frame("blame/aggressor", job=job, **times).iter_rows():
-            evidence = f"job {job_name(aggressor)} has taken {share:.0%} of its traffic"
-            return replace(blame, aggressor=job_name(aggressor), evidence=[*blame.evidence, evidence])
-        return blame
+    def _scattered(self) -> Blame:
+        """One bad link shows at both ends. What most of a job's hosts have is the job's own doing."""
+        if len(self.own) <= 2 and (len(self._nodes) < len(self._job_nodes) or len(self._job_nodes) == 1):
+            worst = self._own_rows.row(0, named=True)
+            return Blame(worst["kind"], worst["part"], [worst["node"]])
+        is_its_own = self._trail.family == "hosts" and len(self._nodes) > len(self._job_nodes) / 2
+        return Blame(nodes=[] if is_its_own else self._nodes)
 
-    def _with_uplink(self, blame: Blame, inquiry: Inquiry) -> Blame:
-        if (
-            blame.kind == "leaf"
-            and len(bad := self._workspace.frame("blame/uplinks", switch=blame.part, until=inquiry.until)) == 1
-        ):
-            uplink, story = bad.row(0)
-            return replace(blame, kind="uplink", part=uplink, origin=story, votes=WITNESSED_VOTES)
+    def _with_aggressor(self, blame: Blame, part: Part, began: int) -> Blame:
+        for job, share in self._fleet.aggressors(part, began):
+            if job != self._job:
+                evidence = f"job {job_name(job)} has taken {share:.0%} of its traffic"
+                return replace(blame, aggressor=job_name(job), evidence=[*blame.evidence, evidence])
         return blame
