@@ -27,5 +27,5 @@ class _CommandFiles(Commands):
 def main() -> None:
     """Books every lost GPU-second to its cause.
 
-    To see it on a real job: stallscope explain 4104 --example
+    To see it on a real job and a simulated cluster: stallscope demo
     """

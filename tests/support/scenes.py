@@ -1,7 +1,7 @@
 """Constructed jobs, cut together from the rows of the real recordings. Rows hold increases, so cuts are clean."""
 
 import dataclasses
-from functools import cache
+from functools import cache, partial
 from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -138,7 +138,7 @@ def judge(scene, startup_grace_s=600, **other_nodes):
     return Results(msgspec.convert(rows, list[Stall], strict=False), dict(booked.iter_rows()), blind_spots=[])
 
 
-_analysis = cache(Analysis)
+_analysis = cache(partial(Analysis, threads=1))
 
 
 def spans(found):

@@ -71,9 +71,9 @@ def _published(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 class Analysis:
-    def __init__(self, startup_grace_s: int) -> None:
+    def __init__(self, startup_grace_s: int, threads: int | None = None) -> None:
         self._startup_grace_s = startup_grace_s
-        self._workspace = Workspace()
+        self._workspace = Workspace(threads)
         self._workspace.set(longest_gap_s=LONGEST_GAP_S, longest_silence_s=LONGEST_SILENCE_S, handover_s=HANDOVER_S)
         self._db = self._workspace.db
 

@@ -36,7 +36,11 @@ class Baseline(msgspec.Struct):
         now = block[-1].t
         if now % (BLOCK_S * self.stride) or not any(work.is_computing(moment.signals) for moment in block):
             return
-        self.blocks[now] = mean_of(moment.signals for moment in block)
+        signals = mean_of(moment.signals for moment in block)
+        # Heat comes slowly enough to become the normal, if it were let.
+        if self.normal and signals.thermal_slowdown > self.normal.thermal_slowdown + 0.3:
+            return
+        self.blocks[now] = signals
         if len(self.blocks) > MOST_BLOCKS:
             self._thin()
         if len(self.blocks) >= FEWEST_BLOCKS:

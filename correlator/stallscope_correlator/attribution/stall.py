@@ -61,8 +61,9 @@ class Stall(msgspec.Struct):
     def count(self, moment: Moment, lost: float) -> None:
         self.booked_s += 1
         self.lost_s += lost
-        self.lost_gpu_s += lost * moment.gpus
+        # As in the ledger, a GPU that misses a reading still counts.
         self.gpus = max(self.gpus, moment.gpus)
+        self.lost_gpu_s += lost * self.gpus
 
     def row(self, job: str) -> dict[str, Any]:
         lost, verdict = self.lost_s / self.booked_s, self.verdict
@@ -85,7 +86,8 @@ class Stall(msgspec.Struct):
             "lost_gpu_seconds": round(self.lost_gpu_s, 3),
             "gpus": self.gpus,
             "confidence": verdict.confidence,
-            "summary": verdict.finding.summary + (f" ({_named(blame)})" if blame.is_shared else ""),
+            "summary": verdict.finding.summary
+            + (f" ({_named(blame)})" if blame.is_shared or blame.kind == "port" else ""),
             "culprits": blame.nodes,
             "part_kind": blame.kind,
             "part": blame.part,

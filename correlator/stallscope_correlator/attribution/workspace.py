@@ -24,8 +24,10 @@ def _sql(name: str) -> str:
 
 
 class Workspace:
-    def __init__(self) -> None:
+    def __init__(self, threads: int | None) -> None:
         self.db = database.connect()
+        if threads:
+            self.db.execute("SET threads = ?", [threads])
         self.run("../query/macros/short_name")
         self.run("sql/macros")
 

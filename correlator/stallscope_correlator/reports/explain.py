@@ -92,7 +92,8 @@ def _stalls(stalls: list[Stall], job_start: float) -> Iterator[RenderableType]:
             text(f"  {stall.summary}"),
             f": {stall.lost_fraction:.0%} lost for {length}",
         )
-        notes = [f"confidence {stall.confidence:.0%}", f"not measured: {', '.join(stall.not_measured)}"]
+        notes = [f"confidence {stall.confidence:.0%}"]
+        notes += [f"not measured: {', '.join(stall.not_measured)}"] if stall.not_measured else []
         notes += [f"seen on {_some(stall.culprits)}"] if stall.culprits else []
         yield from (text(INDENT + line) for line in stall.evidence)
         yield text(INDENT + "; ".join(notes), "dim") + "\n"

@@ -84,7 +84,7 @@ def run_in(folder, trials):
             for frames in zip(*(_simulate(plans[site], outcomes[site]) for site in plans), strict=True):
                 output.store_frames(change, frames)
         simulated = process_time()
-        update_results(store, Analysis(STARTUP_GRACE_S), max(store.manifest.latest.values()))
+        update_results(store, Analysis(STARTUP_GRACE_S, threads=1), max(store.manifest.latest.values()))
     outcomes[1].simulating_s, outcomes[1].analysing_s = simulated - began, process_time() - simulated
     _read_results(folder, outcomes)
     if trials[0][1] == views.WHOLE:

@@ -17,7 +17,8 @@ def waiting_score(window: Window) -> float:
         tasks_wait = waiters.now >= max(0.5, 0.3 * (signals.processes.now - 1))
     if window.explains(signals.io_pressure):
         return 0.88 if tasks_wait else 0.84
-    if tasks_wait:
+    # A server's work comes in bursts, so a few glimpses of a task that reads prove nothing.
+    if tasks_wait and (window.stopped or _mount_is_slow(window) or not signals.on_demand.now > 0.5):
         return 0.8 if signals.storage_waiters.measured else 0.72
     # A server's reads fall with its demand, whatever a neighbour does to the mount.
     its_own = signals.mounts_are_own.now > 0.5 and not signals.on_demand.now > 0.5
