@@ -8,7 +8,7 @@ import msgspec
 
 from stallscope_collector import hostlist
 from stallscope_correlator.alerts.wording import one_line
-from stallscope_correlator.incidents.reading import short_name
+from stallscope_correlator.records.clusters import short_name
 from stallscope_correlator.records.incidents import Incident
 
 SURE = 0.7

@@ -9,7 +9,8 @@ import msgspec
 
 from stallscope_correlator.alerts import advice, links, wording
 from stallscope_correlator.alerts.advice import Advice, Culprit
-from stallscope_correlator.incidents.reading import Reader, short_name
+from stallscope_correlator.incidents.reading import Reader
+from stallscope_correlator.records.clusters import short_name
 from stallscope_correlator.records.incidents import Incident
 from stallscope_correlator.settings import CorrelatorSettings
 from stallscope_correlator.store.database import Snapshot

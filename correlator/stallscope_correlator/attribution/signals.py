@@ -116,6 +116,7 @@ class Signals(msgspec.Struct, Generic[Value]):
     mount_hung: Value
     mount_waiting: Value
     mount_operations: Value
+    mount_written_mib: Value
     mounts_are_own: Value
     uncounted_mount: Value
     # Events of the last 30 seconds.

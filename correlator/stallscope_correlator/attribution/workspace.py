@@ -29,6 +29,7 @@ class Workspace:
         if threads:
             self.db.execute("SET threads = ?", [threads])
         self.run("../query/macros/short_name")
+        self.run("../query/macros/_cgroup_name")
         self.run("sql/macros")
 
     def cover(self, snapshot: Snapshot, read_from: int, until: int) -> None:

@@ -7,8 +7,9 @@ from typing import Any
 import polars as pl
 from msgspec.structs import replace
 
-from stallscope_correlator.incidents.reading import Reader, short_name
+from stallscope_correlator.incidents.reading import Reader
 from stallscope_correlator.incidents.symptom import Part, Symptom
+from stallscope_correlator.records.clusters import short_name
 
 SWITCHES = ("leaf", "rail", "spine", "core")
 KINDS_ABOVE = {

@@ -5,7 +5,8 @@ from collections import defaultdict
 
 from stallscope_collector.errors import UserError
 from stallscope_correlator.incidents.excuses import PLANNED_AS
-from stallscope_correlator.incidents.reading import Reader, short_name
+from stallscope_correlator.incidents.reading import Reader
+from stallscope_correlator.records.clusters import short_name
 from stallscope_correlator.store.database import Snapshot
 
 SEEN_WITHIN_S = 300

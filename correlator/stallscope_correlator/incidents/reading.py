@@ -12,13 +12,6 @@ from stallscope_correlator.store import database
 from stallscope_correlator.store.database import Connection, Snapshot
 from stallscope_correlator.store.schemas import FOLD_DELAY_S, RESULTS, SCHEMAS
 
-_WITH_DOMAIN = re.compile(r"^([^.]*[a-z][^.]*)\..*")
-
-
-def short_name(node: str) -> str:
-    """As the SQL macro of this name."""
-    return _WITH_DOMAIN.sub(r"\1", node.lower())
-
 
 class Reader:
     def __init__(self, package: str, snapshot: Snapshot, since: float = -math.inf, until: float = math.inf) -> None:

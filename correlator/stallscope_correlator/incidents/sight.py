@@ -9,9 +9,10 @@ from msgspec.structs import replace
 from stallscope_correlator.incidents.case import Case, Sight
 from stallscope_correlator.incidents.excuses import LINGER_S, Excuse, Excuses
 from stallscope_correlator.incidents.places import placed
-from stallscope_correlator.incidents.reading import Reader, short_name
+from stallscope_correlator.incidents.reading import Reader
 from stallscope_correlator.incidents.relief import reliefs
 from stallscope_correlator.incidents.symptom import OWNERS, WHAT_IFS, Part, Relief, Symptom
+from stallscope_correlator.records.clusters import short_name
 from stallscope_correlator.records.risks import Risk
 from stallscope_correlator.settings.alerts import MIN_DURATION_S, AlertSettings
 from stallscope_correlator.store import records

@@ -7,8 +7,9 @@ import polars as pl
 from msgspec.structs import replace
 
 from stallscope_correlator.incidents.case import WINDOW_S
-from stallscope_correlator.incidents.reading import Reader, short_name
+from stallscope_correlator.incidents.reading import Reader
 from stallscope_correlator.incidents.symptom import Part, Relief, Symptom
+from stallscope_correlator.records.clusters import short_name
 from stallscope_correlator.settings.alerts import AlertSettings
 from stallscope_correlator.store.database import Snapshot
 

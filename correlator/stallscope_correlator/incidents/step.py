@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from stallscope_correlator.incidents.case import Case, Sight
 from stallscope_correlator.incidents.following import follow
 from stallscope_correlator.incidents.grouping import groups
-from stallscope_correlator.incidents.reading import short_name
 from stallscope_correlator.incidents.symptom import LONGEST_LAG_S, Symptom
 from stallscope_correlator.incidents.verdict import telling, verdict, victims
+from stallscope_correlator.records.clusters import short_name
 from stallscope_correlator.records.incidents import Incident, Notification, Phase, Severity
 from stallscope_correlator.settings.alerts import AlertSettings
 

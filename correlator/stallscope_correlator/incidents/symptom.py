@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from stallscope_correlator.incidents.reading import short_name
+from stallscope_correlator.records.clusters import short_name
 from stallscope_correlator.records.incidents import Owner, Phase
 
 OWNERS: dict[str, Owner] = {

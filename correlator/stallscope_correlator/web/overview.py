@@ -3,8 +3,7 @@
 import msgspec
 
 from stallscope_collector import hostlist
-from stallscope_correlator.incidents.reading import short_name
-from stallscope_correlator.records.clusters import NodeState
+from stallscope_correlator.records.clusters import NodeState, short_name
 from stallscope_correlator.records.incidents import Incident
 from stallscope_correlator.store import records
 from stallscope_correlator.store.database import Connection, Snapshot

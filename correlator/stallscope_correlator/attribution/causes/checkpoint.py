@@ -46,6 +46,20 @@ def disks_take_writes(window: Window) -> Finding | None:
     return Finding("checkpoint", 0.89, SUMMARY, evidence + _flush_evidence(window), doubt=0.3)
 
 
+def only_ranks_wait(window: Window) -> Finding | None:
+    """The second of the writes themselves may be missing. Slow reads would hold up the job's loaders too."""
+    signals = window.signals
+    ranks = window.gpus / signals.nodes.now
+    loaders_rest = signals.storage_waiters.now <= ranks < signals.processes.now / 2
+    if not (window.stopped and loaders_rest and storage.waiting_score(window)) or signals.read_call_mib.ratio > 0.02:
+        return None
+    for writes in (signals.mount_written_mib, signals.disk_written_mib):
+        if writes.rise >= LEAST_BURST_MIB and not writes.ratio < 3:
+            evidence = writes.describe("writes from its node", "{:,.0f} MiB/s") + _flush_evidence(window)
+            return Finding("checkpoint", 0.89, SUMMARY, evidence, doubt=0.3)
+    return None
+
+
 def _file_write_calls(window: Window) -> Reading:
     """FUSE shows only in write calls, but so do sockets. What left the node is no file, unless the job has stopped
     and writes far more than its collectives ever did: then it is a FUSE daemon passing the file on.
@@ -68,4 +82,4 @@ def _flush_evidence(window: Window) -> list[str]:
     return storage.waiting_evidence(window) if storage.waiting_score(window) else []
 
 
-RULES = burst_of_writes, flush_after_writes, disks_take_writes
+RULES = burst_of_writes, flush_after_writes, disks_take_writes, only_ranks_wait

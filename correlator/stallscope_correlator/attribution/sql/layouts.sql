@@ -20,11 +20,4 @@ WITH found AS (
     FROM gpu_looks SEMI JOIN (SELECT node, t FROM node_looks WHERE t = layout) USING (node, t)
     WHERE gpu IS NOT NULL
 )
-SELECT *, coalesce(
-    nullif(regexp_extract(workload, '/job_(\d+)$', 1), ''),
-    nullif(regexp_extract(workload, 'slurm[^/]*/(s[0-9A-Z]{13})$', 1), ''),
-    'pod-' || replace(nullif(regexp_extract(workload, 'pod([0-9a-f]{8}[-_0-9a-f]{24,28})[^/]*$', 1), ''), '_', '-'),
-    'container-' || nullif(regexp_extract(workload, '([0-9a-f]{12})[0-9a-f]{52}[^/]*$', 1), ''),
-    node || ':' || regexp_replace(workload, '^pid:', '')
-) AS cgroup_name
-FROM found;
+SELECT *, _cgroup_name(node, workload) AS cgroup_name FROM found;

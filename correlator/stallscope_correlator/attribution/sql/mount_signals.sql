@@ -9,17 +9,19 @@ WITH listed AS (
         USING (node, workload, t)
 ),
 readings AS (
-    SELECT node, t, file_system, hung, share(wait_ms, interval_ms) AS waiting, per_s(operations, interval_ms) AS rate
+    SELECT
+        node, t, file_system, hung, share(wait_ms, interval_ms) AS waiting, per_s(operations, interval_ms) AS rate,
+        mib_per_s(written_kib, interval_ms) AS written
     FROM mount
     UNION ALL BY NAME
     SELECT node, unnest(range(t, t + 6)) AS t, file_system, hung FROM mount_space WHERE hung = 1
 ),
 used AS (
-    SELECT job, t, node, file_system, has_counters, hung, waiting, rate, 1 AS own
+    SELECT job, t, node, file_system, has_counters, hung, waiting, rate, written, 1 AS own
     FROM listed LEFT JOIN readings USING (node, t, file_system)
     UNION ALL BY NAME
     -- Where the agent may not see a job's files, any mount of the node could be the job's.
-    SELECT job, t, node, file_system, hung, waiting, rate, 0 AS own
+    SELECT job, t, node, file_system, hung, waiting, rate, written, 0 AS own
     FROM job_nodes ANTI JOIN listed USING (job, t, node) JOIN readings USING (node, t)
 ),
 slowest_targets AS (
@@ -36,6 +38,7 @@ SELECT
     max(hung) AS mount_hung,
     max(waiting) AS mount_waiting,
     arg_max(rate, waiting) AS mount_operations,
+    max(written) AS mount_written_mib,
     min(own) AS mounts_are_own,
     max(1 - has_counters) AS uncounted_mount,
     arg_max(file_system, trouble) AS mount,
