@@ -8,7 +8,7 @@ import msgspec
 
 from stallscope_collector import hostlist
 from stallscope_correlator.alerts.wording import one_line
-from stallscope_correlator.records.clusters import short_name
+from stallscope_correlator.records.clusters import SIMULATED, short_name
 from stallscope_correlator.records.incidents import Incident
 
 SURE = 0.7
@@ -56,7 +56,7 @@ def culprit(incident: Incident, listed: Mapping[str, Any], gpu: Mapping[str, Any
         return None
     known = [listed.get(short_name(node), (node, None)) for node in incident.nodes]
     nodes = [name for name, _ in known]
-    scheduler = "slurm" if incident.cluster == "simulated" else known[0][1] if known else None
+    scheduler = "slurm" if incident.cluster == SIMULATED else known[0][1] if known else None
     name = incident.part or hostlist.fold(nodes)
     return Culprit(kind=incident.part_kind or "nodes", name=name, nodes=nodes, scheduler=scheduler, **gpu)
 

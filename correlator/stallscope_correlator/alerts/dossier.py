@@ -10,12 +10,10 @@ import msgspec
 from stallscope_correlator.alerts import advice, links, wording
 from stallscope_correlator.alerts.advice import Advice, Culprit
 from stallscope_correlator.incidents.reading import Reader
-from stallscope_correlator.records.clusters import short_name
+from stallscope_correlator.records.clusters import SIMULATED, short_name
 from stallscope_correlator.records.incidents import Incident
 from stallscope_correlator.settings import CorrelatorSettings
 from stallscope_correlator.store.database import Snapshot
-
-SIMULATED = "simulated"
 
 
 class Victim(msgspec.Struct, frozen=True, kw_only=True):

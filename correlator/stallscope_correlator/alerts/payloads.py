@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from stallscope_correlator.alerts import message
 from stallscope_correlator.alerts.dossier import Dossier
+from stallscope_correlator.records.clusters import SIMULATED
 from stallscope_correlator.records.incidents import Notification
 
 ALERT_NAME = "StallscopeIncident"
@@ -34,7 +35,7 @@ def labels(alert: Alert) -> dict[str, str]:
     """They come from the notification alone, so they never change."""
     sent = alert.notification
     names = "incident", "severity", "owner", "cause", "cluster", "part", "node", "user"
-    marks = {"simulated": sent.cluster == "simulated", "test": alert.is_test}
+    marks = {"simulated": sent.cluster == SIMULATED, "test": alert.is_test}
     return (
         {"alertname": ALERT_NAME}
         | {name: value for name in names if (value := getattr(sent, name))}

@@ -10,6 +10,7 @@ from rich.text import Text
 from stallscope_correlator.alerts import message
 from stallscope_correlator.alerts.dossier import Dossier
 from stallscope_correlator.alerts.wording import clock, one_line
+from stallscope_correlator.records.clusters import SIMULATED
 from stallscope_correlator.records.incidents import Incident
 
 STYLES = {"critical": "bold red", "warning": "yellow", "notice": "cyan"}
@@ -24,7 +25,7 @@ def whole(dossier: Dossier) -> RenderableType:
 def listed(incidents: Sequence[Incident]) -> Table:
     def row(each: Incident) -> list[Text]:
         state = each.phase.replace("_", " ") + (f" (held: {each.held})" if each.held else "")
-        mark = "[SIMULATED] " if each.cluster == "simulated" else ""
+        mark = "[SIMULATED] " if each.cluster == SIMULATED else ""
         start = clock(each.start_time or 0).removesuffix(" UTC")
         plain = (each.owner, start, state, f"{each.gpus:,}", f"{each.jobs:,}", one_line(mark + each.summary))
         return [Text(each.id), Text(each.severity, STYLES[each.severity]), *map(Text, plain)]

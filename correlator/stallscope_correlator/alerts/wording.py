@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime
 
+from stallscope_correlator.records.clusters import SIMULATED
 from stallscope_correlator.records.incidents import Incident
 
 PHASES = {
@@ -34,7 +35,7 @@ def headline(incident: Incident, job: str | None) -> str:
     start, state = incident.start_time or 0, PHASES[incident.phase].format(merged_into=incident.merged_into)
     over = incident.end_time and incident.phase != "merged"
     when = f"for {duration(incident.seen_time - start)} from {clock(start)}" if over else f"since {clock(start)}"
-    mark = "[SIMULATED] " if incident.cluster == "simulated" else ""
+    mark = "[SIMULATED] " if incident.cluster == SIMULATED else ""
     return one_line(f"{mark}{what} {when}, {state}: {incident.summary}")
 
 

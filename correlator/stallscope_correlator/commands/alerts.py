@@ -18,6 +18,7 @@ from stallscope_correlator.alerts.terminal import STYLES, table
 from stallscope_correlator.alerts.wording import clock, count, duration, one_line
 from stallscope_correlator.commands._shared import data_option
 from stallscope_correlator.incidents.history import History
+from stallscope_correlator.records.clusters import SIMULATED
 from stallscope_correlator.records.incidents import Notification, Owner, Severity
 from stallscope_correlator.reports import terminal
 from stallscope_correlator.reports.moments import moment
@@ -98,7 +99,7 @@ def _show(history: History, span: str) -> None:
     def row(sent: Notification) -> list[Text]:
         incident, time = history.last_known[sent.incident].incident, sent.start_time or 0
         lasted = duration(incident.end_time - time) if incident.end_time else "to the end"
-        mark = "[SIMULATED] " if sent.cluster == "simulated" else ""
+        mark = "[SIMULATED] " if sent.cluster == SIMULATED else ""
         plain = (sent.owner, lasted, f"{incident.gpus:,}", f"{incident.jobs:,}", one_line(mark + sent.summary))
         return [Text(clock(time).removesuffix(" UTC")), Text(sent.severity, STYLES[sent.severity]), *map(Text, plain)]
 

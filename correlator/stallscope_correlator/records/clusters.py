@@ -5,6 +5,8 @@ from typing import ClassVar, Literal
 
 from stallscope_correlator.records import Record
 
+SIMULATED = "simulated"
+"""The name of the simulator's cluster. Whatever shows its data says so."""
 _WITH_DOMAIN = re.compile(r"^([^.]*[a-z][^.]*)\..*")
 
 

@@ -9,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from stallscope_collector import hostlist
+from stallscope_correlator.records.clusters import SIMULATED
 from stallscope_correlator.reports import results, timeline
 from stallscope_correlator.reports.attempts import IS_THE_ATTEMPT, Attempt
 from stallscope_correlator.reports.results import Results, Stall
@@ -35,7 +36,11 @@ def explain(views: Connection, attempt: Attempt, width: int, others: Sequence[At
         FROM timeline WHERE {IS_THE_ATTEMPT}""",
         attempt.key,
     ).fetchall()
-    title = f"Job {attempt.job}" + (f" on {_some(nodes)}" if nodes else "")
+    title = (
+        "[SIMULATED] " * (attempt.cluster == SIMULATED)
+        + f"Job {attempt.job}"
+        + (f" on {_some(nodes)}" if nodes else "")
+    )
     chart: list[RenderableType] = []
     if first is None:
         first, last = attempt.since, attempt.until

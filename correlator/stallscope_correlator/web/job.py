@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from stallscope_correlator.alerts.dossier import SIMULATED
+from stallscope_correlator.records.clusters import SIMULATED
 from stallscope_correlator.reports.attempts import Attempt
 from stallscope_correlator.reports.results import Stall
 from stallscope_correlator.store.database import Connection

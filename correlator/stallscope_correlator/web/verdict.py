@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from stallscope_correlator.alerts.advice import ACTIONS
-from stallscope_correlator.alerts.dossier import SIMULATED
 from stallscope_correlator.alerts.wording import clock, one_line
 from stallscope_correlator.incidents.symptom import LOCAL_KINDS, OWNERS
+from stallscope_correlator.records.clusters import SIMULATED
 from stallscope_correlator.reports.attempts import Attempt
 from stallscope_correlator.reports.explain import NOT_LOST
 from stallscope_correlator.reports.results import Stall

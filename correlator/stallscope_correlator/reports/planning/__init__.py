@@ -82,6 +82,8 @@ class Report(ABC):
 
     def caveats(self) -> Iterator[str]:
         span, held = self.study.range, self.study.data_range
+        if self.study.is_simulated:
+            yield "These figures are SIMULATED."
         if held and (min(held.until, span.until) - max(held.since, span.since)).total_seconds() < 0.95 * span.seconds:
             yield f"The data runs only from {held}, but means are over the whole range."
         for time, version in self.study.rule_changes if self.judged else ():

@@ -11,6 +11,7 @@ import duckdb
 
 from stallscope_collector.errors import UserError
 from stallscope_correlator.query import define
+from stallscope_correlator.records.clusters import SIMULATED
 from stallscope_correlator.reports.moments import moment
 from stallscope_correlator.reports.periods import Range
 from stallscope_correlator.reports.planning.queries import Sql, filled, query
@@ -52,6 +53,10 @@ class Study:
     @cached_property
     def data_range(self) -> Range | None:
         return extent(self.snapshot, self.range.zone)
+
+    @property
+    def is_simulated(self) -> bool:
+        return bool(self.fetch(f"SELECT 1 FROM node_states WHERE cluster = '{SIMULATED}' LIMIT 1"))
 
     @property
     def rules(self) -> list[tuple[datetime, int]]:
