@@ -7,6 +7,7 @@ from stallscope_correlator.attribution.signals import Moment
 from stallscope_correlator.attribution.stall import Stall
 
 LEAST_ADDED = 0.07
+LEAST_SIGNS_S = 4
 EVIDENT_S = 8
 INQUIRY_S = 20
 
@@ -14,6 +15,8 @@ INQUIRY_S = 20
 class SecondFault(msgspec.Struct):
     level: float | None = None
     """What the first fault costs alone."""
+    signs_s: int = 0
+    """For how long another cause has shown, with a loss above that level."""
     stall: Stall | None = None
 
     def observe(self, latest: list[Moment], losses: list[float], verdict: Verdict) -> Stall | None:
@@ -23,6 +26,9 @@ class SecondFault(msgspec.Struct):
         if not (verdict.rival and added >= LEAST_ADDED / (2 if self.stall else 1)):
             self.level = loss if self.level is None else self.level + (loss - self.level) / 10
             return self.end()
+        self.signs_s += 1
+        if self.signs_s < LEAST_SIGNS_S:
+            return None
         if not self.stall:
             self.stall = Stall(now - 1, now, now, msgspec.structs.replace(verdict, finding=verdict.rival), added)
         moment, stall = latest[-1], self.stall
@@ -33,7 +39,7 @@ class SecondFault(msgspec.Struct):
         return None
 
     def end(self) -> Stall | None:
-        stall, self.stall = self.stall, None
+        stall, self.stall, self.signs_s = self.stall, None, 0
         if stall and not stall.asked_until:
             stall.ask()
         return stall

@@ -41,6 +41,9 @@ class Stall(msgspec.Struct):
         for blame in map(answer, self.inquiries):
             if same := next((each for each in self.blames if (each.kind, each.part) == (blame.kind, blame.part)), None):
                 same.votes, same.nodes = same.votes + blame.votes, sorted({*same.nodes, *blame.nodes})
+                same.origin = same.origin or blame.origin
+                if blame.aggressor and not same.aggressor:
+                    same.aggressor, same.evidence = blame.aggressor, blame.evidence
             else:
                 self.blames.append(blame)
         self.inquiries = []

@@ -64,6 +64,7 @@ class Tracker(msgspec.Struct):
         if moment.t - follows > LONGEST_GAP_S:
             self._close()
             self.open_from = follows = moment.t
+            self.standing.lasts = False
         for second in range(max(follows, self.open_from), moment.t):
             self._judge(msgspec.structs.replace(moment, t=second))
         self._judge(moment)
@@ -145,7 +146,7 @@ class Tracker(msgspec.Struct):
     def _review(self, stall: Stall) -> None:
         """Reconsider the cause in the light of the newest second."""
         age = stall.end - stall.start
-        if age > REACH_S and stall.end % SETTLED_REVIEW_S and not (stall.dissent_s or self.second.stall):
+        if age > REACH_S and stall.end % SETTLED_REVIEW_S and not (stall.dissent_s or self.second.signs_s):
             return
         latest = self._since(stall.start if age <= YOUNG_S else stall.end - LATEST_S)
         verdict = self._diagnose(latest)

@@ -38,5 +38,7 @@ def _about(table: str) -> str:
     """A BMC's rows come from a management host, and name the node that they are about as `host`."""
     if "node" not in SCHEMAS[table]:
         return "raw.job = windows.job"
+    if "host" not in SCHEMAS[table] and SCHEMAS[table].keys() & {"switch", "circuit", "loop", "sensor", "battery"}:
+        return "true"  # Any switch, feed or loop may be the culprit, or show that another is.
     node = "coalesce(raw.host, raw.node)" if "host" in SCHEMAS[table] else "raw.node"
     return f"short_name({node}) = short_name(windows.node)"

@@ -93,7 +93,7 @@ class Retention:
         excess = sum(self._sizes.values()) - self._settings.disk_budget_gib * GIB
         raw = [part for part in removable if RESOLUTIONS[part.table] == "raw"]
         chosen = []
-        for part in [part for part in raw if part.stage != "kept"] or raw:
+        for part in [part for part in raw if part.stage != "kept"] or ([] if self._is_behind() else raw):
             if excess > 0:
                 chosen.append(part)
                 excess -= self._sizes[part.path]
@@ -102,6 +102,14 @@ class Retention:
             log.warning("the data is %.3g GiB over disk_budget_gib, and no raw rows can be removed yet", excess / GIB)
         self._warned_of_budget = stuck
         return chosen
+
+    def _is_behind(self) -> bool:
+        """Old raw rows wait for a roll-up or for analysis. An incident's must not go in their place."""
+        manifest = self._store.manifest
+        long_ago = max(manifest.latest.values(), default=0) - 2 * HOUR
+        return any(
+            part.table in SUMMARISED and part.stage != "kept" and part.last < long_ago for part in manifest.parts
+        )
 
     def _remove(self, parts: list[Part], resolution: str, reason: str) -> None:
         before, freed = max(map(_end, parts)), sum(self._sizes[part.path] for part in parts)

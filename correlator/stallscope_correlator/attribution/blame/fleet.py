@@ -60,7 +60,7 @@ class Fleet:
             if any(part.kind == kind for part in self.parts)
             for name, strength, story in self._workspace.frame(f"blame/alarms/{kind}", until=self._until).iter_rows()
         ]
-        return {part: story for _, part, story in sorted(each for each in found if each[2]) if part in self.parts}
+        return {part: story for _, part, story in sorted(each for each in found if each[2] and each[1] in self.parts)}
 
     @cached_property
     def bad_uplinks(self) -> list[tuple[Part, str, str]]:

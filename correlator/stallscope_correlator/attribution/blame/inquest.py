@@ -47,7 +47,7 @@ class _Trouble:
         witnesses = fleet.devices.with_columns(
             excess=pl.col(trail.gauge).cast(pl.Float64) - trail.normal,
             is_own=pl.col("holder").eq(job).fill_null(pl.col("node").is_in(nodes)),
-        ).drop_nulls("excess")
+        ).filter(pl.col("excess").is_finite())
         worst = pl.col("excess").filter("is_own").max()
         troubled = witnesses.filter(pl.col("excess") >= AS_TROUBLED * worst, worst > 0)
         self._own_rows = troubled.filter("is_own").sort("excess", descending=True, maintain_order=True)

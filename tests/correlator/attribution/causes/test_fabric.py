@@ -3,7 +3,7 @@
 import pytest
 
 from stallscope_collector.tables.fabric import NicFlow, RdmaPort
-from tests.support.scenes import adding, judge, only_stall, phase
+from tests.support.scenes import adding, judge, only_stall, phase, work
 
 CLEAN = {"transmit_wait_ticks": 3000, "congestion_notices_received": 5, "lost_packets": 0, "rate_mbit_per_s": 400_000}
 
@@ -47,3 +47,17 @@ def test_a_clean_fabric_leaves_a_straggler_whatever_tcp_does():
 
 def test_pauses_that_cost_no_work_are_silent():
     assert judge(over_rdma("nccl", 40, 1) + over_rdma("nccl", 30, 1, paused_ms=400)).stalls == []
+
+
+def test_a_port_that_was_never_cabled_does_not_hide_the_one_that_slowed():
+    def port(device, mbit):
+        traffic = {"tx_kib": 20_000_000, "tx_packets": 5_000_000} if mbit else {}
+        return RdmaPort(device=device, up=int(bool(mbit)), rate_mbit_per_s=mbit, interval_ms=1000, **traffic)
+
+    def node(mbit):
+        healthy, spare = port("mlx5_0", 400_000), port("mlx5_1", None)
+        slow = adding(phase("nccl", 30, gpu=work(0.5)), port("mlx5_0", mbit), spare)
+        return adding(phase("nccl", 40), healthy, spare) + slow
+
+    stall = only_stall(judge(node(400_000), n2=node(200_000)), "network", 40, 70)
+    assert (stall.part_kind, stall.part) == ("port", "n2/mlx5_0")

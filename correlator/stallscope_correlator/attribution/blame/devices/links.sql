@@ -2,7 +2,7 @@
 
 SELECT
     node, 'node' AS kind, node AS part, NULL::VARCHAR[] AS via, NULL::VARCHAR AS holder,
-    sum(retransmits) / sum(segments_out) AS retransmitting
+    sum(retransmits) / nullif(sum(segments_out), 0) AS retransmitting
 FROM tcp
 WHERE t >= $since AND t < $until
 GROUP BY node

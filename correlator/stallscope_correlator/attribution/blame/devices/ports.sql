@@ -27,7 +27,7 @@ ports AS (
     SELECT
         node, coalesce(device, interface) AS name, interface, coalesce(rdma.mib, flow.mib) AS mib,
         held_back, notified, lossy, paused, coalesce(rdma.erring, flow.erring) AS erring,
-        1 - mbit / max(mbit) OVER (PARTITION BY device) AS slow
+        1 - mbit / nullif(max(mbit) OVER (PARTITION BY device), 0) AS slow
     FROM rdma FULL JOIN flow USING (node, interface)
 )
 SELECT
