@@ -91,8 +91,8 @@ class Site:
         with self.store.change() as change:
             change.append(table, pl.DataFrame(rows))
 
-    def stalled(self, start, end, ongoing=True, job="7", node="n1", **more):
-        """Replaces all stalls, as analysis does."""
+    def stalled(self, start, end, ongoing=True, job="7", node="n1", beside=False, **more):
+        """Replaces all stalls, as analysis does, unless it is `beside` them."""
         key = {"job": job, "cluster": more.pop("cluster", "c"), "attempt": more.pop("attempt", T), "settled": T + end}
         row = {
             "cause": "storage",
@@ -112,7 +112,7 @@ class Site:
             "not_measured": ["rdma", "tcp"],
         }
         with self.store.change() as change:
-            change.manifest.parts = [part for part in change.manifest.parts if part.table != "stalls"]
+            change.manifest.parts = [part for part in change.manifest.parts if beside or part.table != "stalls"]
         self.append("stalls", [key | row | more])
         self.append("ledger", [key | {"time": T + end, "node": node, "state": "storage", "gpu_ms": 1}])
 

@@ -1,6 +1,7 @@
 """Evidence that a stall is over. That it has closed is none, because it also closes when its telemetry stops."""
 
-from collections.abc import Collection, Iterable, Mapping
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -8,21 +9,23 @@ import polars as pl
 from stallscope_correlator.incidents.reading import Reader
 from stallscope_correlator.incidents.symptom import LONGEST_LAG_S, Relief, Symptom
 
-AWAITED = pl.Schema({"cluster": pl.String(), "job": pl.String(), "attempt": pl.Int64(), "due": pl.Int64()})
+AWAITED = pl.Schema(
+    {"cluster": pl.String(), "job": pl.String(), "attempt": pl.Int64(), "cause": pl.String(), "ended": pl.Int64()}
+)
 
 
 def reliefs(
     reader: Reader,
-    stalls: Iterable[Symptom],
+    stalls: Sequence[Symptom],
     heard: Mapping[str, int],
     dark: Collection[str],
     recovery_s: int,
     until: int,
 ) -> dict[tuple[str, int], Relief]:
     """By short name, `heard` has the time of each node's newest row, and `dark` those that were silent of late."""
-    if not (awaited := [each for each in stalls if each.end + recovery_s <= until]):
+    if not (awaited := [each for each in stalls if not each.relief and each.end + recovery_s <= until]):
         return {}
-    rows = [(each.cluster, each.subject, each.attempt, each.end + recovery_s) for each in awaited]
+    rows = [(each.cluster, each.subject, each.attempt, each.cause, each.end) for each in awaited]
     frame = pl.DataFrame(rows, AWAITED, orient="row").with_row_index("number")
 
     def in_sight(hosts: Iterable[str], time: int) -> bool:
@@ -38,5 +41,25 @@ def reliefs(
         vanished = stall.cluster is None and not after["seen"] and due + LONGEST_LAG_S <= until
         return Relief(due, "jobs_ended") if vanished and in_sight(stall.hosts, due + LONGEST_LAG_S) else None
 
-    found = ((awaited[row["number"]], row) for row in reader.rows("aftermath", awaited=frame, until=until))
-    return {(stall.subject, stall.end): over for stall, row in found if (over := relief(stall, row))}
+    answers = reader.rows("aftermath", awaited=frame, recovery_s=recovery_s, until=until)
+    found = [(awaited[row["number"]], row) for row in answers]
+    relieved = {(stall.subject, stall.end): over for stall, row in found if (over := relief(stall, row))}
+    judged = [(each, each.relief or relieved.get((each.subject, each.end))) for each in stalls]
+    for stall, row in found:
+        key, time = (stall.subject, stall.end), row["moved_on"]
+        before = relieved[key].time if key in relieved else math.inf
+        if stall.is_definite and time and time < before and (stall.is_shared or in_sight(stall.culprits, time)):
+            time = max(time, _others_recovered(stall, judged))
+            relieved |= {key: Relief(time, "recovered")} if time < before else {}
+    return relieved
+
+
+def _others_recovered(stall: Symptom, judged: Iterable[tuple[Symptom, Relief | None]]) -> float:
+    """If all the jobs on a shared part hang, it may still be down. One that works again shows that it is not."""
+    others = [
+        relief
+        for each, relief in (judged if stall.is_shared else ())
+        if each.part == stall.part and each.subject != stall.subject and each.end >= stall.start
+    ]
+    times = [each.time for each in others if each and each.phase == "recovered"]
+    return min(times, default=0 if all(others) else math.inf)

@@ -36,10 +36,11 @@ def observe(
     silences: Sequence[Symptom] = (),
 ) -> Sight:
     reader = Reader(__package__, snapshot, since - 120, until)
-    known = [each for case in cases if case.is_open for each in case.symptoms if not each.relief]
+    followed = [each for case in cases if case.is_open for each in case.symptoms]
+    known = [each for each in followed if not each.relief]
     heard = {short_name(node): time for node, time in snapshot.manifest.latest.items()}
     stalls = _stalls(reader, settings, since, until)
-    awaited = stalls + [each for each in known if each.source == "stall"]
+    awaited = stalls + [each for each in followed if each.source == "stall"]
     dark = {short_name(each.subject) for each in silences if not each.is_over(until)}
     relieved = reliefs(reader, awaited, heard, dark, settings.recovery_s, until)
     stalls = [replace(each, relief=relieved.get((each.subject, each.end))) for each in stalls]

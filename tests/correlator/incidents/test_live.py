@@ -50,6 +50,29 @@ def test_only_healthy_seconds_after_the_wait_are_a_recovery_however_late_they_co
     assert [each.phase for each in paged.incidents] == ["recovered"]
 
 
+@pytest.mark.parametrize(("other", "resolves"), [("working", True), ("hang", False)])
+def test_a_job_that_stays_hung_hides_no_later_outage_once_another_has_recovered(paged, other, resolves):
+    paged.stalled(0, 60, ongoing=False, job="8", beside=True)
+    for second in (60, 180):
+        paged.worked(second, "hang")
+        paged.worked(second, other, job="8")
+    assert paged.step(190) == RESOLVED * resolves
+    paged.stalled(5000, 5040, job="9")
+    assert paged.step(5040) == FIRING * resolves
+
+
+@pytest.mark.parametrize("part", [{}, {"part_kind": "node", "part": "n1"}])
+@pytest.mark.parametrize(("later", "sent"), [("idle", RESOLVED), ("storage", []), ("unmeasured", [])])
+def test_a_lone_job_is_relieved_by_the_whole_wait_in_another_state(site, part, later, sent):
+    site.stalled(0, 60, ongoing=False, **part)
+    assert site.step(60) == FIRING
+    site.worked(100, "idle")
+    site.worked(219, "idle")
+    assert site.step(219) == []
+    site.worked(220, later)
+    assert site.step(225) == sent
+
+
 def test_the_end_of_its_job_ends_an_incident_but_is_not_called_a_recovery(paged):
     paged.put(Job(cluster="c", job="7", attempt=T, state="failed", start_time=T, end_time=T + 61))
     assert (paged.step(180), paged.incidents[0].phase) == (RESOLVED, "jobs_ended")

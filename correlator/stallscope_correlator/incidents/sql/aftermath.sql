@@ -1,4 +1,5 @@
--- What became of the job of each awaited stall from the time at which its recovery is `due`.
+-- What became of the job of each awaited stall: when it was `healthy` once its recovery was `due`, and when it had
+-- `moved_on`, by being measured in other states than the stall's for `$recovery_s`.
 WITH measured AS (
     SELECT cluster, job, attempt, state, seconds(time) AS t FROM timeline WHERE job IN (SELECT job FROM awaited)
     UNION ALL
@@ -8,13 +9,21 @@ WITH measured AS (
 keyed AS (
     SELECT concat_ws('/', cluster, job, attempt) AS key, state, t
     FROM measured
-    WHERE t BETWEEN (SELECT min(due) FROM awaited) AND $until AND state <> 'unmeasured'
+    WHERE t BETWEEN (SELECT min(ended) FROM awaited) AND $until AND state <> 'unmeasured'
 ),
 healthy AS (FROM keyed WHERE state = 'working'),
 last_seen AS (SELECT key, max(t) AS t FROM keyed GROUP BY key),
-asked AS (SELECT *, concat_ws('/', cluster, job, attempt) AS key FROM awaited)
-SELECT number, healthy.t AS healthy, last_seen.t >= due AS seen, seconds(jobs.end_time) AS job_end
+asked AS (SELECT *, ended + $recovery_s AS due, concat_ws('/', cluster, job, attempt) AS key FROM awaited),
+otherwise AS (SELECT key, cause, t FROM keyed JOIN (SELECT DISTINCT key, cause FROM asked) USING (key) WHERE state <> cause),
+moved AS (
+    SELECT number, still.t
+    FROM asked
+    ASOF JOIN otherwise AS began ON asked.key = began.key AND asked.cause = began.cause AND began.t >= ended
+    ASOF JOIN otherwise AS still ON asked.key = still.key AND asked.cause = still.cause AND still.t >= began.t + $recovery_s
+)
+SELECT number, healthy.t AS healthy, moved.t AS moved_on, last_seen.t >= due AS seen, seconds(jobs.end_time) AS job_end
 FROM asked
 ASOF LEFT JOIN healthy ON asked.key = healthy.key AND healthy.t >= due
+LEFT JOIN moved USING (number)
 LEFT JOIN last_seen ON asked.key = last_seen.key
 LEFT JOIN jobs USING (cluster, job, attempt)
