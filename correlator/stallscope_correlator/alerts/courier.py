@@ -11,6 +11,7 @@ from stallscope_correlator.alerts import dossier
 from stallscope_correlator.alerts.destination import Destination, RefusedError
 from stallscope_correlator.alerts.payloads import Alert, key
 from stallscope_correlator.alerts.queue import Queue
+from stallscope_correlator.incidents.case import latest
 from stallscope_correlator.records.incidents import Incident, Notification
 from stallscope_correlator.settings import CorrelatorSettings
 from stallscope_correlator.store import records
@@ -69,10 +70,12 @@ class Courier:
         )
         waiting = [each for each in read if self._queue.waits(each)]
         self.waiting = len(waiting)
-        resolved = {(each.incident, each.severity) for each in read if each.status == "resolved"}
-        firing = [each for each in read if each.status == "firing" and (each.incident, each.severity) not in resolved]
-        lately = (each for each in read if self._queue.waits(each) or (each.end_time or 0) > now - RESOLVED_REPEATED_S)
-        alerts = await self._described(snapshot, firing + [each for each in lately if each.status == "resolved"])
+        holding = [
+            each
+            for each in latest(read)
+            if each.status == "firing" or self._queue.waits(each) or (each.end_time or 0) > now - RESOLVED_REPEATED_S
+        ]
+        alerts = await self._described(snapshot, sorted(holding, key=lambda each: each.status))
         for first in range(0, max(1, len(alerts)), AT_ONCE):
             await self._to.send(alerts[first : first + AT_ONCE], now)
         self.attempts["delivered"] += len(waiting)

@@ -83,9 +83,10 @@ def describe(snapshot: Snapshot, incidents: Sequence[Incident], settings: Correl
         jobs = [Victim(**row) for row in victims[incident.id]]
         culprit = advice.culprit(incident, listed, gpus.get(incident.part, {}))
         job = jobs[0].job if jobs else None
+        last_stalled = max((each.last_time for each in jobs), default=None)
         return Dossier(
             incident=incident,
-            headline=wording.headline(incident, job and (jobs[0].shown_as or job)),
+            headline=wording.headline(incident, job and (jobs[0].shown_as or job), last_stalled),
             simulated=incident.cluster == SIMULATED,
             culprit=culprit,
             jobs=jobs,

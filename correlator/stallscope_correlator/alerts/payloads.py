@@ -28,7 +28,7 @@ class Alert(NamedTuple):
 
 
 def key(notification: Notification) -> str:
-    return f"{notification.incident}/{notification.severity}/{notification.status}"
+    return f"{notification.incident}/{notification.severity}/{notification.status}/{notification.start_time}"
 
 
 def labels(alert: Alert) -> dict[str, str]:

@@ -40,7 +40,7 @@ class Queue:
             self._move(Place(now - SENT_AGAIN_S))
 
     def read(self, snapshot: Snapshot, back_s: int = 0, firing: Sequence[Incident] = ()) -> list[Notification]:
-        """In order, from `back_s` before the place on, with whatever fires for the given incidents."""
+        """In order, from `back_s` before the place on, with all that was sent about the given incidents."""
         since = self.place.time - back_s
         reader = Reader(__package__, snapshot, min([since, *(each.detected_time for each in firing)]))
         if not reader.has("notifications"):

@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime
 
+from stallscope_correlator.incidents.symptom import LONGEST_LAG_S
 from stallscope_correlator.records.clusters import SIMULATED
 from stallscope_correlator.records.incidents import Incident
 
@@ -23,7 +24,7 @@ HOLDS = {
 }
 
 
-def headline(incident: Incident, job: str | None) -> str:
+def headline(incident: Incident, job: str | None, last_stalled: int | None = None) -> str:
     """`job` names the one that was hit worst."""
     victims = f"job {job}" if incident.jobs == 1 and job else count(incident.jobs, "job")
     gpus = count(incident.gpus, "GPU")
@@ -33,6 +34,8 @@ def headline(incident: Incident, job: str | None) -> str:
         else (f"{gpus} " if incident.gpus else "") + ("out of sight" if incident.cause == "unmeasured" else "at risk")
     )
     start, state = incident.start_time or 0, PHASES[incident.phase].format(merged_into=incident.merged_into)
+    if incident.phase == "ongoing" and last_stalled and last_stalled < incident.seen_time - LONGEST_LAG_S:
+        state = f"last at {clock(last_stalled)}, but the fault is still there"
     over = incident.end_time and incident.phase != "merged"
     when = f"for {duration(incident.seen_time - start)} from {clock(start)}" if over else f"since {clock(start)}"
     mark = "[SIMULATED] " if incident.cluster == SIMULATED else ""

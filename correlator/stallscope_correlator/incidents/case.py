@@ -1,6 +1,6 @@
 """An incident while it is followed, and what one step is shown."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 import msgspec
@@ -20,11 +20,32 @@ class Case(msgspec.Struct, frozen=True):
     symptoms: list[Symptom] = []
     jobs: list[IncidentJob] = []
     firing: list[Notification] = []
-    """One for each severity at which it has been sent."""
+    """One for each severity at which it has been sent, and not resolved."""
 
     @property
     def is_open(self) -> bool:
         return self.incident.end_time is None
+
+    @property
+    def last_stalled(self) -> int:
+        return max((each.last_time for each in self.jobs), default=0)
+
+    def remains(self, recovery_s: int, now: int) -> list[Symptom]:
+        """The risks and silences that have outlived its stalls. There are none until it has had stalls."""
+        stalls = deciding([each for each in self.symptoms if each.source == "stall"])
+        is_over = all(each.is_over(now) for each in stalls) if stalls else 0 < self.last_stalled <= now - recovery_s
+        return [each for each in self.symptoms if is_over and each.source != "stall" and not each.is_over(now)]
+
+
+def deciding(symptoms: list[Symptom]) -> list[Symptom]:
+    """A job that is still hung once the fault is gone has a trouble of its own, and keeps nothing open."""
+    return [each for each in symptoms if each.is_definite] or symptoms
+
+
+def latest(notifications: Iterable[Notification]) -> list[Notification]:
+    """The last word on each alert. One may resolve, and fire again, while its incident stays open."""
+    in_order = sorted(notifications, key=lambda each: (each.start_time, each.status))
+    return list({(each.incident, each.severity): each for each in in_order}.values())
 
 
 class Sight(NamedTuple):

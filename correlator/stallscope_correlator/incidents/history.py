@@ -55,6 +55,8 @@ class History:
             shortest_s = SHORTEST_WARNING_S if each.risk else self._settings.shortest_s(each.cause)
             yield from (each.known_from, each.start + shortest_s, each.end)
             yield from [each.relief.time] if each.relief else []
+        if any(each.risk for each in sight.symptoms):
+            yield from (each.end + LINGER_S for each in sight.symptoms)
         yield from (relief.time for relief in sight.reliefs.values())
         yield from (each.end + later_s for each in sight.excuses.all for later_s in (1, LINGER_S + 1))
         yield until

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from stallscope_collector import disk
-from stallscope_correlator.incidents.case import Case
+from stallscope_correlator.incidents.case import Case, latest
 from stallscope_correlator.incidents.symptom import Part, Symptom
 from stallscope_correlator.records.incidents import Incident, IncidentJob, Notification
 from stallscope_correlator.store import records
@@ -60,8 +60,8 @@ def _restored(snapshot: Snapshot, incident: Incident) -> Case:
         for job in jobs
         if job.gpus
     ]
-    firing = records.lasting(snapshot, Notification, (incident.start_time or 0) - 1, incident=incident.id)
-    return Case(incident, stalls, jobs, firing)
+    sent = records.lasting(snapshot, Notification, (incident.start_time or 0) - 1, incident=incident.id)
+    return Case(incident, stalls, jobs, [each for each in latest(sent) if each.status == "firing"])
 
 
 def write(folder: Path, state: State) -> None:

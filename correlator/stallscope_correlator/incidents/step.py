@@ -4,20 +4,18 @@ import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from typing import get_args
 
 from msgspec.structs import replace
 
-from stallscope_correlator.incidents.case import Case, Sight
+from stallscope_correlator.incidents.case import Case, Sight, deciding
 from stallscope_correlator.incidents.following import follow
-from stallscope_correlator.incidents.grouping import groups
+from stallscope_correlator.incidents.grouping import groups, is_widespread
+from stallscope_correlator.incidents.notifying import SEVERITIES, loudest, notified
 from stallscope_correlator.incidents.symptom import LONGEST_LAG_S, Symptom
-from stallscope_correlator.incidents.verdict import telling, verdict, victims
-from stallscope_correlator.records.clusters import short_name
-from stallscope_correlator.records.incidents import Incident, Notification, Phase, Severity
+from stallscope_correlator.incidents.verdict import verdict, victims
+from stallscope_correlator.records.incidents import Incident, Notification, Phase
 from stallscope_correlator.settings.alerts import AlertSettings
 
-SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 SHORTEST_WARNING_S = 60
 """A warning that is the first sign of something worse waits for it, so that the two are one page."""
 
@@ -30,7 +28,7 @@ def step(
     judged = _merged([_judged(case, sight, settings, now) for case in going_on], settings, now)
     after, notifications = [case for case in followed if not case.is_open], list[Notification]()
     for case in judged:
-        told, sent = _notified(_with_jobs(case), sight, now)
+        told, sent = notified(_with_jobs(case), sight, settings, now)
         after.append(told)
         notifications += sent
     return after, notifications
@@ -39,9 +37,12 @@ def step(
 def _joined(cases: Sequence[Case], unclaimed: Sequence[Symptom], settings: AlertSettings, now: int) -> list[Case]:
     """A new symptom joins the case that shares its cause. Those that have none open one, once they are bad enough."""
     home = {id(each): case.incident.id for case in cases for each in case.symptoms}
+    spent = {case.incident.id for case in cases if case.remains(settings.recovery_s, now)}
     joining, opened = defaultdict(list), []
     for group in groups([*(each for case in cases for each in case.symptoms), *unclaimed]) if unclaimed else ():
         new, known = ([each for each in group if (id(each) in home) == wanted] for wanted in (False, True))
+        if _is_outage(new):  # It must not hide behind a risk whose alert has fired since the last one.
+            known = [each for each in known if home[id(each)] not in spent]
         if known:
             by_part = {each.part: each for each in reversed(known)}
             for each in new:
@@ -49,6 +50,11 @@ def _joined(cases: Sequence[Case], unclaimed: Sequence[Symptom], settings: Alert
         elif _is_bad_enough(new, settings, now):
             opened.append(_opened(new, settings, now))
     return [replace(case, symptoms=case.symptoms + joining[case.incident.id]) for case in cases] + opened
+
+
+def _is_outage(symptoms: Sequence[Symptom]) -> bool:
+    stalls = [each for each in symptoms if each.source == "stall"]
+    return any(each.is_shared for each in stalls) or is_widespread(stalls)
 
 
 def _is_bad_enough(symptoms: Sequence[Symptom], settings: AlertSettings, now: int) -> bool:
@@ -74,21 +80,21 @@ def _judged(case: Case, sight: Sight, settings: AlertSettings, now: int) -> Case
     if case.symptoms:
         found = verdict(case.symptoms, settings.critical_gpus)
         found["severity"] = max(incident.severity, found["severity"], key=SEVERITIES.index)
+        if remains := case.remains(settings.recovery_s, now):
+            found["severity"] = verdict(remains, settings.critical_gpus)["severity"]
         incident = replace(incident, **found)
-    phase = "closed" if incident.id in sight.closed else _phase(case.symptoms, settings, now)
+    phase = "closed" if incident.id in sight.closed else _phase(deciding(case.symptoms), settings, now)
     is_open = phase in ("ongoing", "recovering", "unseen")
     return replace(case, incident=replace(incident, phase=phase, end_time=None if is_open else now))
 
 
 def _phase(symptoms: Sequence[Symptom], settings: AlertSettings, now: int) -> Phase:
-    """A job that is still hung once the fault is gone has a trouble of its own, and does not keep this one open."""
-    deciding = [each for each in symptoms if each.is_definite] or symptoms
-    if awaited := [each for each in deciding if not each.is_over(now)]:
+    if awaited := [each for each in symptoms if not each.is_over(now)]:
         if any(each.goes_on(now) for each in awaited):
             return "ongoing"
         is_due = max(each.end for each in awaited) + settings.recovery_s + LONGEST_LAG_S < now
         return "unseen" if is_due or any(each.ongoing for each in awaited) else "recovering"
-    reliefs = {each.relief.phase for each in deciding if each.relief}
+    reliefs = {each.relief.phase for each in symptoms if each.relief}
     best_first: tuple[Phase, ...] = "recovered", "jobs_ended", "withdrawn"
     return next((phase for phase in best_first if phase in reliefs), "unseen")
 
@@ -98,10 +104,12 @@ def _merged(cases: Sequence[Case], settings: AlertSettings, now: int) -> Iterato
     alike = defaultdict(list)
     for case in cases:
         incident = case.incident
-        named = case.is_open and incident.part and incident.owner != "user"
+        named = (
+            case.is_open and incident.part and incident.owner != "user" and not case.remains(settings.recovery_s, now)
+        )
         alike[(incident.cause, incident.part_kind, incident.part) if named else incident.id].append(case)
     for same in alike.values():
-        kept, *others = sorted(same, key=lambda case: (-_loudest(case), case.incident.detected_time))
+        kept, *others = sorted(same, key=lambda case: (-loudest(case), case.incident.detected_time))
         for other in others:
             kept = _judged(replace(kept, symptoms=kept.symptoms + other.symptoms), Sight(0, []), settings, now)
             ended = replace(other.incident, phase="merged", merged_into=kept.incident.id, end_time=now)
@@ -116,42 +124,3 @@ def _with_jobs(case: Case) -> Case:
     left = [replace(each, gpus=0, lost_gpu_seconds=0, end_time=case.incident.end_time) for each in case.jobs]
     jobs = {(each.cluster, each.job, each.attempt): each for each in left + victims(case.incident, case.symptoms)}
     return replace(case, jobs=list(jobs.values()))
-
-
-def _notified(case: Case, sight: Sight, now: int) -> tuple[Case, list[Notification]]:
-    """Only a rise in severity is sent again. Otherwise a ticket about one job could hide the outage that it became."""
-    incident = case.incident
-    if not case.is_open and case.firing:
-        ended = {"status": "resolved", "summary": incident.summary, "start_time": now, "end_time": now}
-        return replace(case, firing=[]), [replace(each, **ended) for each in case.firing]
-    if SEVERITIES.index(incident.severity) <= _loudest(case) or not case.symptoms:
-        return case, []
-    hold = sight.excuses.hold(telling(case.symptoms), now)
-    if hold or not case.is_open:
-        held = incident.held or hold or "backfill" if not case.is_open else hold
-        return case if case.firing else replace(case, incident=replace(incident, held=held)), []
-    sent = _firing(incident, telling(case.symptoms)[0], now)
-    incident = replace(incident, held="", notified_time=incident.notified_time or now)
-    return replace(case, incident=incident, firing=[*case.firing, sent]), [sent]
-
-
-def _firing(incident: Incident, lead: Symptom, now: int) -> Notification:
-    return Notification(
-        incident=incident.id,
-        status="firing",
-        severity=incident.severity,
-        owner=incident.owner,
-        cause=incident.cause,
-        cluster=incident.cluster,
-        part=incident.part or None,
-        node=short_name(incident.nodes[0]) if len(incident.nodes) == 1 and not lead.is_shared else None,
-        user=lead.user if incident.owner == "user" else None,
-        summary=incident.summary,
-        live=True,
-        start_time=now,
-        end_time=now,
-    )
-
-
-def _loudest(case: Case) -> int:
-    return max((SEVERITIES.index(each.severity) for each in case.firing), default=-1)

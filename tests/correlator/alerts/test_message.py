@@ -4,9 +4,12 @@ import msgspec
 import pytest
 
 from stallscope_correlator.alerts import advice, dossier, message, payloads
+from stallscope_correlator.alerts.queue import Queue
+from stallscope_correlator.incidents import case
 from stallscope_correlator.records.clusters import ClusterState
+from stallscope_correlator.records.risks import Risk
 from stallscope_correlator.settings import CorrelatorSettings
-from stallscope_correlator.settings.alerts import AlertSettings
+from stallscope_correlator.settings.alerts import AlertSettings, DestinationSettings
 from stallscope_correlator.settings.reports import ReportSettings
 from tests.support.incidents import T
 
@@ -83,3 +86,16 @@ def test_no_drain_is_suggested_for_a_shared_part_and_none_outright_on_weak_evide
     assert advice.advise(incident, advice.Culprit(kind="rack", name="r", **node), "7").command is None
     weak = msgspec.structs.replace(incident, confidence=0.55)
     assert "Only if the check agrees" in advice.advise(weak, advice.Culprit(kind="gpu", name="G", **node), "7").action
+
+
+def test_an_alert_that_resolves_before_its_risk_stays_resolved_and_says_what_is_left(stalled):
+    about = {"part_kind": "gpu", "part": "GPU-1", "node": "n1.lan", "summary": "hot", "evidence": []}
+    stalled.put(Risk(kind="failing_cooling", severity="warning", owner="hardware", start_time=T, **about))
+    stalled.step(55)
+    stalled.stalled(0, 50, ongoing=False, **stalled.hot)
+    stalled.worked(170)
+    stalled.step(175)
+    assert "last at 2026-09-21 14:14:10 UTC, but the fault is still there" in latest(stalled).headline
+    queue = Queue(stalled.store.folder, DestinationSettings(kind="alertmanager", url="http://127.0.0.1"), T + 9000)
+    read = case.latest(queue.read(stalled.store.snapshot(), firing=stalled.incidents))
+    assert [(each.severity, each.status) for each in read] == [("warning", "firing"), ("critical", "resolved")]

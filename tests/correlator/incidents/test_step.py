@@ -80,6 +80,40 @@ def test_a_warning_that_comes_true_is_sent_again():
     assert [each[:3] for each in script.told] == [(60, "firing", "warning"), (505, "firing", "critical")]
 
 
+def filling(critical=False, end=9000):
+    return risk("filling_file_system", "storage", "storage", 0, end, "mount m", critical=critical)
+
+
+def test_the_page_of_a_stall_resolves_although_its_risk_stays():
+    script = Script().run([filling(), stall(1, "storage", 200, 230, "mount m")])
+    assert [each[:3] for each in script.told] == [
+        (60, "firing", "warning"),
+        (205, "firing", "critical"),
+        (350, "resolved", "critical"),
+    ]
+    assert (script.only.severity, script.only.end_time) == ("warning", None)
+
+
+@pytest.mark.parametrize("critical", [False, True])
+def test_a_risk_that_has_outlived_a_stall_hides_no_later_outage(critical):
+    outage = [stall(job, "storage", 1000, 1100, "mount m") for job in range(10)]
+    script = Script().run([filling(critical), stall(1, "storage", 200, 230, "mount m"), *outage], until=1300)
+    assert [each[:3] for each in script.told[-2:]] == [(1020, "firing", "critical"), (1220, "resolved", "critical")]
+    assert [(each.jobs, each.phase) for each in script.incidents.values()] == [(1, "ongoing"), (10, "recovered")]
+
+
+@pytest.mark.parametrize(("end", "later"), [(1900, []), (9000, [(2200, "firing", "warning")])])
+def test_a_risk_that_was_paged_with_its_stall_is_sent_alone_only_if_it_does_not_clear(end, later):
+    script = Script().run([filling(end=end), stall(1, "storage", 10, 100, "mount m")], until=2300)
+    assert [each[:3] for each in script.told] == [(30, "firing", "critical"), (220, "resolved", "critical"), *later]
+    assert not script.only.held
+
+
+def test_jobs_that_die_on_one_lost_gpu_in_turn_are_one_page():
+    victims = [stall(job, "hardware", at, at + 30, "gpu GPU-1", ["n1"]) for job, at in enumerate((10, 250))]
+    assert [status for _, status, *_ in Script().run([LOST_GPU, *victims]).told] == ["firing", "resolved"]
+
+
 def test_a_hard_fault_pages_at_once():
     assert Script().run([LOST_GPU]).told[0] == (10, "firing", "critical", "hardware")
 

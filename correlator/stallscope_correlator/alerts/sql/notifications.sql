@@ -1,6 +1,6 @@
--- What has been notified from `$since` on, and what began to fire earlier for the incidents in `$firing`.
+-- What has been notified from `$since` on, and all that was earlier for the incidents in `$firing`.
 SELECT * REPLACE (seconds(start_time) AS start_time, seconds(end_time) AS end_time)
 FROM notifications
 WHERE live AND list_contains($severities, severity)
-    AND (seconds(start_time) >= $since OR (status = 'firing' AND list_contains($firing, incident)))
+    AND (seconds(start_time) >= $since OR list_contains($firing, incident))
 ORDER BY start_time, incident, status, severity
