@@ -12,6 +12,8 @@ LONGEST_BACKLOG_S = 600
 """A stall that was going on when analysis last saw it still pages, if analysis is no further behind than this."""
 LINGER_S = 35 * 60
 """A risk stays open for up to half an hour after a repair, to see that it holds."""
+DOWN_BEFORE_S = 60
+"""A scheduler calls a node down when it dies. That is the trouble itself, so it excuses only what begins later."""
 PLANNED_AS = {
     **dict.fromkeys(("leaf", "rail", "spine", "core"), "switch"),
     "mount": "mount",
@@ -26,6 +28,11 @@ class Excuse(NamedTuple):
     name: str
     start: int
     end: int
+    down: bool = False
+
+    def foresees(self, symptom: Symptom) -> bool:
+        in_time = self.start + DOWN_BEFORE_S <= symptom.start if self.down else self.start <= symptom.end
+        return in_time and symptom.start <= self.end
 
 
 class Excuses:
@@ -55,7 +62,7 @@ class Excuses:
 
     def _covers(self, symptom: Symptom, hold: Hold | None, part: Part) -> bool:
         linger_s = LINGER_S if symptom.source == "risk" else 0
-        return any(
-            hold in (None, each.hold) and each.start <= symptom.end <= each.end + linger_s and symptom.start <= each.end
-            for each in self._on.get(part, ())
-        )
+        excuses = [each for each in self._on.get(part, ()) if hold in (None, each.hold)]
+        # They may be two: a node is drained, falls silent as it is switched off, and then is down.
+        holds_now = any(each.start <= symptom.end <= each.end + linger_s for each in excuses)
+        return holds_now and any(each.foresees(symptom) for each in excuses)

@@ -47,8 +47,9 @@ def observe(
     symptoms = [*stalls, *_risks(snapshot, known, heard, since, until), *silences]
     if not symptoms and not known:
         return Sight(since, [])
-    excuses = Reader(__package__, snapshot, since - LINGER_S, until).rows(
-        "excuses", since=since - LINGER_S, until=until, forever=FOREVER
+    earliest = min([since - LINGER_S, *(each.start for each in silences)])
+    excuses = Reader(__package__, snapshot, earliest, until).rows(
+        "excuses", since=earliest, until=until, forever=FOREVER
     )
     return Sight(since, placed(reader, symptoms, since, until), relieved, Excuses(Excuse(**row) for row in excuses))
 

@@ -151,6 +151,17 @@ def test_a_rack_that_falls_silent_is_one_incident_until_all_of_it_is_back(site):
     assert site.step(1330, NODES) == [("resolved", "unmeasured")]
 
 
+@pytest.mark.parametrize(
+    ("states", "pages"),
+    [([("down", 45, None)], 1), ([("down", -300, None)], 0), ([("drained", -9, T + 45), ("down", 45, None)], 0)],
+)
+def test_dead_nodes_do_not_excuse_themselves_by_being_down(site, states, pages):
+    site.step(0, NODES)
+    for name, start, end in states:
+        site.put(*(NodeState(cluster="c", node=n, state=name, start_time=T + start, end_time=end) for n in NODES))
+    assert site.step(90, []) + site.step(9000, []) + site.step(9005, []) == [("firing", "unmeasured")] * pages
+
+
 def test_agents_have_time_to_find_a_correlator_that_was_down(site):
     site.step(0, NODES)
     site.restart(3000)

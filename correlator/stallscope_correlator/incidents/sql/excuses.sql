@@ -1,12 +1,12 @@
 WITH excuses AS (
-    SELECT 'planned' AS hold, kind, part AS name, start_time, end_time FROM planned_work
+    SELECT 'planned' AS hold, kind, part AS name, start_time, end_time, false AS down FROM planned_work
     UNION ALL
-    SELECT 'planned', 'node', unnest(nodes), start_time, end_time FROM reservations WHERE maintenance
+    SELECT 'planned', 'node', unnest(nodes), start_time, end_time, false FROM reservations WHERE maintenance
     UNION ALL
-    SELECT 'drained', 'node', node, start_time, end_time FROM node_states WHERE state <> 'available'
+    SELECT 'drained', 'node', node, start_time, end_time, state = 'down' FROM node_states WHERE state <> 'available'
 )
 SELECT
     hold, kind, if(kind = 'node', short_name(name), name) AS name,
-    seconds(start_time) AS start, coalesce(seconds(end_time), $forever) AS "end"
+    seconds(start_time) AS start, coalesce(seconds(end_time), $forever) AS "end", down
 FROM excuses
 WHERE "end" >= $since AND start <= $until AND start < "end"
