@@ -40,6 +40,11 @@ def risk(kind, cause, owner, start, end, part, nodes=(), above=(), critical=True
     return msgspec.structs.replace(like, source="risk", risk=kind, owner=owner, critical=critical, **changes)
 
 
+def silence(node, start, end, above=()):
+    like = stall(node, "unmeasured", start, end, f"node {node}", [node], above, lost_gpu_s=0, confidence=None)
+    return msgspec.structs.replace(like, source="silence", known_from=T + start + 90, user=None)
+
+
 class Script:
     """Takes the pure step every five seconds."""
 

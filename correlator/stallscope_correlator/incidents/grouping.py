@@ -106,9 +106,13 @@ def _bystanders(symptoms: Sequence[Symptom]) -> Together:
     for each in definite:
         for place in [each.part] if each.is_shared else [Part("node", node) for node in each.culprits]:
             at[place].append(each)
+    silences = _bursts(each for each in symptoms if each.source == "silence")
+    blackout = {id(each) for burst in silences if is_widespread(burst) for each in burst}
     for each in symptoms:
         if each.cause in VAGUE or each.source == "silence":
-            places = [*(Part("node", host) for host in each.hosts or each.culprits), *each.above]
+            # One node's fault cannot silence others.
+            hosts = () if id(each) in blackout else each.hosts or each.culprits
+            places = [*(Part("node", host) for host in hosts), *each.above]
             suspects = [other for place in places for other in at[place] if other.cause != each.cause]
             if each.source == "stall" and not each.part:
                 suspects += [burst[0] for burst in outages if burst[0].source == "stall"]

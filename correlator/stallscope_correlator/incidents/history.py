@@ -7,9 +7,10 @@ from msgspec.structs import replace
 
 from stallscope_correlator.incidents.case import WINDOW_S, Case, Sight
 from stallscope_correlator.incidents.excuses import LINGER_S
+from stallscope_correlator.incidents.joining import SHORTEST_WARNING_S
 from stallscope_correlator.incidents.reading import Reader
 from stallscope_correlator.incidents.sight import observe
-from stallscope_correlator.incidents.step import SHORTEST_WARNING_S, step
+from stallscope_correlator.incidents.step import step
 from stallscope_correlator.incidents.symptom import Symptom
 from stallscope_correlator.records.incidents import Notification
 from stallscope_correlator.settings.alerts import AlertSettings

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.incidents import Script, risk, stall
+from tests.support.incidents import Script, risk, silence, stall
 
 
 def on_port(number, start=0, above=()):
@@ -51,6 +51,22 @@ SCENES = {
     "an Xid and a job that hangs elsewhere": (
         [xid(), stall(1, "hang", 2, 200, hosts=("n2",))],
         [("hardware", "G"), ("user", "")],
+    ),
+    "an Xid and the silence of its node": ([xid(), silence("n1", 30, 200)], [("hardware", "G")]),
+    "an Xid and a blackout": (
+        [xid(), *(silence(f"n{n}", 30, 200) for n in range(20))],
+        [("hardware", "G"), ("operations", "")],
+    ),
+    "an Xid and a blackout that begins on its node": (
+        [xid(), *(silence(f"n{n}", 30 if n == 1 else 35, 200) for n in range(20))],
+        [("hardware", "G"), ("operations", "")],
+    ),
+    "a feed and the blackout under it": (
+        [
+            risk("feed_lost", "power", "facilities", 0, 200, "feed f"),
+            *(silence(f"n{n}", 30, 200, ["feed f"]) for n in range(20)),
+        ],
+        [("facilities", "f")],
     ),
     "all GPUs of a node": ([braked(n) for n in range(8)], [("facilities", "n0")]),
     "all GPUs of a feed": ([braked(n, ["feed f", "rack r"]) for n in range(32)], [("facilities", "f")]),
