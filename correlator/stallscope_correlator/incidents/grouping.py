@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 from stallscope_correlator.incidents.symptom import VAGUE, WHAT_IFS, Part, Symptom
 
@@ -14,10 +15,16 @@ LEAST_WITNESS_S = 10
 """A large cluster always has some shorter stalls, which would tie everything to everything."""
 
 Together = Iterator[list[Symptom]]
+Member = TypeVar("Member")
 
 
 def groups(symptoms: Sequence[Symptom]) -> list[list[Symptom]]:
-    leader = {id(each): id(each) for each in symptoms}
+    rules = _on_one_part, _in_one_job, _on_one_node, _at_one_time, _bystanders
+    return connected(symptoms, (together for rule in rules for together in rule(symptoms)))
+
+
+def connected(members: Sequence[Member], links: Iterable[Sequence[Member]]) -> list[list[Member]]:
+    leader = {id(each): id(each) for each in members}
 
     def root(member: int) -> int:
         while leader[member] != member:
@@ -25,11 +32,10 @@ def groups(symptoms: Sequence[Symptom]) -> list[list[Symptom]]:
             member = leader[member]
         return member
 
-    for rule in (_on_one_part, _in_one_job, _on_one_node, _at_one_time, _bystanders):
-        for together in rule(symptoms):
-            for other in together[1:]:
-                leader[root(id(other))] = root(id(together[0]))
-    return _by(symptoms, lambda each: root(id(each)))
+    for together in links:
+        for other in together[1:]:
+            leader[root(id(other))] = root(id(together[0]))
+    return by(members, lambda each: root(id(each)))
 
 
 def _on_one_part(symptoms: Sequence[Symptom]) -> Together:
@@ -56,8 +62,8 @@ def _named(symptom: Symptom) -> list[Part]:
 
 def _in_one_job(symptoms: Sequence[Symptom]) -> Together:
     """A relapse, and a vague stall that comes just before or after a definite one."""
-    for own in _by((each for each in symptoms if each.source == "stall"), lambda each: (each.cluster, each.subject)):
-        for alike in _by(own, lambda each: "vague" if each.cause in VAGUE else each.cause):
+    for own in by((each for each in symptoms if each.source == "stall"), lambda each: (each.cluster, each.subject)):
+        for alike in by(own, lambda each: "vague" if each.cause in VAGUE else each.cause):
             yield from _spells(alike)
         for vague in (each for each in own if each.cause in VAGUE):
             near = (each for each in own if max(each.start - vague.end, vague.start - each.end) <= TOGETHER_S)
@@ -88,6 +94,8 @@ def _at_one_time(symptoms: Sequence[Symptom]) -> Together:
             yield [each for each in burst if each.part == part or not each.part] + swept_up
         else:
             yield nameless
+            for leaf in {part for each in local for part in each.above if part.kind == "leaf"}:
+                yield [each for each in local if leaf in each.above]
 
 
 def is_widespread(symptoms: Sequence[Symptom]) -> bool:
@@ -121,7 +129,7 @@ def _bystanders(symptoms: Sequence[Symptom]) -> Together:
 
 def _bursts_by_cause(symptoms: Iterable[Symptom]) -> Together:
     lasting = (each for each in symptoms if each.source != "stall" or each.end - each.start >= LEAST_WITNESS_S)
-    for alike in _by((each for each in lasting if each.cause != "idle"), lambda each: (each.cause, each.risk)):
+    for alike in by((each for each in lasting if each.cause != "idle"), lambda each: (each.cause, each.risk)):
         yield from _bursts(alike)
 
 
@@ -154,8 +162,8 @@ def _gap_s(*symptoms: Symptom) -> int:
     return TOGETHER_S if all(each.source == "stall" for each in symptoms) else POLLED_TOGETHER_S
 
 
-def _by(symptoms: Iterable[Symptom], key: Callable[[Symptom], Hashable]) -> list[list[Symptom]]:
+def by(members: Iterable[Member], key: Callable[[Member], Hashable]) -> list[list[Member]]:
     alike = defaultdict(list)
-    for each in symptoms:
+    for each in members:
         alike[key(each)].append(each)
     return list(alike.values())

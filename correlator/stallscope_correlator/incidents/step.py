@@ -1,12 +1,12 @@
 """One step: the cases so far and what is seen now give the next cases, and notifications. It reads no clock or file."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
 from stallscope_correlator.incidents.case import Case, Sight, deciding
 from stallscope_correlator.incidents.following import follow
+from stallscope_correlator.incidents.grouping import by, connected, groups
 from stallscope_correlator.incidents.joining import joined
 from stallscope_correlator.incidents.notifying import SEVERITIES, loudest, notified
 from stallscope_correlator.incidents.symptom import LONGEST_LAG_S, Symptom
@@ -54,21 +54,23 @@ def _phase(symptoms: Sequence[Symptom], settings: AlertSettings, now: int) -> Ph
 
 
 def _merged(cases: Sequence[Case], settings: AlertSettings, now: int) -> Iterator[Case]:
-    """Cases that have come to name the same part go on as the one that has paged loudest, or else first."""
-    alike = defaultdict(list)
-    for case in cases:
-        incident = case.incident
-        named = (
-            case.is_open and incident.part and incident.owner != "user" and not case.remains(settings.recovery_s, now)
-        )
-        alike[(incident.cause, incident.part_kind, incident.part) if named else incident.id].append(case)
-    for same in alike.values():
+    """Cases that have come to share a cause go on as the one that has paged loudest, or else first."""
+    active = [case for case in cases if case.is_open and not case.remains(settings.recovery_s, now)]
+    for same in connected(cases, _links(active) if len(active) > 1 else ()):
         kept, *others = sorted(same, key=lambda case: (-loudest(case), case.incident.detected_time))
         for other in others:
             kept = _judged(replace(kept, symptoms=kept.symptoms + other.symptoms), Sight(0, []), settings, now)
             ended = replace(other.incident, phase="merged", merged_into=kept.incident.id, end_time=now)
             yield replace(other, incident=replace(ended, lost_gpu_seconds=0), symptoms=[])
         yield kept
+
+
+def _links(cases: Sequence[Case]) -> Iterator[list[Case]]:
+    home = {id(each): case for case in cases for each in case.symptoms}
+    for group in groups([each for case in cases for each in case.symptoms]):
+        yield [home[id(each)] for each in group]
+    named = (case for case in cases if case.incident.part and case.incident.owner != "user")
+    yield from by(named, lambda case: (case.incident.cause, case.incident.part_kind, case.incident.part))
 
 
 def _with_jobs(case: Case) -> Case:

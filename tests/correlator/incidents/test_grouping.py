@@ -38,6 +38,11 @@ SCENES = {
     "many ports at once, with no topology": ([on_port(n) for n in range(5)], [("fabric", "")]),
     "many ports of one leaf": ([on_port(n, above=["leaf l", "spine s"]) for n in range(5)], [("fabric", "l")]),
     "two ports at once": ([on_port(1), on_port(2)], [("fabric", "n1/p"), ("fabric", "n2/p")]),
+    "two ports of one leaf at once": ([on_port(n, above=["leaf l"]) for n in (1, 2)], [("fabric", "l")]),
+    "two ports of two leaves at once": (
+        [on_port(n, above=[f"leaf l{n}", "spine s"]) for n in (1, 2)],
+        [("fabric", "n1/p"), ("fabric", "n2/p")],
+    ),
     "ports at different times": ([on_port(n, 60 * n) for n in range(3)], [("fabric", f"n{n}/p") for n in range(3)]),
     "a port under a bad uplink": (
         [stall(9, "network", 0, 200, "uplink l/33"), on_port(1, 100, ["leaf l"])],

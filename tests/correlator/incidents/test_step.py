@@ -134,6 +134,18 @@ def test_two_incidents_that_come_to_name_one_part_go_on_as_the_first():
     assert (first.phase, first.jobs, [status for _, status, *_ in script.told].count("firing")) == ("recovered", 2, 2)
 
 
+@pytest.mark.parametrize(("cause", "part"), [("network", "l"), ("storage", "")])
+def test_two_incidents_go_on_as_one_once_later_stalls_connect_them(cause, part):
+    def hit(n, start):
+        where = (f"port n{n}/p", [f"n{n}"], ["leaf l"]) if part else ()
+        return stall(n, cause, start, 500, *where)
+
+    early = [hit(0, 0), hit(1, 30)]
+    script = Script().run(early, until=60).run([*early, *(hit(n, 15) for n in (2, 3, 4))], until=100)
+    assert [(each.phase, each.jobs) for each in script.incidents.values()] == [("ongoing", 5), ("merged", 1)]
+    assert [case.incident.part for case in script.cases if case.is_open] == [part]
+
+
 @pytest.mark.parametrize(
     ("symptom", "excuse", "held"),
     [
