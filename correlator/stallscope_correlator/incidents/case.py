@@ -9,6 +9,7 @@ from stallscope_correlator.incidents.excuses import Excuses
 from stallscope_correlator.incidents.symptom import Relief, Symptom
 from stallscope_correlator.records.incidents import Incident, IncidentJob, Notification
 
+CYCLE_S = 5
 WINDOW_S = 600
 """A symptom that ended longer ago is not looked at again."""
 

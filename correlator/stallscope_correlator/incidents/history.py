@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from stallscope_correlator.incidents.case import WINDOW_S, Case, Sight
+from stallscope_correlator.incidents.case import CYCLE_S, WINDOW_S, Case, Sight
 from stallscope_correlator.incidents.excuses import LINGER_S
 from stallscope_correlator.incidents.joining import SHORTEST_WARNING_S
 from stallscope_correlator.incidents.reading import Reader
@@ -16,7 +16,6 @@ from stallscope_correlator.records.incidents import Notification
 from stallscope_correlator.settings.alerts import AlertSettings
 from stallscope_correlator.store.database import Snapshot
 
-CYCLE_S = 5
 SPAN_S = 6 * 3600
 
 
@@ -54,7 +53,9 @@ class History:
         """Those at which a step can change anything."""
         for each in sight.symptoms:
             shortest_s = SHORTEST_WARNING_S if each.risk else self._settings.shortest_s(each.cause)
-            yield from (each.known_from, each.start + shortest_s, each.end)
+            opens = each.known_from, each.start + shortest_s, each.end
+            yield from opens
+            yield from (time + CYCLE_S for time in opens if each.is_shared)
             yield from [each.relief.time] if each.relief else []
         if any(each.risk for each in sight.symptoms):
             yield from (each.end + LINGER_S for each in sight.symptoms)

@@ -1,10 +1,11 @@
 """What is sent about a case, and when."""
 
+from collections.abc import Sequence
 from typing import get_args
 
 from msgspec.structs import replace
 
-from stallscope_correlator.incidents.case import Case, Sight
+from stallscope_correlator.incidents.case import CYCLE_S, Case, Sight
 from stallscope_correlator.incidents.excuses import LINGER_S
 from stallscope_correlator.incidents.symptom import Symptom
 from stallscope_correlator.incidents.verdict import telling
@@ -40,9 +41,18 @@ def _waits(case: Case, settings: AlertSettings, now: int) -> bool:
     incident = case.incident
     if not case.is_open or incident.severity != "warning":
         return False
+    if now == incident.detected_time:
+        return _may_spread(case.symptoms, settings)
     # A risk lingers after the repair that ended its stalls.
     is_left_over = bool(incident.notified_time and case.remains(settings.recovery_s, now))
     return is_left_over and now < case.last_stalled + LINGER_S
+
+
+def _may_spread(symptoms: Sequence[Symptom], settings: AlertSettings) -> bool:
+    """The first job on a shared part may be a cycle ahead of the others. Waiting for two would make every page late."""
+    stalls = [each for each in symptoms if each.source == "stall" and each.is_shared]
+    is_young = all(each.end - each.start < settings.shortest_s(each.cause) + 2 * CYCLE_S for each in stalls)
+    return bool(stalls) and is_young
 
 
 def _firing(incident: Incident, lead: Symptom, now: int) -> Notification:
