@@ -15,6 +15,8 @@ from stallscope_correlator.records.incidents import Incident
 from stallscope_correlator.settings import CorrelatorSettings
 from stallscope_correlator.store.database import Snapshot
 
+PAUSES_WITHIN_S = 7 * 86_400
+
 
 class Victim(msgspec.Struct, frozen=True, kw_only=True):
     """A job that lost time. Its name is its user's own text."""
@@ -39,6 +41,15 @@ class Earlier(msgspec.Struct, frozen=True):
     start_time: int
 
 
+class Pauses(msgspec.Struct, frozen=True, kw_only=True):
+    """A job's hang, against its earlier checkpoints."""
+
+    hung_s: int
+    checkpoints: int
+    usual_s: int | None
+    longest_s: int | None
+
+
 class Dossier(msgspec.Struct, frozen=True, kw_only=True):
     incident: Incident
     headline: str
@@ -46,6 +57,8 @@ class Dossier(msgspec.Struct, frozen=True, kw_only=True):
     simulated: bool
     culprit: Culprit | None
     jobs: list[Victim]
+    pauses: Pauses | None = None
+    """Of the first job, if it hangs."""
     cost: float | None
     """None unless every job's GPUs have a price."""
     currency: str
@@ -78,6 +91,7 @@ def describe(snapshot: Snapshot, incidents: Sequence[Incident], settings: Correl
     hosts = since_first.rows("hosts", hosts=sorted({short_name(node) for each in incidents for node in each.nodes}))
     listed = {row["host"]: row["listed"] for row in hosts}
     gpus = _gpus(snapshot, [each.part for each in incidents if each.part_kind == "gpu"])
+    pauses = _pauses(snapshot, [each for each in incidents if each.cause == "hang"])
 
     def dossier(incident: Incident) -> Dossier:
         jobs = [Victim(**row) for row in victims[incident.id]]
@@ -90,6 +104,7 @@ def describe(snapshot: Snapshot, incidents: Sequence[Incident], settings: Correl
             simulated=incident.cluster == SIMULATED,
             culprit=culprit,
             jobs=jobs,
+            pauses=pauses.get(incident.id),
             cost=_cost(jobs, settings.reports.prices),
             currency=settings.reports.currency,
             earlier=[Earlier(**row) for row in earlier[incident.id]],
@@ -113,6 +128,14 @@ def _gpus(snapshot: Snapshot, wanted: list[str | None]) -> dict[str | None, dict
     parts = [part for part in snapshot.manifest.parts if part.table != "gpu_info" or part.stage == "new"]
     pending = Snapshot(snapshot.folder, msgspec.structs.replace(snapshot.manifest, parts=parts))
     return {row.pop("gpu"): row for row in Reader(__package__, pending).rows("gpus", gpus=wanted)} if wanted else {}
+
+
+def _pauses(snapshot: Snapshot, hangs: Sequence[Incident]) -> dict[str, Pauses]:
+    if not hangs:
+        return {}
+    reader = Reader(__package__, snapshot, min(each.start_time or 0 for each in hangs) - PAUSES_WITHIN_S)
+    rows = reader.rows("pauses", ids=[each.id for each in hangs], back_s=PAUSES_WITHIN_S)
+    return {incident: Pauses(**row) for incident, [row] in _by_incident(rows).items()}
 
 
 def _cost(jobs: Sequence[Victim], prices: Mapping[str, float]) -> float | None:

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from stallscope_collector import hostlist
 from stallscope_correlator.alerts.advice import Culprit
-from stallscope_correlator.alerts.dossier import Dossier, Victim
-from stallscope_correlator.alerts.wording import HOLDS, clock, count, one_line
+from stallscope_correlator.alerts.dossier import Dossier, Pauses, Victim
+from stallscope_correlator.alerts.wording import HOLDS, clock, count, duration, one_line
 
 MOST_LISTED = 5
 LONGEST_LINE = 600
@@ -41,6 +41,8 @@ def _facts(dossier: Dossier) -> Iterator[tuple[str, str]]:
     yield "For", f"{incident.owner} ({incident.severity}, incident {incident.id})"
     yield "Not sent", HOLDS.get(incident.held or "", "")
     yield "Culprit", _culprit(dossier.culprit) if dossier.culprit else "the job itself, or out of sight"
+    if dossier.pauses:
+        yield "No progress", _pauses(dossier.jobs[0], dossier.pauses)
     for line in incident.evidence:
         yield "Evidence", line
     yield "Ruled out as the main cause", ", ".join(incident.ruled_out)
@@ -68,6 +70,14 @@ def _culprit(culprit: Culprit) -> str:
         culprit.pci_address and f"PCI {culprit.pci_address}",
     ]
     return ", ".join(filter(None, [named, *details]))
+
+
+def _pauses(job: Victim, pauses: Pauses) -> str:
+    hung = f"{duration(pauses.hung_s)} in job {job.shown_as or job.job}"
+    if pauses.usual_s is None or pauses.longest_s is None:
+        return f"{hung}; no earlier checkpoint was seen to compare with"
+    usual = f"it usually pauses for {duration(pauses.usual_s)}, and at most {duration(pauses.longest_s)}"
+    return f"{hung}; {usual} ({count(pauses.checkpoints, 'earlier checkpoint')})"
 
 
 def _job(job: Victim) -> str:

@@ -99,3 +99,20 @@ def test_an_alert_that_resolves_before_its_risk_stays_resolved_and_says_what_is_
     queue = Queue(stalled.store.folder, DestinationSettings(kind="alertmanager", url="http://127.0.0.1"), T + 9000)
     read = case.latest(queue.read(stalled.store.snapshot(), firing=stalled.incidents))
     assert [(each.severity, each.status) for each in read] == [("warning", "firing"), ("critical", "resolved")]
+
+
+@pytest.mark.parametrize(
+    ("lengths", "usual"),
+    [
+        ((20, 25, 40), "it usually pauses for 25 s, and at most 40 s (3 earlier checkpoints)"),
+        ((), "no earlier checkpoint was seen to compare with"),
+    ],
+)
+def test_a_hang_is_set_against_its_jobs_own_checkpoints(stalled, lengths, usual):
+    own = {"part_kind": None, "part": None, "beside": True}
+    for number, length in enumerate(lengths, start=1):
+        stalled.stalled(1000 * number, 1000 * number + length, ongoing=False, job="8", cause="checkpoint", **own)
+    stalled.stalled(4000, 4200, ongoing=False, job="9", cause="checkpoint", **own)
+    stalled.stalled(5000, 5090, job="8", cause="hang", **own)
+    stalled.step(5090)
+    assert dict(message.lines(latest(stalled)))["No progress"] == f"90 s in job 8; {usual}"
