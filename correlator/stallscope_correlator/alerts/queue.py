@@ -1,26 +1,22 @@
 """What one destination has yet to be sent. The `notifications` table is the queue, and this is a place in it."""
 
 import hashlib
-import logging
 from collections.abc import Sequence
 from pathlib import Path
-
-import msgspec
 
 from stallscope_collector import disk
 from stallscope_correlator.alerts.payloads import key
 from stallscope_correlator.incidents.reading import Reader
 from stallscope_correlator.records.incidents import Incident, Notification
 from stallscope_correlator.settings.alerts import DestinationSettings
+from stallscope_correlator.store import saved
 from stallscope_correlator.store.database import Snapshot
 
 FOLDER = "delivered"
 SENT_AGAIN_S = 3600
 
-log = logging.getLogger(__name__)
 
-
-class Place(msgspec.Struct, frozen=True):
+class Place(saved.Saved, frozen=True):
     time: int
     keys: frozenset[str] = frozenset()
     """All before `time` have been sent, and of that second, these."""
@@ -31,13 +27,10 @@ class Queue:
         """A new destination is not sent the past."""
         self._path = folder / FOLDER / f"{hashlib.sha256(destination.name.encode()).hexdigest()[:16]}.json"
         self._severities = list(destination.severities)
-        try:
-            self.place = msgspec.json.decode(self._path.read_bytes(), type=Place)
-        except FileNotFoundError:
-            self._move(Place(now))
-        except msgspec.DecodeError:
-            log.warning("%s is damaged; %s is sent the last hour again", self._path, destination.name)
-            self._move(Place(now - SENT_AGAIN_S))
+        if found := saved.read(self._path, Place, f"{destination.name} is sent the last hour again"):
+            self.place = found
+        else:
+            self._move(Place(now - SENT_AGAIN_S if self._path.exists() else now))
 
     def read(self, snapshot: Snapshot, back_s: int = 0, firing: Sequence[Incident] = ()) -> list[Notification]:
         """In order, from `back_s` before the place on, with all that was sent about the given incidents."""
@@ -60,5 +53,5 @@ class Queue:
 
     def _move(self, place: Place) -> None:
         disk.make_folder(self._path.parent)
-        disk.write_atomically(self._path, msgspec.json.encode(place))
+        saved.write(self._path, place)
         self.place = place

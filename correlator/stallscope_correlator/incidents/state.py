@@ -1,41 +1,32 @@
 """What is carried from one step to the next, and how the records follow from it."""
 
-import logging
 from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
 
-from stallscope_collector import disk
 from stallscope_correlator.incidents.case import Case, latest
 from stallscope_correlator.incidents.symptom import Part, Symptom
 from stallscope_correlator.records.incidents import Incident, IncidentJob, Notification
-from stallscope_correlator.store import records
+from stallscope_correlator.store import records, saved
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.writer import Change
 
 NAME = "incidents.state"
 
-log = logging.getLogger(__name__)
 
-
-class State(msgspec.Struct, frozen=True):
+class State(saved.Saved, frozen=True):
     until: int = 0
-    cases: list[Case] = []
-    unpublished: list[Case] = []
-    unsent: list[Notification] = []
+    cases: list[Case] = msgspec.field(default_factory=list)
+    unpublished: list[Case] = msgspec.field(default_factory=list)
+    unsent: list[Notification] = msgspec.field(default_factory=list)
     """These two are saved before they are stored as records, so that no id or notification is made twice."""
     listened_from: int | None = None
 
 
 def read(snapshot: Snapshot) -> State:
-    path = snapshot.folder / NAME
-    try:
-        return msgspec.msgpack.decode(path.read_bytes(), type=State)
-    except FileNotFoundError:
-        pass
-    except msgspec.DecodeError as error:
-        log.warning("%s is damaged (%s); going on from the incidents that are stored", path, error)
+    if found := saved.read(snapshot.folder / NAME, State, "going on from the incidents that are stored"):
+        return found
     return State(cases=[_restored(snapshot, each) for each in records.lasting(snapshot, Incident)])
 
 
@@ -65,7 +56,7 @@ def _restored(snapshot: Snapshot, incident: Incident) -> Case:
 
 
 def write(folder: Path, state: State) -> None:
-    disk.write_atomically(folder / NAME, msgspec.msgpack.encode(state))
+    saved.write(folder / NAME, state)
 
 
 def publish(change: Change, cases: Iterable[Case], notifications: list[Notification]) -> None:

@@ -1,22 +1,15 @@
 """How far the search for risks has come. It is only a short cut: without it, the stored rows are read again."""
 
-import logging
-
-import msgspec
-
-from stallscope_collector import disk
 from stallscope_correlator.records.risks import Risk
 from stallscope_correlator.risks.episodes import Episode
 from stallscope_correlator.risks.kind import kinds
-from stallscope_correlator.store import records
+from stallscope_correlator.store import records, saved
 from stallscope_correlator.store.writer import Store
 
 NAME = "risks.state"
 
-log = logging.getLogger(__name__)
 
-
-class Bookmark(msgspec.Struct):
+class Bookmark(saved.Saved, frozen=True):
     until: int
     episodes: list[Episode]
     files: frozenset[str] = frozenset()
@@ -24,13 +17,8 @@ class Bookmark(msgspec.Struct):
 
 
 def read(store: Store) -> Bookmark:
-    path = store.folder / NAME
-    try:
-        return msgspec.msgpack.decode(path.read_bytes(), type=Bookmark)
-    except FileNotFoundError:
-        pass
-    except msgspec.DecodeError as error:
-        log.warning("%s is damaged (%s); looking for risks from the start", path, error)
+    if found := saved.read(store.folder / NAME, Bookmark, "looking for risks from the start"):
+        return found
     opens_after = {kind.name: kind.bad_minutes for kind in kinds()}
     return Bookmark(
         until=0,
@@ -42,4 +30,4 @@ def read(store: Store) -> Bookmark:
 
 
 def write(store: Store, bookmark: Bookmark) -> None:
-    disk.write_atomically(store.folder / NAME, msgspec.msgpack.encode(bookmark))
+    saved.write(store.folder / NAME, bookmark)
