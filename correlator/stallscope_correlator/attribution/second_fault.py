@@ -7,7 +7,8 @@ from stallscope_correlator.attribution.signals import Moment
 from stallscope_correlator.attribution.stall import Stall
 
 LEAST_ADDED = 0.07
-LEAST_SIGNS_S = 4
+LEAST_SIGNS_S = 8
+"""Where one fault merely follows another, both show for nearly this long."""
 EVIDENT_S = 8
 INQUIRY_S = 20
 
