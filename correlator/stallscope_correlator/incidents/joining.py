@@ -27,7 +27,8 @@ def joined(cases: Sequence[Case], unclaimed: Sequence[Symptom], settings: AlertS
     joining, opened = defaultdict(list), []
     for group in found:
         new, known = ([each for each in group if (id(each) in home) == wanted] for wanted in (False, True))
-        if _is_outage(new):  # It must not hide behind a risk whose alert has fired since the last one.
+        # A risk that has outlived its stalls must neither hide an outage, nor page again for every blip.
+        if _is_outage(new) or not _is_bad_enough(new, settings, now):
             known = [each for each in known if home[id(each)] not in spent]
         if known:
             by_part = {each.part: each for each in reversed(known)}

@@ -1,6 +1,5 @@
 """Evidence that a stall is over. That it has closed is none, because it also closes when its telemetry stops."""
 
-import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -8,6 +7,7 @@ import polars as pl
 
 from stallscope_correlator.incidents.reading import Reader
 from stallscope_correlator.incidents.symptom import LONGEST_LAG_S, Relief, Symptom
+from stallscope_correlator.store.manifest import FOREVER
 
 AWAITED = pl.Schema(
     {"cluster": pl.String(), "job": pl.String(), "attempt": pl.Int64(), "cause": pl.String(), "ended": pl.Int64()}
@@ -46,15 +46,15 @@ def reliefs(
     relieved = {(stall.subject, stall.end): over for stall, row in found if (over := relief(stall, row))}
     judged = [(each, each.relief or relieved.get((each.subject, each.end))) for each in stalls]
     for stall, row in found:
-        key, time = (stall.subject, stall.end), row["moved_on"]
-        before = relieved[key].time if key in relieved else math.inf
-        if stall.is_definite and time and time < before and (stall.is_shared or in_sight(stall.culprits, time)):
-            time = max(time, _others_recovered(stall, judged))
-            relieved |= {key: Relief(time, "recovered")} if time < before else {}
+        key, moved_on = (stall.subject, stall.end), row["moved_on"]
+        if stall.is_definite and moved_on and (stall.is_shared or in_sight(stall.culprits, moved_on)):
+            time = max(moved_on, _others_recovered(stall, judged))
+            if time < (relieved[key].time if key in relieved else FOREVER):
+                relieved[key] = Relief(time, "recovered")
     return relieved
 
 
-def _others_recovered(stall: Symptom, judged: Iterable[tuple[Symptom, Relief | None]]) -> float:
+def _others_recovered(stall: Symptom, judged: Iterable[tuple[Symptom, Relief | None]]) -> int:
     """If all the jobs on a shared part hang, it may still be down. One that works again shows that it is not."""
     others = [
         relief
@@ -62,4 +62,4 @@ def _others_recovered(stall: Symptom, judged: Iterable[tuple[Symptom, Relief | N
         if each.part == stall.part and each.subject != stall.subject and each.end >= stall.start
     ]
     times = [each.time for each in others if each and each.phase == "recovered"]
-    return min(times, default=0 if all(others) else math.inf)
+    return min(times, default=0 if all(others) else FOREVER)

@@ -120,6 +120,16 @@ def test_a_risk_that_was_paged_with_its_stall_is_sent_alone_only_if_it_does_not_
     assert not script.only.held
 
 
+@pytest.mark.parametrize(("length_s", "pages"), [(5, 1), (30, 2)])
+def test_a_part_that_stays_at_risk_pages_again_for_a_stall_but_not_for_a_blip(length_s, pages):
+    where = "port n1/p", ["n1"]
+    errors = risk("link_errors", "network", "fabric", 0, 9000, *where, critical=False)
+    script = Script().run(
+        [errors, stall(1, "network", 200, 230, *where), stall(1, "network", 600, 600 + length_s, *where)]
+    )
+    assert [each[1] for each in script.told if each[2] == "critical"] == ["firing", "resolved"] * pages
+
+
 def test_jobs_that_die_on_one_lost_gpu_in_turn_are_one_page():
     victims = [stall(job, "hardware", at, at + 30, "gpu GPU-1", ["n1"]) for job, at in enumerate((10, 250))]
     assert [status for _, status, *_ in Script().run([LOST_GPU, *victims]).told] == ["firing", "resolved"]
