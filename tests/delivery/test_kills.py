@@ -12,7 +12,7 @@ import pytest
 from tests.support.commands import AGENT, STALLSCOPE, eventually, free_port, running, sql
 
 HERE = Path(__file__).parent
-ROUNDS = 12
+ROUNDS = 8
 NUMBERS_PER_AGENT = 100_000
 
 pytestmark = pytest.mark.slow

@@ -51,7 +51,10 @@ def free_port():
 def eventually(check, patience_s=90):
     """Return the first true result of `check`. The patience only ends a test that would otherwise never end."""
     give_up = time.monotonic() + patience_s
-    while not (result := check()):
+    while True:
+        began = time.monotonic()
+        if result := check():
+            return result
         assert time.monotonic() < give_up, f"{check} never held"
-        time.sleep(0.1)
-    return result
+        # A costly check must leave the CPU to what it is waiting for.
+        time.sleep(min(max(0.1, time.monotonic() - began), 2))

@@ -89,8 +89,7 @@ class Stall(msgspec.Struct):
             "lost_gpu_seconds": round(self.lost_gpu_s, 3),
             "gpus": self.gpus,
             "confidence": verdict.confidence,
-            "summary": verdict.finding.summary
-            + (f" ({_named(blame)})" if blame.is_shared or blame.kind == "port" else ""),
+            "summary": _summary(verdict.finding.summary, blame),
             "culprits": blame.nodes,
             "part_kind": blame.kind,
             "part": blame.part,
@@ -111,3 +110,9 @@ class Stall(msgspec.Struct):
 
 def _named(blame: Blame) -> str:
     return f"{blame.kind} {blame.part}".replace("cooling_loop", "cooling loop", 1)
+
+
+def _summary(found: str, blame: Blame) -> str:
+    """Findings name GPUs and nodes themselves."""
+    is_named = blame.part is None or blame.kind in ("gpu", "node") or blame.part in found
+    return found if is_named else f"{found} ({_named(blame)})"
