@@ -39,3 +39,12 @@ def test_a_data_directory_and_a_spool_carry_on(release, tmp_path):
 
     assert found_in(tmp_path / "data") == ([("storage", 40, 110)], 130, [(130,)])
     assert Bookmarks(tmp_path / "spool").sources == {"kernel_log": "b/2"}
+
+
+def test_records_roll_ups_and_incidents_of_the_second_format_are_read():
+    with open_views(Path(__file__).parent / "v2" / "data") as views:
+        found = views.sql(
+            """SELECT (SELECT (team, gpu_indexes) FROM jobs JOIN grants USING (cluster, job, attempt)),
+                (SELECT part FROM wiring), (SELECT sum(samples) FROM gpu_minutes), (SELECT cause FROM incidents)"""
+        ).fetchall()
+    assert found == [(("t1", [0]), "r1", 105, "storage")]

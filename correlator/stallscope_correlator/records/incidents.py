@@ -20,7 +20,7 @@ class Incident(Record, frozen=True, kw_only=True):
     phase: Phase
     """While open: `ongoing`, `recovering`, or `unseen` if it went out of sight. The others say why it ended."""
     severity: Severity
-    """The worst that it has been. A `notice` is for a job's user."""
+    """The worst that it has been, until only a risk remains. A `notice` is for a job's user."""
     owner: Owner
     cause: str
     """A state of the ledger. `unmeasured` is a loss of telemetry."""
