@@ -39,7 +39,9 @@ class Standing(msgspec.Struct):
             return
         if not same:
             start = max([moments[0].t, *(stall.end for stall in self.stalls)])
-            self.stalls.append(Stall(start, now, now, verdict, verdict.finding.loss))
+            self.stalls.append(
+                Stall(start, now, max(now, start + verdict.finding.shortest_s), verdict, verdict.finding.loss)
+            )
         stall = self.stalls[-1]
         stall.end = now
         for moment in moments:
@@ -50,7 +52,7 @@ class Standing(msgspec.Struct):
 
     def settle(self, moments: list[Moment], until: int) -> list[Stall]:
         """Book the seconds that no other stall has taken, and give up the stalls that ended before `until`."""
-        for stall in self.stalls:
+        for stall in (stall for stall in self.stalls if stall.end >= stall.detected):
             for moment in moments:
                 if stall.start <= moment.t < stall.end and moment.state == "working" and moment.standing_loss:
                     stall.take(moment, moment.standing_loss)

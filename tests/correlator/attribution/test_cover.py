@@ -25,3 +25,9 @@ PARTS = {Part("port", str(port)): {port} for port in range(16)} | {
 def test_the_part_that_troubled_devices_share_and_sound_ones_do_not(own, others, named):
     found = shared_by(PARTS, {*own, *others}, own)
     assert (found and found.name) == named
+
+
+def test_neither_of_two_parts_with_the_very_same_devices_is_named():
+    everywhere = dict.fromkeys(range(16), 1)
+    assert shared_by(PARTS, {*everywhere}, everywhere) == Part("spine", "s")
+    assert shared_by(PARTS | {Part("spine", "t"): {*everywhere}}, {*everywhere}, everywhere) is None

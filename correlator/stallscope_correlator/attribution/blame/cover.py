@@ -34,4 +34,7 @@ def shared_by(parts: Mapping[Part, set[int]], troubled: set[int], own: Mapping[i
     def support(part: Part) -> tuple[float, int]:
         return len(parts[part] & troubled) - SOUND_WITNESS * len(parts[part] - troubled), -len(parts[part])
 
-    return max((part for part, share in explained.items() if share >= enough), key=support, default=None)
+    best = max((part for part, share in explained.items() if share >= enough), key=support, default=None)
+    # Of two spines above the very same ports, either would be a guess.
+    twins = (part for part in explained if best and part.kind == best.kind and parts[part] == parts[best])
+    return best if len(list(twins)) == 1 else None

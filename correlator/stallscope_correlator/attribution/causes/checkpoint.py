@@ -51,7 +51,7 @@ def only_ranks_wait(window: Window) -> Finding | None:
     signals = window.signals
     ranks = window.gpus / signals.nodes.now
     loaders_rest = signals.storage_waiters.now <= ranks < signals.processes.now / 2
-    if not (window.stopped and loaders_rest and storage.waiting_score(window)) or signals.read_call_mib.ratio > 0.02:
+    if not (window.loss >= 0.8 and loaders_rest and storage.waiting_score(window)):
         return None
     for writes in (signals.mount_written_mib, signals.disk_written_mib):
         if writes.rise >= LEAST_BURST_MIB and not writes.ratio < 3:

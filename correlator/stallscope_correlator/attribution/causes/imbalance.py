@@ -4,6 +4,8 @@ from stallscope_correlator.attribution.causes import CLOCKS, INFERRED_S, Finding
 from stallscope_correlator.attribution.window import Window
 
 SUMMARY = "its work is spread unevenly over its GPUs"
+LASTING_S = 30
+"""A few long steps can look uneven by chance."""
 
 
 def uneven_work(window: Window) -> Finding | None:
@@ -37,7 +39,7 @@ def uneven_all_along(window: Window) -> Finding | None:
     gap = window.signals.activity_gap
     if not (window.signals.least_busy.now >= 0.9 and gap.now >= 0.1):
         return None
-    return Finding("imbalance", 0.48, SUMMARY, _gap(window), loss=gap.now, rules_out=CLOCKS)
+    return Finding("imbalance", 0.48, SUMMARY, _gap(window), shortest_s=LASTING_S, loss=gap.now, rules_out=CLOCKS)
 
 
 RULES = uneven_work, taking_turns

@@ -29,7 +29,7 @@ def lowered_limit(window: Window) -> Finding | None:
 
 def _slowed(window: Window, score: float, how: str, evidence: list[str], gauge: str = "braked") -> Finding | None:
     gpu, clock = window.place("slowest_gpu"), window.signals.clock_mhz.describe("SM clock", "{:,.0f} MHz")
-    trail = Trail("gpus", gauge, ("feed", "rack"))
+    trail = Trail("gpus", gauge, ("rack", "feed"))
     return Finding("power", score, f"{gpu} {how}", evidence + clock, gpu, trail=trail) if window.clock_fell else None
 
 
