@@ -5,7 +5,6 @@ import hashlib
 from importlib.resources import files
 from urllib.parse import quote, urlencode
 
-import jinja2
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
@@ -15,6 +14,7 @@ from stallscope_correlator.alerts import message, wording
 from stallscope_correlator.reports import terminal
 from stallscope_correlator.reports.charts.axes import figure
 from stallscope_correlator.reports.colours import COLOURS
+from stallscope_correlator.reports.pages import templates_of
 from stallscope_correlator.web import verdict
 from stallscope_correlator.web.incident import IncidentPage
 from stallscope_correlator.web.job import JobPage, blame
@@ -66,13 +66,7 @@ def _render(template: str, root: str | None, **values: object) -> str:
     return _TEMPLATES.get_template(f"{template}.html").render(values, root=root)
 
 
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader(__package__),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+_TEMPLATES = templates_of(__package__)
 _TEMPLATES.globals |= {"style": Markup(STYLE), "policy": POLICY, "version": __version__, "job_path": job_path}
 _TEMPLATES.filters |= {
     "clock": wording.clock,
