@@ -125,8 +125,9 @@ def _by_incident(rows: list[dict[str, Any]]) -> dict[str, list[dict[str, Any]]]:
 
 def _gpus(snapshot: Snapshot, wanted: list[str | None]) -> dict[str | None, dict[str, Any]]:
     """The last row about each GPU is kept for good, so only raw rows that are not rolled up yet need be read."""
-    parts = [part for part in snapshot.manifest.parts if part.table != "gpu_info" or part.stage == "new"]
-    pending = Snapshot(snapshot.folder, msgspec.structs.replace(snapshot.manifest, parts=parts))
+    loose = [part for part in snapshot.manifest.loose if part.table != "gpu_info" or part.stage == "new"]
+    indexes = [index for index in snapshot.manifest.indexes if index.table != "gpu_info"]
+    pending = Snapshot(snapshot.folder, msgspec.structs.replace(snapshot.manifest, loose=loose, indexes=indexes))
     return {row.pop("gpu"): row for row in Reader(__package__, pending).rows("gpus", gpus=wanted)} if wanted else {}
 
 

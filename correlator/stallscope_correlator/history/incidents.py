@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from importlib.resources import files
 
 import polars as pl
 
@@ -15,11 +14,11 @@ from stallscope_correlator.store.schemas import SCHEMAS
 def rows_to_keep(snapshot: Snapshot, parts: list[Part], margin_s: int) -> Iterator[tuple[Part, pl.DataFrame]]:
     if not parts:
         return
-    windows = files(__package__).joinpath("incident_windows.sql").read_text(encoding="utf-8")
+    windows = database.sql_file(__package__, "incident_windows")
     spans = [part.times or (part.first, part.last) for part in parts]
     first, last = min(span[0] for span in spans) - margin_s - 60, max(span[1] for span in spans) + margin_s
-    with database.connect() as connection:
-        connection.execute(files("stallscope_correlator").joinpath("query/macros/short_name.sql").read_text("utf-8"))
+    with database.connect(snapshot) as connection:
+        connection.execute(database.sql_file("stallscope_correlator", "query/macros/short_name"))
         for table in SCHEMAS.keys() & set(re.findall(r"\w+", windows)):
             connection.execute(f"CREATE VIEW {table} AS {snapshot.select_between(table, str(first), str(last))}")
         connection.execute(

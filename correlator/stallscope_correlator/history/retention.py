@@ -33,17 +33,13 @@ class Retention:
         self._now = now
         self._notice_given: float | None = None
         self._warned_of_budget = False
-        self._sizes: dict[str, int] = {}
 
     def apply(self) -> bool:
         """Return whether anything was removed, in which case there may be more."""
-        paths = self._store.manifest.paths()
-        self._sizes = {path: self._sizes.get(path) or (self._store.folder / path).stat().st_size for path in paths}
-        removable = sorted(self._removable(), key=_end)
-        if (expired := self._expired(removable)) and self._notice_has_run():
+        if (expired := self._expired()) and self._notice_has_run():
             parts, reason = expired, "age"
         else:
-            parts, reason = self._over_budget(removable), "disk_budget"
+            parts, reason = self._over_budget(), "disk_budget"
         if parts:
             resolution = RESOLUTIONS[parts[0].table]
             alike = [part for part in parts if RESOLUTIONS[part.table] == resolution]
@@ -51,21 +47,26 @@ class Retention:
             self._remove(alike[: min(enough, FILES_AT_ONCE)], resolution, reason)
         return bool(parts)
 
-    def _removable(self) -> list[Part]:
-        """Rolled up, and an hour older than anything that analysis has yet to read."""
+    def _removable(self, begun_by: dict[str, float]) -> list[Part]:
+        """Rolled up, and an hour older than anything that analysis has yet to read. The oldest come first.
+
+        Only the given resolutions are looked at, each up to its time.
+        """
         snapshot = self._store.snapshot()
         manifest, folded = snapshot.manifest, snapshot.folded_until("timeline") - FOLD_DELAY_S
-        analysed = min(max(manifest.states, default=0), manifest.unanalysed_from or FOREVER)
+        unread = filter(None, (manifest.unanalysed_from, manifest.late_from, manifest.repairing_from))
+        analysed = min([max(manifest.states, default=0), *unread])
 
         def is_summed_up(part: Part) -> bool:
             if part.table == "timeline":
                 return (part.times[1] if part.times else part.last) < folded
             return part.table not in SUMMARISED or part.stage != "new"
 
-        aging = (part for part in manifest.parts if part.table in RESOLUTIONS)
-        return [part for part in aging if _end(part) <= analysed - HOUR and is_summed_up(part)]
+        tables = {table: begun_by[resolution] for table, resolution in RESOLUTIONS.items() if resolution in begun_by}
+        aging = (part for table, last in tables.items() for part in snapshot.parts(table, last=last))
+        return sorted((part for part in aging if _end(part) <= analysed - HOUR and is_summed_up(part)), key=_end)
 
-    def _expired(self, removable: list[Part]) -> list[Part]:
+    def _expired(self) -> list[Part]:
         """Age counts from the newest row, so that neither a long stop nor a wrong clock empties the directory."""
         today = min(self._now(), max(self._store.manifest.latest.values(), default=0))
         days = {
@@ -73,7 +74,8 @@ class Retention:
             "minutes": self._settings.minute_days,
             "hours": self._settings.hour_days,
         }
-        return [p for p in removable if p.stage != "kept" and _end(p) <= today - days[RESOLUTIONS[p.table]] * DAY]
+        ends = {resolution: today - kept * DAY for resolution, kept in days.items()}
+        return [p for p in self._removable(ends) if p.stage != "kept" and _end(p) <= ends[RESOLUTIONS[p.table]]]
 
     def _notice_has_run(self) -> bool:
         if self._store.manifest.removals:
@@ -88,38 +90,43 @@ class Retention:
             )
         return self._now() >= self._notice_given + NOTICE_S
 
-    def _over_budget(self, removable: list[Part]) -> list[Part]:
+    def _over_budget(self) -> list[Part]:
         """The oldest raw files. Those kept for incidents go only when there are no others."""
-        excess = sum(self._sizes.values()) - self._settings.disk_budget_gib * GIB
-        raw = [part for part in removable if RESOLUTIONS[part.table] == "raw"]
+        excess = self._bytes_used() - self._settings.disk_budget_gib * GIB
+        raw = self._removable({"raw": FOREVER}) if excess > 0 else []
         chosen = []
         for part in [part for part in raw if part.stage != "kept"] or ([] if self._is_behind() else raw):
             if excess > 0:
                 chosen.append(part)
-                excess -= self._sizes[part.path]
+                excess -= part.bytes
         stuck = excess > 0 and not chosen
         if stuck and not self._warned_of_budget:
             log.warning("the data is %.3g GiB over disk_budget_gib, and no raw rows can be removed yet", excess / GIB)
         self._warned_of_budget = stuck
         return chosen
 
+    def _bytes_used(self) -> int:
+        manifest = self._store.manifest
+        states = sum((self._store.folder / path).stat().st_size for path in manifest.states.values())
+        return states + sum(each.bytes for each in manifest.parts.spans())
+
     def _is_behind(self) -> bool:
         """Old raw rows wait for a roll-up or for analysis. An incident's must not go in their place."""
         manifest = self._store.manifest
         long_ago = max(manifest.latest.values(), default=0) - 2 * HOUR
-        return any(
-            part.table in SUMMARISED and part.stage != "kept" and part.last < long_ago for part in manifest.parts
-        )
+        raw = (part for table in SUMMARISED for part in manifest.parts.of(table, last=long_ago))
+        return any(part.stage != "kept" and part.last < long_ago for part in raw)
 
     def _remove(self, parts: list[Part], resolution: str, reason: str) -> None:
-        before, freed = max(map(_end, parts)), sum(self._sizes[part.path] for part in parts)
+        before, freed = max(map(_end, parts)), sum(part.bytes for part in parts)
         unsifted = [part for part in parts if resolution == "raw" and part.stage != "kept"]
         with self._store.change() as change:
             manifest = change.manifest
             for part, rows in rows_to_keep(self._store.snapshot(), unsifted, self._settings.incident_margin_s):
                 change.add_part(part.table, rows, stage="kept")
             freed -= sum((change.folder / path).stat().st_size for path in change.written)
-            manifest.parts = [part for part in manifest.parts if part not in parts]
+            for part in parts:
+                manifest.parts.remove(part)
             if resolution == "raw":
                 manifest.raw_from = max(manifest.raw_from, before)
             elif resolution == "minutes":

@@ -3,7 +3,6 @@
 import math
 import re
 from functools import cache
-from importlib.resources import files
 from typing import Any
 
 import polars as pl
@@ -22,12 +21,13 @@ class Reader:
         self._until = until
 
     def has(self, table: str) -> bool:
-        return any(part.table == table and part.last >= self._since for part in self._snapshot.manifest.parts)
+        return any(each.last >= self._since for each in self._snapshot.manifest.parts.spans(table))
 
     def rows(self, name: str, **given: object) -> list[dict[str, Any]]:
         """A frame is given as a table, and anything else as a parameter."""
-        query = _text(self._package, f"sql/{name}.sql")
+        query = database.sql_file(self._package, f"sql/{name}")
         with _database().cursor() as cursor:
+            database.reach(cursor, self._snapshot)
             for table in SCHEMAS.keys() & set(re.findall(r"(?:FROM|JOIN) (\w+)", query)):
                 cursor.execute(f"CREATE TEMP VIEW {table} AS {self._select(table)}")
             for key, value in given.items():
@@ -44,13 +44,8 @@ class Reader:
 
 
 @cache
-def _text(package: str, path: str) -> str:
-    return files(package).joinpath(path).read_text(encoding="utf-8")
-
-
-@cache
 def _database() -> Connection:
     """Opening one costs more than most queries do. It holds macros alone."""
     connection = database.connect()
-    connection.execute(_text("stallscope_correlator.query", "macros/short_name.sql"))
+    connection.execute(database.sql_file("stallscope_correlator.query", "macros/short_name"))
     return connection.execute("CREATE MACRO seconds(time) AS epoch_ms(time) // 1000; SET threads = 1")

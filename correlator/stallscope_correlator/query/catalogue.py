@@ -1,15 +1,15 @@
 """Creates the views and macros that some SQL needs. Creating them all takes most of a second."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from graphlib import TopologicalSorter
 from importlib.resources import files
 
 from stallscope_correlator.query.generated import GENERATED
+from stallscope_correlator.store import database
 from stallscope_correlator.store.database import Connection, Snapshot
-from stallscope_correlator.store.manifest import Part
+from stallscope_correlator.store.manifest import Manifest
 from stallscope_correlator.store.schemas import SCHEMAS, SIGHTINGS
 
 UNPUBLISHED = {*SIGHTINGS, "ledger_days"}
@@ -21,47 +21,26 @@ class Catalogue:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._created: dict[str, str] = {}
-        self._published: _Published | None = None
+        self._manifest: Manifest | None = None
+        self._statements: dict[str, str] = {}
         connection.execute("CREATE SCHEMA IF NOT EXISTS stored")
 
     def define(self, snapshot: Snapshot, used_in: str | None = None) -> None:
         """The snapshot's manifest must not be edited afterwards."""
-        if not self._published or self._published.manifest is not snapshot.manifest:
-            self._published = _Published(snapshot.folder, snapshot.manifest)
+        if self._manifest is not snapshot.manifest:
+            database.reach(self._connection, snapshot)
+            self._manifest, self._statements = snapshot.manifest, {}
         wanted = {name for name in _makers() if name[0] != "_"} if used_in is None else set(_names(used_in))
-        statements, needs = {}, {}
+        statements, needs = self._statements, {}
         while wanted:
             name = wanted.pop()
-            statements[name] = self._published.statement(name)
+            statements[name] = statements.get(name) or _makers()[name](snapshot)
             needs[name] = _needs(name, statements[name])
             wanted |= needs[name] - needs.keys()
         for name in TopologicalSorter(needs).static_order():
             if self._created.get(name) != statements[name]:
                 self._connection.execute(statements[name])
                 self._created[name] = statements[name]
-
-
-class _Published(Snapshot):
-    """A large cluster's year is tens of thousands of files, which is too many to go through for each name and query."""
-
-    def parts(self, table: str) -> list[Part]:
-        return self._by_table[table]
-
-    def statement(self, name: str) -> str:
-        if name not in self._statements:
-            self._statements[name] = _makers()[name](self)
-        return self._statements[name]
-
-    @cached_property
-    def _statements(self) -> dict[str, str]:
-        return {}
-
-    @cached_property
-    def _by_table(self) -> dict[str, list[Part]]:
-        tables = defaultdict(list)
-        for part in self.manifest.parts:
-            tables[part.table].append(part)
-        return tables
 
 
 @cache

@@ -1,6 +1,6 @@
 """What is made from the manifest. A name that begins with an underscore is for other views, and is no promise."""
 
-import glob
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
@@ -8,7 +8,7 @@ import msgspec
 
 from stallscope_correlator.query.over import over
 from stallscope_correlator.store.database import Snapshot, text
-from stallscope_correlator.store.manifest import FOREVER
+from stallscope_correlator.store.manifest import FOREVER, Part
 from stallscope_correlator.store.schemas import FOLD_DELAY_S, FOLDS, SCHEMAS, TELEMETRY
 from stallscope_correlator.store.summaries import SUMMARISED
 
@@ -22,16 +22,18 @@ def _files(table: str, snapshot: Snapshot) -> str:
 
 
 def _not_rolled_up(table: str, snapshot: Snapshot) -> str:
-    rows = snapshot.select_parts(table, [part for part in snapshot.parts(table) if part.stage == "new"])
+    listed = snapshot.manifest.loose if table in SUMMARISED else snapshot.parts(table)
+    rows = snapshot.select_parts(table, [part for part in listed if part.table == table and part.stage == "new"])
     return f"CREATE OR REPLACE MACRO _pending_{table}() AS TABLE {rows}"
 
 
 def _not_folded(table: str, snapshot: Snapshot) -> str:
-    mark = snapshot.folded_until(table)
-    return (
-        f"CREATE OR REPLACE MACRO _pending_{table}() AS TABLE FROM ({snapshot.select(table, mark - 2 * FOLD_DELAY_S)}) "
-        f"WHERE settled > {mark} OR time >= to_timestamp({mark - FOLD_DELAY_S})"
-    )
+    def pending(member: Snapshot) -> str:
+        mark = member.folded_until(table)
+        rows = member.select(table, mark - 2 * FOLD_DELAY_S)
+        return f"FROM ({rows}) WHERE settled > {mark} OR time >= to_timestamp({mark - FOLD_DELAY_S})"
+
+    return f"CREATE OR REPLACE MACRO _pending_{table}() AS TABLE {' UNION ALL '.join(map(pending, snapshot.members()))}"
 
 
 def _mark(snapshot: Snapshot) -> str:
@@ -49,8 +51,9 @@ def _mark(snapshot: Snapshot) -> str:
 
 def _accounts_end(snapshot: Snapshot) -> int | None:
     """Analysis that is only just behind the schedulers is waited for, or the last seconds would show as unmeasured."""
-    manifest, known = snapshot.manifest, [*snapshot.parts("jobs"), *snapshot.parts("clusters")]
-    newest = max([0, *manifest.states, *((part.seen or 0) if part.last == FOREVER else part.last for part in known)])
+    manifest, known = snapshot.manifest, snapshot.manifest.parts.spans("jobs", "clusters")
+    ends = ((each.seen or 0) if isinstance(each, Part) and each.last == FOREVER else each.last for each in known)
+    newest = max([0, *manifest.states, *ends])
     return manifest.analysed_until if newest <= (manifest.analysed_until or 0) + LONGEST_LAG_S else None
 
 
@@ -62,15 +65,13 @@ def _latest(snapshot: Snapshot) -> str:
 
 
 def _sizes(snapshot: Snapshot) -> str:
-    """About how many bytes each table takes, going by its largest file. Asking every file would take seconds."""
-    tables = {table: parts for table in SCHEMAS if (parts := snapshot.parts(table))}
-    if not tables:
-        return "CREATE OR REPLACE MACRO _sizes() AS TABLE SELECT NULL::VARCHAR AS name, 0.0 AS bytes WHERE false"
-    largest = {table: max(parts, key=lambda part: part.rows) for table, parts in tables.items()}
-    times = {table: sum(part.rows for part in parts) / largest[table].rows for table, parts in tables.items()}
-    paths = ", ".join(text(glob.escape(str(snapshot.folder.absolute() / part.path))) for part in largest.values())
-    columns = f"parse_path(filename)[-2] AS name, size * ({_json(times)} ->> name)::DOUBLE AS bytes"
-    return f"CREATE OR REPLACE MACRO _sizes() AS TABLE SELECT {columns} FROM read_blob([{paths}])"
+    """How many bytes each table takes."""
+    sizes: Counter[str] = Counter()
+    for each in snapshot.manifest.parts.spans():
+        sizes[each.table] += each.bytes or (snapshot.folder / each.path).stat().st_size
+    known = f"from_json({_json(sizes)}, '\"MAP(VARCHAR, DOUBLE)\"')"
+    columns = "unnest(map_keys(known)) AS name, unnest(map_values(known)) AS bytes"
+    return f"CREATE OR REPLACE MACRO _sizes() AS TABLE SELECT {columns} FROM (SELECT {known} AS known)"
 
 
 def _json(value: object) -> str:

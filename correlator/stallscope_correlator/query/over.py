@@ -10,7 +10,7 @@ def over(table: str, snapshot: Snapshot) -> str:
     # A raw row's time is the end of what it describes, and a roll-up's is the start.
     query = text(_select(_as_roll_up(table), table, 1, "{0} + 1", "{1} + 1"))
     # Until a correlator has run, as after a replay, there are only raw rows.
-    if snapshot.parts(f"{table}_hours"):
+    if snapshot.has(f"{table}_hours"):
         minutes = text(_select("*", f"{table}_minutes", 60, "{0} - 59999", "{1}"))
         hours = text(_select("*", f"{table}_hours", 3600, "{0} - 3599999", "{1}"))
         resolution = "_resolution(_ms(since) // 1000, _ms(until) // 1000, step)"

@@ -21,7 +21,7 @@ LONGEST_STEP_S = 60 * MINUTE
 def update(store: Store, until: int) -> None:
     """Read what is new, up to `until`. Call it before roll-ups and compaction, which hide that a row came late."""
     before = bookmark.read(store)
-    telemetry = (part for part in store.manifest.parts if part.table in TELEMETRY)
+    telemetry = (part for part in store.manifest.loose if part.table in TELEMETRY)
     unmerged = {part.path: part.first for part in telemetry if part.stage == "new" and not part.merges}
     since = min([before.until, *(first - 1 for path, first in unmerged.items() if path not in before.files)])
     until = max(until, before.until)
@@ -40,7 +40,7 @@ def _steps(snapshot: Snapshot, since: int, until: int) -> Iterator[tuple[int, in
     """Spans of bounded length, which pass over the hours in which there is no file."""
     while since < until:
         whole_minutes = since // MINUTE * MINUTE
-        ahead = (part for part in snapshot.manifest.parts if part.table in TELEMETRY and part.last > whole_minutes)
+        ahead = (part for table in TELEMETRY for part in snapshot.parts(table, whole_minutes + 1))
         next_row = max(since, min((part.first for part in ahead), default=until))
         end = min(until, next_row // MINUTE * MINUTE + LONGEST_STEP_S)
         yield since, end

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection
 from functools import cache
-from importlib.resources import files
 from typing import Any
 
 import duckdb
@@ -14,15 +13,15 @@ from stallscope_correlator.risks.kind import kinds
 from stallscope_correlator.store import database
 from stallscope_correlator.store.database import Connection, Snapshot
 from stallscope_correlator.store.manifest import FOREVER
+from stallscope_correlator.store.parts import reaches
 from stallscope_correlator.store.schemas import RECORDS, TELEMETRY
 
 # These have a row for each device and second, nearly all healthy. Only the rows that can matter are kept.
 SIEVED = "gpu", "rdma_port", "nic_flow"
 
 
-@cache
 def sql(name: str) -> str:
-    return files(__package__).joinpath("sql", f"{name}.sql").read_text(encoding="utf-8")
+    return database.sql_file(__package__, f"sql/{name}")
 
 
 @cache
@@ -54,8 +53,9 @@ class Span:
         self._snapshot = snapshot
         self._watched_nodes = watched_nodes
         self._connection = _database().cursor()
+        database.reach(self._connection, snapshot)
         self._loaded: set[str] = set()
-        self._filled = {part.table for part in snapshot.manifest.parts if part.last > since and part.first <= until}
+        self._filled = {each.table for each in snapshot.manifest.parts.spans() if reaches(each, since + 1, until)}
 
     def has_rows_for(self, query: str) -> bool:
         return any(table in self._filled for table in _tables_in(query) if table in TELEMETRY)

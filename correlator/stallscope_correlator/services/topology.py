@@ -11,7 +11,7 @@ log = logging.getLogger(__name__)
 
 def watch_topology(correlator: Correlator) -> AbstractAsyncContextManager[None]:
     """With no files there may still be the wiring of earlier ones to end."""
-    wired = any(part.table == "wiring" for part in correlator.store.snapshot().manifest.parts)
+    wired = correlator.store.snapshot().has("wiring")
     return in_background(*([_watch(correlator)] if correlator.settings.topology.files or wired else []))
 
 

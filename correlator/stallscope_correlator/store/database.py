@@ -4,17 +4,21 @@ import glob
 import math
 from dataclasses import dataclass
 from functools import cache
+from importlib.resources import files
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import duckdb
 import polars as pl
+from msgspec.structs import replace
 
 from stallscope_correlator.store.manifest import Manifest, Part
-from stallscope_correlator.store.schemas import FOLDS, RESULTS, SCHEMAS, TEXTS, TIME
+from stallscope_correlator.store.schemas import FOLDS, RECORDS, RESULTS, SCHEMAS, TEXTS, TIME
 
 Connection = duckdb.DuckDBPyConnection
 _ALWAYS = (-(2**62), 2**62)
+_FROM_SCHEDULERS = {"clusters", "grants", "jobs", "node_states", "reservations"}
 _SQL_TYPES: dict[Any, str] = {
     TIME: "TIMESTAMPTZ",
     TEXTS: "VARCHAR[]",
@@ -28,10 +32,26 @@ _SQL_TYPES: dict[Any, str] = {
 }
 
 
-def connect() -> Connection:
+def connect(snapshot: "Snapshot | None" = None) -> Connection:
     connection = duckdb.connect(config={"autoinstall_known_extensions": False})
     connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    if snapshot:
+        reach(connection, snapshot)
     return connection
+
+
+def reach(connection: Connection, snapshot: "Snapshot") -> None:
+    """Let a connection read those of the snapshot's files that are in a bucket."""
+    if origin := snapshot.manifest.origin:
+        from stallscope_correlator.store import remote_files
+
+        remote_files.register(connection, origin)
+
+
+@cache
+def sql_file(package: str, name: str) -> str:
+    """The text of a `.sql` file, named by its path in a package without that ending."""
+    return files(package).joinpath(f"{name}.sql").read_text(encoding="utf-8")
 
 
 def register(connection: Connection, name: str, frame: pl.DataFrame) -> None:
@@ -53,29 +73,55 @@ class Snapshot:
     folder: Path
     manifest: Manifest
 
-    def parts(self, table: str) -> list[Part]:
-        return [part for part in self.manifest.parts if part.table == table]
+    def parts(self, table: str, first: float = -math.inf, last: float = math.inf) -> list[Part]:
+        return self.manifest.parts.of(table, first, last)
+
+    def has(self, table: str) -> bool:
+        return bool(self.manifest.parts.spans(table))
 
     def folded_until(self, table: str) -> int:
         """How far a result is in its coarser form. It needs no upkeep: withdrawing results takes it back too."""
-        return max((part.last for part in self.parts(FOLDS[table])), default=0)
+        return max((each.last for each in self.manifest.parts.spans(FOLDS[table])), default=0)
+
+    def members(self) -> list["Snapshot"]:
+        """Each correlator's files, for what holds of one correlator alone. Most snapshots are their only member."""
+        whole = self.manifest
+
+        def share(name: str) -> Snapshot:
+            loose = [part for part in whole.loose if part.path.startswith(f"{name}/")]
+            indexes = [index for index in whole.indexes if index.path.startswith(f"{name}/")]
+            return Snapshot(self.folder, replace(whole, loose=loose, indexes=indexes, members=()))
+
+        return [share(name) for name in whole.members] or [self]
+
+    def read(self, path: str) -> bytes:
+        """A saved state."""
+        origin = self.manifest.origin
+        return origin.read(path) if origin and self.manifest.remote else (self.folder / path).read_bytes()
+
+    def content(self, part: Part) -> bytes:
+        origin = self.manifest.origin
+        return origin.read(part.path) if origin and part.evicted else self.read(part.path)
+
+    def scan(self, part: Part) -> pl.LazyFrame:
+        source = self.folder / part.path if self.manifest.is_local(part) else self.content(part)
+        return pl.scan_parquet(source, glob=False, hive_partitioning=False)
 
     def select(self, table: str, first: float = -math.inf, last: float = math.inf) -> str:
         """A query for the table, over the files that reach into the span. A column that a file lacks is null."""
-        return self.select_parts(
-            table, [part for part in self.parts(table) if part.last >= first and part.first <= last]
-        )
+        return self.select_parts(table, self.parts(table, first, last))
 
     def select_parts(self, table: str, parts: list[Part]) -> str:
-        listed = text("\n".join(part.path for part in parts))
+        listed = text("\n".join(map(self._name, parts)))
         return self._select(table, f"string_split({listed}, chr(10))") if parts else _nothing(table)
 
     def select_between(self, table: str, first: str, last: str) -> str:
         """Like `select`, for a macro: the span is two SQL expressions, and results are chosen by their `time`."""
         if not (parts := self.parts(table)):
             return _nothing(table)
-        # DuckDB cannot read no files, so the smallest always counts. One text binds faster than a list of thousands.
-        spans = {part.path: _times(part) for part in parts} | {min(parts, key=lambda part: part.rows).path: _ALWAYS}
+        # DuckDB cannot read no files, so the cheapest always counts. One text binds faster than a list of thousands.
+        cheapest = min(parts, key=attrgetter("evicted", "rows"))
+        spans = {self._name(part): _times(part) for part in parts} | {self._name(cheapest): _ALWAYS}
         listed = text("\n".join(f"{begins} {ends} {path}" for path, (begins, ends) in spans.items()))
         reaches = (
             f"split_part(line, ' ', 1)::BIGINT <= coalesce({last}, {_ALWAYS[0]}) "
@@ -85,9 +131,24 @@ class Snapshot:
             table, f"[split_part(line, ' ', 3) FOR line IN string_split({listed}, chr(10)) IF {reaches}]"
         )
 
+    def _name(self, part: Part) -> str:
+        """A file in a bucket has its size in its name, which saves a request."""
+        if (origin := self.manifest.origin) and not self.manifest.is_local(part):
+            return f"{origin.scheme}://{part.bytes}/{part.path}"
+        return part.path
+
     def _select(self, table: str, paths: str) -> str:
-        folder = text(glob.escape(f"{self.folder.absolute()}/"))
-        return f"SELECT * FROM read_parquet([{folder} || path FOR path IN {paths}], {_options(table)})"
+        whole = f"{text(glob.escape(f'{self.folder.absolute()}/'))} || path"
+        located = f"if(contains(path, '://'), path, {whole})" if self.manifest.origin else whole
+        rows = f"SELECT * FROM read_parquet([{located} FOR path IN {paths}], {_options(table)})"
+        return f"{rows} {_once_each(table)}" if self.manifest.members and table in _FROM_SCHEDULERS else rows
+
+
+def _once_each(table: str) -> str:
+    """Correlators that share a cluster all record what its scheduler says, each from the moment that it asked."""
+    key = ("if(end_time IS NULL, NULL, start_time)" if name == "start_time" else name for name in RECORDS[table].key)
+    freshest = "end_time NULLS LAST, seen_time DESC" if "seen_time" in SCHEMAS[table] else "end_time NULLS LAST"
+    return f"QUALIFY row_number() OVER (PARTITION BY {', '.join(key)} ORDER BY {freshest}) = 1"
 
 
 def _times(part: Part) -> tuple[int, int]:

@@ -1,37 +1,25 @@
 """The one file that says what a data directory holds. Replacing it is the only way that anything is published."""
 
+from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
-from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from stallscope_collector.errors import UserError
+from stallscope_correlator.store.listing import Listing
+from stallscope_correlator.store.origin import Origin
+from stallscope_correlator.store.parts import Index as Index
+from stallscope_correlator.store.parts import Part as Part
+from stallscope_correlator.store.parts import Stage as Stage
 
-VERSION = 2
+VERSION = 3
 OLDEST_VERSION = 1
 NAME = "manifest.json"
+TABLES, STATES, STAGED = "tables", "states", "staged"
 FOREVER = 2**37
 """The end of a span that has none yet."""
-
-Stage = Literal["new", "rolled_up", "kept"]
-
-
-class Part(msgspec.Struct, frozen=True, omit_defaults=True):
-    """One Parquet file."""
-
-    path: str
-    table: str
-    first: int
-    last: int
-    """The span of its rows in Unix seconds: `time` in telemetry, `settled` in results, whole lives in records."""
-    rows: int
-    merges: int = 0
-    times: tuple[int, int] | None = None
-    """In results: the span of `time`."""
-    seen: int | None = None
-    """In records: the latest `seen_time`."""
-    stage: Stage = "new"
-    """In raw telemetry: whether its rows are in the roll-ups, and whether they outlive their time for an incident."""
 
 
 class Removal(msgspec.Struct, frozen=True):
@@ -44,13 +32,19 @@ class Removal(msgspec.Struct, frozen=True):
     bytes: int
 
 
-class Manifest(msgspec.Struct):
+class Manifest(msgspec.Struct, omit_defaults=True):
     version: int
-    parts: list[Part] = []
+    loose: list[Part] = msgspec.field(default_factory=list, name="parts")
+    """The parts that are in no index, among them all that may yet be merged or rolled up."""
+    indexes: list[Index] = []
     states: dict[int, str] = {}
     """The file with the analysis's state, by the time up to which it had read."""
     unanalysed_from: int | None = None
     """The time of the oldest row that arrived after the analysis last ran."""
+    late_from: int | None = None
+    """The time of the oldest row of a backlog that is still arriving. Analysis goes back to it when that is in."""
+    repairing_from: int | None = None
+    """Results from this time lack rows that came late; they are being worked out again beside the live analysis."""
     latest: dict[str, int] = {}
     """The time of each node's newest row."""
     stored_batches: dict[str, list[tuple[int, int]]] = {}
@@ -64,15 +58,49 @@ class Manifest(msgspec.Struct):
     minutes_from: int = 0
     """The same for roll-ups by the minute."""
     removals: tuple[Removal, ...] = ()
+    changes: int = 0
+    """How many manifests came before it."""
+    origin: Origin | None = None
+    """Where evicted parts are."""
+    remote: bool = False
+    """Whether every file is there, as for a reader on another machine."""
+    members: tuple[str, ...] = ()
+    """If it joins the manifests of several correlators: their folders, with one of which each path begins."""
+    folder: str = ""
+    """Where it was read from. This is not stored."""
 
-    def paths(self) -> set[str]:
-        return {part.path for part in self.parts} | set(self.states.values())
+    @property
+    def parts(self) -> Listing:
+        return Listing(self.loose, self.indexes, self.listed_in)
+
+    @parts.setter
+    def parts(self, parts: Iterable[Part]) -> None:
+        self.parts.become(parts)
+
+    def listed_in(self, index: Index) -> tuple[Part, ...]:
+        return index.unwritten or _read_index(self.origin if self.origin and self.remote else self.folder, index.path)
+
+    def is_local(self, part: Part) -> bool:
+        return not (self.origin and (self.remote or part.evicted))
+
+    def paths(self, unless_in: "Manifest | None" = None, evicted: bool = True) -> set[str]:
+        """Every file that it needs, or those that another does not. Indexes that the two share are not read."""
+        shared = set(self.indexes) & set(unless_in.indexes) if unless_in else set()
+
+        def needed(manifest: Manifest) -> set[str]:
+            indexes = [index for index in manifest.indexes if index not in shared]
+            parts = Listing(manifest.loose, [i for i in indexes if evicted or not i.evicted], manifest.listed_in)
+            files = {part.path for part in parts if evicted or not part.evicted}
+            return files | {index.path for index in indexes} | set(manifest.states.values())
+
+        return needed(self) - needed(unless_in) if unless_in else needed(self)
 
     def draft(self) -> "Manifest":
         """A copy whose lists and dictionaries may be edited. Their items must be replaced instead."""
-        return msgspec.structs.replace(
+        return replace(
             self,
-            parts=self.parts.copy(),
+            loose=self.loose.copy(),
+            indexes=self.indexes.copy(),
             states=self.states.copy(),
             latest=self.latest.copy(),
             stored_batches=self.stored_batches.copy(),
@@ -84,15 +112,35 @@ class _Versioned(msgspec.Struct):
 
 
 def read(folder: Path) -> Manifest:
-    path = folder / NAME
     try:
-        content = path.read_bytes()
-        if not OLDEST_VERSION <= (version := msgspec.json.decode(content, type=_Versioned).version) <= VERSION:
-            raise UserError(f"{folder} has format version {version}, and this release reads up to version {VERSION}")
-        return msgspec.json.decode(content, type=Manifest)
+        content = (folder / NAME).read_bytes()
     except FileNotFoundError:
         raise UserError(
             f"{folder} holds no stallscope data. `stallscope up`, `serve` and `replay --data` write it"
         ) from None
+    return replace(decode(content, str(folder)), folder=str(folder.absolute()))
+
+
+def decode(content: bytes, place: str) -> Manifest:
+    try:
+        if not OLDEST_VERSION <= (version := msgspec.json.decode(content, type=_Versioned).version) <= VERSION:
+            raise UserError(f"{place} has format version {version}, and this release reads up to version {VERSION}")
+        return msgspec.json.decode(content, type=Manifest)
     except ValueError as error:
-        raise UserError(f"{path} is damaged: {error}") from None
+        raise UserError(f"{place}/{NAME} is damaged: {error}") from None
+
+
+def encode(manifest: Manifest) -> bytes:
+    return msgspec.json.encode(replace(manifest, folder=""))
+
+
+@lru_cache(maxsize=4096)
+def _read_index(place: Origin | str, path: str) -> tuple[Part, ...]:
+    """An index never changes. Its parts are in its own folder, wherever that is seen from."""
+    try:
+        content = Path(place, path).read_bytes() if isinstance(place, str) else place.read(path)
+        parts = msgspec.json.decode(content, type=tuple[Part, ...])
+    except (FileNotFoundError, ValueError) as error:
+        raise UserError(f"{path} is damaged or missing: {error}") from None
+    member = path.rpartition(f"{TABLES}/")[0]
+    return tuple(replace(part, path=member + part.path) for part in parts) if member else parts

@@ -29,9 +29,7 @@ def as_frame(kind: type[AnyRecord], records: Iterable[AnyRecord]) -> pl.DataFram
 
 def scan(snapshot: Snapshot, kind: type[Record], first: int = 0, last: int = FOREVER) -> pl.LazyFrame:
     """The files of a table that reach into the span, with times as Unix seconds."""
-    parts = [each for each in snapshot.manifest.parts if each.table == kind.table]
-    reaching = [part for part in parts if part.last >= first and part.first <= last]
-    return _scan(snapshot, kind, reaching).with_columns(pl.col(TIME).dt.epoch("s"))
+    return _scan(snapshot, kind, snapshot.parts(kind.table, first, last)).with_columns(pl.col(TIME).dt.epoch("s"))
 
 
 def lasting(snapshot: Snapshot, kind: type[AnyRecord], past: int = FOREVER - 1, **alike: object) -> list[AnyRecord]:
@@ -97,13 +95,12 @@ def _substance(record: Record) -> bytes:
 
 def _parts_that_may_hold(change: Change, kind: type[Record], new: pl.DataFrame) -> list[Part]:
     anchors = new[kind.anchor].dt.epoch("s") if new.schema[kind.anchor] == TIME else new[kind.anchor]
-    parts = (part for part in change.manifest.parts if part.table == kind.table)
+    parts = change.manifest.parts.of(kind.table)
     return [part for part in parts if part.last == FOREVER or anchors.is_between(part.first, part.last).any()]
 
 
 def _scan(snapshot: Snapshot, kind: type[Record], parts: list[Part]) -> pl.LazyFrame:
-    files = (pl.scan_parquet(snapshot.folder / part.path, glob=False, hive_partitioning=False) for part in parts)
-    return pl.concat([pl.LazyFrame(schema=SCHEMAS[kind.table]), *files], how="diagonal")
+    return pl.concat([pl.LazyFrame(schema=SCHEMAS[kind.table]), *map(snapshot.scan, parts)], how="diagonal")
 
 
 def _read(snapshot: Snapshot, kind: type[Record], parts: list[Part], among: pl.DataFrame) -> pl.DataFrame:
@@ -132,7 +129,7 @@ def _differs(name: str) -> pl.Expr:
 def _analyse_again(change: Change, changed: pl.DataFrame) -> None:
     """From the first moment at which the old and the new records disagree, if any GPU was measured then."""
     manifest = change.manifest
-    measured_from = min((part.first for part in manifest.parts if part.table == "gpu_holder"), default=FOREVER)
+    measured_from = min((each.first for each in manifest.parts.spans("gpu_holder")), default=FOREVER)
     others = [name for name in changed.columns if name + STORED in changed.columns and name != "end_time"]
     starts, ends = (pl.col(name, name + STORED).dt.epoch("s") for name in ("start_time", "end_time"))
     since = pl.when(pl.any_horizontal(map(_differs, others))).then(pl.min_horizontal(starts))

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from importlib.resources import files
 
 import msgspec
 
@@ -13,7 +12,7 @@ from stallscope_correlator.store.database import Snapshot
 
 MOUNTS_WITHIN_S = 3600
 
-_MISSING = files(__package__).joinpath("missing.sql").read_text(encoding="utf-8")
+_MISSING = database.sql_file(__package__, "missing")
 _MOUNTS = """
 SELECT file_system, server, list(DISTINCT node ORDER BY node)
 FROM mount_over(to_timestamp({first}), to_timestamp({last})) GROUP BY ALL ORDER BY ALL

@@ -66,7 +66,7 @@ def test_there_is_one_writer(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("manifest.json", '{"version": 3, "parts": "new"}', "format version 3"),
+        ("manifest.json", '{"version": 9, "parts": "new"}', "format version 9"),
         ("manifest.json", '{"version": 1, "par', "is damaged"),
         ("tables/mine.csv", "a,b", "choose another data directory"),
     ],

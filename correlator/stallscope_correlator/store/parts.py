@@ -1,0 +1,70 @@
+"""What a manifest says of one Parquet file, and of an index: a file that lists many old ones in its place."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+
+Stage = Literal["new", "rolled_up", "kept"]
+
+
+class Part(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One Parquet file."""
+
+    path: str
+    table: str
+    first: int
+    last: int
+    """The span of its rows in Unix seconds: `time` in telemetry, `settled` in results, whole lives in records."""
+    rows: int
+    merges: int = 0
+    times: tuple[int, int] | None = None
+    """In results: the span of `time`."""
+    seen: int | None = None
+    """In records: the latest `seen_time`."""
+    stage: Stage = "new"
+    """In raw telemetry: whether its rows are in the roll-ups, and whether they outlive their time for an incident."""
+    bytes: int = 0
+    checksum: int | None = None
+    """The file's size and CRC-32. Formats 1 and 2 have neither."""
+    evicted: bool = False
+    """Whether it is in the bucket alone."""
+
+
+class Index(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Parts of one table and stage. The fields that a `Part` has too sum theirs up."""
+
+    path: str
+    table: str
+    first: int
+    last: int
+    rows: int
+    bytes: int
+    files: int
+    times: tuple[int, int] | None = None
+    stage: Stage = "new"
+    evicted: bool = False
+    unwritten: tuple[Part, ...] = ()
+    """Its parts, until the change that made it is published. It has no `path` before then."""
+
+
+def index_of(parts: Sequence[Part]) -> Index:
+    like, spans = parts[0], [part.times for part in parts if part.times]
+    return Index(
+        path="",
+        table=like.table,
+        first=min(part.first for part in parts),
+        last=max(part.last for part in parts),
+        rows=sum(part.rows for part in parts),
+        bytes=sum(part.bytes for part in parts),
+        files=len(parts),
+        times=(min(span[0] for span in spans), max(span[1] for span in spans)) if len(spans) == len(parts) else None,
+        stage=like.stage,
+        evicted=like.evicted,
+        unwritten=tuple(parts),
+    )
+
+
+def reaches(listed: Part | Index, first: float = -math.inf, last: float = math.inf) -> bool:
+    return listed.last >= first and listed.first <= last

@@ -1,0 +1,51 @@
+"""Lets DuckDB read Parquet files from an origin. Each is named `SCHEME://SIZE/PATH`, and never changes."""
+
+import threading
+from datetime import UTC, datetime
+from typing import Any
+
+import duckdb
+from fsspec.spec import AbstractBufferedFile, AbstractFileSystem
+
+from stallscope_correlator.store.origin import Origin
+
+_BLOCK_BYTES = 2**18
+_registering = threading.Lock()
+
+
+def register(connection: duckdb.DuckDBPyConnection, origin: Origin) -> None:
+    with _registering:  # Cursors share their file systems.
+        if not connection.filesystem_is_registered(origin.scheme):
+            connection.register_filesystem(_Files(origin))
+
+
+class _Files(AbstractFileSystem):  # type: ignore[misc]
+    cachable = False
+
+    def __init__(self, origin: Origin) -> None:
+        super().__init__()
+        self.protocol = origin.scheme
+        self.origin = origin
+
+    @classmethod
+    def _strip_protocol(cls, path: str) -> str:
+        return path.rpartition("://")[2]
+
+    def info(self, path: str, **_: Any) -> dict[str, Any]:
+        name = self._strip_protocol(path)
+        return {"name": name, "size": int(name.partition("/")[0]), "type": "file"}
+
+    def modified(self, path: str) -> datetime:
+        return datetime.fromtimestamp(0, UTC)
+
+    def _open(self, path: str, mode: str = "rb", **_: Any) -> "_File":
+        if mode != "rb":
+            raise PermissionError("a query cannot write to the bucket")
+        return _File(self, path, block_size=_BLOCK_BYTES)
+
+
+class _File(AbstractBufferedFile):  # type: ignore[misc]
+    def _fetch_range(self, start: int, end: int) -> bytes:
+        end = min(end, self.size)
+        content: bytes = self.fs.origin.read(self.path.partition("/")[2], (start, end)) if start < end else b""
+        return content

@@ -1,0 +1,110 @@
+"""The objects under one prefix of an S3 bucket. Only a site with a bucket imports this."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import botocore.session
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+
+from stallscope_correlator.store.origin import Bucket, BucketError
+
+CONNECTIONS = 16
+_KEYS_PER_DELETE = 1000
+_CONFIG = Config(
+    connect_timeout=5,
+    read_timeout=30,
+    retries={"mode": "standard", "total_max_attempts": 3},
+    max_pool_connections=CONNECTIONS,
+)
+
+
+class ConflictError(BucketError):
+    """The object is not the version that a put was conditional on."""
+
+
+class Object(NamedTuple):
+    content: bytes
+    version: str
+
+
+class Objects:
+    """Its methods block, and raise `BucketError`, or `FileNotFoundError` for an object that is not there."""
+
+    def __init__(self, bucket: Bucket) -> None:
+        self._url = bucket.url
+        self._name, _, prefix = bucket.url.removeprefix("s3://").partition("/")
+        self._prefix = f"{prefix}/" if prefix else ""
+        with self._explained(""):
+            self._client = _client(bucket.endpoint, bucket.region, bucket.credentials_file)
+
+    def get(self, path: str, span: tuple[int, int] | None = None) -> Object:
+        """`span` is a half-open range of bytes."""
+        wanted = {"Range": f"bytes={span[0]}-{span[1] - 1}"} if span else {}
+        with self._explained(path):
+            reply = self._client.get_object(Bucket=self._name, Key=self._prefix + path, **wanted)
+            return Object(reply["Body"].read(), reply["ETag"])
+
+    def put(self, path: str, content: bytes) -> None:
+        self._put(path, content)
+
+    def replace(self, path: str, content: bytes, version: str | None) -> str:
+        """Put it only over that version, or with None only if there is none. Returns the new version."""
+        return self._put(path, content, **({"IfMatch": version} if version else {"IfNoneMatch": "*"}))
+
+    def delete(self, paths: list[str]) -> None:
+        for at in range(0, len(paths), _KEYS_PER_DELETE):
+            keys = [{"Key": self._prefix + path} for path in paths[at : at + _KEYS_PER_DELETE]]
+            with self._explained(""):
+                reply = self._client.delete_objects(Bucket=self._name, Delete={"Objects": keys, "Quiet": True})
+            for refusal in reply.get("Errors", ()):
+                raise BucketError(f"{self._url}: cannot delete {refusal['Key']}: {refusal['Message']}")
+
+    def under(self, folder: str) -> dict[str, float]:
+        """The paths at any depth, each with the Unix time at which it was put."""
+        found = self._listed("Contents", Prefix=f"{self._prefix}{folder}/")
+        return {each["Key"].removeprefix(self._prefix): each["LastModified"].timestamp() for each in found}
+
+    def folders(self) -> list[str]:
+        found = self._listed("CommonPrefixes", Prefix=self._prefix, Delimiter="/")
+        return [each["Prefix"].removeprefix(self._prefix).removesuffix("/") for each in found]
+
+    def _put(self, path: str, content: bytes, **condition: str) -> str:
+        with self._explained(path):
+            reply = self._client.put_object(Bucket=self._name, Key=self._prefix + path, Body=content, **condition)
+        return str(reply["ETag"])
+
+    def _listed(self, kind: str, **where: str) -> list[Any]:
+        with self._explained(""):
+            pages = self._client.get_paginator("list_objects_v2").paginate(Bucket=self._name, **where)
+            return [each for page in pages for each in page.get(kind, ())]
+
+    @contextmanager
+    def _explained(self, path: str) -> Iterator[None]:
+        place = f"{self._url}/{path}" if path else self._url
+        try:
+            yield
+        except ClientError as error:
+            code, message = (error.response["Error"].get(key, "") for key in ("Code", "Message"))
+            if code == "NoSuchKey":
+                raise FileNotFoundError(f"{place} does not exist") from None
+            kind = ConflictError if code in ("PreconditionFailed", "ConditionalRequestConflict") else BucketError
+            raise kind(f"{place}: {message} ({code})") from None
+        except BotoCoreError as error:
+            raise BucketError(f"{place}: {error}") from None
+
+
+@cache
+def _client(endpoint: str | None, region: str | None, credentials_file: str | None) -> Any:
+    logging.getLogger("botocore").setLevel(logging.WARNING)
+    session = botocore.session.Session()
+    if credentials_file:
+        if not Path(credentials_file).is_file():
+            raise BucketError(f"credentials_file: {credentials_file} does not exist")
+        session.set_config_variable("credentials_file", credentials_file)
+        session.set_config_variable("profile", "default")  # A named profile wins over keys in the environment.
+    return session.create_client("s3", endpoint_url=endpoint, region_name=region, config=_CONFIG)
