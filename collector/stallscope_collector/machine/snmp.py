@@ -6,7 +6,7 @@ import importlib
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING
 
-from stallscope_collector.machine import Machine
+from stallscope_collector.machine import Machine, aside
 from stallscope_collector.machine.snmp_access import Access, Agent, Oid, Value
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class Client:
         return await machine.consult_async(KIND, f"{self._name} {purpose}", Values, live)
 
     async def _connect(self) -> "Session":
-        access = await asyncio.to_thread(self._access)
+        access = await aside.read(self._access)
         engine = await asyncio.to_thread(importlib.import_module, f"{__name__}_engine")
         session: Session = await engine.connect(self._agent, access)
         return session

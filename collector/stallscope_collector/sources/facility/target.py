@@ -84,7 +84,7 @@ class TargetPoller(Poller, Generic[Settings]):
 
 
 def read_credentials(path: Path, shape: type[Secrets]) -> Secrets:
-    """Call it only from a `live` callback. Raises OSError, whose message never quotes the file."""
+    """Call it only from a `live` callback, through `aside`. Raises OSError, whose message never quotes the file."""
     try:
         return config.convert(config.parse(config.read_text(path), ""), shape, "")
     except FileNotFoundError:  # What was given as its name may be the secret.

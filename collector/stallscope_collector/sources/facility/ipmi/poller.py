@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from stallscope_collector.machine import Machine, commands
+from stallscope_collector.machine import Machine, aside, commands
 from stallscope_collector.machine.live import LiveMachine
 from stallscope_collector.sources import AsyncReadings, Blind, Damaged, Every, Findings, SourceError
 from stallscope_collector.sources.facility import bmc
@@ -127,7 +127,8 @@ class Ipmi(TargetPoller[IpmiTarget]):
 
 async def _ask(target: IpmiTarget, request: str) -> commands.Output:
     """ipmitool takes the user's name only on its command line, so that stays out of recordings."""
-    login, address = read_credentials(target.credentials, Login), _ADDRESS.fullmatch(target.address)
+    login = await aside.read(lambda: read_credentials(target.credentials, Login))
+    address = _ADDRESS.fullmatch(target.address)
     assert address
     try:
         if target.program == "freeipmi":
