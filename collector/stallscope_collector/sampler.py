@@ -2,8 +2,6 @@
 
 import asyncio
 import math
-import queue
-import threading
 from collections.abc import AsyncIterator, Iterable
 from concurrent.futures import Future
 from typing import NamedTuple
@@ -13,8 +11,10 @@ from stallscope_collector.machine import Machine
 from stallscope_collector.probes import BLOCKED, Outcome, Probe, Probes
 from stallscope_collector.sources import Poller, Stage
 from stallscope_collector.wire import Stamped
+from stallscope_collector.workers import Job, Workers
 
 TIMER_SLACK_S = 0.001
+IN_TURN_S = 0.05
 STAGE_WAIT_S = 0.2
 CLOSING_S = 5
 
@@ -33,25 +33,7 @@ async def ticks(clock: SharedClock) -> AsyncIterator[int]:
 class Call(NamedTuple):
     tick: int
     machine: Machine
-    outcome: asyncio.Future[Outcome]
-
-
-class _Thread:
-    """One source's thread. It is a daemon: a read that never returns must not stop an exit."""
-
-    def __init__(self, probe: Probe) -> None:
-        self._requests: queue.SimpleQueue[tuple[Machine, int, Future[Outcome]]] = queue.SimpleQueue()
-        threading.Thread(target=self._serve, args=(probe,), name=probe.source.name, daemon=True).start()
-
-    def read(self, machine: Machine, tick: int) -> asyncio.Future[Outcome]:
-        result: Future[Outcome] = Future()
-        self._requests.put((machine, tick, result))
-        return asyncio.wrap_future(result)
-
-    def _serve(self, probe: Probe) -> None:
-        while True:
-            machine, tick, result = self._requests.get()
-            result.set_result(probe.read(machine, tick))
+    outcome: asyncio.Task[Outcome] | Future[Outcome]
 
 
 class Sampler:
@@ -61,22 +43,22 @@ class Sampler:
         self._probes = probes
         self._machine = machine
         self._stage_wait_s = stage_wait_s
-        self._threads: dict[Probe, _Thread] = {}
+        self._workers = Workers()
         self.running: dict[Probe, Call] = {}
 
     async def sample(self, tick: int) -> list[Stamped]:
         """Return this tick's rows, and those of earlier calls that have ended since the last."""
         rows = self._collect(tick)
-        independent = self._start(self._probes.at(Stage.INDEPENDENT), tick)
+        independent = await self._start(self._probes.at(Stage.INDEPENDENT), tick)
         for stage in Stage:
             if stage != Stage.INDEPENDENT:
-                await self._wait(self._start(self._probes.at(stage), tick))
+                await self._wait(await self._start(self._probes.at(stage), tick))
         await self._wait(independent)
         return rows + self._collect(tick)
 
     async def close(self) -> None:
         """Stop the pollers, and give them a moment to end their sessions."""
-        polls = [call.outcome for probe, call in self.running.items() if isinstance(probe.source, Poller)]
+        polls = [call.outcome for call in self.running.values() if isinstance(call.outcome, asyncio.Task)]
         for poll in polls:
             poll.cancel()
         await asyncio.gather(*polls, return_exceptions=True)
@@ -91,24 +73,27 @@ class Sampler:
     def ended(self, probe: Probe, call: Call) -> None:
         """For a subclass to note."""
 
-    def _start(self, probes: Iterable[Probe], tick: int) -> list[asyncio.Future[Outcome]]:
-        """Begin the calls that are due, and return those that are worth a short wait."""
-        due = [probe for probe in probes if probe not in self.running and probe.due(tick)]
-        for probe in due:
+    async def _start(self, probes: Iterable[Probe], tick: int) -> list[asyncio.Future[None]]:
+        """Begin the calls that are due, and return what is worth a short wait."""
+        quick = []
+        for probe in [probe for probe in probes if probe not in self.running and probe.due(tick)]:
             machine = self.machine_for(probe)
-            self.running[probe] = Call(tick, machine, self._begin(probe, machine, tick))
-        return [self.running[probe].outcome for probe in due if not probe.is_slow]
+            if isinstance(probe.source, Poller):
+                self.running[probe] = Call(tick, machine, asyncio.create_task(probe.poll(probe.source, machine, tick)))
+            elif probe.is_slow:
+                self._workers.start(self._reading(probe, machine, tick))
+            else:
+                quick.append(self._reading(probe, machine, tick))
+        return await self._workers.start_in_turn(quick, min(IN_TURN_S, self._stage_wait_s))
 
-    def _begin(self, probe: Probe, machine: Machine, tick: int) -> asyncio.Future[Outcome]:
-        if isinstance(probe.source, Poller):
-            return asyncio.create_task(probe.poll(probe.source, machine, tick))
-        if probe not in self._threads:
-            self._threads[probe] = _Thread(probe)
-        return self._threads[probe].read(machine, tick)
+    def _reading(self, probe: Probe, machine: Machine, tick: int) -> Job:
+        outcome: Future[Outcome] = Future()
+        self.running[probe] = Call(tick, machine, outcome)
+        return lambda: outcome.set_result(probe.read(machine, tick))
 
-    async def _wait(self, outcomes: list[asyncio.Future[Outcome]]) -> None:
-        if outcomes:
-            await asyncio.wait(outcomes, timeout=self._stage_wait_s)
+    async def _wait(self, unfinished: list[asyncio.Future[None]]) -> None:
+        if unfinished:
+            await asyncio.wait(unfinished, timeout=self._stage_wait_s)
 
     def _collect(self, tick: int) -> list[Stamped]:
         rows = []

@@ -76,10 +76,12 @@ class Row:
         """Blank each value that no device can truly report, and return how many there were."""
         dropped = 0
         for name, column in self.columns.items():
-            value = getattr(self, name)
-            if isinstance(value, str) and column.limits is None:
+            value, limits = getattr(self, name), column.limits
+            if value is None or (limits and isinstance(value, int) and limits.start <= value < limits.stop):
+                continue
+            if limits is None and isinstance(value, str):
                 setattr(self, name, value[:LONGEST_LABEL])
-            elif value is not None and not (isinstance(value, int) and value in (column.limits or ())):
+            else:
                 setattr(self, name, None)
                 dropped += 1
         return dropped

@@ -6,11 +6,13 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from stallscope_collector.machine import Answer, Answers
 from stallscope_collector.machine.nvml import Nvml
+from stallscope_collector.machine.small_files import SmallFiles
 
 
 class LiveMachine:
     def __init__(self) -> None:
         self._nvml = Nvml()
+        self._small_files = SmallFiles()
 
     def want_nvml(self, wanted: bool) -> None:
         """Let go of NVML, or take it again, when the driver is next asked for. This call never blocks."""
@@ -20,8 +22,8 @@ class LiveMachine:
         return time.monotonic_ns() // 10**6
 
     def read(self, path: str) -> str:
-        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - pathlib would double the cost of a small read.
-            return file.readall().decode(errors="replace")
+        content = self._small_files.read(path)
+        return (_read_whole(path) if content is None else content).decode(errors="replace")
 
     def folders(self, path: str) -> list[str]:
         with os.scandir(os.fsencode(path)) as entries:
@@ -43,3 +45,12 @@ class LiveMachine:
 
     def nvml(self, index: int, names: Sequence[str]) -> Answers:
         return self._nvml.ask(index, names)
+
+
+def _read_whole(path: str) -> bytes:
+    """`open` would ask the kernel three more things about each file."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return b"".join(iter(lambda: os.read(descriptor, 2**16), b""))
+    finally:
+        os.close(descriptor)

@@ -1,6 +1,7 @@
 """Asks the real NVML, through nvidia-ml-py, for values by the names that recordings use."""
 
 import ctypes
+import functools
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -105,7 +106,7 @@ class _Device:
         for name in names:
             # Only getters are within reach, so no name can change a device.
             if name.startswith("nvmlDeviceGet"):
-                answers |= _attempt(self._call, [name])
+                answers[name] = self._call(*_split(name))
         answers |= _attempt(self._gpm_metrics, [name for name in names if name.startswith("NVML_GPM_METRIC_")])
         answers |= _attempt(self._fields, [name for name in names if name.startswith("NVML_FI_DEV_")])
         return answers
@@ -115,13 +116,15 @@ class _Device:
             with suppress(pynvml.NVMLError):
                 pynvml.nvmlGpmSampleFree(sample)
 
-    def _call(self, names: list[str]) -> list[Any]:
-        function, arguments = _split(names[0])
-        if function == "nvmlDeviceGetGpuFabricInfo":  # Unlike the others, it fills in a structure of the caller's.
-            fabric = pynvml.c_nvmlGpuFabricInfo_t()
-            pynvml.nvmlDeviceGetGpuFabricInfo(self._handle, ctypes.byref(fabric))
-            return [{"state": fabric.state, "status": fabric.status}]
-        return [_plain(getattr(pynvml, function)(self._handle, *arguments))]
+    def _call(self, function: str, arguments: tuple[int, ...]) -> Any:
+        try:
+            if function == "nvmlDeviceGetGpuFabricInfo":  # Unlike the others, it fills in a structure of the caller's.
+                fabric = pynvml.c_nvmlGpuFabricInfo_t()
+                pynvml.nvmlDeviceGetGpuFabricInfo(self._handle, ctypes.byref(fabric))
+                return {"state": fabric.state, "status": fabric.status}
+            return _plain(getattr(pynvml, function)(self._handle, *arguments))
+        except pynvml.NVMLError as error:
+            return {"error": error.value}
 
     def _fields(self, names: list[str]) -> list[Any]:
         """A field's optional argument is its scope, such as the number of an NVLink."""
@@ -158,9 +161,10 @@ def _attempt(ask: Callable[[list[str]], list[Any]], names: list[str]) -> Answers
         return {name: {"error": error.value} for name in names}
 
 
-def _split(name: str) -> tuple[str, list[int]]:
+@functools.cache
+def _split(name: str) -> tuple[str, tuple[int, ...]]:
     function, _, arguments = name.removesuffix(")").partition("(")
-    return function, [int(argument) for argument in arguments.split(",") if argument]
+    return function, tuple(int(argument) for argument in arguments.split(",") if argument)
 
 
 def _plain(value: Any) -> Any:

@@ -13,7 +13,7 @@ from stallscope_collector.schema import Row
 
 
 class Stage(IntEnum):
-    """The order within a tick. A stage waits briefly for the one before it, and nothing waits for `INDEPENDENT`."""
+    """The order within a tick. A stage waits briefly for the one before it, and only a moment for `INDEPENDENT`."""
 
     INDEPENDENT = 0
     DRIVERS = 1

@@ -25,18 +25,20 @@ class Counters:
         then_ms, earlier = self._earlier.get(device, (self._now_ms, {}))
         if self._now_ms <= then_ms:
             return dict.fromkeys([*levels, "interval_ms"])
-        increases = {name: self._increase(name, earlier.get(name), level) for name, level in levels.items()}
-        return increases | {"interval_ms": self._now_ms - then_ms}
+        increases: dict[str, int | None] = {}
+        for name, level in levels.items():
+            if level is None or (before := earlier.get(name)) is None:
+                increases[name] = None
+            else:
+                increases[name] = level - before if level >= before else self._wrapped(name, level - before)
+        increases["interval_ms"] = self._now_ms - then_ms
+        return increases
 
     def since_last(self, now_ms: int, levels: Levels) -> dict[str, int | None]:
         """A whole round, for a source with one device."""
         self.begin_round(now_ms)
         return self.increases(None, levels)
 
-    def _increase(self, name: str, earlier: int | None, later: int | None) -> int | None:
-        if earlier is None or later is None:
-            return None
-        if later >= earlier:
-            return later - earlier
-        wrapped = later + WRAP - earlier
-        return wrapped if name in self._wrapping and 0 < wrapped < WRAP // 16 else None
+    def _wrapped(self, name: str, change: int) -> int | None:
+        """The increase of a counter that fell, unless it was reset."""
+        return change + WRAP if name in self._wrapping and 0 < change + WRAP < WRAP // 16 else None

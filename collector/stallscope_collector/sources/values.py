@@ -1,9 +1,9 @@
 """Numbers out of kernel text, and arithmetic in which a missing value stays missing."""
 
+import functools
 import re
 from collections.abc import Iterable, Mapping
 
-_NAMED_NUMBER = re.compile(r"^([^\s:]+):?[ \t]+(\d{1,20})(?!\S)", re.MULTILINE | re.ASCII)
 _PRESSURE = re.compile(r"^some .* total=(\d{1,20})$", re.MULTILINE | re.ASCII)
 
 
@@ -19,9 +19,15 @@ def integers(names: Iterable[str], texts: Iterable[str]) -> dict[str, int]:
     return {name: value for name, text in zip(names, texts, strict=False) if (value := integer(text)) is not None}
 
 
-def named_numbers(text: str) -> dict[str, int]:
-    """Read lines such as `MemTotal: 5 kB` and `usage_usec 5`."""
-    return {name: int(number) for name, number in _NAMED_NUMBER.findall(text)}
+def named_numbers(text: str, *only: str) -> dict[str, int]:
+    """Read lines such as `MemTotal: 5 kB` and `usage_usec 5`. In a long file, naming those wanted is much quicker."""
+    return {name: int(number) for name, number in _named_number(only).findall("\n" + text)}
+
+
+@functools.cache
+def _named_number(only: tuple[str, ...]) -> re.Pattern[str]:
+    name = "|".join(map(re.escape, only)) or r"[^\s:]+"
+    return re.compile(rf"\n({name}):?[ \t]+(\d{{1,20}})(?!\S)", re.ASCII)
 
 
 def pressure_ms(text: str) -> int | None:

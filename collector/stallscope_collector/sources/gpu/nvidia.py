@@ -95,7 +95,7 @@ class NvidiaGpu(origins.GpuReader):
             return
 
         values = Values(machine.nvml(self.index, self._names))
-        if any(values.error(name) == NVML_RELEASED for name in self._names):
+        if NVML_RELEASED in values.errors():
             yield NOT_LISTED
             return
         if values.error(REASONS) == pynvml.NVML_ERROR_FUNCTION_NOT_FOUND:
@@ -136,7 +136,7 @@ class NvidiaGpu(origins.GpuReader):
         return Gpu(
             gpu=uuid,
             gpu_index=self.index,
-            lost=int(any(values.error(name) in GONE for name in self._names)),
+            lost=int(any(code in GONE for code in values.errors())),
             mig_enabled=self.identity.number(MIG_MODE, 0),
             default_power_limit_w=self.identity.number(DEFAULT_LIMIT, times=0.001),
             max_sm_clock_mhz=self.identity.number(MAX_SM_CLOCK),

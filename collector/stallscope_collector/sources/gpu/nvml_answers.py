@@ -25,9 +25,12 @@ class Values:
     def error(self, name: str) -> int | None:
         return error_code(self.answers.get(name))
 
+    def errors(self) -> list[int | None]:
+        return [answer.get("error") for answer in self.answers.values() if isinstance(answer, dict)]
+
     def number(self, name: str, part: str | int | None = None, *, times: float = 1) -> int | None:
         value = self._part(name, part)
-        return round(value * times) if isinstance(value, int | float) and math.isfinite(value) else None
+        return round(value * times) if isinstance(value, (int, float)) and math.isfinite(value) else None
 
     def text(self, name: str, part: str | None = None) -> str | None:
         value = self._part(name, part)

@@ -24,7 +24,7 @@ class Stat(NamedTuple):
 def read_stat(machine: Machine, pid: int) -> Stat | None:
     # The name is the process's own choice, and may hold spaces and brackets.
     head, _, tail = read_optional(machine, f"/proc/{pid}/stat").rpartition(") ")
-    fields = tail.split()
+    fields = tail.split(maxsplit=20)
     try:
         cpu_ms = (int(fields[11]) + int(fields[12])) * MS_PER_CLOCK_TICK
         return Stat(head.partition("(")[2], fields[0], int(fields[1]), int(fields[9]), cpu_ms, int(fields[19]))

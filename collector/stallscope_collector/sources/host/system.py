@@ -21,8 +21,8 @@ class System(Source):
     def sample(self, machine: Machine, tick: int) -> Readings:
         cpu_lines = [line for line in machine.read("/proc/stat").splitlines() if line.startswith("cpu")]
         cpu = integers(CPU_STATES, next((line.split()[1:] for line in cpu_lines if line.startswith("cpu ")), []))
-        memory_kib = named_numbers(read_optional(machine, "/proc/meminfo"))
-        paging = named_numbers(read_optional(machine, "/proc/vmstat"))
+        memory_kib = named_numbers(read_optional(machine, "/proc/meminfo"), "MemTotal", "MemAvailable", "Dirty")
+        paging = named_numbers(read_optional(machine, "/proc/vmstat"), "pswpin", "pgmajfault", "oom_kill")
         pressure = {
             f"{resource}_pressure_ms": pressure_ms(read_optional(machine, f"/proc/pressure/{resource}"))
             for resource in RESOURCES

@@ -58,7 +58,7 @@ def _read(machine: Machine, pid: int) -> Process | None:
     if not (stat := read_stat(machine, pid)):
         return None
     schedule_ns = integers(("running", "ready"), read_optional(machine, f"/proc/{pid}/schedstat").split())
-    io = named_numbers(read_optional(machine, f"/proc/{pid}/io"))
+    io = named_numbers(read_optional(machine, f"/proc/{pid}/io"), *IO_COLUMNS.values())
     levels = {column: divided(io.get(name), 1024) for column, name in IO_COLUMNS.items()} | {
         "cpu_ms": stat.cpu_ms,
         "major_faults": stat.major_faults,

@@ -25,7 +25,7 @@ def file_names(workload: Workload) -> list[str]:
 
 def user(machine: Machine, workload: Workload) -> int | None:
     statuses = (read_optional(machine, f"/proc/{pid}/status") for pid in sorted(workload.gpu_pids))
-    return next((uid for status in statuses if (uid := named_numbers(status).get("Uid")) is not None), None)
+    return next((uid for status in statuses if (uid := named_numbers(status, "Uid").get("Uid")) is not None), None)
 
 
 def processes(machine: Machine, workload: Workload) -> set[int]:

@@ -205,11 +205,11 @@ async def test_neither_a_dead_nor_a_slow_target_delays_another(tmp_path):
             if others := [
                 call.outcome for probe, call in sampler.running.items() if probe.source.name != "redfish/slow"
             ]:
-                await asyncio.wait(others)
+                await asyncio.wait(map(asyncio.wrap_future, others))
         assert [row.target for row in rows if row.table == "node_power"] in (["well"] * 6, ["well"] * 7)
         await slow.held.wait()
         slow.release.set()
-        await asyncio.wait([call.outcome for call in sampler.running.values()])
+        await asyncio.wait([asyncio.wrap_future(call.outcome) for call in sampler.running.values()])
         late = [row.power_w for _, row in await sampler.sample(START + 57) if row.table == "node_power"]
         await sampler.close()
     statuses = {(row.source, row.status) for row in rows if row.table == "source_health"}
