@@ -22,7 +22,8 @@ class Address(NamedTuple):
             return self.host == "localhost"
 
 
-def listening_address(text: str, *, insecure: bool) -> Address:
+def listening_address(text: str, *, insecure: bool, advice: str = "") -> Address:
+    """`advice` is a sentence on how to secure it."""
     try:
         parts = urlsplit(f"//{text}")
         if parts.hostname is None or parts.port is None:
@@ -32,7 +33,7 @@ def listening_address(text: str, *, insecure: bool) -> Address:
     address = Address(parts.hostname, parts.port)
     if not (address.is_loopback or insecure):
         raise UserError(
-            f"{address} is open to other machines, without encryption or credentials. "
+            f"{address} is open to other machines, without encryption or credentials. {advice}"
             "On a network that you trust, allow that with --insecure or `insecure = true`."
         )
     return address

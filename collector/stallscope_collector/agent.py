@@ -5,49 +5,65 @@ import logging
 import signal
 from contextlib import suppress
 
-import aiohttp
-
 from stallscope_collector import __version__, disk, wire
-from stallscope_collector.address import listening_address
+from stallscope_collector.address import Address, listening_address
 from stallscope_collector.batcher import BATCH_S, Batcher
 from stallscope_collector.bookmarks import Bookmarks
+from stallscope_collector.client import logged_in
 from stallscope_collector.clock import SharedClock
+from stallscope_collector.connections import Connections
+from stallscope_collector.errors import UserError
 from stallscope_collector.machine import Machine
 from stallscope_collector.machine.live import LiveMachine
 from stallscope_collector.metrics import AgentMetrics
 from stallscope_collector.probes import Probes
 from stallscope_collector.sampler import Sampler, ticks
 from stallscope_collector.sender import DeliveryError, Sender
-from stallscope_collector.service import listening, metrics_app, together
+from stallscope_collector.service import listening, metrics_app, only_with_token, together
 from stallscope_collector.settings import AgentSettings
 from stallscope_collector.spool import Spool
 from stallscope_collector.tables.agent import AgentHealth
+from stallscope_collector.tls import Certificate
 
 LAST_DELIVERY_S = 2
 MOST_UNSPOOLED = 720
+MOST_SCRAPERS = 64
 
 log = logging.getLogger(__name__)
 
 
 async def run(settings: AgentSettings, machine: Machine, clock: SharedClock) -> None:
     """Run until cancelled."""
-    address = listening_address(settings.listen, insecure=settings.insecure)
+    address, security = _safe_address(settings), settings.security
+    certificate = Certificate(security.certificate, security.key) if security.certificate and security.key else None
+    checks = [only_with_token(security.metrics_token_file)] if security.metrics_token_file else []
     if isinstance(machine, LiveMachine):  # A GPU cannot be reset, nor its driver unloaded, while NVML is open.
         asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, machine.want_nvml, False)
         asyncio.get_running_loop().add_signal_handler(signal.SIGUSR2, machine.want_nvml, True)
     with disk.exclusive(settings.spool):
         spool = Spool(settings.spool, settings.spool_limit_mib * 2**20)
-        async with aiohttp.ClientSession() as session:
+        async with logged_in(security.token_file, security.ca_file) as session:
             sender = Sender(session, settings.correlator, spool, clock)
             agent = _Agent(settings, machine, clock, spool, sender)
-            async with listening(metrics_app(agent.metrics), address) as bound:
-                log.info(
-                    "agent on %s sends to %s; metrics at http://%s/metrics", settings.node, settings.correlator, bound
-                )
+            app = metrics_app(agent.metrics, middlewares=checks)
+            async with listening(app, address, certificate, Connections(MOST_SCRAPERS)) as bound:
+                metrics = f"{'https' if certificate else 'http'}://{bound}/metrics"
+                log.info("agent on %s sends to %s; metrics at %s", settings.node, settings.correlator, metrics)
                 try:
                     await together(agent.sample, agent.write, sender.run)
                 finally:
                     await agent.finish()
+
+
+def _safe_address(settings: AgentSettings) -> Address:
+    if settings.exposes_token and not settings.insecure:
+        raise UserError(
+            f"the token would go to {settings.correlator} unencrypted: write https://. "
+            "On a network that you trust, allow it with --insecure or `insecure = true`."
+        )
+    is_secured = bool(settings.security.certificate and settings.security.metrics_token_file)
+    advice = "Set `certificate`, `key` and `metrics_token_file` under [agent.security]. "
+    return listening_address(settings.listen, insecure=settings.insecure or is_secured, advice=advice)
 
 
 class _Agent:

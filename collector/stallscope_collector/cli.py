@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from stallscope_collector import __version__, agent, check
 from stallscope_collector.clock import SharedClock
@@ -32,13 +33,18 @@ def main() -> None:
 @node_option
 @click.option("--spool", metavar="DIR", help="Where batches wait.  [default: ~/.local/state/stallscope/spool]")
 @click.option("--listen", metavar="HOST:PORT", help="Where to serve /metrics.  [default: 127.0.0.1:9751]")
+@click.option("--token-file", type=click.Path(dir_okay=False, path_type=Path), help="This node's token.")
+@click.option("--ca-file", type=click.Path(dir_okay=False, path_type=Path), help="Who vouches for the correlator.")
 @insecure_option
-def run_command(config: Path | None, **flags: object) -> None:
+def run_command(config: Path | None, token_file: Path | None, ca_file: Path | None, **flags: object) -> None:
     """Sample this node and send it to a correlator.
 
-    Example: stallscope-agent run --correlator http://head01:9750
+    Example: stallscope-agent run --correlator https://head01:9750 --token-file token --ca-file ca.pem
     """
-    run_until_stopped(agent.run(load(config, "agent", AgentSettings, **flags), LiveMachine(), SharedClock()))
+    settings = load(config, "agent", AgentSettings, **flags)
+    filed = settings.security
+    security = replace(filed, token_file=token_file or filed.token_file, ca_file=ca_file or filed.ca_file)
+    run_until_stopped(agent.run(replace(settings, security=security), LiveMachine(), SharedClock()))
 
 
 @main.command("record")

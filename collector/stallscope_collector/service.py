@@ -1,22 +1,35 @@
 """What the agent's and the correlator's commands have in common."""
 
 import asyncio
+import hmac
 import logging
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import click
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
+from aiohttp.typedefs import Handler, Middleware
 from prometheus_client.aiohttp import make_aiohttp_handler
 from prometheus_client.registry import Collector, CollectorRegistry
 
 from stallscope_collector.address import Address
+from stallscope_collector.client import read_token
+from stallscope_collector.connections import Connections
 from stallscope_collector.errors import UserError
+from stallscope_collector.tls import Certificate
 
 METRICS = web.AppKey("metrics", CollectorRegistry)
+HEALTH_PATH = "/healthz"
+BACKLOG = 1024
+SWEEP_S = 2
+
+# aiohttp would log each malformed request with a traceback that quotes it, token and all.
+_http_log = logging.getLogger(f"{__name__}.http")
+_http_log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError)))
 
 config_option = click.option(
     "--config", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="A TOML configuration file."
@@ -67,18 +80,38 @@ async def together(*work: Callable[[], Awaitable[None]]) -> None:
 
 
 @asynccontextmanager
-async def listening(app: web.Application, address: Address) -> AsyncIterator[Address]:
+async def listening(
+    app: web.Application,
+    address: Address,
+    certificate: Certificate | None = None,
+    connections: Connections | None = None,
+) -> AsyncIterator[Address]:
     """Serve `app`, and give the address with the port that was bound."""
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=2, auto_decompress=False)
+    held = Connections() if connections is None else connections
+    app.middlewares.append(held.renew)
+    runner = web.AppRunner(app, access_log=None, logger=_http_log, shutdown_timeout=2, auto_decompress=False)
     await runner.setup()
-    try:
+
+    def accept() -> asyncio.Protocol:
+        assert runner.server
+        return held.protocol(runner.server(), certificate.context() if certificate else None)
+
+    async with AsyncExitStack() as stack:
+        stack.callback(held.abort)
+        stack.push_async_callback(runner.cleanup)
         try:
-            await web.TCPSite(runner, address.host, address.port).start()
+            server = await asyncio.get_running_loop().create_server(accept, *address, backlog=min(held.most, BACKLOG))
         except OSError as error:
             raise UserError(f"cannot listen on {address}: {error.strerror}") from error
-        yield Address(address.host, runner.addresses[0][1])
-    finally:
-        await runner.cleanup()
+        stack.callback(server.close)
+        stack.callback(asyncio.create_task(every(SWEEP_S, held.sweep)).cancel)
+        yield Address(address.host, server.sockets[0].getsockname()[1])
+
+
+async def every(seconds: float, work: Callable[[], None]) -> None:
+    while True:
+        await asyncio.sleep(seconds)
+        work()
 
 
 def metrics_app(collector: Collector, **options: Any) -> web.Application:
@@ -88,4 +121,24 @@ def metrics_app(collector: Collector, **options: Any) -> web.Application:
     app = web.Application(**options)
     app[METRICS] = registry
     app.router.add_get("/metrics", make_aiohttp_handler(registry))
+    app.router.add_get(HEALTH_PATH, _say_alive)
     return app
+
+
+async def _say_alive(_: web.Request) -> web.Response:
+    return web.Response(text="ok")
+
+
+def only_with_token(path: Path) -> Middleware:
+    """Admits those who send the token that the file then holds."""
+    read_token(path)
+
+    @web.middleware
+    async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
+        sent = request.headers.get("Authorization", "").encode(errors="replace")
+        with suppress(UserError):
+            if request.path == HEALTH_PATH or hmac.compare_digest(sent, f"Bearer {read_token(path)}".encode()):
+                return await handler(request)
+        raise web.HTTPUnauthorized(headers={"WWW-Authenticate": "Bearer"}, text="send the agent's metrics token")
+
+    return check

@@ -11,12 +11,13 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from stallscope_collector import plugins
-from stallscope_collector.address import Address, listening_address
+from stallscope_collector.address import Address
 from stallscope_collector.service import METRICS, listening, metrics_app
 from stallscope_correlator import services
 from stallscope_correlator.ingest.log import GroupCommit
 from stallscope_correlator.ingest.routes import Intake
 from stallscope_correlator.pipeline import Pipeline
+from stallscope_correlator.security.guard import Guard
 from stallscope_correlator.services import Correlator
 from stallscope_correlator.settings import CorrelatorSettings
 from stallscope_correlator.store.shared import SharedStore
@@ -35,14 +36,15 @@ async def serving(
     settings: CorrelatorSettings, now: Callable[[], float] = time.time, cycle_s: float = CYCLE_S
 ) -> AsyncIterator[Address]:
     """Take batches and work on them for as long as the context lasts."""
-    address = listening_address(settings.listen, insecure=settings.insecure)
+    guard = Guard(settings, now)
     # One thread for all work on the store, so that it never blocks ingest and never meets itself.
     with open_store(settings.data) as store, ThreadPoolExecutor(1, "pipeline") as worker:
         pipeline = Pipeline(store, settings.startup_grace_s, now, settings.retention)
-        intake = Intake(GroupCommit(pipeline.log), now)
+        intake = Intake(GroupCommit(pipeline.log), now, settings.ingest)
         app = metrics_app(_Metrics(intake, pipeline, now))
         app.add_routes(intake.routes())
-        correlator = Correlator(settings, SharedStore(store, worker), app, app[METRICS], now, asyncio.Condition())
+        shared = SharedStore(store, worker)
+        correlator = Correlator(settings, shared, app, app[METRICS], now, asyncio.Condition(), guard)
 
         async def cycles() -> None:
             while True:
@@ -52,10 +54,12 @@ async def serving(
                 await asyncio.sleep((CYCLE_PHASE_S - now()) % cycle_s)
 
         async with AsyncExitStack() as stack:
+            await stack.enter_async_context(guard.protecting(app))
             for service in plugins.collect(services.__name__, "SERVICE"):
                 await stack.enter_async_context(service(correlator))
-            bound = await stack.enter_async_context(listening(app, address))
-            log.info("correlator listens on http://%s and stores in %s", bound, settings.data)
+            bound = await stack.enter_async_context(listening(app, guard.address, guard.certificate, guard.connections))
+            scheme = "https" if guard.certificate else "http"
+            log.info("correlator listens on %s://%s and stores in %s", scheme, bound, settings.data)
             working = asyncio.create_task(cycles())
             try:
                 yield bound
@@ -76,6 +80,7 @@ class _Metrics(Collector):
         for code, count in self._intake.replies.items():
             batches.add_metric([str(code)], count)
         yield batches
+        yield from self._intake.metrics()
 
         failures = CounterMetricFamily(f"{name}_failures", "Stages of work that failed.", labels=["stage"])
         for stage, count in self._pipeline.failures.items():

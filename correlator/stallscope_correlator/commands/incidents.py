@@ -15,6 +15,7 @@ from stallscope_correlator.commands._shared import data_option
 from stallscope_correlator.records.incidents import Incident
 from stallscope_correlator.reports import terminal
 from stallscope_correlator.reports.moments import moment
+from stallscope_correlator.security.audit import record_change
 from stallscope_correlator.settings import CorrelatorSettings
 from stallscope_correlator.store import inbox, manifest, records
 from stallscope_correlator.store.database import Snapshot
@@ -79,6 +80,7 @@ def _close(incident: Incident, folder: Path) -> None:
     closed = msgspec.structs.replace(incident, phase="closed", end_time=max(int(time.time()), incident.seen_time))
     with inbox.recording(folder) as put:
         put(Incident, records.as_frame(Incident, [closed]))
+    record_change(folder, f"closed incident {incident.id}")
 
 
 COMMAND = incidents_command

@@ -18,6 +18,7 @@ from stallscope_correlator.incidents.planning import Names
 from stallscope_correlator.records.incidents import PlannedWork
 from stallscope_correlator.reports import terminal
 from stallscope_correlator.reports.moments import moment
+from stallscope_correlator.security.audit import record_change
 from stallscope_correlator.settings import CorrelatorSettings
 from stallscope_correlator.store import inbox, manifest, records
 from stallscope_correlator.store.database import Snapshot
@@ -69,6 +70,10 @@ def maintenance_command(
             ]
         with inbox.recording(folder) as put:
             put(PlannedWork, records.as_frame(PlannedWork, changed))
+        span = "cancelled" if cancel else f"planned from {clock(start)} to {clock(end)}"
+        record_change(
+            folder, f"work on {hostlist.fold(part for _, part in parts)} {span}: {reason or 'no reason given'}"
+        )
     _show(_planned(Snapshot(folder, manifest.read(folder)), now))
 
 

@@ -3,11 +3,11 @@ from pathlib import Path
 
 import click
 
-from stallscope_collector.config import load
 from stallscope_collector.errors import UserError
 from stallscope_collector.service import config_option
-from stallscope_correlator.postgres import users
-from stallscope_correlator.settings import CorrelatorSettings
+from stallscope_correlator.commands._security import credentials_option, secured_settings
+from stallscope_correlator.security import users_file
+from stallscope_correlator.security.audit import record_command
 
 
 @click.command("sql-user")
@@ -16,24 +16,29 @@ from stallscope_correlator.settings import CorrelatorSettings
     "--users",
     "path",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="The users file.  [default: `users` under [correlator.sql] in --config]",
+    help="The users file.  [default: `users` under [correlator.sql] in --config, or that of --credentials]",
 )
 @click.option("--remove", is_flag=True, help="Remove the user.")
+@credentials_option
 @config_option
-def sql_user_command(name: str, path: Path | None, remove: bool, config: Path | None) -> None:
+def sql_user_command(name: str, path: Path | None, remove: bool, credentials: Path | None, config: Path | None) -> None:
     """Add a user of the SQL port, or change their password. A running correlator follows at once.
 
     It asks for the password, or reads the first line of standard input. Only a SCRAM verifier is stored.
 
     Example: stallscope sql-user grafana --users /etc/stallscope/sql-users
     """
-    path = path or load(config, "correlator", CorrelatorSettings).sql.users
-    if path is None:
-        raise click.UsageError("give --users FILE, or a --config that sets `users` under [correlator.sql]")
+    settings = secured_settings(config, credentials)
+    if (path := path or settings.sql.users or settings.security.users) is None:
+        raise click.UsageError(
+            "give --users FILE, --credentials DIR, or a --config that sets `users` under [correlator.sql]"
+        )
     if remove:
-        users.remove(path, name)
+        users_file.remove(path, name)
     else:
-        users.set_password(path, name, _password())
+        users_file.set_password(path, name, _password())
+    if path == settings.security.users:
+        record_command(path.parent, f"{'revoked' if remove else 'set the password of'} {name}")
     click.echo(f"{'Removed' if remove else 'Saved'} {name} in {path}")
 
 

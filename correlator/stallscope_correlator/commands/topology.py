@@ -13,6 +13,7 @@ from stallscope_correlator.commands._shared import data_option
 from stallscope_correlator.reports import terminal
 from stallscope_correlator.reports.moments import moment
 from stallscope_correlator.reports.topology import sections
+from stallscope_correlator.security.audit import record_change
 from stallscope_correlator.settings import CorrelatorSettings
 from stallscope_correlator.store import inbox, manifest
 from stallscope_correlator.store.database import Snapshot
@@ -83,6 +84,7 @@ def _load(paths: tuple[Path, ...], folder: Path, now: int, since: int | None, re
         for kind, rows in history.changes(Snapshot(folder, manifest.read(folder)), layouts, retired, now, since):
             put(kind, rows)
             latest = max([latest, *rows["start_time"], *rows["end_time"].drop_nulls()])
+    record_change(folder, f"loaded the topology in {', '.join(map(str, paths))}")
     return latest
 
 

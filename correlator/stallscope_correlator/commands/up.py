@@ -5,6 +5,7 @@ import click
 from stallscope_collector import agent
 from stallscope_collector.clock import SharedClock
 from stallscope_collector.config import load
+from stallscope_collector.errors import UserError
 from stallscope_collector.machine.live import LiveMachine
 from stallscope_collector.service import config_option, insecure_option, run_until_stopped
 from stallscope_collector.settings import AgentSettings
@@ -24,12 +25,14 @@ def up_command(config: Path | None, **flags: object) -> None:
     Example: stallscope up
     """
     settings = load(config, "correlator", CorrelatorSettings, **flags)
+    is_secured = bool(settings.security.users or settings.security.tls_files)
+    if settings.security.users and not load(config, "agent", AgentSettings).security.token_file:
+        raise UserError("with credentials, the agent needs `correlator` under [agent], and `token_file` in `security`")
 
     async def up() -> None:
         async with serving(settings) as address:
-            local = load(
-                config, "agent", AgentSettings, correlator=f"http://{address}", spool=str(settings.data / "spool")
-            )
+            url = None if is_secured else f"http://{address}"  # Only [agent] knows the name in the certificate.
+            local = load(config, "agent", AgentSettings, correlator=url, spool=str(settings.data / "spool"))
             await agent.run(local, LiveMachine(), SharedClock())
 
     run_until_stopped(up())

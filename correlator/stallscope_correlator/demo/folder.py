@@ -10,6 +10,7 @@ import polars as pl
 
 from stallscope_collector import disk
 from stallscope_collector.errors import UserError
+from stallscope_correlator.security import audit
 from stallscope_correlator.simulation.cluster import Cluster
 from stallscope_correlator.simulation.records import CLUSTER
 from stallscope_correlator.store import inbox, manifest
@@ -17,7 +18,7 @@ from stallscope_correlator.store.schemas import RECORDS, SCHEMAS
 from stallscope_correlator.store.writer import STATES, TABLES
 
 MARK, LOCK = "SIMULATED", "lock"
-FOLDERS = (TABLES, STATES, inbox.FOLDER, "log")
+FOLDERS = (TABLES, STATES, inbox.FOLDER, audit.FOLDER, "log")
 
 
 @contextmanager

@@ -1,13 +1,14 @@
 """The start of a connection: TLS, and then a login or a request to cancel."""
 
 import secrets
-import ssl
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from stallscope_collector.tls import Certificate
 from stallscope_correlator.postgres.errors import FatalError, State
-from stallscope_correlator.postgres.scram import MECHANISM, Exchange, Verifier
-from stallscope_correlator.postgres.users import Users
 from stallscope_correlator.postgres.wire import Fields, Wire, int32, string
+from stallscope_correlator.security.audit import AuditLog
+from stallscope_correlator.security.scram import MECHANISM, Exchange, Verifier
+from stallscope_correlator.security.users import Users
 
 CANCEL, TLS, GSS = 80877102, 80877103, 80877104
 _ACCEPTED, _OFFER, _CHALLENGE, _PROOF = 0, 10, 11, 12
@@ -27,22 +28,23 @@ class Login:
 
     def confirm(self) -> None:
         """Grafana keeps a connection for hours, so removing a user must reach those that are open."""
-        if self.users and self.users.verifier(self.user) != self.verifier:
-            raise FatalError(State.NOT_AUTHORISED, "this user was removed, or has a new password")
+        if self.users and self.verifier not in self.users.verifiers(self.user):
+            raise FatalError(State.NOT_AUTHORISED, f"user {self.user!r} was removed, or has a new password")
 
 
 @dataclass(frozen=True)
 class Door:
-    tls: ssl.SSLContext | None
-    users: Users | None
-    insists_on_tls: bool
+    tls: Certificate | None = None
+    users: Users | None = None
+    audit: AuditLog = field(default_factory=lambda: AuditLog(None))
+    insists_on_tls: bool = True
 
     async def greet(self, wire: Wire) -> Login | Cancellation:
         code, fields = await self._negotiate(wire)
         if code == CANCEL:  # pgx sends it in plain text even when its session has TLS.
             return Cancellation(fields.rest())
         user = _user(wire, code, fields)
-        if self.insists_on_tls and not wire.writer.get_extra_info("ssl_object"):
+        if self.tls and self.insists_on_tls and not wire.writer.get_extra_info("ssl_object"):
             raise FatalError(State.NOT_AUTHORISED, "this port needs TLS: set sslmode to verify-full or require")
         login = await _authenticate(wire, user, self.users) if self.users else Login(user)
         wire.send(b"R", int32(_ACCEPTED))
@@ -55,7 +57,7 @@ class Door:
             unasked.remove(code)
             if code == TLS and self.tls:
                 wire.writer.write(b"S")
-                await wire.writer.start_tls(self.tls)
+                await wire.writer.start_tls(self.tls.context())
             else:
                 wire.writer.write(b"N")
         return code, fields
@@ -75,17 +77,21 @@ def _user(wire: Wire, version: int, fields: Fields) -> str:
 
 
 async def _authenticate(wire: Wire, user: str, users: Users) -> Login:
-    verifier = users.verifier(user) or users.decoy(user)
+    """Between a rotation and the revocation that ends it, the user has several passwords."""
+    verifiers = users.verifiers(user)
     first = await _ask(wire, _OFFER, string(MECHANISM) + b"\0")
     if first.string() != MECHANISM:
         raise FatalError(State.NOT_SUPPORTED, f"the only way to log in is {MECHANISM}")
     try:
-        exchange = Exchange(verifier, first.value() or b"", secrets.token_urlsafe(18).encode())
-        proof = exchange.conclude((await _ask(wire, _CHALLENGE, exchange.challenge)).rest())
+        opening, nonce = first.value() or b"", secrets.token_urlsafe(18).encode()
+        exchanges = {verifier: Exchange(verifier, opening, nonce) for verifier in verifiers}
+        answer = (await _ask(wire, _CHALLENGE, exchanges[verifiers[-1]].challenge)).rest()
+        proofs = {verifier: proof for verifier, each in exchanges.items() if (proof := each.conclude(answer))}
     except ValueError:
         raise FatalError(State.PROTOCOL_VIOLATION, "malformed SCRAM message") from None
-    if proof is None:
+    if not proofs:
         raise FatalError(State.WRONG_PASSWORD, f"password authentication failed for user {user!r}")
+    verifier, proof = proofs.popitem()
     wire.send(b"R", int32(_PROOF) + proof)
     return Login(user, users, verifier)
 

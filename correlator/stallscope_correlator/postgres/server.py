@@ -4,20 +4,20 @@ import asyncio
 import logging
 import secrets
 import socket
-import ssl
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from stallscope_collector.address import Address, listening_address
 from stallscope_collector.errors import UserError
+from stallscope_collector.tls import Certificate
 from stallscope_correlator.postgres import landlock
 from stallscope_correlator.postgres.catalogue import REPORTED
 from stallscope_correlator.postgres.errors import FatalError, SqlError, State
 from stallscope_correlator.postgres.login import Cancellation, Door, Login
 from stallscope_correlator.postgres.pool import Pool, open_pool
 from stallscope_correlator.postgres.session import Session
-from stallscope_correlator.postgres.users import Users
 from stallscope_correlator.postgres.wire import Wire, string
+from stallscope_correlator.security.users import Users
 from stallscope_correlator.settings.sql import SqlSettings
 from stallscope_correlator.store.database import Snapshot
 
@@ -28,16 +28,17 @@ log = logging.getLogger(__name__)
 
 
 @asynccontextmanager
-async def serving(settings: SqlSettings, snapshot: Callable[[], Snapshot]) -> AsyncIterator[Address]:
+async def serving(
+    settings: SqlSettings, snapshot: Callable[[], Snapshot], main_port: Door | None = None
+) -> AsyncIterator[Address]:
     """Answer queries on whatever `snapshot` gives, for as long as the context lasts."""
-    address = listening_address(settings.listen or "", insecure=True)
-    if not (address.is_loopback or settings.insecure or (settings.certificate and settings.users)):
+    address, door = listening_address(settings.listen or "", insecure=True), _door(settings, main_port or Door())
+    if not (address.is_loopback or settings.insecure or (door.tls and door.users)):
         raise UserError(
             f"the SQL port {address} is open to other machines, so [correlator.sql] needs `certificate`, `key` and "
-            "`users`. On a network that you trust, `insecure = true` there allows it without."
+            "`users`, or the correlator --credentials. On a network that you trust, `insecure = true` there allows "
+            "it without."
         )
-    tls = _tls(settings)
-    door = Door(tls, Users(settings.users) if settings.users else None, bool(tls) and not settings.insecure)
     if not landlock.version():
         log.warning("this kernel offers no Landlock, so only stallscope's and DuckDB's own checks confine SQL")
     async with open_pool(settings, snapshot) as pool:
@@ -53,16 +54,11 @@ async def serving(settings: SqlSettings, snapshot: Callable[[], Snapshot]) -> As
             await clients.close()
 
 
-def _tls(settings: SqlSettings) -> ssl.SSLContext | None:
-    if settings.certificate is None:
-        return None
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    try:
-        context.load_cert_chain(settings.certificate, settings.key, password="")  # Never prompt for one.
-    except OSError as error:
-        files = f"{settings.certificate} and {settings.key}"
-        raise UserError(f"{files} must be a certificate and its unencrypted key, in PEM: {error}") from None
-    return context
+def _door(settings: SqlSettings, main_port: Door) -> Door:
+    """What the port does not name for itself, it shares with HTTP."""
+    tls = Certificate(settings.certificate, settings.key) if settings.certificate and settings.key else main_port.tls
+    users = Users(settings.users, main_port.audit.action) if settings.users else main_port.users
+    return Door(tls, users, main_port.audit, insists_on_tls=not settings.insecure)
 
 
 class _Clients:
@@ -92,12 +88,16 @@ class _Clients:
                 case Cancellation(key) if key in self._sessions:
                     self._sessions[key].cancel()
         except SqlError as error:
-            log.warning("sql connection from %s closed: %s", wire.peer, error)
-            wire.send_error(FatalError(error.state, str(error)))
+            self._dismiss(wire, error)
         except (OSError, asyncio.IncompleteReadError) as error:
             log.debug("sql connection from %s lost: %s", wire.peer, error)
         finally:
             wire.close()
+
+    def _dismiss(self, wire: Wire, error: SqlError) -> None:
+        self._door.audit.refusal(None, wire.peer, f"SQL port: {error}")
+        wire.send_error(FatalError(error.state, str(error)))
+        wire.close()
 
     async def _greet(self, wire: Wire) -> Login | Cancellation:
         """These are counted apart from sessions, so that a full port can still be asked to cancel."""
@@ -126,9 +126,15 @@ class _Clients:
             self._sessions.pop(key).cancel()
 
     async def _cancel_abandoned(self) -> None:
-        """A session does not read while it waits for rows, so it cannot see its client leave."""
+        """A session does not read while it waits for rows, so it cannot see its client leave, nor its user go."""
         while True:
             await asyncio.sleep(_LOOK_FOR_ABANDONED_S)
             for session in self._sessions.values():
                 if session.wire.abandoned:
                     session.cancel()
+                    continue
+                try:
+                    session.login.confirm()
+                except FatalError as error:
+                    session.cancel()
+                    self._dismiss(session.wire, error)

@@ -18,7 +18,7 @@ _SENT_BY_DRIVERS = re.compile(r"application_name|extra_float_digits|utf-?8|\butc
 class Session:
     def __init__(self, wire: Wire, login: Login, pool: Pool) -> None:
         self.wire = wire
-        self._login = login
+        self.login = login
         self._pool = pool
         self._prepared = Prepared()
         self._run: Run | None = None
@@ -136,10 +136,10 @@ class Session:
     def _running(self, portal: Portal) -> Run:
         """A session holds one worker at most, so a new query ends one that was left half read."""
         if portal.run is None:
-            self._login.confirm()
+            self.login.confirm()
             if self._run:
                 self._run.discard()
-            portal.run = self._run = Run(self._pool, portal.request, f"{self._login.user!r} at {self.wire.peer}")
+            portal.run = self._run = Run(self._pool, portal.request, f"{self.login.user!r} at {self.wire.peer}")
         return portal.run
 
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from aiohttp import web
 from prometheus_client.registry import CollectorRegistry
 
+from stallscope_correlator.security.guard import Guard
 from stallscope_correlator.settings import CorrelatorSettings
 from stallscope_correlator.store.shared import SharedStore
 
@@ -25,6 +26,7 @@ class Correlator:
     now: Callable[[], float]
     analysed: asyncio.Condition
     """Notified after each cycle of the pipeline."""
+    guard: Guard
 
 
 @asynccontextmanager

@@ -14,9 +14,12 @@ async def serve_sql(correlator: Correlator) -> AsyncIterator[None]:
     if correlator.settings.sql.listen is None:
         yield
         return
+    from stallscope_correlator.postgres.login import Door
     from stallscope_correlator.postgres.server import serving
 
-    async with serving(correlator.settings.sql, correlator.store.snapshot) as address:
+    guard = correlator.guard
+    main_port = Door(guard.certificate, guard.users, guard.audit)
+    async with serving(correlator.settings.sql, correlator.store.snapshot, main_port) as address:
         log.info("SQL port listens on postgresql://%s", address)
         yield
 

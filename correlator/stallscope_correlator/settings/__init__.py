@@ -10,9 +10,13 @@ import platformdirs
 from stallscope_collector import hostlist
 from stallscope_collector.errors import UserError
 from stallscope_correlator.settings.alerts import AlertSettings
+from stallscope_correlator.settings.bucket import BucketSettings
+from stallscope_correlator.settings.dask import DaskSettings
+from stallscope_correlator.settings.ingest import IngestSettings
 from stallscope_correlator.settings.kubernetes import KubernetesSettings
 from stallscope_correlator.settings.reports import ReportSettings
 from stallscope_correlator.settings.retention import RetentionSettings
+from stallscope_correlator.settings.security import SecuritySettings
 from stallscope_correlator.settings.slurm import SlurmSettings
 from stallscope_correlator.settings.sql import SqlSettings
 from stallscope_correlator.settings.topology import TopologySettings
@@ -31,6 +35,10 @@ class CorrelatorSettings(msgspec.Struct, frozen=True):
     retention: RetentionSettings = RetentionSettings()
     reports: ReportSettings = ReportSettings()
     alerts: AlertSettings = AlertSettings()
+    ingest: IngestSettings = IngestSettings()
+    bucket: BucketSettings = BucketSettings()
+    dask: DaskSettings = DaskSettings()
+    security: SecuritySettings = SecuritySettings()
 
     def __post_init__(self) -> None:
         try:

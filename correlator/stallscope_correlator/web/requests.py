@@ -51,6 +51,8 @@ def root(request: web.Request) -> str:
 
 def check_host(request: web.Request, settings: CorrelatorSettings) -> None:
     """A site that points its own name at 127.0.0.1 must not read a private port through its visitor's browser."""
+    if settings.security.users:  # A browser sends a login only to the name that it was given for.
+        return
     try:
         host = urlsplit(f"//{request.host}").hostname or ""
         if not settings.insecure and host not in ("localhost", urlsplit(settings.alerts.public_url).hostname):

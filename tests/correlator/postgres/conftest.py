@@ -1,8 +1,8 @@
 import psycopg
 import pytest
 
-from stallscope_correlator.postgres import users
 from stallscope_correlator.replay import EXAMPLE, replay
+from stallscope_correlator.security import users_file
 from tests.support.postgres import PASSWORD, certificates, sql_port
 
 
@@ -32,6 +32,6 @@ def secrets(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def secure_url(data, secrets):
-    users.set_password(secrets / "users", "planner", PASSWORD)
+    users_file.set_password(secrets / "users", "planner", PASSWORD)
     with sql_port(data, users=secrets / "users", **certificates(secrets)) as url:
         yield f"{url}?sslmode=verify-full&sslrootcert={secrets / 'ca.pem'}"

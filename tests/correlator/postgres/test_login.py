@@ -7,8 +7,9 @@ from click.testing import CliRunner
 
 from stallscope_collector.errors import UserError
 from stallscope_correlator.cli import main
-from stallscope_correlator.postgres import users
-from stallscope_correlator.postgres.scram import Exchange, Verifier
+from stallscope_correlator.security import users_file
+from stallscope_correlator.security.scram import Exchange, Verifier
+from stallscope_correlator.security.users import Users
 from tests.support.postgres import PASSWORD, certificates, sql_port
 
 
@@ -53,14 +54,14 @@ def test_the_port_follows_the_users_file(secure_url, secrets):
 
 
 def test_a_damaged_file_admits_nobody_until_it_is_mended(tmp_path, caplog):
-    users.set_password(path := tmp_path / "users", "a", PASSWORD)
-    known, good = users.Users(path), path.read_text()
+    users_file.set_password(path := tmp_path / "users", "a", PASSWORD)
+    known, good = Users(path), path.read_text()
     path.write_text(good + "b:hunter2\n")
-    assert known.verifier("a") is None
+    assert known.named("a") is None
     assert ("line 2: expected NAME:VERIFIER" in caplog.text, "hunter2" in caplog.text) == (True, False)
     path.write_text("\ufeff# Planners\r\n\r\n " + good.replace(":", " : ", 1))
-    assert known.verifier("a")
-    assert known.decoy("b").salt == known.decoy("b").salt != known.decoy("c").salt
+    assert known.with_password("a", PASSWORD)
+    assert known.verifiers("b")[0].salt == known.verifiers("b")[0].salt != known.verifiers("c")[0].salt
 
 
 def test_the_file_is_private_and_an_edit_keeps_the_rest(tmp_path):
@@ -72,7 +73,7 @@ def test_the_file_is_private_and_an_edit_keeps_the_rest(tmp_path):
     path.chmod(0o640)
     sql_user("a", "--config", config, password="another")
 
-    [verifier] = users.read(path).values()
+    [verifier] = users_file.read(path)["a"].verifiers
     assert path.read_text() == f"# Planners\na:{Verifier.of('another', verifier.salt)}\n"
     assert stat.S_IMODE(path.stat().st_mode) == 0o640
 

@@ -24,11 +24,14 @@ class Verifier(NamedTuple):
     server_key: bytes
 
     @classmethod
-    def of(cls, password: str, salt: bytes) -> Self:
-        salted = hashlib.pbkdf2_hmac("sha256", password.encode(), salt, ITERATIONS)
+    def of(cls, password: str, salt: bytes, iterations: int = ITERATIONS) -> Self:
+        salted = hashlib.pbkdf2_hmac("sha256", password.encode(), salt, iterations)
         return cls(
-            ITERATIONS, salt, hashlib.sha256(_sign(salted, b"Client Key")).digest(), _sign(salted, b"Server Key")
+            iterations, salt, hashlib.sha256(_sign(salted, b"Client Key")).digest(), _sign(salted, b"Server Key")
         )
+
+    def matches(self, password: str) -> bool:
+        return hmac.compare_digest(self.of(password, self.salt, self.iterations).stored_key, self.stored_key)
 
     @classmethod
     def parse(cls, text: str) -> Self:

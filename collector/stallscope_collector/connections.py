@@ -1,0 +1,107 @@
+"""Limits how many connections a server holds, and for how long each may dawdle."""
+
+import asyncio
+import ssl
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from stallscope_collector.tls import ServerTls
+
+FIRST_REQUEST_S = 10
+NEXT_REQUEST_S = 120
+USER = web.RequestKey("user", str)
+"""Set by whatever checks logins."""
+
+Complain = Callable[[str | None, str | None, str], None]
+"""Takes the user, the address and what happened."""
+
+
+@dataclass(slots=True)
+class _Connection:
+    transport: asyncio.Transport
+    deadline: float
+    user: str | None = None
+    has_asked: bool = False
+
+    @property
+    def is_gone(self) -> bool:
+        """A transport that is closing is not: it waits for as long as its peer does not read."""
+        return bool(self.transport.get_extra_info("socket").fileno() < 0)
+
+
+class Connections:
+    """One deadline covers the handshake, headers, body, reply and idling, so none of them can be drawn out."""
+
+    def __init__(
+        self, most: int = 8192, complain: Complain = lambda *_: None, now: Callable[[], float] = time.monotonic
+    ) -> None:
+        self.most = most
+        self._complain = complain
+        self._now = now
+        self._open: dict[object, _Connection] = {}
+
+    def __len__(self) -> int:
+        return len(self._open)
+
+    def protocol(self, http: asyncio.Protocol, tls: ssl.SSLContext | None) -> asyncio.Protocol:
+        """For a connection that was just accepted. It is counted before its handshake, where a flood would wait."""
+
+        def begin(transport: asyncio.Transport) -> None:
+            self._make_room()
+            self._open[http] = _Connection(transport, self._now() + FIRST_REQUEST_S)
+            outer = ServerTls(asyncio.get_running_loop(), http, tls, None, server_side=True) if tls else http  # type: ignore[arg-type]
+            transport.set_protocol(outer)
+            outer.connection_made(transport)
+
+        return _Arrival(begin)
+
+    @web.middleware
+    async def renew(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        """The last middleware, which only admitted requests reach."""
+        if connection := self._open.get(request.protocol):
+            connection.deadline = self._now() + NEXT_REQUEST_S
+            connection.user, connection.has_asked = request.get(USER), True
+        return await handler(request)
+
+    def sweep(self) -> None:
+        self._forget_gone()
+        now = self._now()
+        for key in [key for key, each in self._open.items() if each.deadline < now]:
+            is_idle = self._open[key].has_asked
+            self._close(key, None if is_idle else f"closed: no request was admitted within {FIRST_REQUEST_S} s")
+
+    def abort(self) -> None:
+        for key in list(self._open):
+            self._close(key, None)
+
+    def _make_room(self) -> None:
+        """Whoever holds the most gives way, so neither strangers nor one user can keep the others out."""
+        if len(self) >= self.most:
+            self._forget_gone()
+        if len(self) >= self.most:
+            held: dict[str | None, list[object]] = {}
+            for key, each in self._open.items():
+                held.setdefault(each.user, []).append(key)
+            greediest = max(held, key=lambda user: (len(held[user]), user is None))
+            self._close(held[greediest][0], f"closed to make room: all {self.most} connections are in use")
+
+    def _forget_gone(self) -> None:
+        self._open = {key: each for key, each in self._open.items() if not each.is_gone}
+
+    def _close(self, key: object, complaint: str | None) -> None:
+        connection = self._open.pop(key)
+        if complaint:
+            self._complain(connection.user, (connection.transport.get_extra_info("peername") or [None])[0], complaint)
+        connection.transport.abort()
+
+
+class _Arrival(asyncio.Protocol):
+    def __init__(self, begin: Callable[[asyncio.Transport], None]) -> None:
+        self._begin = begin
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._begin(transport)  # type: ignore[arg-type]
