@@ -2,8 +2,9 @@
 
 import logging
 import ssl
-from asyncio import sslproto
+from asyncio import Transport, sslproto
 from pathlib import Path
+from typing import cast
 
 from stallscope_collector.errors import UserError
 from stallscope_collector.following import Watch
@@ -56,6 +57,6 @@ class ServerTls(sslproto.SSLProtocol):
         if self._has_begun or self.get_buffer(nbytes)[0] == _HANDSHAKE:
             self._has_begun = True
             super().buffer_updated(nbytes)
-        elif self._transport:
-            self._transport.write(_NOT_TLS)
-            self._transport.close()
+        elif transport := cast(Transport | None, self._transport):
+            transport.write(_NOT_TLS)
+            transport.close()

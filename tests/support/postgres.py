@@ -67,6 +67,20 @@ def message(kind, *fields):
 STARTUP = message(b"", struct.pack("!hh", 3, 0), "user", "planner", "")
 
 
+def damaged(conversation, dice):
+    messages = [bytearray(each) for each in conversation]
+    for _ in range(dice.randint(1, 3)):
+        victim = dice.choice(messages)
+        match dice.randrange(4):
+            case 0:
+                messages.insert(dice.randrange(len(messages)), victim.copy())
+            case 1:
+                victim[:] = message(bytes(victim[:1]), bytes(victim[5 : dice.randint(5, max(5, len(victim)))]))
+            case _:
+                victim[dice.randrange(len(victim))] = dice.choice([0, 1, 127, 255, dice.randrange(256)])
+    return b"".join(messages)
+
+
 @contextmanager
 def raw_client(url, greeting=STARTUP):
     address = "127.0.0.1", urlsplit(url).port

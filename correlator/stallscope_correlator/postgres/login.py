@@ -1,7 +1,10 @@
 """The start of a connection: TLS, and then a login or a request to cancel."""
 
+import asyncio
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import cast
 
 from stallscope_collector.tls import Certificate
 from stallscope_correlator.postgres.errors import FatalError, State
@@ -56,11 +59,21 @@ class Door:
         while (code := (fields := await wire.receive_body(_LARGEST_GREETING)).int32()) in unasked:
             unasked.remove(code)
             if code == TLS and self.tls:
+                await _refuse_early_bytes(wire)
                 wire.writer.write(b"S")
                 await wire.writer.start_tls(self.tls.context())
             else:
                 wire.writer.write(b"N")
         return code, fields
+
+
+async def _refuse_early_bytes(wire: Wire) -> None:
+    """What is buffered now would later pass for encrypted, though anyone on the way could have added it."""
+    cast(asyncio.Transport, wire.writer.transport).pause_reading()
+    with suppress(TimeoutError):
+        async with asyncio.timeout(0):
+            if await wire.reader.read(1):
+                raise FatalError(State.PROTOCOL_VIOLATION, "unencrypted data followed the request for TLS")
 
 
 def _user(wire: Wire, version: int, fields: Fields) -> str:

@@ -6,7 +6,7 @@ import secrets
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import Literal, Self, cast, get_args
+from typing import Literal, Self, get_args
 
 from stallscope_collector import hostlist
 from stallscope_correlator.security.scram import SALT_BYTES, Verifier
@@ -82,11 +82,11 @@ class User:
                 digests.append(bytes.fromhex(found[1]))
             else:
                 verifiers.append(Verifier.parse(word))
-        if given["role"] not in ROLES or not (digests or verifiers):
+        role = next((role for role in ROLES if role == given["role"]), None)
+        if role is None or not (digests or verifiers):
             raise ValueError("not a user")
         for hosts in given["nodes"], given["targets"]:
             hostlist.expand(hosts)
-        role = cast(Role, given["role"])
         return cls(name, role, tuple(digests), tuple(verifiers), given["nodes"], given["targets"])
 
     @property

@@ -1,5 +1,11 @@
+import hashlib
+import hmac
+import random
+import socket
 import stat
-from base64 import b64decode
+from base64 import b64decode, b64encode
+from collections import Counter
+from contextlib import suppress
 
 import psycopg
 import pytest
@@ -7,10 +13,13 @@ from click.testing import CliRunner
 
 from stallscope_collector.errors import UserError
 from stallscope_correlator.cli import main
+from stallscope_correlator.postgres.login import GSS, TLS
 from stallscope_correlator.security import users_file
 from stallscope_correlator.security.scram import Exchange, Verifier
 from stallscope_correlator.security.users import Users
-from tests.support.postgres import PASSWORD, certificates, sql_port
+from tests.support.postgres import PASSWORD, STARTUP, certificates, damaged, message, raw_client, sql_port, states
+
+ATTEMPTS = ("wrong", "opening"), ("wrong", "answer"), (PASSWORD, "answer")
 
 
 def sql_user(*arguments, password=""):
@@ -40,6 +49,47 @@ def test_a_login_is_refused(secure_url, options, complaint, caplog):
     with pytest.raises(psycopg.OperationalError, match=complaint):
         psycopg.connect(secure_url, **{"password": PASSWORD} | options)
     assert complaint in caplog.text
+
+
+def test_what_was_sent_before_tls_is_not_taken_for_encrypted(secure_url):
+    with raw_client(secure_url, message(b"", TLS.to_bytes(4)) + STARTUP) as client:
+        assert states(client.replies(until=None)) == ["08P01"]
+
+
+def scram_answer(first, challenge, password):
+    parts = dict(part.split(b"=", 1) for part in challenge.split(b","))
+    salted = hashlib.pbkdf2_hmac("sha256", password.encode(), b64decode(parts[b"s"]), int(parts[b"i"]))
+    key, said = hmac.digest(salted, b"Client Key", "sha256"), b"c=biws,r=" + parts[b"r"]
+    signature = hmac.digest(hashlib.sha256(key).digest(), b",".join((first, challenge, said)), "sha256")
+    return message(b"p", said + b",p=" + b64encode(bytes(a ^ b for a, b in zip(key, signature, strict=True))))
+
+
+def test_damaged_logins_never_break_the_port_nor_admit_a_wrong_password(data, tmp_path, caplog):
+    (path := tmp_path / "users").write_text(f"planner:{Verifier.of(PASSWORD, b'salt', iterations=1)}")
+    first, dice, ends = b"n=,r=nonce", random.Random(8), Counter()
+    opening = [STARTUP, message(b"p", "SCRAM-SHA-256", (len(first) + 3).to_bytes(4), b"n,," + first)]
+
+    def log_in(password, damage):
+        """How it ends: with an error's state, admitted, or in silence."""
+        sent = damaged(opening, dice) if damage == "opening" else b"".join(opening)
+        with raw_client(url, message(b"", GSS.to_bytes(4)) + sent) as client, suppress(ConnectionError):
+            assert client.socket.recv(1) == b"N"
+            if damage != "opening":
+                _, (_, challenge) = *client.replies(b"R"), *client.replies(b"R")
+                answer = scram_answer(first, challenge[4:], password)
+                client.socket.sendall(damaged([answer], dice) if damage else answer)
+            client.socket.shutdown(socket.SHUT_WR)
+            replies = client.replies(until=None)
+            return "admitted" if (b"R", bytes(4)) in replies else "".join(states(replies))
+        return ""
+
+    with sql_port(data, users=path) as url:
+        for _ in range(200):
+            ends.update((password, log_in(password, damage)) for password, damage in ATTEMPTS)
+        assert log_in(PASSWORD, None) == "admitted"
+    assert {"08P01", "0A000", "28000", "28P01", "54000"} <= {end for _, end in ends}
+    assert ends["wrong", "admitted"] == 0
+    assert [record for record in caplog.records if record.levelname == "ERROR"] == []
 
 
 def test_the_port_follows_the_users_file(secure_url, secrets):

@@ -10,7 +10,7 @@ import pytest
 from stallscope_correlator.postgres import statements
 from stallscope_correlator.postgres.login import CANCEL, GSS, TLS
 from stallscope_correlator.postgres.wire import LARGEST_MESSAGE
-from tests.support.postgres import RUNAWAY, STARTUP, kinds, message, raw_client, states
+from tests.support.postgres import RUNAWAY, STARTUP, damaged, kinds, message, raw_client, states
 
 NONE, SYNC = b"\0\0", message(b"S")
 
@@ -139,20 +139,6 @@ def test_only_the_right_key_cancels(url):
         cancel(key)
         assert [body for kind, body in client.replies() if kind == b"E" and b"C57014\0Mthe query was cancelled" in body]
         assert kinds(client.ask(query("SELECT 1"))) == "TDCZ"
-
-
-def damaged(conversation, dice):
-    messages = [bytearray(each) for each in conversation]
-    for _ in range(dice.randint(1, 3)):
-        victim = dice.choice(messages)
-        match dice.randrange(4):
-            case 0:
-                messages.insert(dice.randrange(len(messages)), victim.copy())
-            case 1:
-                victim[:] = message(bytes(victim[:1]), bytes(victim[5 : dice.randint(5, max(5, len(victim)))]))
-            case _:
-                victim[dice.randrange(len(victim))] = dice.choice([0, 1, 127, 255, dice.randrange(256)])
-    return b"".join(messages)
 
 
 def test_damaged_conversations_never_break_the_port(url, client, caplog):
