@@ -12,6 +12,7 @@ from stallscope_collector.service import config_option
 from stallscope_correlator.commands._shared import data_option
 from stallscope_correlator.reports import terminal
 from stallscope_correlator.reports.planning import Report, output, reports
+from stallscope_correlator.reports.planning.spreading import answer_ahead
 from stallscope_correlator.reports.planning.study import Study, study_of
 from stallscope_correlator.settings import CorrelatorSettings
 from stallscope_correlator.settings.reports import ReportSettings
@@ -64,7 +65,9 @@ def report_command(
     amended = _amended(settings.reports, **flags)
     study = study_of(settings.data, since, until, zone_named(timezone), datetime.now(UTC), amended)
     groups = [word.strip().lower().replace("-", "_") for words in by for word in words.split(",") if word.strip()]
-    _write(_every_report(study, groups) if name == "all" else [REPORTS[name](study, groups)], style, path)
+    chosen = _every_report(study, groups) if name == "all" else [REPORTS[name](study, groups)]
+    answer_ahead(study, chosen, style, settings.dask)
+    _write(chosen, style, path)
 
 
 def _format_of(path: Path) -> str:

@@ -1,4 +1,6 @@
-from stallscope_correlator.history.folding import fold
+import pytest
+
+from stallscope_correlator.history.folding import fold, refold, withdraw
 from tests.support.history import DAY, HOUR, MIDNIGHT, MINUTE, add, analysed, ask, at
 
 T = MIDNIGHT
@@ -53,3 +55,24 @@ def test_the_timeline_has_the_same_minutes_before_and_after_folding(store):
     fold(store)
     assert ask(store, "SELECT count(*) FROM stored.timeline_minutes") == [(20,)]
     assert ask(store, minutes) == expected
+
+
+@pytest.mark.parametrize(("after", "until"), [(90, 150), (23 * 60 + 58, 24 * 60 + 6), (47 * 60, 49 * 60)])
+def test_replaced_minutes_are_folded_again_and_no_others_change(store, after, until):
+    def folds():
+        return [ask(store, f"{store.snapshot().select(each)} ORDER BY ALL") for each in ("ledger_hours", "ledger_days")]
+
+    after, until = T + after * MINUTE, T + until * MINUTE
+    book(store, "working", T, T + 2 * DAY + HOUR)
+    fold(store)
+    before = folds()
+    with store.change() as change:
+        withdraw(change, "ledger", after, until)
+    book(store, "storage", after, until)
+    with store.change() as change:
+        refold(change, "ledger", after, until)
+    refolded = folds()
+    with store.change() as change:
+        change.manifest.parts = [part for part in change.manifest.parts if part.table == "ledger"]
+    fold(store)
+    assert refolded == folds() != before

@@ -51,7 +51,7 @@ class Report(ABC):
     """Whether its figures depend on the rules of attribution."""
 
     def __init__(self, study: Study, by: Sequence[str] = ()) -> None:
-        self.study, self.settings = study, study.settings
+        self.study, self.settings, self.asked_by = study, study.settings, by
         if strangers := [each for each in by if not self.groups_by(each)]:
             known = ", ".join(self.groupings).replace("period", ", ".join(UNIT_SECONDS))
             raise UserError(f"the {self.name} report cannot group by {strangers[0]!r}. It can by: {known}")

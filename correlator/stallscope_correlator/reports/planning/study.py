@@ -31,7 +31,7 @@ class Study:
     snapshot: Snapshot
     range: Range
     settings: ReportSettings
-    _answers: dict[str, list[Row]] = field(default_factory=dict)
+    answers: dict[str, list[Row]] = field(default_factory=dict)
 
     def sql(self, name: str, by: Sequence[str], unit: str, values: Mapping[str, object]) -> str:
         edges = self.range.edges(unit) if "period" in by else [self.range.since, self.range.until]
@@ -46,9 +46,9 @@ class Study:
         return Sql(f"INTERVAL 1 {'MINUTE' if rows <= MOST_ROWS_READ else 'HOUR'}")
 
     def fetch(self, sql: str) -> list[Row]:
-        if sql not in self._answers:
-            self._answers[sql] = fetch(self.snapshot, sql)
-        return self._answers[sql]
+        if sql not in self.answers:
+            self.answers[sql] = fetch(self.snapshot, sql)
+        return self.answers[sql]
 
     @cached_property
     def data_range(self) -> Range | None:
@@ -87,7 +87,7 @@ def study_of(
 def extent(snapshot: Snapshot, zone: tzinfo) -> Range | None:
     """From the first that the data directory holds to the last."""
     [row] = fetch(snapshot, filled("_extent", {}))
-    measured = (part for part in snapshot.manifest.parts if part.table in _FINEST)
+    measured = snapshot.manifest.parts.spans(*_FINEST)
     seconds = [second for part in measured for second in part.times or (part.first, part.last)]
     # The ledger knows nothing finer than a minute.
     whole_minutes = (min(seconds) // 60 * 60, max(seconds) // 60 * 60 + 60) if seconds else ()
@@ -97,7 +97,7 @@ def extent(snapshot: Snapshot, zone: tzinfo) -> Range | None:
 
 def fetch(snapshot: Snapshot, sql: str) -> list[Row]:
     try:
-        with database.connect() as connection:
+        with database.connect(snapshot) as connection:
             define(connection, snapshot, used_in=sql)
             result = connection.execute(sql)
             names = [name for name, *_ in result.description]

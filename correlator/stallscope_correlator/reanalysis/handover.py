@@ -1,0 +1,36 @@
+"""How the command gets its results published, whether or not a correlator is running."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from stallscope_collector import disk
+from stallscope_collector.errors import UserError
+from stallscope_correlator.attribution.analysis import Analysis
+from stallscope_correlator.attribution.runner import update_results
+from stallscope_correlator.reanalysis.swap import OFFERED, REFUSED, Swap, collect
+from stallscope_correlator.store.writer import open_store
+
+PATIENCE_S = 600
+
+
+def offer(folder: Path, swap: Swap, startup_grace_s: int) -> bool:
+    """Return whether it was taken. It is not if the results have changed meanwhile."""
+    offered, refused, give_up = folder / OFFERED, folder / REFUSED, time.monotonic() + PATIENCE_S
+    refused.unlink(missing_ok=True)
+    disk.write_atomically(offered, msgspec.msgpack.encode(swap))
+    while offered.exists():
+        with suppress(disk.InUseError), open_store(folder) as store:
+            collect(store)
+            if store.manifest.unanalysed_from is not None:
+                update_results(store, Analysis(startup_grace_s), max(store.manifest.latest.values()))
+            break
+        if time.monotonic() > give_up:
+            offered.unlink(missing_ok=True)
+            raise UserError(f"the process that writes to {folder} does not take the results. Is it of this release?")
+        time.sleep(0.2)
+    was_refused = refused.exists()
+    refused.unlink(missing_ok=True)
+    return not was_refused
