@@ -1,23 +1,45 @@
 """What commands share."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import wraps
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import click
 
-from stallscope_collector.config import load
+from stallscope_collector.config import convert, load
 from stallscope_collector.probes import Probes
+from stallscope_correlator.bucket import bucket_at, reading
 from stallscope_correlator.query import open_views
 from stallscope_correlator.replay import EXAMPLE, replay
 from stallscope_correlator.settings import CorrelatorSettings
+from stallscope_correlator.settings.bucket import BucketSettings
+from stallscope_correlator.store import manifest
 from stallscope_correlator.store.database import Connection
 
-data_option = click.option("--data", metavar="DIR", help="The data directory.  [default: ~/.local/share/stallscope]")
 listen_option = click.option("--listen", metavar="HOST:PORT", help="Where agents connect.  [default: 127.0.0.1:9750]")
 example_option = click.option("--example", is_flag=True, help="Read the real recording of job 4104 that is built in.")
+
+
+def data_option(command: Callable[..., None]) -> Callable[..., None]:
+    """`--data`. For a place in a bucket, the command is given a folder that holds only the manifest."""
+
+    @wraps(command)
+    def with_folder(**flags: Any) -> None:
+        if not (url := flags["data"] or "").lower().startswith("s3:"):
+            return command(**flags)
+        settings = load(flags.get("config"), "correlator", CorrelatorSettings).bucket
+        place = convert({"url": url}, BucketSettings, "--data")
+        published = reading.read(bucket_at(str(place.url), settings))
+        with TemporaryDirectory(prefix="stallscope-") as folder:
+            Path(folder, manifest.NAME).write_bytes(manifest.encode(published))
+            return command(**flags | {"data": folder})
+
+    described = "The data directory, or s3://BUCKET/PREFIX to read one.  [default: ~/.local/share/stallscope]"
+    return click.option("--data", metavar="DIR", help=described)(with_folder)
 
 
 @contextmanager

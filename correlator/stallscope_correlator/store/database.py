@@ -14,6 +14,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from stallscope_correlator.store.manifest import Manifest, Part
+from stallscope_correlator.store.origin import ROOT
 from stallscope_correlator.store.schemas import FOLDS, RECORDS, RESULTS, SCHEMAS, TEXTS, TIME
 
 Connection = duckdb.DuckDBPyConnection
@@ -72,6 +73,8 @@ class _ArrowStream:
 class Snapshot:
     folder: Path
     manifest: Manifest
+    failure: str | None = None
+    """Why it is out of date, if it follows a bucket."""
 
     def parts(self, table: str, first: float = -math.inf, last: float = math.inf) -> list[Part]:
         return self.manifest.parts.of(table, first, last)
@@ -132,9 +135,8 @@ class Snapshot:
         )
 
     def _name(self, part: Part) -> str:
-        """A file in a bucket has its size in its name, which saves a request."""
         if (origin := self.manifest.origin) and not self.manifest.is_local(part):
-            return f"{origin.scheme}://{part.bytes}/{part.path}"
+            return f"{origin.scheme}{ROOT}{part.bytes}/{part.path}"
         return part.path
 
     def _select(self, table: str, paths: str) -> str:

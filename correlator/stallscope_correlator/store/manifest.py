@@ -91,7 +91,7 @@ class Manifest(msgspec.Struct, omit_defaults=True):
             indexes = [index for index in manifest.indexes if index not in shared]
             parts = Listing(manifest.loose, [i for i in indexes if evicted or not i.evicted], manifest.listed_in)
             files = {part.path for part in parts if evicted or not part.evicted}
-            return files | {index.path for index in indexes} | set(manifest.states.values())
+            return files | {index.path for index in indexes if index.path} | set(manifest.states.values())
 
         return needed(self) - needed(unless_in) if unless_in else needed(self)
 

@@ -12,12 +12,20 @@ from stallscope_collector.errors import UserError
 if TYPE_CHECKING:
     from stallscope_correlator.store.s3 import Objects
 
-RELAYED = "relayed"
+RELAYED, ROOT = "relayed", "://files/"
+"""DuckDB knows a file as a scheme, the root, its size, a slash and its path. The size saves a request."""
+AT_ONCE = 8
+SMALL_FILE_BYTES = 2**18
+"""A file up to this size is fetched whole."""
 _one_at_a_time = threading.Lock()
 
 
 class BucketError(UserError):
     """The store cannot be reached, or refuses."""
+
+
+class ConflictError(BucketError):
+    """The object is not the version that a put was conditional on."""
 
 
 class Bucket(msgspec.Struct, frozen=True, omit_defaults=True, tag=True):
@@ -35,12 +43,16 @@ class Bucket(msgspec.Struct, frozen=True, omit_defaults=True, tag=True):
 
     def objects(self) -> "Objects":
         try:
-            from stallscope_correlator.store.s3 import Objects
+            import fsspec  # noqa: F401
+
+            from stallscope_correlator.store.s3 import objects_of
         except ModuleNotFoundError as error:
             raise UserError(f"{self.url} needs the package {error.name}: pip install 'stallscope[s3]'") from None
-        return Objects(self)
+        return objects_of(self)
 
     def read(self, path: str, span: tuple[int, int] | None = None) -> bytes:
+        if outage := self.objects().outage:
+            raise BucketError(outage)
         return self.objects().get(path, span).content
 
 

@@ -1,4 +1,4 @@
-"""Lets DuckDB read Parquet files from an origin. Each is named `SCHEME://SIZE/PATH`, and never changes."""
+"""Lets DuckDB read Parquet files from an origin. None of them ever changes."""
 
 import threading
 from datetime import UTC, datetime
@@ -7,9 +7,8 @@ from typing import Any
 import duckdb
 from fsspec.spec import AbstractBufferedFile, AbstractFileSystem
 
-from stallscope_correlator.store.origin import Origin
+from stallscope_correlator.store.origin import SMALL_FILE_BYTES, Origin
 
-_BLOCK_BYTES = 2**18
 _registering = threading.Lock()
 
 
@@ -33,7 +32,7 @@ class _Files(AbstractFileSystem):  # type: ignore[misc]
 
     def info(self, path: str, **_: Any) -> dict[str, Any]:
         name = self._strip_protocol(path)
-        return {"name": name, "size": int(name.partition("/")[0]), "type": "file"}
+        return {"name": name, "size": int(name.split("/")[1]), "type": "file"}
 
     def modified(self, path: str) -> datetime:
         return datetime.fromtimestamp(0, UTC)
@@ -41,11 +40,12 @@ class _Files(AbstractFileSystem):  # type: ignore[misc]
     def _open(self, path: str, mode: str = "rb", **_: Any) -> "_File":
         if mode != "rb":
             raise PermissionError("a query cannot write to the bucket")
-        return _File(self, path, block_size=_BLOCK_BYTES)
+        is_small = self.size(path) <= SMALL_FILE_BYTES
+        return _File(self, path, block_size=SMALL_FILE_BYTES, cache_type="all" if is_small else "readahead")
 
 
 class _File(AbstractBufferedFile):  # type: ignore[misc]
     def _fetch_range(self, start: int, end: int) -> bytes:
         end = min(end, self.size)
-        content: bytes = self.fs.origin.read(self.path.partition("/")[2], (start, end)) if start < end else b""
+        content: bytes = self.fs.origin.read(self.path.split("/", 2)[2], (start, end)) if start < end else b""
         return content

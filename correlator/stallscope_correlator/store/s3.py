@@ -11,20 +11,15 @@ import botocore.session
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from stallscope_correlator.store.origin import Bucket, BucketError
+from stallscope_correlator.store.origin import AT_ONCE, Bucket, BucketError, ConflictError
 
-CONNECTIONS = 16
 _KEYS_PER_DELETE = 1000
 _CONFIG = Config(
     connect_timeout=5,
     read_timeout=30,
     retries={"mode": "standard", "total_max_attempts": 3},
-    max_pool_connections=CONNECTIONS,
+    max_pool_connections=4 * AT_ONCE,
 )
-
-
-class ConflictError(BucketError):
-    """The object is not the version that a put was conditional on."""
 
 
 class Object(NamedTuple):
@@ -36,6 +31,8 @@ class Objects:
     """Its methods block, and raise `BucketError`, or `FileNotFoundError` for an object that is not there."""
 
     def __init__(self, bucket: Bucket) -> None:
+        self.outage: str | None = None
+        """Set by a correlator for as long as it cannot publish, so that its other reads do not wait in vain."""
         self._url = bucket.url
         self._name, _, prefix = bucket.url.removeprefix("s3://").partition("/")
         self._prefix = f"{prefix}/" if prefix else ""
@@ -96,6 +93,9 @@ class Objects:
             raise kind(f"{place}: {message} ({code})") from None
         except BotoCoreError as error:
             raise BucketError(f"{place}: {error}") from None
+
+
+objects_of = cache(Objects)
 
 
 @cache

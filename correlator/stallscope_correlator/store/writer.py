@@ -178,7 +178,10 @@ def _with_size(folder: Path, part: Part) -> Part:
 def open_store(folder: Path) -> Iterator[Store]:
     if (folder / manifest.NAME).exists():
         if manifest.read(folder).remote:  # A newer format is refused before anything is touched.
-            raise UserError("only its correlator writes to a bucket: give that correlator's own data directory")
+            raise UserError(
+                "a bucket can only be read. Give a correlator's own data directory, which it publishes to `url` in "
+                "[correlator.bucket]"
+            )
     elif strangers := [name for name in (TABLES, STATES) if (folder / name).exists()]:
         raise UserError(f"{folder} has no {manifest.NAME} but holds {strangers[0]}/; choose another data directory")
     with disk.exclusive(folder):
