@@ -5,25 +5,32 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
+from polars.exceptions import PanicException
+
 from stallscope_correlator import incidents, risks
 from stallscope_correlator.attribution.analysis import Analysis
+from stallscope_correlator.attribution.live import LiveAnalysis
 from stallscope_correlator.attribution.runner import update_results, watermark
 from stallscope_correlator.history.folding import fold
 from stallscope_correlator.history.retention import Retention
 from stallscope_correlator.history.roll_up import roll_up
 from stallscope_correlator.ingest.flush import flush_log
 from stallscope_correlator.ingest.log import Log
+from stallscope_correlator.reanalysis import swap
 from stallscope_correlator.settings.retention import RetentionSettings
 from stallscope_correlator.store import inbox
 from stallscope_correlator.store.compaction import compact
+from stallscope_correlator.store.indexing import index
+from stallscope_correlator.store.patrol import Patrol
 from stallscope_correlator.store.writer import Store
+from stallscope_correlator.work.upkeep import Upkeep
 
 log = logging.getLogger(__name__)
 
 
 def catch_up(store: Store, startup_grace_s: int) -> None:
     """Do all the work at once, for rows that were stored with no correlator running. Nobody is paged for them."""
-    if (since := store.manifest.unanalysed_from) is not None:
+    if since := min(filter(None, [store.manifest.unanalysed_from, store.manifest.repairing_from]), default=None):
         until = max(store.manifest.latest.values())
         update_results(store, Analysis(startup_grace_s), until)
         risks.update(store, until)
@@ -32,6 +39,7 @@ def catch_up(store: Store, startup_grace_s: int) -> None:
         pass
     fold(store)
     compact(store)
+    index(store)
 
 
 class Pipeline:
@@ -46,17 +54,22 @@ class Pipeline:
         self.store = store
         self.log = Log(store.folder / "log", store.manifest.stored_segment)
         self.analysed_until: int | None = None
-        self._analysis = Analysis(startup_grace_s)
+        self._analysis = LiveAnalysis(store, lambda: Analysis(startup_grace_s))
+        self.upkeep = Upkeep(store)
+        self._patrol = Patrol(store, now)
         self._now = now
         self._stages: dict[str, Callable[[], None]] = {
             "flush": lambda: flush_log(self.log, store),
             "inbox": lambda: inbox.collect(store),
+            "reanalysis": lambda: swap.collect(store),
             "analysis": self._analyse,
             "risks": lambda: risks.update(store, self.analysed_until or 0),
-            "roll_up": self._each_minute(lambda: roll_up(store)),
+            "roll_up": self._each_minute(self.upkeep.roll_up),
             "fold": self._each_minute(lambda: fold(store)),
             "retention": self._each_minute(Retention(store, retention, now).apply if retention else lambda: None),
-            "compaction": lambda: compact(store),
+            "compaction": self.upkeep.compact,
+            "index": lambda: index(store),
+            "damage": self._patrol.step,
             "sweep": store.sweep,
         }
         self.failures = Counter(dict.fromkeys(self._stages, 0))
@@ -66,7 +79,8 @@ class Pipeline:
         for name, stage in self._stages.items():
             try:
                 stage()
-            except Exception:
+            except (Exception, PanicException) as error:  # Polars may panic over a damaged file.
+                self._patrol.suspect(name, error)
                 self.failures[name] += 1
                 if self.failures[name].bit_count() == 1:  # Ever more rarely.
                     log.exception("%s failed (%d times so far)", name, self.failures[name])
@@ -76,11 +90,9 @@ class Pipeline:
         if not manifest.latest:
             return
         until = watermark(manifest, self._now())
-        if manifest.unanalysed_from is not None or until != self.analysed_until:
-            update_results(self.store, self._analysis, until)
+        if manifest.unanalysed_from or manifest.repairing_from or until != self.analysed_until:
+            self._analysis.update(until)
             self.analysed_until = until
-            with self.store.change() as change:
-                change.manifest.analysed_until = until
 
     def _each_minute(self, work: Callable[[], bool | None]) -> Callable[[], None]:
         """A stage that runs once the rows of another minute are in, or again if it returned True for more to do."""

@@ -1,7 +1,7 @@
 """Constructed jobs, cut together from the rows of the real recordings. Rows hold increases, so cuts are clean."""
 
 import dataclasses
-from functools import cache, partial
+from functools import cache
 from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,9 +14,11 @@ from stallscope_collector.machine import recording
 from stallscope_collector.machine.replay import ReplayMachine
 from stallscope_collector.probes import Probes
 from stallscope_collector.tables.gpu import Gpu, GpuHolder
-from stallscope_correlator.attribution.analysis import Analysis, State
+from stallscope_correlator.attribution.analysis import Analysis
 from stallscope_correlator.attribution.runner import update_results
+from stallscope_correlator.attribution.state import State
 from stallscope_correlator.ingest.flush import store_batches
+from stallscope_correlator.query import open_views
 from stallscope_correlator.reports.results import Results, Stall
 from stallscope_correlator.store.records import put
 from stallscope_correlator.store.writer import open_store
@@ -120,6 +122,12 @@ def store_scenes(folder, startup_grace_s=600, records=(), **scenes):
         update_results(store, Analysis(startup_grace_s), max(store.manifest.latest.values()))
 
 
+def everything(folder):
+    queries = {view: f"FROM {view} ORDER BY ALL" for view in ("stalls", "ledger", "timeline", "job_gpus")}
+    with open_views(folder, used_in=" ".join(queries.values())) as views:
+        return {view: views.sql(query).fetchall() for view, query in queries.items()}
+
+
 def judge(scene, startup_grace_s=600, **other_nodes):
     """In one step of analysis, which is quickest. test_runner.py shows that other steps give the same."""
     with TemporaryDirectory() as folder, open_store(Path(folder)) as store:
@@ -138,7 +146,7 @@ def judge(scene, startup_grace_s=600, **other_nodes):
     return Results(msgspec.convert(rows, list[Stall], strict=False), dict(booked.iter_rows()), blind_spots=[])
 
 
-_analysis = cache(partial(Analysis, threads=1))
+_analysis = cache(Analysis)
 
 
 def spans(found):

@@ -1,16 +1,19 @@
-"""Keeps results in step with stored rows. Live, replayed and late rows all take this one path."""
+"""Keeps results in step with stored rows. Live, replayed and late rows all take these steps."""
 
 import logging
 from contextlib import suppress
 
-import polars as pl
-
-from stallscope_correlator.attribution.analysis import LOOKBACK_S, Analysis, State
+from stallscope_correlator.attribution.analysis import Analysis, Results
+from stallscope_correlator.attribution.reader import LOOKBACK_S
+from stallscope_correlator.attribution.state import OLDEST_RULES, State
+from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.manifest import FOREVER, Manifest
 from stallscope_correlator.store.writer import Change, Store
 
 MINUTE = 60
 LONGEST_STEP_S = 5 * MINUTE
+NODE_MINUTES_A_STEP = 1024
+"""Bounds the memory that a step takes."""
 LONGEST_WAIT_S = 10
 GIVEN_UP_AFTER_S = 60
 # Saved states thin out with age: up to this age, one is kept for each such period.
@@ -30,40 +33,54 @@ def update_results(store: Store, analysis: Analysis, until: int) -> None:
     """Rerun from the last state before any new row, and replace everything after it in one change."""
     snapshot = store.snapshot()
     with store.change() as change:
-        state = _resume(store)
+        manifest = change.manifest
+        state = resume(snapshot, min(manifest.unanalysed_from or FOREVER, manifest.repairing_from or FOREVER))
         change.withdraw_after(state.until)
-        whole_minutes = until // MINUTE * MINUTE
-        while state.until < whole_minutes:
-            next_second = analysis.next_second(snapshot, state.until - LOOKBACK_S)
-            nothing_before = whole_minutes if next_second is None else next_second // MINUTE * MINUTE
-            state.until = min(max(state.until, nothing_before), whole_minutes)
-            if (step_end := min(state.until + LONGEST_STEP_S, whole_minutes)) > state.until:
-                _publish(change, analysis.advance(state, snapshot, step_end, provisional=False), settled=step_end)
-            change.save_state(state.until, state.encode())
-        saved = state.until
-        _publish(change, analysis.advance(state, snapshot, max(until, saved), provisional=True), settled=saved + 1)
-        change.manifest.unanalysed_from = None
-        change.manifest.states = _thinned(change.manifest.states, saved)
+        finish(change, snapshot, analysis, state, until)
+        manifest.unanalysed_from = manifest.repairing_from = None
 
 
-def _resume(store: Store) -> State:
-    """The last state before any new row, but none from before the raw rows are whole."""
-    manifest = store.manifest
+def resume(snapshot: Snapshot, first_new: int) -> State:
+    """The last state before a new row, but none from before the raw rows are whole."""
+    manifest = snapshot.manifest
     whole = [until for until in sorted(manifest.states) if until - LOOKBACK_S >= manifest.raw_from]
     earliest = (whole[0] if whole else max(manifest.states, default=0)) if manifest.raw_from else 0
-    first_new = max(manifest.unanalysed_from or FOREVER, earliest + 1)
     for until, path in sorted(manifest.states.items(), reverse=True):
-        if earliest <= until < first_new:
+        if earliest <= until < max(first_new, earliest + 1):
             with suppress(FileNotFoundError):
-                if state := State.decode((store.folder / path).read_bytes()):
+                if state := State.decode(snapshot.read(path), OLDEST_RULES):
                     return state
             log.warning(
-                "%s is damaged, missing or from other rules; analysing again from before it", store.folder / path
+                "%s is damaged, missing or from other rules; analysing again from before it", snapshot.folder / path
             )
     return State(until=earliest)
 
 
-def _publish(change: Change, results: dict[str, pl.DataFrame], settled: int) -> None:
+def settle_once(change: Change, snapshot: Snapshot, analysis: Analysis, state: State, until: int) -> bool:
+    """Take one step of whole minutes towards `until`, and save the state. Return False if there was none to take."""
+    if state.settled >= (whole_minutes := until // MINUTE * MINUTE):
+        return False
+    if not state.unsettled_s:
+        next_second = analysis.next_second(snapshot, state.until - LOOKBACK_S)
+        nothing_before = whole_minutes if next_second is None else next_second // MINUTE * MINUTE
+        state.until = min(max(state.until, nothing_before), whole_minutes)
+    step_s = min(LONGEST_STEP_S, max(1, NODE_MINUTES_A_STEP // len(snapshot.manifest.latest)) * MINUTE)
+    if (step_end := min(state.settled + step_s, whole_minutes)) > state.settled:
+        _publish(change, analysis.advance(state, snapshot, step_end, provisional=False), settled=step_end)
+    change.save_state(state.until, state.encode())
+    change.manifest.states = _thinned(change.manifest.states, state.until)
+    return True
+
+
+def finish(change: Change, snapshot: Snapshot, analysis: Analysis, state: State, until: int) -> None:
+    """Settle every whole minute, and add the results since then as they stand for now."""
+    while settle_once(change, snapshot, analysis, state, until):
+        pass
+    results = analysis.advance(state, snapshot, max(until, state.until), provisional=True)
+    _publish(change, results, settled=state.settled + 1)
+
+
+def _publish(change: Change, results: Results, settled: int) -> None:
     for table, rows in results.items():
         change.append(table, rows.with_columns(settled=settled))
 

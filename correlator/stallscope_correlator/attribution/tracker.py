@@ -1,9 +1,11 @@
 """Follows one job through start-up, healthy work and stalls, one second at a time."""
 
+from copy import deepcopy
 from itertools import accumulate
 from statistics import fmean
 
 import msgspec
+from msgspec.structs import replace
 
 from stallscope_correlator.attribution import work
 from stallscope_correlator.attribution.baseline import BLOCK_S, Baseline
@@ -47,6 +49,16 @@ class Tracker(msgspec.Struct):
     vacant: bool = False
     """The job holds GPUs and has no process on any."""
 
+    def fork(self) -> "Tracker":
+        """A deep copy, but for signals and places: they are most of it, and never change."""
+        forked = deepcopy(replace(self, recent=[], baseline=Baseline()))
+        forked.recent = list(map(replace, self.recent))
+        forked.baseline = replace(self.baseline, blocks=self.baseline.blocks.copy())
+        return forked
+
+    def stalls(self) -> list[Stall]:
+        return [stall for stall in (*self.closed, *self.standing.stalls, self.stall, self.second.stall) if stall]
+
     def gains_a_program(self, moment: Moment) -> bool:
         was_vacant, self.vacant = self.vacant, moment.signals.in_use == 0
         return was_vacant and not self.vacant
@@ -66,7 +78,7 @@ class Tracker(msgspec.Struct):
             self.open_from = follows = moment.t
             self.standing.lasts = False
         for second in range(max(follows, self.open_from), moment.t):
-            self._judge(msgspec.structs.replace(moment, t=second))
+            self._judge(replace(moment, t=second))
         self._judge(moment)
 
     def settle(self, now: int) -> list[Moment]:
@@ -96,9 +108,9 @@ class Tracker(msgspec.Struct):
             self._follow(self.stall, moment)
         if not self.stall:
             self._search(moment)
-        if not self.stall and len(block := self._since(max(self.open_from, moment.t + 1 - BLOCK_S))) == BLOCK_S:
-            self.baseline.learn(block)
-            self.standing.observe(self._since(self.open_from))
+        if not self.stall and len(calm := self._since(self.open_from)) >= BLOCK_S:
+            self.baseline.learn(calm[-BLOCK_S:])
+            self.standing.observe(calm)
         if self.stall or self.baseline.normal:
             moment.progress = max(0, 1 - self._loss(moment))
 

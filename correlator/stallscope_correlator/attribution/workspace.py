@@ -1,8 +1,6 @@
 """The DuckDB connection in which analysis runs its `.sql` files."""
 
 from collections.abc import Iterable
-from functools import cache
-from importlib.resources import files
 
 import polars as pl
 
@@ -18,35 +16,36 @@ def job_name(attempt_key: str) -> str:
     return attempt_key.partition(KEY_SEPARATOR)[0]
 
 
-@cache
 def _sql(name: str) -> str:
-    return files(__package__).joinpath(f"{name}.sql").read_text(encoding="utf-8")
+    return database.sql_file(__package__, name)
 
 
 class Workspace:
     def __init__(self, threads: int | None) -> None:
         self.db = database.connect()
+        self.db.execute("SET enable_external_file_cache = false")  # Each file is read once or twice.
         if threads:
             self.db.execute("SET threads = ?", [threads])
         self.run("../query/macros/short_name")
         self.run("../query/macros/_cgroup_name")
         self.run("sql/macros")
 
-    def cover(self, snapshot: Snapshot, read_from: int, until: int) -> None:
+    def cover(self, snapshot: Snapshot, start: int, until: int) -> None:
         """Choose the seconds that `show` shows."""
-        self._snapshot, self._read_from, self._until = snapshot, read_from, until
-        self.set(read_from=read_from, until=until)
+        database.reach(self.db, snapshot)
+        self._snapshot, self._start, self._until = snapshot, start, until
+        self.set(start=start, until=until)
 
     def show(self, tables: Iterable[str], lookback_s: int = 0) -> None:
         """Make each table a view. Telemetry gains `t`, the second that a row describes, which ends at its `time`."""
-        since, until = self._read_from - lookback_s, self._until
+        since, until = self._start - lookback_s, self._until
         for table in tables:
             if table in RECORDS:
                 rows = self._snapshot.select(table, since, until + lookback_s)
             else:
                 rows = (
                     f"SELECT epoch(time)::BIGINT - 1 AS t, * EXCLUDE (time) "
-                    f"FROM ({self._snapshot.select(table, since, until)}) "
+                    f"FROM ({self._snapshot.select(table, since + 1, until)}) "
                     f"WHERE time > to_timestamp({since}) AND time <= to_timestamp({until})"
                 )
             self.db.execute(f"CREATE OR REPLACE TEMP VIEW {table} AS {rows}")
@@ -59,6 +58,12 @@ class Workspace:
 
     def run(self, name: str) -> None:
         self.db.execute(_sql(name))
+
+    def create(self, table: str, name: str) -> None:
+        self.db.execute(f"CREATE OR REPLACE TEMP TABLE {table} AS {_sql(name)}")
+
+    def extend(self, table: str, name: str) -> None:
+        self.db.execute(f"INSERT INTO {table} {_sql(name)}")
 
     def frame(self, name: str, **parameters: object) -> pl.DataFrame:
         return pl.DataFrame(self.db.sql(_sql(name), params=parameters or None))

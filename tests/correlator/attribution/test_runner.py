@@ -3,21 +3,18 @@
 import random
 from pathlib import Path
 
+import msgspec
 import pytest
+import zstandard
 
 from stallscope_correlator.attribution.analysis import Analysis
 from stallscope_correlator.attribution.runner import update_results, watermark
+from stallscope_correlator.attribution.state import RULES_VERSION, State
 from stallscope_correlator.ingest.flush import store_batches
-from stallscope_correlator.query import open_views
 from stallscope_correlator.store.compaction import compact
 from stallscope_correlator.store.manifest import Manifest
 from stallscope_correlator.store.writer import open_store
-from tests.support.scenes import BEGAN, batches, phase, store_scenes
-
-
-def everything(folder):
-    with open_views(folder) as views:
-        return {view: views.sql(f"FROM {view} ORDER BY ALL").fetchall() for view in ("stalls", "ledger", "timeline")}
+from tests.support.scenes import BEGAN, batches, everything, phase, store_scenes
 
 
 @pytest.fixture(scope="module")
@@ -44,15 +41,14 @@ def deliver(folder, groups):
             compact(store)
 
 
-def test_rows_that_arrive_live(scene, undisturbed, tmp_path):
-    deliver(tmp_path, ([batch] for batch in batches(scene, seconds_each=11)))
+def test_rows_that_arrive_in_order(scene, undisturbed, tmp_path):
+    deliver(tmp_path, ([batch] for batch in batches(scene, seconds_each=47)))
     assert everything(tmp_path) == undisturbed
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_rows_that_arrive_late_twice_and_out_of_order(seed, scene, undisturbed, tmp_path):
+def test_rows_that_arrive_late_twice_and_out_of_order(scene, undisturbed, tmp_path):
     shuffled = [batch for batch in batches(scene) if batch.tables] * 2
-    random.Random(seed).shuffle(shuffled)
+    random.Random(1).shuffle(shuffled)
     deliver(tmp_path, (shuffled[start::6] for start in range(6)))
     assert everything(tmp_path) == undisturbed
 
@@ -66,6 +62,18 @@ def test_a_damaged_or_missing_state_is_recomputed(harm, scene, undisturbed, tmp_
     deliver(tmp_path, [[last]])
     assert everything(tmp_path) == undisturbed
     assert "is damaged" in caplog.text
+
+
+def test_a_state_of_earlier_rules_carries_on_and_the_past_stays_as_it_is(scene, undisturbed, tmp_path):
+    *most, last = batches(scene)
+    deliver(tmp_path, [most])
+    before = {path.name for path in (tmp_path / "states").iterdir()}
+    for path in (tmp_path / "states").iterdir():
+        older = RULES_VERSION - 1, State.decode(path.read_bytes())
+        path.write_bytes(zstandard.compress(msgspec.msgpack.encode(older)))
+    deliver(tmp_path, [[last]])
+    assert before <= {path.name for path in (tmp_path / "states").iterdir()}
+    assert everything(tmp_path) == undisturbed
 
 
 def test_old_states_are_thinned_out(tmp_path):

@@ -9,7 +9,7 @@ WITH per_node AS (
     WHERE t >= $began - 25 AND t < $until
     GROUP BY node
 ),
-tenants AS (SELECT node, mode(job ORDER BY job) AS job FROM allocations WHERE t >= $since AND t < $until GROUP BY node),
+tenants AS (SELECT node, mode(job ORDER BY job) AS job FROM gpu_work WHERE t >= $since AND t < $until GROUP BY node),
 per_job AS (
     SELECT job, sum(now) AS now, sum(before) AS before, sum(now) / sum(sum(now)) OVER () AS share
     FROM per_node LEFT JOIN tenants USING (node)

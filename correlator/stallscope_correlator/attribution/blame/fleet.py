@@ -13,12 +13,16 @@ WINDOW_S = 10
 MEMORY_S = 900
 """How far back a part's own readings are compared."""
 AGGRESSOR_WITHIN_S = 45
+ASKED_WITHIN_S = 40
+"""How long after its moment an inquiry may be made."""
 
 
 def show_history(workspace: Workspace) -> None:
     """Let the queries here see further back than the signals do."""
-    workspace.show(("cooling", "circuit", "environment", "node_power", "switch_port", "wiring", "parts"), MEMORY_S)
-    workspace.show(("rdma_port", "mount"), lookback_s=2 * AGGRESSOR_WITHIN_S)
+    parts = "cooling", "circuit", "environment", "node_power", "switch_port", "wiring", "parts"
+    workspace.show(parts, ASKED_WITHIN_S + MEMORY_S)
+    workspace.show(("rdma_port", "mount"), ASKED_WITHIN_S + 2 * AGGRESSOR_WITHIN_S)
+    workspace.show(("cgroup", "tasks", "tcp", "nic_flow"), ASKED_WITHIN_S + WINDOW_S)
     workspace.set(memory_s=MEMORY_S)
 
 

@@ -16,7 +16,7 @@ hits AS (
     WHERE kind <> 'oom_kill' AND (standing.gpu = held.gpu OR (standing.gpu IS NULL AND kind = 'sxid'))
     UNION ALL BY NAME
     SELECT job, t, kind
-    FROM standing JOIN job_workloads USING (node, t)
+    FROM standing JOIN new_workloads USING (node, t)
     WHERE kind = 'oom_kill' AND starts_with(cgroup || '/', workload || '/')
 )
 SELECT

@@ -42,5 +42,5 @@ SELECT
     )) AS rdma_port,
     arg_max(node, (coalesce(paused_by_peer, 0), node)) AS paused_node,
     arg_max(node, (coalesce(paused_peer, 0), node)) AS pausing_node
-FROM (SELECT job, t, node FROM job_nodes) LEFT JOIN rdma USING (node, t) LEFT JOIN flow USING (node, t)
+FROM new_nodes LEFT JOIN rdma USING (node, t) LEFT JOIN flow USING (node, t)
 GROUP BY job, t;

@@ -3,13 +3,16 @@
 CREATE OR REPLACE TEMP TABLE gpu_signals AS
 WITH counted AS (
     SELECT
-        gpu, nvlinks_up,
+        hash(gpu) AS card, nvlinks_up,
         -- The counters come every 10 s and stand until the next.
-        t AS since, least(lead(t) OVER (PARTITION BY gpu ORDER BY t), t + 35) AS until,
+        t AS since, least(lead(t) OVER (PARTITION BY card ORDER BY t), t + 35) AS until,
         (coalesce(pcie_replays, 0) + coalesce(nvlink_errors, 0)) * 1000 / nullif(interval_ms, 0) AS link_errors,
         (software_thermal_ms + hardware_thermal_ms) / nullif(interval_ms, 0) AS thermal_share,
         power_brake_ms / nullif(interval_ms, 0) AS brake_share
     FROM gpu_counters
+),
+standing AS (
+    SELECT *, unnest(range(greatest(since, getvariable('start')), least(until, getvariable('until')))) AS t FROM counted
 ),
 flagged AS (
     SELECT
@@ -23,9 +26,9 @@ flagged AS (
         if(busy >= 0.3, pcie_width * 105 * 2 ** pcie_generation, NULL) AS pcie_capacity_mib
     FROM gpu_work
     JOIN (SELECT job, t, in_use FROM job_seconds) USING (job, t)
-    LEFT JOIN (SELECT *, unnest(range(since, until)) AS t FROM counted) USING (gpu, t)
+    LEFT JOIN standing USING (card, t)
     -- GPUs that the job leaves empty say nothing of those that it uses.
-    WHERE measured AND (used OR lost = 1 OR in_use = 0)
+    WHERE t >= getvariable('start') AND measured AND (used OR lost = 1 OR in_use = 0)
 )
 SELECT
     job, t,

@@ -4,7 +4,7 @@ CREATE OR REPLACE TEMP TABLE mount_signals AS
 WITH listed AS (
     -- A listing comes every 10 s, and stands a little longer.
     SELECT DISTINCT job, t, node, file_system, has_counters
-    FROM job_workloads
+    FROM new_workloads
     JOIN (SELECT node, workload, file_system, has_counters, unnest(range(t, t + 15)) AS t FROM job_mount)
         USING (node, workload, t)
 ),
@@ -22,7 +22,7 @@ used AS (
     UNION ALL BY NAME
     -- Where the agent may not see a job's files, any mount of the node could be the job's.
     SELECT job, t, node, file_system, hung, waiting, rate, written, 0 AS own
-    FROM job_nodes ANTI JOIN listed USING (job, t, node) JOIN readings USING (node, t)
+    FROM new_nodes ANTI JOIN listed USING (job, t, node) JOIN readings USING (node, t)
 ),
 slowest_targets AS (
     SELECT node, t, file_system, arg_max(target, (coalesce(healthy = 0, false), coalesce(wait_ms, 0), target)) AS target

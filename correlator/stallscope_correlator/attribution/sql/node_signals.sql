@@ -42,7 +42,7 @@ rates AS (
         per_s(tcp.retransmits, tcp.interval_ms) AS retransmits,
         per_s(tcp.out_of_order, tcp.interval_ms) AS out_of_order,
         per_s(tcp.timeouts, tcp.interval_ms) AS tcp_timeouts
-    FROM job_nodes
+    FROM new_nodes
     LEFT JOIN disks USING (node, t)
     LEFT JOIN links USING (node, t)
     LEFT JOIN host USING (node, t)

@@ -3,13 +3,14 @@
 
 CREATE OR REPLACE TEMP TABLE peer_signals AS
 WITH smooth AS (
-    SELECT job, t, node, gpu, place, avg(sm_active) OVER lately AS activity, avg(busy) OVER lately AS busy
+    SELECT job, t, node, card, place, avg(sm_active) OVER lately AS activity, avg(busy) OVER lately AS busy
     FROM gpu_work
     WHERE measured AND used AND t >= getvariable('start') - 5
-    WINDOW lately AS (PARTITION BY gpu, job ORDER BY t RANGE 5 PRECEDING)
+    WINDOW lately AS (PARTITION BY holding ORDER BY t RANGE 5 PRECEDING)
+    QUALIFY t >= getvariable('start')
 ),
 sockets AS (
-    SELECT gpu, numa_node, count(*) OVER (PARTITION BY node, numa_node) AS room
+    SELECT hash(gpu) AS card, numa_node, count(*) OVER (PARTITION BY node, numa_node) AS room
     FROM (
         SELECT DISTINCT ON (device) node, device AS gpu, numa_node FROM pci_device WHERE kind = 'gpu'
         ORDER BY device, t DESC
@@ -19,7 +20,7 @@ nodes AS (
     SELECT
         job, t, node, avg(activity) AS activity, avg(busy) AS busy,
         count(*) <= max(room) AND min(numa_node) < max(numa_node) AS split
-    FROM smooth LEFT JOIN sockets USING (gpu)
+    FROM smooth LEFT JOIN sockets USING (card)
     GROUP BY job, t, node
 ),
 by_node AS (

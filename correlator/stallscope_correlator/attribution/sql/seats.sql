@@ -1,14 +1,12 @@
 -- The schedulers' grants on the nodes that report, under the agents' names for those nodes.
 -- In all of these steps, `job` names one attempt: see `attempt_key`.
 
-CREATE OR REPLACE TEMP TABLE reporting AS
-SELECT node, short_name(node) AS host FROM (SELECT DISTINCT node FROM gpu_holder);
-
 CREATE OR REPLACE TEMP TABLE seats AS
-WITH numbered AS (
+WITH reporting AS (SELECT node, short_name(node) AS host FROM (SELECT DISTINCT node FROM seen)),
+numbered AS (
     -- Slurm counts device files, which need not be in NVML's order.
     SELECT node, list(gpu ORDER BY minor, pci_address, gpu) AS in_slurms_order
-    FROM (SELECT DISTINCT ON (gpu) * FROM gpu_info ORDER BY gpu, t DESC)
+    FROM (SELECT DISTINCT ON (gpu) node, gpu, minor, pci_address FROM gpu_info ORDER BY gpu, t DESC)
     GROUP BY node
 ),
 granted AS (

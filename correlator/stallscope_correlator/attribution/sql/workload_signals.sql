@@ -28,7 +28,7 @@ WITH rates AS (
         sign(progress.done) AS reports_progress,
         progress.queued AS requests_queued,
         progress.running AS requests_running
-    FROM job_workloads
+    FROM new_workloads
     LEFT JOIN cgroup AS c USING (node, workload, t)
     LEFT JOIN tasks AS p USING (node, workload, t)
     LEFT JOIN progress USING (node, workload, t)

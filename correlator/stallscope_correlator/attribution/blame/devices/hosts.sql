@@ -6,8 +6,7 @@ SELECT
     avg(share(helper_cpu_ms, p.interval_ms)) AS loader_cores,
     avg(coalesce(share(c.memory_pressure_ms, c.interval_ms), waiting_for_memory)) AS short_of_memory,
     avg(coalesce(share(c.io_pressure_ms, c.interval_ms), 0) + coalesce(waiting_for_storage, blocked, 0)) AS waiting_for_io
-FROM node_looks
-JOIN (SELECT DISTINCT node, layout, job, workload FROM seating WHERE workload IS NOT NULL) USING (node, layout)
+FROM job_workloads
 LEFT JOIN cgroup AS c USING (node, workload, t)
 LEFT JOIN tasks AS p USING (node, workload, t)
 WHERE t >= $since AND t < $until
