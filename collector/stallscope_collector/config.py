@@ -11,7 +11,7 @@ import msgspec
 from stallscope_collector.errors import UserError
 
 SECTIONS = ("agent", "correlator")
-IN_EVERY_SECTION = ("listen", "insecure")
+IN_EVERY_SECTION = ("listen", "insecure", "security")
 LARGEST_FILE = 2**20
 
 Settings = TypeVar("Settings", bound=msgspec.Struct)
