@@ -1,0 +1,26 @@
+"""Files that were set aside as damaged. Reading every file through is the work of `stallscope verify`."""
+
+from collections.abc import Iterator
+
+from stallscope_collector.errors import UserError
+from stallscope_correlator.alerts.wording import count
+from stallscope_correlator.doctor.finding import Finding
+from stallscope_correlator.doctor.installation import Installation
+from stallscope_correlator.store import damage, manifest
+
+
+def files(installation: Installation) -> Iterator[Finding]:
+    data = installation.settings.data
+    try:
+        manifest.read(data)
+    except (UserError, OSError) as error:
+        yield Finding("problem", str(error), "Give doctor the correlator's --config or --data, as the same user.")
+        return
+    if aside := list((data / damage.FOLDER).glob("*")):
+        fix = "Check the disk. The view `damaged_files` says what they held. Restore them, or delete them to end this."
+        yield Finding("warning", f"{count(len(aside), 'file')} set aside in {data / damage.FOLDER}.", fix)
+    else:
+        yield Finding("ok", "None is set aside as damaged. `stallscope verify` reads them all.")
+
+
+CHECK = files

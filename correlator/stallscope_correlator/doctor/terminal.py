@@ -1,0 +1,41 @@
+"""An examination in a terminal."""
+
+from collections.abc import Iterator
+from typing import get_args
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from stallscope_correlator.alerts.terminal import table
+from stallscope_correlator.alerts.wording import clock, count, one_line
+from stallscope_correlator.doctor import Examination
+from stallscope_correlator.doctor.causes import Answer, Cause
+from stallscope_correlator.doctor.finding import Finding
+
+STYLES = {"problem": "bold red", "warning": "yellow", "unchecked": "dim", "ok": "green"}
+ANSWER_STYLES = {"no": "bold red", "partly": "yellow", "unchecked": "dim", "yes": "green"}
+
+
+def sections(examination: Examination) -> Iterator[RenderableType]:
+    findings = table(("status", "check", "finding"), map(_finding, examination.findings))
+    findings.columns[1].no_wrap = True
+    yield findings
+    if examination.causes:
+        yield table(("cause", "can it be told?", "not measured"), map(_cause, examination.causes))
+    problems, warnings = (count(examination.count(status), status) for status in ("problem", "warning"))
+    yield Text(f"{problems}, {warnings} and {examination.count('unchecked')} unchecked at {clock(examination.time)}.")
+
+
+def _finding(finding: Finding) -> list[Text]:
+    fix = [("\nFix: ", "bold"), one_line(finding.fix)] if finding.fix else []
+    status = Text(finding.status, STYLES[finding.status])
+    return [status, Text(finding.check), Text.assemble(one_line(finding.text), *fix)]
+
+
+def _cause(cause: Cause) -> list[Text]:
+    answers = (
+        Text(f"{answer} on {count(len(cause.nodes[answer]), 'node')}", ANSWER_STYLES[answer])
+        for answer in get_args(Answer)
+        if answer in cause.nodes
+    )
+    return [Text(cause.cause), Text(", ").join(answers), Text(", ".join(cause.lacks))]
