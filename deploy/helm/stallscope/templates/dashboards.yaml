@@ -1,0 +1,12 @@
+{{- if .Values.grafana.enabled }}
+{{- range $path, $content := .Files.Glob "dashboards/*.json" }}
+---
+apiVersion: v1
+kind: ConfigMap
+{{ include "stallscope.metadata" (list $ (base $path | trimPrefix "stallscope" | trimSuffix ".json") "grafana" $.Values.grafana.dashboardLabels) }}
+data:
+  {{ base $path }}: {{ toString $content | toJson }}
+{{- else }}
+{{ fail "the chart's link to dashboards/ is missing: install it from a checkout" }}
+{{- end }}
+{{- end }}
