@@ -1,6 +1,9 @@
 """Gathers ticks into batches."""
 
 import uuid
+from collections.abc import Iterator
+
+import msgspec
 
 from stallscope_collector import wire
 from stallscope_collector.tables.events import Event
@@ -8,6 +11,8 @@ from stallscope_collector.tables.gpu import Gpu
 from stallscope_collector.wire import Stamped
 
 BATCH_S = 5
+LARGEST_BATCH = 2**19
+"""Unpacked. Far below the correlator's limits, and below the 1 MiB at which proxies commonly draw theirs."""
 
 
 class Batcher:
@@ -29,14 +34,24 @@ class Batcher:
         return complete
 
     def close(self) -> list[wire.Batch]:
-        if not self._rows:
-            return []
-        batch = wire.Batch(self._node, self._boot, self._sequence, wire.pack(self._rows), self._on_shared_clock)
-        self._rows, self._sequence = [], self._sequence + 1
-        return [batch]
+        batches = [
+            wire.Batch(self._node, self._boot, sequence, tables, self._on_shared_clock)
+            for sequence, tables in enumerate(_packed(self._rows), self._sequence)
+        ]
+        self._rows, self._sequence = [], self._sequence + len(batches)
+        return batches
 
     def _holds_hard_fault(self, rows: list[Stamped]) -> bool:
         gpus = [row for _, row in rows if isinstance(row, Gpu)]
         lost_before, self._lost_gpus = self._lost_gpus, {row.gpu for row in gpus if row.lost}
         critical = any(isinstance(row, Event) and row.severity == "critical" for _, row in rows)
         return critical or bool(self._lost_gpus - lost_before) or any(row.ecc_uncorrected for row in gpus)
+
+
+def _packed(rows: list[Stamped]) -> Iterator[dict[str, wire.Block]]:
+    tables = wire.pack(rows)
+    if len(rows) > 1 and len(msgspec.msgpack.encode(tables)) > LARGEST_BATCH:
+        yield from _packed(rows[: len(rows) // 2])
+        yield from _packed(rows[len(rows) // 2 :])
+    elif rows:
+        yield tables

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import random
 from collections.abc import Awaitable, Callable
+from functools import partial
 from http import HTTPStatus
 
 import aiohttp
@@ -15,6 +16,7 @@ from stallscope_collector.spool import Spool
 
 EXCHANGE_TIMEOUT_S = 20
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.5, 15.0
+LONGEST_PAUSE_S = 300
 LONGEST_REPLY = 1024
 NEVER_ACCEPTED = (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
 
@@ -27,6 +29,15 @@ class DeliveryError(Exception):
 
 class RefusedError(DeliveryError):
     """The correlator says that the batch itself is at fault."""
+
+
+class BusyError(DeliveryError):
+    """The correlator will take this batch later."""
+
+    def __init__(self, reason: str, retry_after: str) -> None:
+        super().__init__(reason)
+        asked_s = float(retry_after) if retry_after.isdecimal() else LONGEST_RETRY_S
+        self.retry_s = min(max(asked_s, FIRST_RETRY_S), LONGEST_PAUSE_S)
 
 
 class Sender:
@@ -43,7 +54,7 @@ class Sender:
         self._spool = spool
         self._clock = clock
         self._sleep = sleep
-        self._newest_sent = 0
+        self._in_hand = 0
         self.spooled = asyncio.Event()
         self.delivered = 0
         self.connected = False
@@ -54,7 +65,7 @@ class Sender:
         while True:
             self.spooled.clear()
             try:
-                await self.drain()
+                await self._drain_patiently()
             except DeliveryError as error:
                 if str(error) != complaint:
                     log.warning("cannot deliver to %s, so batches wait in the spool: %s", self._url, error)
@@ -68,14 +79,37 @@ class Sender:
             retry_s, complaint = FIRST_RETRY_S, None
             await self.spooled.wait()
 
-    async def drain(self) -> None:
-        """Empty the spool: live data first, and between live batches the backlog from its start."""
+    async def drain(self, newer_than: int = 0) -> None:
+        """Empty the spool, newest first: live data never waits for a backlog."""
         if self._clock.correction is None:
             await self._exchange("GET", wire.CLOCK_PATH)
-        while ends := await asyncio.to_thread(self._spool.ends):
-            oldest, newest = ends
-            await self._deliver(newest if newest > self._newest_sent else oldest)
-            self._newest_sent = newest
+        while (ends := await asyncio.to_thread(self._spool.ends)) and ends[1] > newer_than:
+            self._in_hand = ends[1]
+            await self._deliver(self._in_hand)
+
+    async def _drain_patiently(self) -> None:
+        """Like `drain`, with a pause for the backlog whenever the correlator asks for one."""
+        step, told = self.drain, False
+        while True:
+            try:
+                return await step()
+            except BusyError as busy:
+                if not told:
+                    log.info("%s asks for patience, so older batches wait in the spool: %s", self._url, busy)
+                step, told = partial(self._drain_after, busy.retry_s * random.uniform(1, 2)), True
+
+    async def _drain_after(self, pause_s: float) -> None:
+        """Meanwhile, send only what is newer than the batch that was put off."""
+        put_off, pause = self._in_hand, asyncio.ensure_future(self._sleep(pause_s))
+        pause.add_done_callback(lambda _: self.spooled.set())
+        try:
+            while not pause.done():
+                await self.spooled.wait()
+                self.spooled.clear()
+                await self.drain(newer_than=put_off)
+        finally:
+            pause.cancel()
+        await self.drain()
 
     async def _deliver(self, number: int) -> None:
         if not (batch := await asyncio.to_thread(self._spool.read, number)):
@@ -103,7 +137,7 @@ class Sender:
             ) as response:
                 receipt = _receipt(response, await _reply(response))
         except (aiohttp.ClientError, TimeoutError, DeliveryError) as error:
-            self.connected = isinstance(error, RefusedError)
+            self.connected = isinstance(error, RefusedError | BusyError)
             raise error if isinstance(error, DeliveryError) else DeliveryError(str(error) or "timed out") from None
         self.connected = True
         self._clock.observe(sent, receipt.received, receipt.replied, self._clock.uncorrected())
@@ -125,6 +159,8 @@ def _receipt(response: aiohttp.ClientResponse, reply: bytes) -> wire.Receipt:
         reason = msgspec.json.decode(reply, type=wire.Refusal).error
     except msgspec.DecodeError:
         raise DeliveryError(f"HTTP {response.status} from something that is not a correlator") from None
+    if response.status == HTTPStatus.TOO_MANY_REQUESTS:
+        raise BusyError(reason, response.headers.get("Retry-After", ""))
     raise (RefusedError if response.status in NEVER_ACCEPTED else DeliveryError)(f"HTTP {response.status}: {reason}")
 
 

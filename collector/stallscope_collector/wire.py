@@ -3,6 +3,8 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import lru_cache
+from itertools import accumulate
 from typing import Annotated, NamedTuple
 
 import msgspec
@@ -19,11 +21,21 @@ CLOCK_PATH = "/v1/clock"
 
 LARGEST_BODY = 4 * 2**20
 LARGEST_UNPACKED = 16 * 2**20
+CHEAP_TO_DECODE = 2**20
+MOST_ROWS = 100_000
+"""In one table of a batch."""
+MOST_LABELS = 500_000
+"""In all of a batch. One takes three bytes on the wire, and twenty times as many when it is decoded."""
+MOST_NAMES = 256
+"""Of tables in a batch, and of labels or measures in a table."""
 PLAUSIBLE_TIMES = range(2**32)
 NULL = -(2**63)
 CELL_BYTES = 8
 
 Label = Annotated[str, msgspec.Meta(max_length=LONGEST_LABEL)]
+# A list states its length first, so one that is too long is refused before any memory is spent on it.
+_ROWS, _NAMES = msgspec.Meta(max_length=MOST_ROWS), msgspec.Meta(max_length=MOST_NAMES)
+_Unread = Annotated[list[msgspec.Raw], _ROWS]
 
 
 class MalformedBatchError(ValueError):
@@ -43,9 +55,9 @@ class Stamped(NamedTuple):
 class Block(msgspec.Struct, forbid_unknown_fields=True):
     """The rows of one table."""
 
-    times: list[int]
-    labels: dict[Name, list[Label | None]]
-    measures: list[Name]
+    times: Annotated[list[int], _ROWS]
+    labels: Annotated[dict[str, Annotated[list[Label | None], _ROWS]], _NAMES]
+    measures: Annotated[list[str], _NAMES]
     cells: bytes
     """The measures, row after row, as little-endian 64-bit integers."""
 
@@ -54,10 +66,18 @@ class Batch(msgspec.Struct, forbid_unknown_fields=True):
     node: Name
     boot: Name
     """Names one run of the agent. With `node` and `sequence` it tells a repeat from a new batch."""
-    sequence: Annotated[int, msgspec.Meta(ge=0)]
-    tables: dict[Name, Block]
+    sequence: Annotated[int, msgspec.Meta(ge=0, le=2**62)]
+    tables: Annotated[dict[str, Block], _NAMES]
     on_shared_clock: bool = True
     """False when the times are by the node's own clock, because no correlator had answered yet."""
+
+
+class _BlockOutline(msgspec.Struct):
+    labels: Annotated[dict[str, msgspec.Raw], _NAMES]
+
+
+class _Outline(msgspec.Struct):
+    tables: Annotated[dict[str, _BlockOutline], _NAMES]
 
 
 class Receipt(msgspec.Struct):
@@ -95,43 +115,62 @@ def encode(batch: Batch) -> bytes:
     return MAGIC + bytes([VERSION]) + compressor.compress(msgspec.msgpack.encode(batch))
 
 
-def decode(body: bytes) -> Batch:
-    """Return the batch, with its checksum, sizes, tables and columns checked."""
+def unpacked_size(body: bytes) -> int:
+    """What decoding will cost, known before any of it is spent."""
     if not body.startswith(MAGIC) or body == MAGIC:
         raise MalformedBatchError("not a stallscope batch")
     if (version := body[len(MAGIC)]) != VERSION:
         raise UnsupportedBatchError(f"wire version {version} is not supported: this release reads version {VERSION}")
-    frame = body[len(MAGIC) + 1 :]
     try:
-        if not 0 <= zstandard.frame_content_size(frame) <= LARGEST_UNPACKED:
-            raise MalformedBatchError(f"a batch must state its unpacked size, of at most {LARGEST_UNPACKED} bytes")
-        packed = zstandard.ZstdDecompressor().decompress(frame, allow_extra_data=False)
-        batch = msgspec.msgpack.decode(packed, type=Batch)
-    except (zstandard.ZstdError, msgspec.DecodeError, UnicodeDecodeError) as error:
+        size = zstandard.frame_content_size(memoryview(body)[len(MAGIC) + 1 :])
+    except zstandard.ZstdError as error:
         raise MalformedBatchError(f"damaged batch: {error}") from error
-    for table, block in batch.tables.items():
-        _check_shape(table, block)
-        _check_columns(table, block)
+    if not 0 <= size <= LARGEST_UNPACKED:
+        raise MalformedBatchError(f"a batch must state its unpacked size, of at most {LARGEST_UNPACKED} bytes")
+    return size
+
+
+def decode(body: bytes) -> Batch:
+    """Return the batch, with its checksum, sizes, tables and columns checked."""
+    unpacked_size(body)
+    try:
+        packed = zstandard.ZstdDecompressor().decompress(body[len(MAGIC) + 1 :], allow_extra_data=False)
+        if len(packed) > CHEAP_TO_DECODE:
+            _check_outline(packed)
+        batch = msgspec.msgpack.decode(packed, type=Batch)
+        for table, block in batch.tables.items():
+            _check_columns(table, tuple(block.labels), tuple(block.measures))
+            _check_shape(table, block)
+    except (zstandard.ZstdError, msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise MalformedBatchError(f"damaged batch: {error}") from error
     return batch
 
 
-def _check_shape(table: str, block: Block) -> None:
-    rows = len(block.times)
-    if not rows or min(block.times) not in PLAUSIBLE_TIMES or max(block.times) not in PLAUSIBLE_TIMES:
-        raise MalformedBatchError(f"table {table}: needs at least one row, and times in Unix seconds")
-    if len(set(block.measures)) != len(block.measures):
-        raise MalformedBatchError(f"table {table}: a column is named twice")
-    cells_fit = len(block.cells) == rows * len(block.measures) * CELL_BYTES
-    if not cells_fit or any(len(values) != rows for values in block.labels.values()):
-        raise MalformedBatchError(f"table {table}: not every column has {rows} rows")
+def _check_outline(packed: bytes) -> None:
+    blocks = msgspec.msgpack.decode(packed, type=_Outline).tables.values()
+    lengths = (len(msgspec.msgpack.decode(each, type=_Unread)) for block in blocks for each in block.labels.values())
+    if any(so_far > MOST_LABELS for so_far in accumulate(lengths)):
+        raise MalformedBatchError(f"a batch may hold at most {MOST_LABELS} labels")
 
 
-def _check_columns(table: str, block: Block) -> None:
+@lru_cache(maxsize=1024)  # A fleet sends the same few layouts over and over.
+def _check_columns(table: str, labels: tuple[str, ...], measures: tuple[str, ...]) -> None:
+    msgspec.convert((table, *labels, *measures), list[Name])
     if table not in TABLES:
         raise UnsupportedBatchError(f"unknown table {table}: upgrade the correlator before its agents")
+    if len(set(measures)) != len(measures):
+        raise MalformedBatchError(f"table {table}: a column is named twice")
     known = TABLES[table].columns
-    for name in (*block.labels, *block.measures):
+    for name in (*labels, *measures):
         if name not in known:
             raise UnsupportedBatchError(f"unknown column {table}.{name}: upgrade the correlator before its agents")
-        if name in (block.labels if known[name].limits else block.measures):
+        if name in (labels if known[name].limits else measures):
             raise MalformedBatchError(f"column {table}.{name} must hold {'integers' if known[name].limits else 'text'}")
+
+
+def _check_shape(table: str, block: Block) -> None:
+    rows, times = len(block.times), sorted(block.times)  # Quicker than min and max, as they come in order.
+    if not rows or times[0] not in PLAUSIBLE_TIMES or times[-1] not in PLAUSIBLE_TIMES:
+        raise MalformedBatchError(f"table {table}: needs at least one row, and times in Unix seconds")
+    if len(block.cells) != rows * len(block.measures) * CELL_BYTES or {*map(len, block.labels.values())} - {rows}:
+        raise MalformedBatchError(f"table {table}: not every column has {rows} rows")

@@ -1,5 +1,6 @@
+from stallscope_collector import wire
 from stallscope_collector.batcher import Batcher
-from stallscope_collector.tables.gpu import Gpu
+from stallscope_collector.tables.gpu import Gpu, GpuHolder
 from stallscope_collector.wire import Stamped
 
 
@@ -33,3 +34,13 @@ def test_a_hard_fault_goes_at_once_but_only_when_it_is_news():
 def test_each_run_has_its_own_boot():
     batches = [Batcher("gpu01").add(5, [Stamped(5, Gpu())], on_shared_clock=True)[0] for _ in range(2)]
     assert batches[0].boot != batches[1].boot
+
+
+def test_rows_that_no_correlator_would_take_at_once_are_split():
+    cgroups = [f"{number:05}" * 204 for number in range(17_000)]
+    rows = [Stamped(5, GpuHolder(cgroup=cgroup)) for cgroup in cgroups]
+    bodies = [*map(wire.encode, Batcher("gpu01").add(5, rows, on_shared_clock=True))]
+    batches = [*map(wire.decode, bodies)]
+    assert max(map(wire.unpacked_size, bodies)) < 2**20 < wire.LARGEST_UNPACKED < sum(map(wire.unpacked_size, bodies))
+    assert [batch.sequence for batch in batches] == [*range(len(batches))]
+    assert [cgroup for batch in batches for cgroup in batch.tables["gpu_holder"].labels["cgroup"]] == cgroups

@@ -6,7 +6,7 @@ from aiohttp import web
 
 from stallscope_collector import wire
 from stallscope_collector.clock import SharedClock
-from stallscope_collector.sender import LONGEST_RETRY_S, DeliveryError, Sender
+from stallscope_collector.sender import LONGEST_RETRY_S, BusyError, DeliveryError, Sender
 from stallscope_collector.spool import Spool
 from tests.collector.batches import batch
 from tests.collector.nodes import START
@@ -28,12 +28,15 @@ class Link:
         return web.json_response({"received": START + 90, "replied": START + 90})
 
     async def sleep(self, seconds):
+        await self.pause(seconds)
+
+    async def pause(self, seconds):
         self.sleeps.append(seconds)
 
 
-def reply(status, body):
+def reply(status, body, **headers):
     async def answer(_):
-        return web.Response(status=status, body=body, headers={"Location": wire.CLOCK_PATH})
+        return web.Response(status=status, body=body, headers={"Location": wire.CLOCK_PATH} | headers)
 
     return answer
 
@@ -54,7 +57,7 @@ async def link(aiohttp_server, tmp_path):
         yield link
 
 
-async def test_live_data_goes_first_and_the_backlog_in_between(link):
+async def test_the_newest_batch_always_goes_first(link):
     async def sample_meanwhile(_):
         link.spool.add(batch(5))
 
@@ -65,8 +68,32 @@ async def test_live_data_goes_first_and_the_backlog_in_between(link):
         link.spool.add(batch(sequence))
     link.script = [accept, sample_meanwhile]
     await link.sender.drain()
-    assert [each.sequence for each in link.taken] == [4, 1, 5, 2, 3]
+    assert [each.sequence for each in link.taken] == [4, 3, 5, 2, 1]
     assert (len(link.spool), link.sender.delivered, link.sender.connected) == (0, 5, True)
+
+
+async def test_told_to_wait_it_holds_back_the_backlog_but_no_live_batch(link):
+    async def pause(seconds):
+        link.sleeps.append(seconds)
+        link.spool.add(batch(2))
+        link.sender.spooled.set()
+        await link.acknowledged.wait()
+        link.acknowledged.clear()
+        paused.set_result(([*link.taken], link.sender.connected))
+
+    paused, link.pause = asyncio.Future(), pause
+    link.script = [reply(429, b'{"error": "later"}', **{"Retry-After": "40"})]
+    running = asyncio.create_task(link.sender.run())
+    assert await asyncio.wait_for(paused, 60) == ([batch(2)], True)
+    await asyncio.wait_for(link.acknowledged.wait(), 60)
+    running.cancel()
+    assert link.taken == [batch(2), batch(1)]
+    assert [40 <= seconds <= 80 for seconds in link.sleeps] == [True]
+
+
+@pytest.mark.parametrize(("asked", "waited"), [("0", 0.5), ("9" * 400, 300), ("Fri, 25 Dec 2026 10:00:00 GMT", 15)])
+def test_no_retry_after_makes_it_spin_or_fall_silent(asked, waited):
+    assert BusyError("later", asked).retry_s == waited
 
 
 async def test_it_retries_without_a_deadline_and_complains_once(link, caplog):

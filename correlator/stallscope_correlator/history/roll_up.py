@@ -22,7 +22,7 @@ SLOT = ["time", "node"]
 
 def roll_up(store: Store) -> bool:
     """Return whether more rows are waiting."""
-    waiting = [part for part in store.manifest.parts if part.table in SUMMARISED and part.stage == "new"]
+    waiting = [part for part in store.manifest.loose if part.table in SUMMARISED and part.stage == "new"]
     taken, rows = defaultdict(list), 0
     for part in sorted(waiting, key=lambda part: part.last, reverse=True):
         if rows < ROWS_AT_ONCE:
@@ -95,7 +95,7 @@ def _write(change: Change, table: str, rows: pl.DataFrame) -> None:
 def _reaching(change: Change, table: str, slots: pl.DataFrame, length_s: int) -> list[Part]:
     starts = slots["time"].unique().dt.epoch("s")
     first, last = slots.select(time_span()).row(0)
-    near = (p for p in change.manifest.parts if p.table == table and p.last >= first and p.first < last + length_s)
+    near = change.manifest.parts.of(table, first, last + length_s - 1)
     return [part for part in near if starts.is_between(part.first - length_s + 1, part.last).any()]
 
 

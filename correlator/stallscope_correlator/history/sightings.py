@@ -15,7 +15,7 @@ def note(change: Change, table: str, rows: pl.LazyFrame) -> None:
         return
     seen, identity = f"{table}_seen", IDENTITIES[table]
     new = rows.select(pl.col(name).cast(dtype) for name, dtype in SIGHTINGS[seen].items())
-    stored = [change.take_part(part).lazy() for part in list(change.manifest.parts) if part.table == seen]
+    stored = [change.take_part(part).lazy() for part in change.manifest.parts.of(seen)]
     both = pl.concat(
         [_spanning(new, [*identity, pl.col("time").dt.truncate("1m").alias("group")]), *stored], how="diagonal"
     )

@@ -1,84 +1,80 @@
 """Puts batches into Parquet, each exactly once."""
 
-import logging
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-import polars as pl
-
 from stallscope_collector import wire
-from stallscope_collector.tables import TABLES
+from stallscope_correlator.ingest import repeats
+from stallscope_correlator.ingest.backfill import Backfill, can_wait_before
 from stallscope_correlator.ingest.log import Log
+from stallscope_correlator.ingest.rows import Rows
+from stallscope_correlator.store.manifest import FOREVER
 from stallscope_correlator.store.writer import Change, Store
 
-Ranges = list[tuple[int, int]]
-Layout = tuple[str, tuple[str, ...], tuple[str, ...]]
-
-log = logging.getLogger(__name__)
+ROWS_AT_ONCE = 600_000
+"""A few bytes of the log can hold many rows, so it is these that bound the memory."""
 
 
-def flush_log(durable_log: Log, store: Store) -> None:
-    """Rows and the note that their segment is done are published together, so a crash can repeat nothing."""
+def flush_log(durable_log: Log, store: Store, backfill: Backfill | None = None) -> None:
+    """Rows and the note that their segment is done are published together, so a crash can repeat nothing.
+
+    Without `backfill`, analysis goes back for late rows at once.
+    """
+    late = 0
     for segment in durable_log.seal():
         if segment > store.manifest.stored_segment:
             with store.change() as change:
-                store_batches(change, map(wire.decode, durable_log.read(segment)))
+                late_before = can_wait_before(change.manifest) if backfill else 0
+                late += store_batches(change, _decoded(durable_log, segment), late_before)
                 change.manifest.stored_segment = segment
         durable_log.remove(segment)
+    if backfill:
+        backfill.after_flush(store, more_came=late > 0)
 
 
-def store_batches(change: Change, batches: Iterable[wire.Batch]) -> None:
-    manifest = change.manifest
-    alike: dict[Layout, list[tuple[str, wire.Block]]] = defaultdict(list)
-    for batch in _unseen(manifest.stored_batches, batches):
-        for table, block in batch.tables.items():
-            alike[table, tuple(block.labels), tuple(block.measures)].append((batch.node, block))
-            first = min(block.times)
-            manifest.unanalysed_from = min(first, manifest.unanalysed_from or first)
-            manifest.latest[batch.node] = max(manifest.latest.get(batch.node, 0), *block.times)
-    for layout, blocks in alike.items():
-        change.append(layout[0], _frame(layout, blocks))
-
-
-def _unseen(stored: dict[str, Ranges], batches: Iterable[wire.Batch]) -> Iterator[wire.Batch]:
+def store_batches(change: Change, batches: Iterable[wire.Batch], late_before: int = 0) -> int:
+    """Return how many were late. These get files of their own, so that reading the present passes them over."""
+    manifest, live, late = change.manifest, _Lane(change), _Lane(change)
     for batch in batches:
-        key = f"{batch.node}/{batch.boot}"
-        ranges = stored.get(key, [])
-        if not any(start <= batch.sequence < end for start, end in ranges):
-            stored[key] = _including(ranges, batch.sequence)
-            yield batch
+        if batch.tables and repeats.note_if_new(manifest.stored_batches, batch):
+            times = set[int]().union(*(block.times for block in batch.tables.values()))
+            manifest.latest[batch.node] = max(manifest.latest.get(batch.node, 0), *times)
+            (late if max(times) < late_before else live).add(batch, min(times))
+    if live.write():
+        manifest.unanalysed_from = min(live.first, manifest.unanalysed_from or FOREVER)
+    if late.write():
+        manifest.late_from = min(late.first, manifest.late_from or FOREVER)
+    repeats.forget_oldest(manifest)
+    return late.batches
 
 
-def _including(ranges: Ranges, number: int) -> Ranges:
-    start = next((start for start, end in ranges if end == number), number)
-    end = next((end for start, end in ranges if start == number + 1), number + 1)
-    return sorted([(start, end), *(other for other in ranges if not start <= other[0] < end)])
+class _Lane:
+    def __init__(self, change: Change) -> None:
+        self._change = change
+        self._tables: dict[str, Rows] = {}
+        self._rows = self.batches = 0
+        self.first = FOREVER
+
+    def add(self, batch: wire.Batch, first: int) -> None:
+        self.batches, self.first = self.batches + 1, min(self.first, first)
+        for table, block in batch.tables.items():
+            if table not in self._tables:
+                self._tables[table] = Rows(table)
+            self._tables[table].add(batch.node, block)
+            self._rows += len(block.times)
+        if self._rows >= ROWS_AT_ONCE:
+            self.write()
+
+    def write(self) -> bool:
+        """Return whether it has had any batch."""
+        for table in [*self._tables]:
+            self._change.append(table, self._tables.pop(table).frame())
+        self._rows = 0
+        return self.batches > 0
 
 
-def _frame(layout: Layout, blocks: list[tuple[str, wire.Block]]) -> pl.DataFrame:
-    table, labels, measures = layout
-    frame = pl.DataFrame(
-        [
-            pl.Series("time", [time for _, block in blocks for time in block.times], pl.Int64),
-            pl.Series("node", [node for node, block in blocks for _ in block.times], pl.String),
-            *(
-                pl.Series(name, [text for _, block in blocks for text in block.labels[name]], pl.String)
-                for name in labels
-            ),
-        ]
-    )
-    if not measures:
-        return frame
-    packed = pl.Series([b"".join(block.cells for _, block in blocks)])
-    cells = packed.bin.reinterpret(dtype=pl.Array(pl.Int64, len(frame) * len(measures))).explode()
-    by_column = (cells.gather_every(len(measures), offset).alias(name) for offset, name in enumerate(measures))
-    return frame.with_columns(_possible(table, column) for column in by_column)
-
-
-def _possible(table: str, column: pl.Series) -> pl.Series:
-    """Agents drop impossible values themselves. This keeps a faulty one from overflowing everyone's sums."""
-    limits = TABLES[table].columns[column.name].limits or range(0)
-    impossible = ~column.is_between(limits.start, limits.stop, closed="left")
-    if dropped := (impossible & (column != wire.NULL)).sum():
-        log.warning("dropped %d impossible values of %s.%s", dropped, table, column.name)
-    return column.set(impossible, None)
+def _decoded(durable_log: Log, segment: int) -> Iterator[wire.Batch]:
+    for body in durable_log.read(segment):
+        try:
+            yield wire.decode(body)
+        except (wire.MalformedBatchError, wire.UnsupportedBatchError) as error:  # Another release acknowledged it.
+            durable_log.note_damage(segment, len(body), f"of a batch that this release cannot read ({error})")

@@ -1,16 +1,19 @@
 """Merges small Parquet files, because a query pays for each file that it opens."""
 
+from bisect import bisect
 from collections import defaultdict
+from itertools import accumulate
 
 import polars as pl
 
 from stallscope_correlator.store.manifest import FOREVER, Part
 from stallscope_correlator.store.schemas import RESULTS, ROLL_UPS, SCHEMAS
-from stallscope_correlator.store.writer import Store
+from stallscope_correlator.store.writer import Change, Store
 
-FILES_PER_MERGE = 12
+FILES_PER_MERGE, FEWEST_PER_MERGE = 12, 3
 LARGEST_MERGED_ROWS = 6_000_000
-LARGEST_MERGED_CELLS = 240_000_000
+LARGEST_MERGED_CELLS = 100_000_000
+"""A merge holds its result in memory, at eight bytes a cell, and analysis waits for it."""
 MOST_MERGES = 4  # Five-second files become about a minute, 12 minutes, 2.4 hours and a day.
 # The ledger is read at the two ends of a range. In blocks of time, the rest of a file is passed over.
 BLOCKS = {"ledger": "1h", "ledger_hours": "1d"}
@@ -18,29 +21,52 @@ BLOCKS = {"ledger": "1h", "ledger_hours": "1d"}
 
 def compact(store: Store) -> None:
     while group := _next_group(store):
-        table = group[0].table
         with store.change() as change:
-            merged = pl.concat([change.take_part(part) for part in group], how="diagonal")
-            change.add_part(table, merged.sort(_order(table, merged)), group[0].merges + 1, group[0].stage)
+            change.add_part(group[0].table, _merged(change, group), group[0].merges + 1, group[0].stage)
+
+
+def is_full(part: Part) -> bool:
+    """Whether it will never be merged again."""
+    return part.merges >= MOST_MERGES or part.rows * FEWEST_PER_MERGE > _most_rows(part.table)
+
+
+def _most_rows(table: str) -> int:
+    return min(LARGEST_MERGED_ROWS, LARGEST_MERGED_CELLS // len(SCHEMAS[table]))
 
 
 def _next_group(store: Store) -> list[Part]:
-    """The oldest files of one table that have been through as many merges, if there are enough of them."""
+    """The oldest files of one table that have been through as many merges, if there are enough to fill another."""
     settled = max(store.manifest.states, default=0)
-    parts = sorted(store.manifest.parts, key=lambda part: part.first)
+    parts = sorted(store.manifest.loose, key=lambda part: part.first)
     newest = {part.table: part.first for part in parts if part.table in ROLL_UPS}
     peers = defaultdict(list)
     for part in parts:
         provisional = part.last in (FOREVER, newest.get(part.table)) or (part.table in RESULTS and part.last > settled)
-        largest = min(LARGEST_MERGED_ROWS, LARGEST_MERGED_CELLS // len(SCHEMAS[part.table]))
-        if not provisional and part.merges < MOST_MERGES and part.rows * FILES_PER_MERGE <= largest:
+        if not provisional and not is_full(part):
             peers[part.table, part.merges, part.stage].append(part)
-    return next((parts[:FILES_PER_MERGE] for parts in peers.values() if len(parts) >= FILES_PER_MERGE), [])
+    for alike in peers.values():
+        fitting = bisect(list(accumulate(part.rows for part in alike[:FILES_PER_MERGE])), _most_rows(alike[0].table))
+        if fitting == FILES_PER_MERGE or fitting < len(alike):
+            return alike[:fitting]
+    return []
 
 
-def _order(table: str, frame: pl.DataFrame) -> list[str | pl.Expr]:
+def _merged(change: Change, group: list[Part]) -> pl.DataFrame:
+    """A column at a time, so that the unsorted rows are never all in memory beside the sorted."""
+    rows = pl.concat([change.take_part(part) for part in group], how="diagonal")
+    order = rows.select(pl.arg_sort_by(_order(group[0].table, rows))).to_series()
+    return pl.DataFrame([rows.drop_in_place(name).rechunk().gather(order) for name in rows.columns])
+
+
+def _order(table: str, frame: pl.DataFrame) -> list[pl.Expr]:
     """One device's rows together and in order of time, which is what compresses."""
     labels = [name for name, dtype in SCHEMAS[table].items() if dtype == pl.String and name in frame.columns]
     if table in BLOCKS:
-        return [pl.col("time").dt.truncate(BLOCKS[table]), *labels, "time"]
-    return [*labels[: 1 if table in RESULTS else 2], next(name for name in frame.columns if name.endswith("time"))]
+        return [pl.col("time").dt.truncate(BLOCKS[table]), *(_ranks(frame[name]) for name in labels), pl.col("time")]
+    time = pl.col(next(name for name in frame.columns if name.endswith("time")))
+    return [*(_ranks(frame[name]) for name in labels[: 1 if table in RESULTS else 2]), time]
+
+
+def _ranks(texts: pl.Series) -> pl.Expr:
+    """Numbers that sort as the texts do, and far more quickly."""
+    return pl.col(texts.name).cast(pl.Enum(texts.unique().drop_nulls().sort())).to_physical()

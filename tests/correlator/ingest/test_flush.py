@@ -9,9 +9,12 @@ from hypothesis import strategies as st
 from stallscope_collector import wire
 from stallscope_collector.tables.gpu import Gpu
 from stallscope_collector.tables.network import Tcp
+from stallscope_correlator.ingest import repeats
+from stallscope_correlator.ingest.backfill import MOST_FLUSHES, QUIET_FLUSHES, Backfill
 from stallscope_correlator.ingest.flush import flush_log, store_batches
 from stallscope_correlator.ingest.log import Log
 from stallscope_correlator.query import open_views
+from stallscope_correlator.store.manifest import Manifest
 from stallscope_correlator.store.writer import open_store
 
 NOW = 1_790_000_000
@@ -69,3 +72,60 @@ def test_columns_that_an_older_agent_lacks_are_null_and_impossible_values_are_dr
     rows = stored(tmp_path, batches, "SELECT gpu, utilisation_pct, power_w, epoch(time) FROM gpu ORDER BY gpu")
     assert rows == [("a", None, None, NOW), ("b", 40, None, NOW), ("c", 0, 70, NOW), (None, None, None, NOW)]
     assert "dropped 1 impossible values of gpu.utilisation_pct" in caplog.text
+
+
+def test_a_batch_that_a_later_release_acknowledged_is_kept_and_holds_up_no_other(tmp_path):
+    with open_store(tmp_path) as store:
+        log = Log(tmp_path / "log", 0)
+        log.append([later := b"SSB\x02 of a later release", wire.encode(numbered(0))])
+        flush_log(log, store)
+    assert stored(tmp_path, [], "SELECT count(*) FROM tcp") == [(1,)]
+    assert (list(Log(tmp_path / "damaged", 0).read(1))[0], log.damaged_bytes) == (later, len(later))
+
+
+@pytest.fixture
+def flush(tmp_path):
+    """Flushes batches into the store of 1,024 nodes that is analysed up to an hour after NOW."""
+
+    def flush(*sequences):
+        log.append([wire.encode(numbered(sequence)) for sequence in sequences])
+        flush_log(log, store, backfill)
+        return store.manifest
+
+    with open_store(tmp_path) as store:
+        log, backfill = Log(tmp_path / "log", 0), Backfill()
+        with store.change() as change:
+            change.manifest.latest = {f"n{number}": NOW + 3600 for number in range(1024)}
+            change.manifest.analysed_until = NOW + 3600
+        yield flush
+
+
+def test_analysis_goes_back_for_a_backlog_only_when_it_is_all_in(flush):
+    for sequence in range(QUIET_FLUSHES + 1, 0, -1):
+        manifest = flush(sequence, 3610 - sequence)
+    assert (manifest.late_from, manifest.unanalysed_from) == (NOW + 1, NOW + 3603)
+    assert max(part.last - part.first for part in manifest.parts) == 0
+    waiting = [flush().unanalysed_from - NOW for _ in range(QUIET_FLUSHES)]
+    assert (waiting, flush().late_from) == ([3603] * (QUIET_FLUSHES - 1) + [1], None)
+
+
+def test_a_backlog_that_never_ends_is_analysed_all_the_same(tmp_path):
+    with open_store(tmp_path) as store:
+        store.manifest.late_from, backfill = NOW, Backfill()
+        for _ in range(MOST_FLUSHES):
+            assert store.manifest.unanalysed_from is None
+            backfill.after_flush(store, more_came=True)
+        assert (store.manifest.late_from, store.manifest.unanalysed_from) == (None, NOW)
+
+
+def test_what_is_remembered_of_nodes_and_runs_is_bounded_and_one_node_cannot_displace_another():
+    manifest = Manifest(1, latest={f"n{number}": -number for number in range(16_400)})
+    sent = [("n2", "steady"), ("n16399", "gone"), *(("n1", str(run)) for run in range(100))]
+    for node, boot in sent:
+        repeats.note_if_new(manifest.stored_batches, wire.Batch(node, boot, 0, {}))
+    for sequence in range(2, 2200, 2):
+        repeats.note_if_new(manifest.stored_batches, wire.Batch("n1", "0", sequence, {}))
+    repeats.forget_oldest(manifest)
+    assert [*manifest.latest] == [f"n{number}" for number in range(16_384)]
+    assert [*manifest.stored_batches] == ["n2/steady", *(f"n1/{run}" for run in range(93, 100)), "n1/0"]
+    assert len(manifest.stored_batches["n1/0"]) == repeats.RANGES_PER_RUN

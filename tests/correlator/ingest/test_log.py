@@ -39,3 +39,15 @@ def test_segment_numbers_are_never_used_twice(segment):
     log = Log(segment.parent, stored_segment=2)
     log.append([b"after another"])
     assert log.seal() == [3]
+
+
+@pytest.mark.parametrize("spoil", [lambda whole: whole[:-1], lambda whole: whole.replace(MARK, b"SSL\x02")])
+def test_a_segment_that_is_damaged_or_of_a_later_format_is_kept_and_counted(tmp_path, spoil):
+    Log(tmp_path / "log", stored_segment=0).append(BODIES)
+    [path] = (tmp_path / "log").iterdir()
+    path.write_bytes(content := spoil(path.read_bytes()))
+    log = Log(tmp_path / "log", stored_segment=0)
+    read = sum(FRAME.size + len(body) for body in log.read(1))
+    log.remove(1)
+    assert (tmp_path / "damaged" / path.name).read_bytes() == content
+    assert (log.seal(), log.size_bytes, log.damaged_bytes) == ([], 0, len(content) - read)

@@ -10,12 +10,18 @@ from stallscope_collector import wire
 from stallscope_collector.tables.network import Tcp
 from stallscope_correlator.ingest.log import GroupCommit, Log
 from stallscope_correlator.ingest.routes import Intake
+from stallscope_correlator.settings.ingest import IngestSettings
 
 NOW = 1_790_000_000
 
 
-def batch(sequence=0, time=NOW):
-    return wire.Batch("n1", "boot", sequence, wire.pack([wire.Stamped(time, Tcp(retransmits=3))]))
+def batch(sequence=0, time=NOW, node="n1", boot="boot"):
+    return wire.Batch(node, boot, sequence, wire.pack([wire.Stamped(time, Tcp(retransmits=3))]))
+
+
+def with_gpus(count, rows=1):
+    block = wire.Block([NOW] * count * rows, {"gpu": [f"GPU-{index:036}" for index in range(count)] * rows}, [], b"")
+    return wire.encode(wire.Batch("n1", "boot", 0, {"gpu": block}))
 
 
 def with_block(**changes):
@@ -30,17 +36,31 @@ def log(tmp_path):
 
 
 @pytest.fixture
-async def post(log, aiohttp_client):
-    app = web.Application()
-    app.add_routes(Intake(GroupCommit(log), now=lambda: NOW).routes())
-    client = await aiohttp_client(app)
+def settings():
+    return IngestSettings()
 
+
+@pytest.fixture
+def intake(log, settings):
+    return Intake(GroupCommit(log), lambda: NOW, settings)
+
+
+@pytest.fixture
+async def client(intake, aiohttp_client):
+    app = web.Application()
+    app.add_routes(intake.routes())
+    return await aiohttp_client(app)
+
+
+@pytest.fixture
+def post(client):
     async def post(body, content_type=wire.CONTENT_TYPE):
         async def chunks():
             yield body
 
         response = await client.post(wire.BATCHES_PATH, data=chunks(), headers={"Content-Type": content_type})
-        return response.status, await response.json()
+        asked = {"retry_s": int(response.headers["Retry-After"])} if "Retry-After" in response.headers else {}
+        return response.status, await response.json() | asked
 
     return post
 
@@ -67,6 +87,7 @@ async def test_every_acknowledged_batch_is_in_the_log(post, log):
         pytest.param(with_block(cells=b"12345678"), 400, "table tcp: not every column", id="ragged"),
         pytest.param(with_block(labels={"colour": ["red"]}), 422, "unknown column tcp.colour", id="column"),
         pytest.param(wire.encode(batch(time=NOW + 7200)), 400, "7200 s in the future", id="future"),
+        pytest.param(with_gpus(257), 400, "names 257 GPUs, and a node may have at most 256", id="gpus"),
     ],
 )
 async def test_a_bad_batch_is_refused_with_its_cause_and_harms_no_other(body, status, reason, post, log):
@@ -89,3 +110,54 @@ async def test_a_batch_that_cannot_be_written_is_not_acknowledged(post, log, tmp
     (tmp_path / "log").mkdir()
     assert (await post(body))[0] == 200
     assert logged(log) == [body]
+
+
+async def test_a_body_that_says_it_is_too_large_is_refused_before_it_is_sent(client):
+    reader, writer = await asyncio.open_connection(client.host, client.port)
+    head = f"POST {wire.BATCHES_PATH} HTTP/1.1", "Host: a", f"Content-Type: {wire.CONTENT_TYPE}"
+    writer.write("\r\n".join([*head, f"Content-Length: {10**12}", "", ""]).encode())
+    assert b" 413 " in await reader.readline()
+    writer.close()
+
+
+@pytest.mark.parametrize("settings", [IngestSettings(backfill_mib=0.001)])
+async def test_backfill_waits_for_a_flush_and_live_batches_never_do(post, log):
+    replies = await asyncio.gather(*(post(wire.encode(batch(sequence, NOW - 61))) for sequence in range(20)))
+    taken = len(logged(log))
+    assert 1 < taken < 10
+    refusal = 429, {"error": "live data goes first: backfill is being paced", "retry_s": 5}
+    assert [reply for reply in replies if reply[0] != 200] == [refusal] * (20 - taken)
+    assert (await post(wire.encode(batch(time=NOW - 60))))[0] == 200
+
+    for segment in log.seal():
+        log.remove(segment)
+    assert (await post(wire.encode(batch(time=NOW - 61))))[0] == 200
+
+
+@pytest.mark.parametrize("settings", [IngestSettings(node_mib_per_s=0.01, most_nodes=2)])
+async def test_a_node_past_its_rate_or_past_the_number_of_nodes_must_wait_and_no_other(post):
+    assert (await post(with_gpus(8, rows=2000)))[0] == 200
+    status, reply = await post(wire.encode(batch(node="N1.example.org")))
+    assert (status, reply["retry_s"] > 10) == (429, True)
+    assert reply["error"] == "n1 sends more than 0.01 MiB a second, which is node_mib_per_s in [correlator.ingest]"
+
+    replies = [await post(wire.encode(batch(node=node))) for node in ("n2", "n3", "n2")]
+    assert [status for status, _ in replies] == [200, 503, 200]
+    assert replies[1][1]["error"] == "2 nodes are reporting, which is most_nodes in [correlator.ingest]"
+
+
+@pytest.mark.parametrize("settings", [IngestSettings(node_mib_per_s=0.01)])
+async def test_large_rubbish_is_soon_refused_unread_while_others_at_that_address_go_on(post):
+    rubbish = b"SSB\x01" + zstandard.compress(bytes(2**21))
+    assert [(await post(body))[0] for body in (rubbish, rubbish, wire.encode(batch()))] == [400, 429, 200]
+
+
+async def test_two_agents_with_one_name_are_reported_once_and_a_restart_is_not(post, intake, log, caplog):
+    for ago in range(30, -1, -5):
+        runs = ("twin", "a"), ("twin", "b"), ("restarted", "a" if ago > 15 else "b")
+        await asyncio.gather(*(post(wire.encode(batch(ago, NOW - ago, *run))) for run in runs))
+    await post(wire.encode(batch(99, NOW - 16, "restarted", "a")))
+    [clashes] = (metric.samples for metric in intake.metrics() if metric.name.endswith("name_clash"))
+    assert [sample.labels for sample in clashes] == [{"node": "twin"}]
+    assert caplog.text.count("two agents") == caplog.text.count("call themselves twin, from 127.0.0.1 and from") == 1
+    assert len(logged(log)) == 22

@@ -1,0 +1,48 @@
+"""How many nodes may send, and how much each, so that none can take the others' share."""
+
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+
+BURST_S = 10
+LEAST_COST = 4096
+"""A request is work even when it holds next to nothing."""
+FORGOTTEN_AFTER_S = 600
+
+
+class Places:
+    def __init__(self, most: int, monotonic: Callable[[], float] = time.monotonic) -> None:
+        self._most = most
+        self._monotonic = monotonic
+        self._heard: OrderedDict[str, float] = OrderedDict()
+
+    def take(self, node: str) -> bool:
+        """Return whether the node has a place. It keeps it for as long as it reports."""
+        _forget(self._heard, now := self._monotonic())
+        self._heard.pop(node, None)
+        if len(self._heard) < self._most:
+            self._heard[node] = now
+        return node in self._heard
+
+
+class Rates:
+    def __init__(self, mib_per_s: float, monotonic: Callable[[], float] = time.monotonic) -> None:
+        self._bytes_per_s = mib_per_s * 2**20
+        self._monotonic = monotonic
+        # For each sender, the time by which its rate will have paid for what it has sent.
+        self._paid_at: OrderedDict[str, float] = OrderedDict()
+
+    def spend(self, sender: str, size: int) -> float:
+        """Return 0 if the sender may go on, and otherwise for how many seconds it must wait."""
+        _forget(self._paid_at, now := self._monotonic())
+        owed_s = max(self._paid_at.get(sender, now) - now, 0)
+        if owed_s > BURST_S:
+            return owed_s - BURST_S
+        self._paid_at[sender] = now + owed_s + max(size, LEAST_COST) / self._bytes_per_s
+        self._paid_at.move_to_end(sender)
+        return 0
+
+
+def _forget(times: OrderedDict[str, float], now: float) -> None:
+    while next(iter(times.values()), now) < now - FORGOTTEN_AFTER_S:
+        times.popitem(last=False)

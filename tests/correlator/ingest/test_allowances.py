@@ -1,0 +1,21 @@
+from stallscope_correlator.ingest.allowances import BURST_S, FORGOTTEN_AFTER_S, Places, Rates
+
+
+def test_a_sender_gets_its_rate_and_one_burst_however_often_it_asks():
+    now, taken = 0, 0
+    rates = Rates(mib_per_s=2, monotonic=lambda: now)
+    while now < 100:
+        wait_s = rates.spend("greedy", 2**20)
+        now, taken = now + wait_s, taken + (not wait_s)
+    assert taken == 2 * (100 + BURST_S)
+    assert rates.spend("other", 2**20) == 0
+
+
+def test_a_place_is_free_again_when_its_node_has_long_been_silent():
+    now = 0
+    places = Places(most=2, monotonic=lambda: now)
+    assert [*map(places.take, "abc")] == [True, True, False]
+    now = FORGOTTEN_AFTER_S
+    assert [*map(places.take, "ca")] == [False, True]
+    now += 1
+    assert [*map(places.take, "cba")] == [True, False, True]
