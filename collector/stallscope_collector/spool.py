@@ -9,6 +9,7 @@ from pathlib import Path
 from stallscope_collector import disk, wire
 
 SUFFIX = ".batch"
+DIGITS = 12
 REFUSED = "refused"
 BLOCK_BYTES = 4096
 MOST_IN_MEMORY = 720
@@ -30,7 +31,7 @@ class Spool:
         self.lost: Counter[str] = Counter(dropped=0, damaged=0, refused=0)
         for leftover in folder.glob(f"*{disk.UNFINISHED}"):
             leftover.unlink()
-        for path in sorted(path for path in folder.glob(f"*{SUFFIX}") if path.stem.isdecimal()):
+        for path in sorted(folder.glob("[0-9]" * DIGITS + SUFFIX)):
             self._note(int(path.stem), path.stat().st_size)
         self._next_number = max(self._sizes, default=0) + 1
 
@@ -54,9 +55,11 @@ class Spool:
                 disk.write_atomically(self._path(number), body)
             except OSError as error:
                 self._keep_in_memory(number, body, error)
+            else:
+                self._write_those_in_memory()
 
     def read(self, number: int) -> wire.Batch | None:
-        """Return the batch, unless it is damaged or was dropped meanwhile."""
+        """Return the batch, unless it cannot be read or was dropped meanwhile."""
         with self._lock:
             if number not in self._sizes:
                 return None
@@ -65,7 +68,7 @@ class Spool:
             except wire.MalformedBatchError as error:
                 self._lose(number, "damaged", str(error))
             except (wire.UnsupportedBatchError, OSError) as error:
-                self.set_aside(number, str(error))
+                self._pass_over(number, error)
             return None
 
     def remove(self, number: int) -> None:
@@ -87,7 +90,7 @@ class Spool:
             self._lose(number, "refused", f"{reason} (see {aside})")
 
     def _path(self, number: int) -> Path:
-        return self._folder / f"{number:012}{SUFFIX}"
+        return self._folder / f"{number:0{DIGITS}}{SUFFIX}"
 
     def _note(self, number: int, size: int) -> None:
         self._sizes[number] = -(-size // BLOCK_BYTES) * BLOCK_BYTES
@@ -101,8 +104,23 @@ class Spool:
         if len(self._unwritten) > MOST_IN_MEMORY:
             self._lose(next(iter(self._unwritten)), "dropped", str(error))
 
+    def _write_those_in_memory(self) -> None:
+        with suppress(OSError):  # The rest wait for more room.
+            for number in list(self._unwritten):
+                disk.write_atomically(self._path(number), self._unwritten[number])
+                del self._unwritten[number]
+
+    def _pass_over(self, number: int, error: Exception) -> None:
+        """The file stays as it is. A newer release may read it, or this one once the disk is well."""
+        self.size_bytes -= self._sizes.pop(number)
+        self._unwritten.pop(number, None)
+        self._count(number, "refused", f"{error}; it is tried again at the next start")
+
     def _lose(self, number: int, how: str, reason: str) -> None:
         self.remove(number)
+        self._count(number, how, reason)
+
+    def _count(self, number: int, how: str, reason: str) -> None:
         self.lost[how] += 1
         if self.lost[how].bit_count() == 1:  # Ever more rarely.
             log.warning("batch %d %s (%d so far): %s", number, how, self.lost[how], reason)
