@@ -33,6 +33,15 @@ groups:
           summary: "The correlator's {{ $labels.stage }} keeps failing"
           description: Results may be out of date. Check the correlator's log and the free space in its data directory.
           runbook: alerts/runbooks/StallscopeCorrelatorFailing.md
+      - alert: StallscopeDataDamaged
+        expr: >
+          delta(stallscope_correlator_damaged_files[1h]) > 0
+          or increase(stallscope_correlator_damaged_log_bytes_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has set damaged files aside"
+          description: Everything else goes on. The damaged_files view and the correlator's log say what was lost. Check the disk.
+          runbook: alerts/runbooks/StallscopeDataDamaged.md
       - alert: StallscopeAnalysisBehind
         expr: time() - stallscope_correlator_analysed_timestamp_seconds > 60 and stallscope_correlator_reporting_nodes > 0
         for: 5m

@@ -144,3 +144,23 @@ tests:
               summary: fabric has had a critical incident open for a day
               description: Repair it, or close it with `stallscope incidents ID --close` if its part is gone for good.
               runbook: alerts/runbooks/StallscopeIncidentForgotten.md
+  - interval: 1m
+    input_series:
+      - {series: 'stallscope_correlator_damaged_files{instance="a"}', values: 3x5 4x70}
+      - {series: 'stallscope_correlator_damaged_log_bytes_total{instance="b"}', values: 0x5 90x70}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: StallscopeDataDamaged}
+      - eval_time: 6m
+        alertname: StallscopeDataDamaged
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations:
+              summary: a has set damaged files aside
+              description: &damaged Everything else goes on. The damaged_files view and the correlator's log say what was lost. Check the disk.
+              runbook: alerts/runbooks/StallscopeDataDamaged.md
+          - exp_labels: {instance: b, severity: warning}
+            exp_annotations:
+              summary: b has set damaged files aside
+              description: *damaged
+              runbook: alerts/runbooks/StallscopeDataDamaged.md
+      - {eval_time: 70m, alertname: StallscopeDataDamaged}

@@ -1,0 +1,54 @@
+import time
+from pathlib import Path
+
+import click
+
+from stallscope_collector import disk
+from stallscope_collector.config import load
+from stallscope_collector.errors import UserError
+from stallscope_collector.service import config_option
+from stallscope_correlator.commands._shared import data_option
+from stallscope_correlator.security.audit import record_change
+from stallscope_correlator.settings import CorrelatorSettings
+from stallscope_correlator.store import damage, manifest
+from stallscope_correlator.store.database import Snapshot
+from stallscope_correlator.store.manifest import Part
+from stallscope_correlator.store.writer import open_store
+
+
+@click.command("verify")
+@click.option("--set-aside", is_flag=True, help="Go on without the faulty files. This cannot be undone.")
+@data_option
+@config_option
+def verify_command(set_aside: bool, data: str | None, config: Path | None) -> None:
+    """Read every Parquet file of a data directory or a backup, and list those that are damaged or missing.
+
+    Example: stallscope verify --data /var/lib/stallscope
+    """
+    folder = load(config, "correlator", CorrelatorSettings, data=data).data
+    parts = damage.local_parts(Snapshot(folder, manifest.read(folder)))
+    suspects = [part for part in parts if not damage.is_intact(folder, part)]
+    listed = manifest.read(folder).paths()  # A running correlator may have replaced some meanwhile.
+    faulty = [part for part in suspects if part.path in listed]
+    for part in faulty:
+        click.echo(f"{part.path}: {'damaged' if (folder / part.path).exists() else 'missing'}, {part.rows:,} rows")
+    click.echo(f"{len(parts) - len(faulty):,} of {len(parts):,} files are intact")
+    if faulty and not set_aside:
+        raise UserError("copy the others from a backup to the same paths, or go on without them with --set-aside")
+    if faulty:
+        _set_aside(folder, faulty)
+
+
+def _set_aside(folder: Path, faulty: list[Part]) -> None:
+    for part in faulty:
+        damage.move_aside(folder, part)
+    record_change(folder, f"set aside {len(faulty)} damaged or missing files")
+    try:
+        with open_store(folder) as store:
+            damage.give_up(store, damage.absent_parts(store.snapshot()), int(time.time()))
+    except disk.InUseError:
+        (folder / damage.FOLDER).touch()
+        click.echo("The running correlator goes on without the others from its next cycle.")
+
+
+COMMAND = verify_command
