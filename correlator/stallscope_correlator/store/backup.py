@@ -1,0 +1,108 @@
+"""Copies a data directory that may be in use. The copy is a data directory too, so restoring is the same job."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from stallscope_collector import disk
+from stallscope_collector.errors import UserError
+from stallscope_correlator.store import damage, inbox, manifest
+from stallscope_correlator.store.manifest import Manifest, Part
+
+FIRST = "log", inbox.FOLDER
+"""What leaves these has entered the manifest, so a later manifest holds whatever a copy of them has missed."""
+LISTED = manifest.NAME, manifest.TABLES, manifest.STATES
+LEFT_OUT = "lock", "lost+found", "spool", "staged", "bucket.json", damage.FOLDER
+
+
+class Copied(NamedTuple):
+    files: int
+    bytes: int
+    faulty: list[str]
+    """The paths that were damaged or missing in the source."""
+
+
+def copy(source: Path, target: Path, earlier: Path | None = None) -> Copied:
+    """Files that an `earlier` copy holds intact become hard links to it. The manifest comes last."""
+    for folder in filter(None, (source, earlier)):
+        manifest.read(folder)
+    _check_target(source, target)
+    if not target.exists():
+        target.mkdir(parents=True)
+        shutil.copymode(source, target)
+    with disk.exclusive(target):
+        copier = _Copier(source, target, earlier)
+        while (copied := copier.attempt()) is None:
+            pass
+        files = [path for path in target.rglob("*") if path.is_file() and path.name != "lock"]
+        for path in (*files, *target.glob("**/")):
+            disk.sync(path)
+        disk.write_atomically(target / manifest.NAME, copied)
+    return Copied(len(files), sum(path.stat().st_size for path in files), copier.faulty)
+
+
+def _check_target(source: Path, target: Path) -> None:
+    if target.resolve().is_relative_to(source.resolve()):
+        raise UserError(f"{target} lies inside {source}; choose a folder outside it")
+    if target.exists() and any(path.name != "lost+found" for path in target.iterdir()):
+        raise UserError(f"{target} is not empty, and nothing is ever overwritten; choose a new folder")
+
+
+class _Copier:
+    def __init__(self, source: Path, target: Path, earlier: Path | None) -> None:
+        self._source = source
+        self._target = target
+        self._earlier = earlier
+        self._intact: set[str] = set()
+        self._written: set[str] = set()
+        self.faulty: list[str] = []
+
+    def attempt(self) -> bytes | None:
+        """Return the manifest that the target is now whole for, or None if a file was replaced and swept meanwhile.
+
+        Listed files never change, so each attempt has only the newest to copy.
+        """
+        unlisted = {path for path in self._unlisted() if self._copy(path)}
+        content = (self._source / manifest.NAME).read_bytes()
+        listed = manifest.decode(content, str(self._source))
+        listed.folder = str(self._source)
+        parts, paths = _local(listed), listed.paths(evicted=False)
+        self._intact |= {path for path in sorted(paths - self._intact) if self._copy_listed(path, parts.get(path))}
+        self.faulty = sorted(paths - self._intact)
+        if self.faulty and not manifest.read(self._source).paths(evicted=False).issuperset(self.faulty):
+            return None
+        for path in self._written - unlisted - paths:
+            (self._target / path).unlink(missing_ok=True)
+        return content
+
+    def _unlisted(self) -> Iterator[str]:
+        names = sorted({path.name for path in self._source.iterdir()} - {*FIRST, *LISTED, *LEFT_OUT})
+        for top in (self._source / name for name in (*FIRST, *names)):
+            found = [top]
+            with suppress(FileNotFoundError):
+                found += top.rglob("*")
+            whole = (path for path in found if path.is_file() and path.suffix != disk.UNFINISHED)
+            yield from (str(path.relative_to(self._source)) for path in whole)
+
+    def _copy_listed(self, path: str, part: Part | None) -> bool:
+        if self._earlier and part and damage.is_intact(self._earlier, part):
+            self._prepared(path).hardlink_to(self._earlier / path)
+            return True
+        return self._copy(path) and (part is None or damage.is_intact(self._target, part))
+
+    def _copy(self, path: str) -> bool:
+        with suppress(FileNotFoundError):
+            shutil.copy2(self._source / path, self._prepared(path))
+            return True
+        return False
+
+    def _prepared(self, path: str) -> Path:
+        self._written.add(path)
+        (self._target / path).parent.mkdir(parents=True, exist_ok=True)
+        return self._target / path
+
+
+def _local(listed: Manifest) -> dict[str, Part]:
+    return {part.path: part for part in listed.parts if listed.is_local(part)}
