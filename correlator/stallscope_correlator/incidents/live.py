@@ -42,6 +42,10 @@ class Keeper:
         state.publish(change, after.unpublished, after.unsent)
         self._last_seen = change.manifest
 
+    def listen_afresh(self, now: int) -> None:
+        """After a stretch in which nothing was taken in, which is no node's fault."""
+        self._listening = self._listening._replace(since=now)
+
     def published(self) -> list[Notification]:
         """Returns the notifications that are new."""
         sent, self.state = self.state.unsent, replace(self.state, unpublished=[], unsent=[])

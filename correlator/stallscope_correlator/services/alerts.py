@@ -21,6 +21,8 @@ def raise_alerts(correlator: Correlator) -> AbstractAsyncContextManager[None]:
     correlator.metrics.register(metrics)
 
     async def step() -> None:
+        if now() - metrics.stepped_at > settings.alerts.silent_s / 2:  # The clock has stepped, or a cycle took long.
+            keeper.listen_afresh(int(now()))
         await store.change(lambda change: keeper.advance(change, int(now())))
         for courier in couriers if keeper.published() else ():
             courier.news.set()
