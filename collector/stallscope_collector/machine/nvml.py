@@ -23,7 +23,7 @@ FIELD_MEMBERS = {
 
 
 class Nvml:
-    """`driver` is called by one thread, and `ask` by one for each GPU."""
+    """`driver`, and `ask` for each GPU, may be called from different threads at once."""
 
     def __init__(self) -> None:
         self.wanted = True
