@@ -9,15 +9,21 @@ from rich.console import Console
 from rich.markup import escape
 from rich.progress import Progress
 
+from stallscope_collector import disk
 from stallscope_collector.config import load, match_names
 from stallscope_collector.errors import UserError
 from stallscope_collector.service import config_option
 from stallscope_correlator.commands._shared import data_option
 from stallscope_correlator.importing import Options, Outcome, columns
 from stallscope_correlator.importing.importer import Importer
+from stallscope_correlator.importing.prometheus import DAY, judging, summary
 from stallscope_correlator.reports import terminal
+from stallscope_correlator.security.audit import record_change
 from stallscope_correlator.settings import CorrelatorSettings
 from stallscope_correlator.sheets.times import Order, zone_named
+from stallscope_correlator.store import manifest
+from stallscope_correlator.store.database import Snapshot
+from stallscope_correlator.store.writer import open_store
 
 
 @click.command("import-jobs")
@@ -44,9 +50,9 @@ def import_command(
     Example: stallscope import-jobs sacct-2025.txt --timezone Europe/Berlin --data /var/lib/stallscope
     """
     options = Options(zone_named(timezone) if timezone else None, date_order, cluster, _chosen(mapping))
-    folder = load(config, "correlator", CorrelatorSettings, data=data).data
+    settings = load(config, "correlator", CorrelatorSettings, data=data)
     console, errors = terminal.console(), Console(stderr=True, soft_wrap=True)
-    importer = Importer(folder, options, lambda message: errors.print(terminal.text(message)))
+    importer = Importer(settings.data, options, lambda message: errors.print(terminal.text(message)))
     outcomes = []
     try:
         for path in files:
@@ -62,6 +68,22 @@ def import_command(
         importer.finish(int(time.time()))
     if not any(outcome.jobs or outcome.nodes for outcome in outcomes):
         raise UserError("nothing was loaded")
+    record_change(settings.data, f"imported jobs from {', '.join(map(str, files))}")
+    for line in _judged_again(settings, outcomes):
+        console.print(terminal.text(line), soft_wrap=True)
+
+
+def _judged_again(settings: CorrelatorSettings, outcomes: list[Outcome]) -> Iterator[str]:
+    """History from Prometheus may have been waiting for these jobs."""
+    snapshot = Snapshot(settings.data, manifest.read(settings.data))
+    if not (days := [day for day in judging.days(snapshot) if any(day // DAY in each.days for each in outcomes)]):
+        return
+    try:
+        with open_store(settings.data) as store:
+            list(judging.judge(store, days, settings.startup_grace_s))
+            yield from summary.of_judging(store.snapshot(), days)
+    except disk.InUseError:
+        yield "To book what Prometheus saw to these jobs, stop the correlator and run `stallscope import-prometheus`."
 
 
 def _chosen(mapping: tuple[str, ...]) -> dict[str, str]:

@@ -42,6 +42,8 @@ class Outcome:
     """What `Entry.line` and `Problem.line` count."""
     jobs: int = 0
     gpu_seconds: float = 0
+    days: set[int] = field(default_factory=set)
+    """Those on or next to which its jobs held GPUs, counted from 1970."""
     nodes: int = 0
     node_gpus: float = 0
     refused: int = 0

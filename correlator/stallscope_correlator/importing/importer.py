@@ -22,6 +22,7 @@ from stallscope_correlator.importing import (
     sacct,
 )
 from stallscope_correlator.importing.job_tables import JobTable
+from stallscope_correlator.importing.prometheus import DAY
 from stallscope_correlator.records.clusters import NodeState
 from stallscope_correlator.records.jobs import Grant, Job
 from stallscope_correlator.sheets import shown
@@ -114,8 +115,10 @@ class Importer:
         outcome.jobs += len(batch)
         for _, job, grants in batch:
             if grants:
-                held_s = (job.end_time or job.seen_time or 0) - (job.start_time or 0)
-                outcome.gpu_seconds += held_s * sum(grant.gpus for grant in grants)
+                start, end = job.start_time or 0, job.end_time or job.seen_time or 0
+                outcome.gpu_seconds += (end - start) * sum(grant.gpus for grant in grants)
+                # Importing again may have moved or shortened the job.
+                outcome.days.update(range(start // DAY - 1, end // DAY + 2))
 
     def _snapshot(self) -> Snapshot:
         begun = (self.folder / manifest.NAME).exists()

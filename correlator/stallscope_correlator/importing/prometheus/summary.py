@@ -1,0 +1,68 @@
+"""What an import tells its user."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from stallscope_collector import hostlist
+from stallscope_collector.errors import UserError
+from stallscope_correlator import query
+from stallscope_correlator.importing.prometheus import DAY
+from stallscope_correlator.importing.prometheus.fetching import Fetcher
+from stallscope_correlator.store import database
+from stallscope_correlator.store.database import Snapshot
+
+MOST_NAMES = 200
+TOTALS = """
+    SELECT
+        (SELECT coalesce(sum(gpu_ms), 0) / 3.6e6 FROM _files_ledger_days($since, $until)
+            WHERE settled < 0 AND epoch(time) BETWEEN $since AND $until),
+        (SELECT count(*) FROM stored.stalls WHERE settled < 0 AND epoch(start_time) BETWEEN $since AND $until)"""
+STRANGERS = """
+    SELECT DISTINCT node FROM imported_gpus
+    WHERE short_name(node) NOT IN (SELECT short_name(node) FROM grants WHERE node IS NOT NULL)
+        AND EXISTS (FROM grants)"""
+
+
+def of_fetching(fetcher: Fetcher, since: int, until: int) -> Iterator[str]:
+    outcome, span = fetcher.outcome, f"from {_moment(since)} to {_moment(until)} UTC"
+    if not outcome.found:
+        raise UserError(
+            f"{fetcher.server.url} has no series of dcgm-exporter {span}"
+            + (f" that match {{{fetcher.selector}}}" if fetcher.selector else "")
+            + ". Prometheus keeps 15 days unless it is told otherwise"
+        )
+    if outcome.gpu_minutes:
+        yield f"Stored {outcome.gpu_minutes / 60:,.1f} GPU-hours of readings {span}, on {_some(outcome.nodes)}."
+    else:
+        yield f"Nothing new {span}."
+    if bare := outcome.nodes - outcome.with_hosts:
+        yield f"  node_exporter has no series for {_some(bare)}, so storage, CPUs and the network are unseen there."
+    if outcome.left_to_agents:
+        yield f"  On {_some(outcome.left_to_agents)}, it ends with the last hour before an agent reported."
+    if outcome.impossible:
+        yield f"  Values that no GPU can have, and that were dropped: {outcome.impossible:,}."
+    for warning in list(dict.fromkeys(fetcher.server.warnings))[:3]:
+        yield f"  The server warned: {warning}"
+
+
+def of_judging(snapshot: Snapshot, days: list[int]) -> Iterator[str]:
+    if not days:
+        return
+    with database.connect(snapshot) as connection:
+        query.define(connection, snapshot, TOTALS + STRANGERS)
+        [(gpu_hours, stalls)] = connection.execute(TOTALS, {"since": days[0], "until": days[-1] + DAY - 1}).fetchall()
+        strangers = {node for (node,) in connection.execute(STRANGERS).fetchall()}
+    if gpu_hours:
+        yield f"Booked {gpu_hours:,.1f} GPU-hours to jobs, with {stalls:,} stalls. See `stallscope report losses`."
+    else:
+        yield "No job is known to have held the imported GPUs. Load the jobs with `stallscope import-jobs`."
+    if strangers:
+        yield f"  No stored job ran on {_some(strangers)}. If the scheduler has other names, see --node-label."
+
+
+def _some(nodes: set[str]) -> str:
+    return folded if len(folded := hostlist.fold(sorted(nodes))) <= MOST_NAMES else f"{len(nodes):,} nodes"
+
+
+def _moment(second: int) -> str:
+    return f"{datetime.fromtimestamp(second, UTC):%F %H:%M}"
