@@ -51,12 +51,16 @@ class _Tokens(saved.Saved, frozen=True):
 
 def fetch(bucket: Bucket) -> Published | None:
     try:
-        content, version = bucket.objects().get(NAME)
-        return Published(manifest.decode(content, bucket.url), msgspec.json.decode(content, type=_Owned).owner, version)
+        return decode(*bucket.objects().get(NAME), bucket.url)
     except FileNotFoundError:
         return None
+
+
+def decode(content: bytes, version: str, url: str) -> Published:
+    try:
+        return Published(manifest.decode(content, url), msgspec.json.decode(content, type=_Owned).owner, version)
     except msgspec.ValidationError:
-        raise NotOwnerError(f"{bucket.url} holds a {NAME} that no correlator put there: choose another url") from None
+        raise NotOwnerError(f"{url} holds a {NAME} that no correlator put there: choose another url") from None
 
 
 class Lease:

@@ -9,11 +9,11 @@ from stallscope_correlator.store.origin import Bucket
 def publish_to_bucket(correlator: Correlator) -> AbstractAsyncContextManager[None]:
     if not isinstance(bucket := correlator.store.snapshot().manifest.origin, Bucket):
         return nullcontext()
-    from stallscope_correlator.bucket.upkeep import Upkeep
+    from stallscope_correlator.bucket.chores import Chores
 
-    upkeep = Upkeep(bucket, correlator.settings.bucket, correlator.store, correlator.now)
-    correlator.metrics.register(upkeep)
-    return upkeep.running()
+    chores = Chores(bucket, correlator.settings.bucket, correlator.store, correlator.now)
+    correlator.metrics.register(chores)
+    return chores.running()
 
 
 SERVICE = publish_to_bucket

@@ -95,7 +95,7 @@ def _substance(record: Record) -> bytes:
 
 def _parts_that_may_hold(change: Change, kind: type[Record], new: pl.DataFrame) -> list[Part]:
     anchors = new[kind.anchor].dt.epoch("s") if new.schema[kind.anchor] == TIME else new[kind.anchor]
-    parts = change.manifest.parts.of(kind.table)
+    parts = change.manifest.parts.of(kind.table, anchors.to_frame().min().item() or 0)
     return [part for part in parts if part.last == FOREVER or anchors.is_between(part.first, part.last).any()]
 
 

@@ -25,7 +25,7 @@ DAY = 86_400
 log = logging.getLogger(__name__)
 
 
-class Upkeep(Collector):
+class Chores(Collector):
     def __init__(self, bucket: Bucket, settings: BucketSettings, store: SharedStore, now: Callable[[], float]) -> None:
         self._settings = settings
         self._store = store
