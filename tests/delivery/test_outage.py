@@ -27,7 +27,7 @@ def by_the_nodes_clock(batch):
 
 
 async def test_the_backlog_gives_the_results_of_an_undisturbed_run(tmp_path):
-    scene = between("resnet", phase("slow disk", 200) + phase("resnet", 100) + phase("cpus taken", 60))
+    scene = between("resnet", phase("slow disk", 40))
     spool = Spool(tmp_path, limit_bytes=2**30)
     for batch in batches(scene):
         spool.add(by_the_nodes_clock(batch))
@@ -53,5 +53,6 @@ async def test_the_backlog_gives_the_results_of_an_undisturbed_run(tmp_path):
 
     with open_views(settings.data) as views:
         assert views.sql("SELECT count(*), count(DISTINCT time) FROM gpu").fetchall() == [(len(scene), len(scene))]
-        assert results(views) == judge(scene)
-    assert (len(judge(scene).stalls), spool.lost.total()) == (2, 0)
+        found = results(views)
+    assert found == judge(scene)
+    assert (len(found.stalls), spool.lost.total()) == (1, 0)

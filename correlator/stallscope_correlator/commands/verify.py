@@ -26,6 +26,7 @@ def verify_command(set_aside: bool, data: str | None, config: Path | None) -> No
     Example: stallscope verify --data /var/lib/stallscope
     """
     folder = load(config, "correlator", CorrelatorSettings, data=data).data
+    damage.check_is_local(folder)
     parts = damage.local_parts(Snapshot(folder, manifest.read(folder)))
     suspects = [part for part in parts if not damage.is_intact(folder, part)]
     listed = manifest.read(folder).paths()  # A running correlator may have replaced some meanwhile.

@@ -27,7 +27,7 @@ class Copied(NamedTuple):
 def copy(source: Path, target: Path, earlier: Path | None = None) -> Copied:
     """Files that an `earlier` copy holds intact become hard links to it. The manifest comes last."""
     for folder in filter(None, (source, earlier)):
-        manifest.read(folder)
+        damage.check_is_local(folder)
     _check_target(source, target)
     if not target.exists():
         target.mkdir(parents=True)

@@ -9,8 +9,9 @@ from pathlib import Path
 import polars as pl
 
 from stallscope_collector import disk
+from stallscope_collector.errors import UserError
 from stallscope_correlator.records.damage import DamagedFile
-from stallscope_correlator.store import records
+from stallscope_correlator.store import manifest, records
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.manifest import FOREVER, Part
 from stallscope_correlator.store.schemas import RESULTS
@@ -19,6 +20,11 @@ from stallscope_correlator.store.writer import Store
 FOLDER = "damaged"
 
 log = logging.getLogger(__name__)
+
+
+def check_is_local(folder: Path) -> None:
+    if manifest.read(folder).remote:
+        raise UserError("this works on a data directory, and not on a bucket")
 
 
 def is_intact(folder: Path, part: Part) -> bool:
@@ -55,11 +61,11 @@ def give_up(store: Store, absent: list[Part], now: int) -> None:
     lost = [part for part in absent if not _fetched_again(store, part)]
     noted = [_described(store.folder, part, now) for part in lost]
     with store.change() as change:
-        manifest = change.manifest
+        draft = change.manifest
         for part in lost:
-            manifest.parts.remove(part)
-            if part.table in RESULTS and part.last > manifest.raw_from:
-                manifest.unanalysed_from = min(part.first, manifest.unanalysed_from or FOREVER)
+            draft.parts.remove(part)
+            if part.table in RESULTS and part.last > draft.raw_from:
+                draft.unanalysed_from = min(part.first, draft.unanalysed_from or FOREVER)
         if noted:
             records.put(change, DamagedFile, noted)
     for each in noted:
