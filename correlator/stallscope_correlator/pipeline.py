@@ -14,6 +14,7 @@ from stallscope_correlator.attribution.runner import update_results, watermark
 from stallscope_correlator.history.folding import fold
 from stallscope_correlator.history.retention import Retention
 from stallscope_correlator.history.roll_up import roll_up
+from stallscope_correlator.ingest.backfill import Backfill
 from stallscope_correlator.ingest.flush import flush_log
 from stallscope_correlator.ingest.log import Log
 from stallscope_correlator.reanalysis import swap
@@ -58,8 +59,9 @@ class Pipeline:
         self.upkeep = Upkeep(store)
         self._patrol = Patrol(store, now)
         self._now = now
+        backfill = Backfill()
         self._stages: dict[str, Callable[[], None]] = {
-            "flush": lambda: flush_log(self.log, store),
+            "flush": lambda: flush_log(self.log, store, backfill),
             "inbox": lambda: inbox.collect(store),
             "reanalysis": lambda: swap.collect(store),
             "analysis": self._analyse,
