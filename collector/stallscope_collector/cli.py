@@ -16,6 +16,7 @@ from stallscope_collector.probes import Probes
 from stallscope_collector.record import record
 from stallscope_collector.service import Commands, config_option, insecure_option, run_until_stopped
 from stallscope_collector.settings import AgentSettings
+from stallscope_collector.workers import share_one_heap
 
 log = logging.getLogger(__name__)
 node_option = click.option("--node", help="This node's name.  [default: its host name]")
@@ -41,6 +42,7 @@ def run_command(config: Path | None, token_file: Path | None, ca_file: Path | No
 
     Example: stallscope-agent run --correlator https://head01:9750 --token-file token --ca-file ca.pem
     """
+    share_one_heap()
     settings = load(config, "agent", AgentSettings, **flags)
     filed = settings.security
     security = replace(filed, token_file=token_file or filed.token_file, ca_file=ca_file or filed.ca_file)

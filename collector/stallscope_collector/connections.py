@@ -11,7 +11,8 @@ from aiohttp.typedefs import Handler
 
 from stallscope_collector.tls import ServerTls
 
-FIRST_REQUEST_S = 10
+FIRST_REQUEST_S = 30
+"""Long enough for a whole fleet to shake hands at once."""
 NEXT_REQUEST_S = 120
 USER = web.RequestKey("user", str)
 """Set by whatever checks logins."""
@@ -24,8 +25,9 @@ Complain = Callable[[str | None, str | None, str], None]
 class _Connection:
     transport: asyncio.Transport
     deadline: float
+    owes_login: bool
+    """Without TLS none is expected, and browsers open connections that they never use."""
     user: str | None = None
-    has_asked: bool = False
 
     @property
     def is_gone(self) -> bool:
@@ -52,7 +54,7 @@ class Connections:
 
         def begin(transport: asyncio.Transport) -> None:
             self._make_room()
-            self._open[http] = _Connection(transport, self._now() + FIRST_REQUEST_S)
+            self._open[http] = _Connection(transport, self._now() + FIRST_REQUEST_S, owes_login=tls is not None)
             outer = ServerTls(asyncio.get_running_loop(), http, tls, None, server_side=True) if tls else http  # type: ignore[arg-type]
             transport.set_protocol(outer)
             outer.connection_made(transport)
@@ -64,17 +66,18 @@ class Connections:
         """The last middleware, which only admitted requests reach."""
         if connection := self._open.get(request.protocol):
             connection.deadline = self._now() + NEXT_REQUEST_S
-            connection.user, connection.has_asked = request.get(USER), True
+            connection.user, connection.owes_login = request.get(USER), False
         return await handler(request)
 
     def sweep(self) -> None:
         self._forget_gone()
         now = self._now()
         for key in [key for key, each in self._open.items() if each.deadline < now]:
-            is_idle = self._open[key].has_asked
-            self._close(key, None if is_idle else f"closed: no request was admitted within {FIRST_REQUEST_S} s")
+            complaint = f"closed: no request was admitted within {FIRST_REQUEST_S} s"
+            self._close(key, complaint if self._open[key].owes_login else None)
 
     def abort(self) -> None:
+        self._forget_gone()
         for key in list(self._open):
             self._close(key, None)
 

@@ -38,6 +38,7 @@ class Certificate:
 
     def _load(self) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.num_tickets = 0  # Clients keep their connections, and resume none.
         try:
             context.load_cert_chain(self.path, self._key, password="")  # Never prompt for one.
         except OSError as error:

@@ -71,7 +71,7 @@ async def test_a_slow_handshake_or_slow_headers_are_cut_short(server):
     await server.logged_in("/gpu01")
     assert [server.at(FIRST_REQUEST_S), server.at(FIRST_REQUEST_S + 1)] == [3, 1]
     await closed(*slow)
-    assert server.complaints == [(None, "127.0.0.1", "closed: no request was admitted within 10 s")] * 2
+    assert server.complaints == [(None, "127.0.0.1", "closed: no request was admitted within 30 s")] * 2
 
 
 async def test_a_user_that_stops_sending_or_reading_is_closed_later(server):

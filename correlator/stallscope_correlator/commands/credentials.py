@@ -126,7 +126,8 @@ def list_users(store: Credentials) -> None:
 
 def _show_tokens(store: Credentials, tokens: dict[str, str]) -> None:
     if tokens:
-        click.echo(f"Made a token for {hostlist.fold(tokens)} in {store.token_file('NAME')}. Give each only its own.")
+        path = store.token_file("NAME" if len(tokens) > 1 else next(iter(tokens)))
+        click.echo(f"Made a token for {'each of ' * (len(tokens) > 1)}{hostlist.fold(tokens)} in {path}.")
 
 
 def _certify(store: Credentials, names: list[str]) -> None:

@@ -41,6 +41,8 @@ class CorrelatorSettings(msgspec.Struct, frozen=True):
     security: SecuritySettings = SecuritySettings()
 
     def __post_init__(self) -> None:
+        if self.data.parts[:1] == ("s3:",):
+            raise ValueError("`data` must be a local directory. The bucket goes in `url` under [correlator.bucket]")
         try:
             hostlist.expand(self.hosts)
         except UserError as error:
