@@ -57,13 +57,14 @@ class Dask:
 
     @contextmanager
     def frozen(self, *names):
-        for name in names:
-            self.processes[name].send_signal(signal.SIGSTOP)
+        processes = [self.processes[name] for name in names]
+        for process in processes:
+            process.send_signal(signal.SIGSTOP)
         try:
             yield
         finally:
-            for name in names:
-                self.processes[name].send_signal(signal.SIGCONT)
+            for process in processes:
+                process.send_signal(signal.SIGCONT)
 
     def _start(self, name, program, *options):
         command = [sys.executable, "-m", f"distributed.cli.{program}", *options, *LOOPBACK, *self._tls]

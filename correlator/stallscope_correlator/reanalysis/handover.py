@@ -1,4 +1,4 @@
-"""How the command gets its results published, whether or not a correlator is running."""
+"""How the command sees the store and gets its results into it, whether or not a correlator is running."""
 
 import time
 from contextlib import suppress
@@ -11,9 +11,26 @@ from stallscope_collector.errors import UserError
 from stallscope_correlator.attribution.analysis import Analysis
 from stallscope_correlator.attribution.runner import update_results
 from stallscope_correlator.reanalysis.swap import OFFERED, REFUSED, Swap, collect
+from stallscope_correlator.store import manifest, staging
+from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.writer import open_store
 
 PATIENCE_S = 600
+BUCKET_PATIENCE_S = 60
+
+
+def published(folder: Path) -> Snapshot:
+    return staging.portable(Snapshot(folder, manifest.read(folder)))
+
+
+def caught_up(folder: Path) -> Snapshot:
+    """A topology that was corrected a moment ago may not be in the bucket yet."""
+    changes, give_up = manifest.read(folder).changes, time.monotonic() + BUCKET_PATIENCE_S
+    while (snapshot := published(folder)).manifest.changes < changes:
+        if time.monotonic() > give_up:
+            raise UserError(f"the bucket lacks the latest changes to {folder}. Only a running correlator uploads them")
+        time.sleep(1)
+    return snapshot
 
 
 def offer(folder: Path, swap: Swap, startup_grace_s: int) -> bool:

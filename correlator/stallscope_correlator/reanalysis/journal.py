@@ -54,8 +54,13 @@ def resumed(area: Area, snapshot: Snapshot, startup_grace_s: int) -> Journal:
             journal.basis = earlier.basis
             journal.pieces = [piece for piece in earlier.pieces if piece.order.last <= earlier.terms_until]
     if not journal.pieces:
-        area.clear()
+        discard(area)
     return journal
+
+
+def discard(area: Area) -> None:
+    area.put(NAME, b"")  # First, so that a kill leaves no journal of files that are gone.
+    area.clear()
 
 
 def _terms(snapshot: Snapshot, startup_grace_s: int, until: int) -> str:

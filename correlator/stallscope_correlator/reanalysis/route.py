@@ -94,6 +94,8 @@ class Route:
 
 def check_range(snapshot: Snapshot, since: int, until: int) -> None:
     manifest = snapshot.manifest
+    if manifest.remote:
+        raise UserError("only its correlator writes to a bucket: give that correlator's own data directory")
     if not (manifest.states and snapshot.has("gpu_holder")):
         raise UserError(f"{snapshot.folder} holds no raw rows that have been analysed")
     first, last = _first_look(manifest), max(manifest.latest.values())

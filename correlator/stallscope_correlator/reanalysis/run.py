@@ -11,7 +11,7 @@ from typing import NamedTuple
 from stallscope_collector import disk
 from stallscope_collector.errors import UserError
 from stallscope_correlator.reanalysis import handover, swap
-from stallscope_correlator.reanalysis.journal import resumed, undisturbed_until
+from stallscope_correlator.reanalysis.journal import discard, resumed, undisturbed_until
 from stallscope_correlator.reanalysis.piece import Piece, analyse
 from stallscope_correlator.reanalysis.route import Route, Standing, check_range, check_undamaged, shown
 from stallscope_correlator.reanalysis.states import Order, States
@@ -47,7 +47,7 @@ def reanalyse(folder: Path, since: int, until: int, startup_grace_s: int, worker
 class _Reanalysis:
     def __init__(self, folder: Path, since: int, until: int, startup_grace_s: int) -> None:
         self._folder, self._since, self._until, self._startup_grace_s = folder, since, until, startup_grace_s
-        self._snapshot = self._published()
+        self._snapshot = handover.caught_up(folder)
         self._area = staging.Area(self._snapshot, "reanalysis")
         self._states = States(self._area)
         self._journal = resumed(self._area, self._snapshot, startup_grace_s)
@@ -58,7 +58,7 @@ class _Reanalysis:
             standing = self._complete(workers, watch)
             prepared = swap.prepare(self._snapshot, self._area, self._journal.basis, standing)
             if handover.offer(self._folder, prepared, self._startup_grace_s):
-                self._area.clear()
+                discard(self._area)
                 return standing
             time.sleep(1)  # A bucket is a moment behind.
         raise UserError("the correlator did not take the results; see its log. Run this again to carry on")
@@ -66,7 +66,7 @@ class _Reanalysis:
     def _complete(self, workers: Workers, watch: Watcher) -> Standing:
         running: dict[Future[Piece], _Running] = {}
         while True:
-            self._snapshot = self._published()
+            self._snapshot = handover.published(self._folder)
             self._journal.keep_up_with(self._snapshot.manifest)
             for outcome in [each for each in running if each.done()]:
                 self._note(outcome, running.pop(outcome))
@@ -97,6 +97,3 @@ class _Reanalysis:
         if piece.order.last <= undisturbed_until(task.basis, self._snapshot.manifest):
             self._journal.pieces.append(piece)
             self._journal.save(self._area)
-
-    def _published(self) -> Snapshot:
-        return staging.portable(Snapshot(self._folder, manifest.read(self._folder)))

@@ -17,6 +17,7 @@ from stallscope_correlator.reports.terminal import COLOURS, duration, gpu_time, 
 from stallscope_correlator.store.database import Connection
 
 NOT_LOST = ("working", "startup", "unmeasured")
+IMPORTED = "Judged from one-minute means in Prometheus. Shorter stalls, and what its processes did, were not measured."
 MOST_STALLS = 12
 MOST_NAMES = 8
 LONGEST_HOST_LIST = 60
@@ -26,14 +27,15 @@ INDENT = " " * len("00:00:00  ")
 
 def explain(views: Connection, attempt: Attempt, width: int, others: Sequence[Attempt] = ()) -> RenderableType:
     found = results.results(views, attempt)
-    [(nodes, first, last)] = views.execute(
+    [(nodes, first, last, finest_s, imported)] = views.execute(
         f"""SELECT
             (SELECT list(DISTINCT node ORDER BY node) FILTER (node IS NOT NULL) FROM (
                 SELECT node FROM stored.ledger WHERE {IS_THE_ATTEMPT}
                 UNION SELECT node FROM grants WHERE {IS_THE_ATTEMPT}
             )),
-            epoch(min(time)), epoch(max(time)) + 1
-        FROM timeline WHERE {IS_THE_ATTEMPT}""",
+            epoch(min(time)), max(epoch(time) + seconds), max(seconds),
+            EXISTS (FROM stored.ledger_hours WHERE settled < 0 AND {IS_THE_ATTEMPT})
+        FROM ({timeline.MOMENTS})""",
         attempt.key,
     ).fetchall()
     title = (
@@ -45,7 +47,7 @@ def explain(views: Connection, attempt: Attempt, width: int, others: Sequence[At
     if first is None:
         first, last = attempt.since, attempt.until
     else:
-        chart = [timeline.draw(views, attempt, int(first), int(last), width), ""]
+        chart = [timeline.draw(views, attempt, int(first), int(last), width, finest_s), ""]
     if first is not None and last is not None:
         title += f", {_moment(first):%Y-%m-%d %H:%M:%S} to {_clock(last, first)} UTC ({duration(last - first)})"
     heading = [text(title, "bold"), *_record(attempt, others)]
@@ -56,6 +58,7 @@ def explain(views: Connection, attempt: Attempt, width: int, others: Sequence[At
         *_stalls(found.stalls, first),
         _ledger(found.gpu_seconds),
         *_blind_spots(found),
+        *(["", Text(IMPORTED, "dim")] if imported else []),
     ]
     return Group(*heading, _verdict(found.gpu_seconds), "", *details)
 

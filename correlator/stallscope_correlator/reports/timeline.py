@@ -17,6 +17,11 @@ AXIS = ("normal ┤", "       │", "       │", "     0 ┤")
 MARGIN = " " * len(AXIS[0])
 WIDEST = 110
 LABEL_EVERY = 18
+# Seconds, or minutes for a job that has none: one that was imported, or has outlived its raw rows.
+MOMENTS = f"""
+    WITH fine AS (SELECT time, state, progress, 1 AS seconds FROM timeline WHERE {IS_THE_ATTEMPT})
+    FROM fine UNION ALL
+    SELECT time, state, progress, 60 FROM stored.timeline_minutes WHERE {IS_THE_ATTEMPT} AND NOT EXISTS (FROM fine)"""
 
 
 class Cell(NamedTuple):
@@ -24,13 +29,13 @@ class Cell(NamedTuple):
     progress: float = 0
 
 
-def draw(views: Connection, attempt: Attempt, first: int, last: int, width: int) -> Text:
-    step = math.ceil((last - first) / max(10, min(width, WIDEST) - len(MARGIN)))
+def draw(views: Connection, attempt: Attempt, first: int, last: int, width: int, finest_s: int = 1) -> Text:
+    step = math.ceil((last - first) / max(10, min(width, WIDEST) - len(MARGIN)) / finest_s) * finest_s
     rows = views.execute(
         f"""SELECT (epoch(time)::BIGINT - $first) // $step AS cell, mode(state ORDER BY time),
             -- A job's first seconds of work are what its normal is taken from.
             avg(coalesce(progress, (state = 'working')::INT))
-        FROM timeline WHERE {IS_THE_ATTEMPT} GROUP BY cell""",
+        FROM ({MOMENTS}) GROUP BY cell""",
         attempt.key | {"first": first, "step": step},
     ).fetchall()
     measured = {index: Cell(state, progress) for index, state, progress in rows}

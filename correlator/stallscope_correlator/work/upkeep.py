@@ -7,7 +7,6 @@ import logging
 import math
 import threading
 import time
-import uuid
 import zlib
 from collections import Counter, deque
 from collections.abc import Iterator
@@ -133,7 +132,9 @@ class Upkeep(Collector):
                 if self._due.is_set() and not self._fetched:
                     self._due.clear()
                     shares = tidying.shares(staging.portable(self._store.snapshot()))
-                    running |= {table: _start(workers, shares[table]) for table in shares if table not in running}
+                    running |= {
+                        table: _start(workers, table, shares[table]) for table in shares if table not in running
+                    }
         finally:
             self._trusted_until = -math.inf
 
@@ -146,6 +147,6 @@ class Upkeep(Collector):
             task.area.clear()
 
 
-def _start(workers: Workers, share: Snapshot) -> _Running:
-    area = staging.Area(share, f"upkeep-{uuid.uuid4().hex}")
+def _start(workers: Workers, table: str, share: Snapshot) -> _Running:
+    area = staging.Area(share, f"upkeep-{table}")  # So what a failed task leaves goes with the next one's files.
     return _Running(workers.submit(partial(tidying.tidy, share, area)), area, time.monotonic())

@@ -1,5 +1,6 @@
 """With a real scheduler and two worker processes, over mutual TLS. The last tests break the cluster."""
 
+import itertools
 import shutil
 
 import msgspec
@@ -91,8 +92,8 @@ def test_a_topology_that_came_late_names_the_switch_though_a_worker_dies(dask, t
             for kind in kinds:
                 records.put(change, kind, [each for each in records_of(plan, plan.duration_s) if type(each) is kind])
 
-    def kill(standing, _):
-        if standing.chain and standing.orders and "worker1" in dask.processes:
+    def kill_once_it_has_a_piece(*_):
+        if next(looks) == 1:
             dask.kill("worker1")
 
     tell(known, *{type(each) for each in records_of(plan, plan.duration_s)} - {Wiring, SharedPart})
@@ -105,8 +106,9 @@ def test_a_topology_that_came_late_names_the_switch_though_a_worker_dies(dask, t
     blamed = {"parts": "SELECT part_kind FROM stalls WHERE cause = 'network'"}
     assert results(late, blamed) != results(known, blamed) == {"parts": [("leaf",)]}
 
-    with open_workers(dask.settings) as workers:
-        reanalyse(late, plan.began, plan.began + plan.duration_s, 600, workers, kill)
+    looks = itertools.count()
+    with open_workers(dask.settings) as workers, dask.frozen("worker1"):
+        reanalyse(late, plan.began, plan.began + plan.duration_s, 600, workers, kill_once_it_has_a_piece)
     assert "worker1" not in dask.processes
     assert results(late) == results(known)
 

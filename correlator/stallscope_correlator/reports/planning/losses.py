@@ -15,7 +15,9 @@ class Losses(Report):
     place = 3
     groupings = ("cause", "team", "user", "partition", "gpu_model", "cluster", "node", "job", "period")
     usually_by = ("cause",)
-    needs = "GPU time that agents measured and found lost. Imported jobs are allocated but not measured"
+    needs = (
+        "GPU time that was measured and found lost. Imported jobs are not measured until `import-prometheus` has run"
+    )
     judged = True
     definitions = (
         "Each gain is an upper bound: the next bottleneck may lie just behind this one.",
