@@ -9,25 +9,26 @@ from stallscope_collector.errors import UserError
 from stallscope_collector.machine.live import LiveMachine
 from stallscope_collector.service import config_option, insecure_option, run_until_stopped
 from stallscope_collector.settings import AgentSettings
+from stallscope_correlator.commands._security import credentials_option, secured_settings
 from stallscope_correlator.commands._shared import data_option, listen_option
 from stallscope_correlator.server import serving
-from stallscope_correlator.settings import CorrelatorSettings
 
 
 @click.command("up")
 @config_option
 @data_option
 @listen_option
+@credentials_option
 @insecure_option
-def up_command(config: Path | None, **flags: object) -> None:
+def up_command(config: Path | None, credentials: Path | None, **flags: object) -> None:
     """Run a correlator and an agent for this machine together.
 
     Example: stallscope up
     """
-    settings = load(config, "correlator", CorrelatorSettings, **flags)
+    settings = secured_settings(config, credentials, **flags)
     is_secured = bool(settings.security.users or settings.security.tls_files)
     if settings.security.users and not load(config, "agent", AgentSettings).security.token_file:
-        raise UserError("with credentials, the agent needs `correlator` under [agent], and `token_file` in `security`")
+        raise UserError("with credentials, the agent needs [agent] `correlator` and [agent.security] `token_file`")
 
     async def up() -> None:
         async with serving(settings) as address:
