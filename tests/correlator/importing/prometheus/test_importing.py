@@ -84,7 +84,9 @@ def test_reports_add_up_to_the_schedulers_hours(site):
 def test_a_verdict_names_the_part_the_resolution_and_what_was_missing(site):
     shown = " ".join(site.run("explain", "hot").split())
     assert "GPU 1 on hot is slowed by heat: 50% lost for 20" in shown
-    assert "from one-minute means in Prometheus" in shown
+    assert "from one-minute means in Prometheus: nothing under three minutes shows" in shown
+    assert "Judged from one-minute means" in shown
+    assert "─thermal─" in shown
     assert site.rows("SELECT part, evidence[2][:6] FROM stalls WHERE job = 'fallen'") == [("GPU-fallen-1", "Xid 79")]
     assert "not measured: gpu_activity, clock_reasons, pressure, tcp, rdma" in shown
 
