@@ -33,6 +33,7 @@ NULL = -(2**63)
 CELL_BYTES = 8
 
 Label = Annotated[str, msgspec.Meta(max_length=LONGEST_LABEL)]
+UnixSeconds = Annotated[int, msgspec.Meta(ge=PLAUSIBLE_TIMES.start, lt=PLAUSIBLE_TIMES.stop)]
 # A list states its length first, so one that is too long is refused before any memory is spent on it.
 _ROWS, _NAMES = msgspec.Meta(max_length=MOST_ROWS), msgspec.Meta(max_length=MOST_NAMES)
 _Unread = Annotated[list[msgspec.Raw], _ROWS]
@@ -55,7 +56,7 @@ class Stamped(NamedTuple):
 class Block(msgspec.Struct, forbid_unknown_fields=True):
     """The rows of one table."""
 
-    times: Annotated[list[int], _ROWS]
+    times: Annotated[list[UnixSeconds], _ROWS]
     labels: Annotated[dict[str, Annotated[list[Label | None], _ROWS]], _NAMES]
     measures: Annotated[list[str], _NAMES]
     cells: bytes
@@ -169,8 +170,10 @@ def _check_columns(table: str, labels: tuple[str, ...], measures: tuple[str, ...
 
 
 def _check_shape(table: str, block: Block) -> None:
-    rows, times = len(block.times), sorted(block.times)  # Quicker than min and max, as they come in order.
-    if not rows or times[0] not in PLAUSIBLE_TIMES or times[-1] not in PLAUSIBLE_TIMES:
-        raise MalformedBatchError(f"table {table}: needs at least one row, and times in Unix seconds")
-    if len(block.cells) != rows * len(block.measures) * CELL_BYTES or {*map(len, block.labels.values())} - {rows}:
+    if not (rows := len(block.times)):
+        raise MalformedBatchError(f"table {table}: needs at least one row")
+    fits = len(block.cells) == rows * len(block.measures) * CELL_BYTES
+    for values in block.labels.values():
+        fits &= len(values) == rows
+    if not fits:
         raise MalformedBatchError(f"table {table}: not every column has {rows} rows")

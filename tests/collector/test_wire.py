@@ -58,7 +58,7 @@ MALFORMED = {
     "line break in a column": (body(measures=["a\nb"]), "matching regex"),
     "unknown field": (body(top={"extra": 1}), "extra"),
     "no rows": (body(times=[]), "at least one row"),
-    "milliseconds": (body(times=[18 * 10**11]), "Unix seconds"),
+    "milliseconds": (body(times=[18 * 10**11]), r"<= 4294967295 - at .*\.times"),
     "column twice": (body(measures=["power_w"] * 2, cells=bytes(16)), "named twice"),
     "short cells": (body(cells=bytes(7)), "not every column"),
     "short labels": (body(labels={"gpu": []}), "not every column"),

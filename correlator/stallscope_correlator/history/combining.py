@@ -1,5 +1,7 @@
 """The arithmetic of roll-ups. A raw row is a roll-up of one sample, so there is one way to combine rows."""
 
+from functools import cache
+
 import polars as pl
 
 from stallscope_collector.tables import TABLES
@@ -19,39 +21,61 @@ def as_samples(table: str, raw: pl.LazyFrame) -> pl.LazyFrame:
 
 def steady(table: str, rows: pl.LazyFrame) -> pl.LazyFrame:
     """Add the extremes that rows lack, as if each value had held throughout `covered_ms`."""
-    given = rows.collect_schema()
+    return rows.select(_completed(table, frozenset(rows.collect_schema())))
 
-    def value(summary: Summary) -> pl.Expr:
-        source = pl.col(summary.source)
-        return (source * 1000.0 / pl.col("covered_ms") if summary.rule == "peak_rate" else source).alias(summary.name)
 
-    rows = rows.with_columns(value(each) for each in summaries(table) if each.name not in given)
-    return rows.select(pl.col(name).cast(dtype) for name, dtype in ROLL_UPS[f"{table}_minutes"].items())
+def raw_by_minute(table: str, raw: pl.LazyFrame) -> pl.DataFrame:
+    """Where each raw row stands for as long as any other, a plain mean is right, and far cheaper."""
+    if TABLES[table].every_s or is_polled(table):
+        return _combined(table, as_samples(table, raw), weight=None, covered=_minute_covered(table))
+    return by_minute(table, as_samples(table, raw))
 
 
 def by_minute(table: str, rows: pl.LazyFrame) -> pl.DataFrame:
-    if is_polled(table):
-        return _combined(table, rows, weight=pl.col("samples"), covered=pl.col("covered_ms").max())
-    return _combined(table, rows, weight=pl.col("covered_ms"), covered=pl.col("covered_ms").sum())
+    return _combined(table, rows, "samples" if is_polled(table) else "covered_ms", _minute_covered(table))
 
 
 def by_hour(table: str, rows: pl.LazyFrame) -> pl.DataFrame:
     hourly = rows.with_columns(pl.col("time").dt.truncate("1h"))
-    return _combined(table, hourly, weight=pl.col("covered_ms"), covered=pl.col("covered_ms").sum())
+    return _combined(table, hourly, weight="covered_ms", covered=pl.col("covered_ms").sum())
 
 
-def _combined(table: str, rows: pl.LazyFrame, weight: pl.Expr, covered: pl.Expr) -> pl.DataFrame:
+def _minute_covered(table: str) -> pl.Expr:
+    return pl.col("covered_ms").max() if is_polled(table) else pl.col("covered_ms").sum()
+
+
+def _combined(table: str, rows: pl.LazyFrame, weight: str | None, covered: pl.Expr) -> pl.DataFrame:
     identity = ["node", *(each.name for each in summaries(table) if each.rule == "identity"), "time"]
-    values = [_value(table, each, weight).alias(each.name) for each in summaries(table) if each.rule != "identity"]
-    combined = rows.group_by(identity).agg(*values, pl.col("samples").sum(), covered).sort(identity)
-    return combined.select(pl.col(name).cast(dtype) for name, dtype in ROLL_UPS[f"{table}_minutes"].items()).collect()
+    combined = rows.group_by(identity).agg(*_values(table, weight), pl.col("samples").sum(), covered)
+    return combined.select(*ROLL_UPS[f"{table}_minutes"]).collect().sort(identity)
 
 
-def _value(table: str, summary: Summary, weight: pl.Expr) -> pl.Expr:
+@cache  # Building expressions costs more than running them on a small cluster.
+def _completed(table: str, given: frozenset[str]) -> list[pl.Expr]:
+    def value(summary: Summary) -> pl.Expr:
+        source = pl.col(summary.source)
+        return source * 1000.0 / pl.col("covered_ms") if summary.rule == "peak_rate" else source
+
+    made = {each.name: value(each) for each in summaries(table) if each.name not in given}
+    return [
+        made.get(name, pl.col(name)).cast(dtype).alias(name) for name, dtype in ROLL_UPS[f"{table}_minutes"].items()
+    ]
+
+
+@cache
+def _values(table: str, weight: str | None) -> list[pl.Expr]:
+    combined = (each for each in summaries(table) if each.rule != "identity")
+    return [_value(table, each, weight).cast(each.dtype).alias(each.name) for each in combined]
+
+
+def _value(table: str, summary: Summary, weight: str | None) -> pl.Expr:
     column = pl.col(summary.name)
     match summary.rule:
+        case "mean" if weight:
+            total, weights = column.cast(pl.Float64) * pl.col(weight), column.is_not_null() * pl.col(weight)
+            return (total.sum() / weights.sum()).fill_nan(None)
         case "mean":
-            return ((column.cast(pl.Float64) * weight).sum() / (column.is_not_null() * weight).sum()).fill_nan(None)
+            return column.cast(pl.Float64).mean()
         case "sum":
             return pl.when(column.count() > 0).then(column.sum())
         case "min":

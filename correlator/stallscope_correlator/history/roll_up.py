@@ -5,13 +5,14 @@ No raw row is read twice, so one that comes late is counted rightly even if thos
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cache
 
 import msgspec
 import polars as pl
 
 from stallscope_correlator.history import combining, sightings
 from stallscope_correlator.store.manifest import Part
-from stallscope_correlator.store.schemas import SCHEMAS, conform, time_span
+from stallscope_correlator.store.schemas import SCHEMAS, conform
 from stallscope_correlator.store.summaries import MINUTE_MS, SUMMARISED
 from stallscope_correlator.store.writer import Change, Store
 
@@ -30,11 +31,10 @@ def roll_up(store: Store) -> bool:
             rows += part.rows
     with store.change() as change:
         for table, parts in taken.items():
-            raw = _scan(change, table, parts)
-            _add(change, table, combining.as_samples(table, raw))
+            raw = _joined(table, (change.take_part(part).lazy() for part in parts))  # This checks their checksums.
+            _add(change, table, combining.raw_by_minute(table, raw))
             sightings.note(change, table, raw.with_columns(first_time="time"))
             for part in parts:
-                change.manifest.parts.remove(part)
                 change.manifest.parts.append(msgspec.structs.replace(part, stage="rolled_up"))
     return sum(map(len, taken.values())) < len(waiting)
 
@@ -48,14 +48,13 @@ def add_minutes(change: Change, table: str, rows: pl.DataFrame) -> None:
     wanted = {*SCHEMAS[table], *rows.columns, *defaults}
     whole = conform(f"{table}_minutes", rows).select(name for name in SCHEMAS[f"{table}_minutes"] if name in wanted)
     minutes = combining.steady(table, whole.lazy().with_columns(pl.col(n).fill_null(v) for n, v in defaults.items()))
-    _add(change, table, minutes)
+    _add(change, table, combining.by_minute(table, minutes))
     first, last = (pl.col("time") + pl.duration(seconds=seconds) for seconds in (1, 60))
     sightings.note(change, table, minutes.with_columns(first_time=first, time=last))
 
 
-def _add(change: Change, table: str, samples: pl.LazyFrame) -> None:
+def _add(change: Change, table: str, new: pl.DataFrame) -> None:
     minutes, hours = f"{table}_minutes", f"{table}_hours"
-    new = combining.by_minute(table, samples)
     if new.is_empty():
         return
     earlier = _take(change, minutes, new)
@@ -66,7 +65,7 @@ def _add(change: Change, table: str, samples: pl.LazyFrame) -> None:
     thinned = hour.dt.epoch("s") < change.manifest.minutes_from
     touched = new.select(hour, "node").unique()
     replaced = _take(change, hours, touched)
-    others = _scan(change, minutes, _reaching(change, minutes, touched, length_s=3600))
+    others = _joined(minutes, map(change.scan, _reaching(change, minutes, touched, length_s=3600)))
     others = others.join(touched.lazy(), left_on=[hour, "node"], right_on=SLOT, how="semi")
     whole = [others.filter(~thinned), merged.lazy().filter(~thinned)]
     added = [replaced.lazy().filter(thinned), new.lazy().filter(thinned)]
@@ -76,7 +75,7 @@ def _add(change: Change, table: str, samples: pl.LazyFrame) -> None:
 
 def _take(change: Change, table: str, like: pl.DataFrame) -> pl.DataFrame:
     """Remove and return the stored rows that share a time and a node with any of these."""
-    slots, taken = like.select(SLOT).unique(), [pl.DataFrame(schema=SCHEMAS[table])]
+    slots, taken = like.select(SLOT).unique(), [_nothing(table)]
     for part in _reaching(change, table, slots, length_s=1):
         if not change.scan(part).select(SLOT).join(slots.lazy(), SLOT, how="semi").collect().is_empty():
             rows = change.take_part(part)
@@ -93,11 +92,15 @@ def _write(change: Change, table: str, rows: pl.DataFrame) -> None:
 
 
 def _reaching(change: Change, table: str, slots: pl.DataFrame, length_s: int) -> list[Part]:
-    starts = slots["time"].unique().dt.epoch("s")
-    first, last = slots.select(time_span()).row(0)
-    near = change.manifest.parts.of(table, first, last + length_s - 1)
-    return [part for part in near if starts.is_between(part.first - length_s + 1, part.last).any()]
+    starts = slots["time"].unique().dt.epoch("s").to_list()
+    near = change.manifest.parts.of(table, min(starts), max(starts) + length_s - 1)
+    return [part for part in near if any(part.first - length_s < start <= part.last for start in starts)]
 
 
-def _scan(change: Change, table: str, parts: Iterable[Part]) -> pl.LazyFrame:
-    return pl.concat([pl.LazyFrame(schema=SCHEMAS[table]), *map(change.scan, parts)], how="diagonal")
+def _joined(table: str, frames: Iterable[pl.LazyFrame]) -> pl.LazyFrame:
+    return pl.concat([_nothing(table).lazy(), *frames], how="diagonal")
+
+
+@cache
+def _nothing(table: str) -> pl.DataFrame:
+    return pl.DataFrame(schema=SCHEMAS[table])

@@ -1,6 +1,7 @@
 """Whether a batch is taken now, later or never. See docs/ingest.md."""
 
 import math
+from functools import lru_cache
 from http import HTTPStatus
 
 from aiohttp import web
@@ -11,11 +12,14 @@ from stallscope_correlator.ingest.backfill import LATE_S
 from stallscope_correlator.ingest.namesakes import Namesakes
 from stallscope_correlator.security.access import login_name, why_forbidden
 from stallscope_correlator.security.user import short_name
-from stallscope_correlator.settings.ingest import IngestSettings
+from stallscope_correlator.settings.ingest import MOST_NODES_EVER, IngestSettings
 
 FURTHEST_AHEAD_S = 3600
 MOST_GPUS = 256
 RETRY_S = 5
+
+_rate_payer = lru_cache(MOST_NODES_EVER)(short_name)
+"""A login may put any domain after its name."""
 
 
 class RefusalError(Exception):
@@ -36,7 +40,7 @@ class Admission:
         batch = self._decoded(request, body)
         if reason := why_forbidden(request, batch):
             raise RefusalError(HTTPStatus.FORBIDDEN, reason)
-        self._spend(short_name(batch.node), wire.unpacked_size(body))
+        self._spend(_rate_payer(batch.node), wire.unpacked_size(body))
         if not self._places.take(batch.node):
             reason = f"{self._settings.most_nodes} nodes are reporting, which is most_nodes in [correlator.ingest]"
             raise RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, reason, retry_s=60)

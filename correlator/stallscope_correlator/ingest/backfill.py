@@ -26,5 +26,5 @@ class Backfill:
 
 
 def can_wait_before(manifest: Manifest) -> int:
-    """Batches that end before this time are late, and it is costly to go back to them."""
+    """Batches that begin before this time are late, and it is costly to go back to them."""
     return (manifest.analysed_until or 0) - max(LATE_S, CHEAP_NODE_SECONDS // max(len(manifest.latest), 1))

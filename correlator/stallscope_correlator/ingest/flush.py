@@ -38,7 +38,7 @@ def store_batches(change: Change, batches: Iterable[wire.Batch], late_before: in
         if batch.tables and repeats.note_if_new(manifest.stored_batches, batch):
             times = set[int]().union(*(block.times for block in batch.tables.values()))
             manifest.latest[batch.node] = max(manifest.latest.get(batch.node, 0), *times)
-            (late if max(times) < late_before else live).add(batch, min(times))
+            (late if min(times) < late_before else live).add(batch, min(times))
     if live.write():
         manifest.unanalysed_from = min(live.first, manifest.unanalysed_from or FOREVER)
     if late.write():

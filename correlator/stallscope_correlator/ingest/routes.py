@@ -69,7 +69,7 @@ async def _body(request: web.Request) -> bytes:
         raise RefusalError(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, reason)
     body = bytearray()
     try:
-        async with asyncio.timeout(BODY_WITHIN_S):
+        async with asyncio.timeout(None if request.content.is_eof() else BODY_WITHIN_S):  # Timers are costly.
             while max(len(body), request.content_length or 0) <= wire.LARGEST_BODY:
                 if request.content.at_eof():
                     return bytes(body)

@@ -11,7 +11,7 @@ from stallscope_correlator.simulation.cluster import NODES_PER_RACK
 from stallscope_correlator.simulation.plan import BEGAN
 from tests.support.alerts import store_records
 
-__all__ = ["batches", "bodies", "plan", "store_records"]
+__all__ = ["batches", "bodies", "of_the_nodes", "plan", "store_records"]
 
 SIZES = 32, 8, 8, 4, 4, 2, 2, 1, 1, 1, 1
 """Nodes in each job, over and over until the fleet is full."""
@@ -33,11 +33,15 @@ def plan(nodes, seconds, began=BEGAN, faults=()):
     return replace(scenario.draw(family, seed=1), began=began)
 
 
-def batches(fleet):
-    """The end of each period, and one batch for each node. Nothing is polled out of band."""
-    for sequence, frames in enumerate(output.telemetry(fleet, BATCH_S)):
-        sent = output.batches(frames, BOOT, sequence)
-        yield fleet.began + (sequence + 1) * BATCH_S, [b for b in sent if b.node != fleet.cluster.management_host]
+def batches(fleet, period_s=BATCH_S):
+    """The end of each period, and one batch for each node."""
+    for sequence, frames in enumerate(output.telemetry(fleet, period_s)):
+        yield fleet.began + (sequence + 1) * period_s, of_the_nodes(fleet, output.batches(frames, BOOT, sequence))
+
+
+def of_the_nodes(fleet, sent):
+    """Nothing is polled out of band."""
+    return [batch for batch in sent if batch.node != fleet.cluster.management_host]
 
 
 def bodies(fleet):

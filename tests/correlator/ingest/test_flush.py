@@ -80,7 +80,7 @@ def test_a_batch_that_a_later_release_acknowledged_is_kept_and_holds_up_no_other
         log.append([later := b"SSB\x02 of a later release", wire.encode(numbered(0))])
         flush_log(log, store)
     assert stored(tmp_path, [], "SELECT count(*) FROM tcp") == [(1,)]
-    assert (list(Log(tmp_path / "damaged", 0).read(1))[0], log.damaged_bytes) == (later, len(later))
+    assert (next(Log(tmp_path / "damaged", 0).read(1)), log.damaged_bytes) == (later, len(later))
 
 
 @pytest.fixture

@@ -1,0 +1,63 @@
+"""Sends as agents do: each node on its own connection, and all of them just after every fifth second."""
+
+import asyncio
+import time
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import NamedTuple
+
+import aiohttp
+import numpy as np
+
+from stallscope_collector.batcher import BATCH_S
+
+AFTER_THE_TICK_S = 0.1
+
+
+class Cost(NamedTuple):
+    cores: float
+    peak_mb: float
+    median_s: float
+    p99_s: float
+    """From when a batch was due to its acknowledgement."""
+
+
+@asynccontextmanager
+async def connected(server, names):
+    """Give a function that sends one body for each node, and returns when each was acknowledged."""
+
+    async def post(session, body):
+        async with session.post(server.url + server.write_path, data=body) as reply:
+            await reply.read()
+        return time.time()
+
+    async with AsyncExitStack() as stack:
+        sessions = []
+        for name in names:  # Agents are not all started in the same instant, and stay connected.
+            connector = aiohttp.TCPConnector(ssl=server.tls or True, keepalive_timeout=600)
+            session = aiohttp.ClientSession(connector=connector, headers=server.headers(name), raise_for_status=True)
+            sessions.append(await stack.enter_async_context(session))
+            await (await session.get(server.url + server.greeting_path)).read()
+        yield lambda bodies: asyncio.gather(*(post(*pair) for pair in zip(sessions, bodies, strict=True)))
+
+
+def next_period(after_s=0):
+    return int(time.time() + after_s) // BATCH_S * BATCH_S + BATCH_S
+
+
+async def paced(server, names, rounds, began, warm_up):
+    """The cost of the rounds after the first `warm_up`."""
+    due, delays, marks = began + AFTER_THE_TICK_S, [], []
+
+    async def mark_next_period():
+        await asyncio.sleep(due + BATCH_S - time.time())
+        marks.append(server.cpu_s())
+
+    async with connected(server, names) as send:
+        for bodies in rounds:
+            await mark_next_period()
+            due += BATCH_S
+            delays.append(np.array(await send(bodies)) - due)
+        await mark_next_period()
+    # By the data's time, so that a server gains nothing from falling behind.
+    cores = (marks[-1] - marks[warm_up]) / (len(delays) - warm_up) / BATCH_S
+    return Cost(cores, server.memory_mb(), *np.percentile(delays[warm_up:], [50, 99]))

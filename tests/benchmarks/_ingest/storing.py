@@ -1,0 +1,52 @@
+"""A correlator that only ingests: the real guard, routes, log, flush and compaction, and no analysis or roll-ups."""
+
+import asyncio
+import time
+from pathlib import Path
+
+import click
+from prometheus_client.registry import Collector
+
+from stallscope_collector.service import listening, metrics_app
+from stallscope_correlator.ingest.flush import flush_log
+from stallscope_correlator.ingest.log import GroupCommit, Log
+from stallscope_correlator.ingest.routes import Intake
+from stallscope_correlator.security.guard import Guard
+from stallscope_correlator.server import CYCLE_PHASE_S, CYCLE_S
+from stallscope_correlator.settings import CorrelatorSettings
+from stallscope_correlator.settings.security import SecuritySettings
+from stallscope_correlator.store.compaction import compact
+from stallscope_correlator.store.writer import open_store
+
+
+class _Metrics(Collector):
+    def __init__(self, intake):
+        self.collect = intake.metrics
+
+
+async def serve(settings):
+    def cycle():
+        flush_log(log, store)
+        compact(store)
+        store.sweep()
+
+    with open_store(settings.data) as store:
+        guard, log = Guard(settings, time.time), Log(settings.data / "log", store.manifest.stored_segment)
+        intake = Intake(GroupCommit(log))
+        app = metrics_app(_Metrics(intake))
+        app.add_routes(intake.routes())
+        async with guard.protecting(app), listening(app, guard.address, guard.certificate, guard.connections):
+            while True:
+                await asyncio.sleep((CYCLE_PHASE_S - time.time()) % CYCLE_S)
+                await asyncio.to_thread(cycle)
+
+
+@click.command()
+@click.option("--data", type=Path)
+@click.option("--listen")
+@click.option("--credentials", type=Path)
+def main(data, listen, credentials):
+    asyncio.run(serve(CorrelatorSettings(data, listen, security=SecuritySettings(credentials=credentials))))
+
+
+main()
