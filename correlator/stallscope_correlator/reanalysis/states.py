@@ -51,7 +51,7 @@ class States:
                 state = State.decode(snapshot.read(path), OLDEST_RULES)
             except FileNotFoundError:
                 state = None
-            self._saved[path] = state and stage(self._area, state)
+            self._saved[path] = stage(self._area, state) if state else None
         return self._saved[path]
 
     def alike(self, one: Order, other: Order) -> bool:

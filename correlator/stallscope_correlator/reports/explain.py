@@ -58,7 +58,7 @@ def explain(views: Connection, attempt: Attempt, width: int, others: Sequence[At
         *_stalls(found.stalls, first),
         _ledger(found.gpu_seconds),
         *_blind_spots(found),
-        *(["", Text(IMPORTED, "dim")] if imported else []),
+        *([Text(), Text(IMPORTED, "dim")] if imported else []),
     ]
     return Group(*heading, _verdict(found.gpu_seconds), "", *details)
 

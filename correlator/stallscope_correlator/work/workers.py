@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, Protocol, TypeVar
 
@@ -94,8 +95,7 @@ def open_workers(settings: DaskSettings) -> Iterator[Workers]:
 
 def _connect(settings: DaskSettings) -> Any:
     require_dask()
-    import distributed
-
+    distributed = import_module("distributed")
     logging.getLogger("distributed").setLevel(logging.CRITICAL)  # What matters of it comes as an exception.
     files = {
         "tls_ca_file": settings.ca_file,

@@ -1,8 +1,7 @@
 """A shorter grace turns a job's first minute from start-up into an idle stall. All else must stay as it is."""
 
 import shutil
-import threading
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
@@ -14,9 +13,11 @@ from stallscope_correlator.attribution.runner import update_results
 from stallscope_correlator.ingest.flush import store_batches
 from stallscope_correlator.pipeline import Pipeline
 from stallscope_correlator.reanalysis.run import reanalyse
+from stallscope_correlator.reanalysis.swap import OFFERED
 from stallscope_correlator.records.damage import DamagedFile
 from stallscope_correlator.store import manifest, records
 from stallscope_correlator.store.writer import open_store
+from tests.support.commands import eventually
 from tests.support.planning import stallscope
 from tests.support.reanalysis import Counted, analyse, results
 from tests.support.scenes import BEGAN, batches, phase
@@ -114,37 +115,22 @@ def test_without_a_usable_state_it_does_everything_and_drops_wrong_guesses(folde
     assert results(folder) == undisturbed
 
 
-@contextmanager
-def cycling(pipeline, lock):
-    def cycle():
-        while not stop.wait(0.1):
-            with lock:
-                pipeline.cycle()
-
-    stop = threading.Event()
-    (thread := threading.Thread(target=cycle)).start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
-
-
 def test_beside_a_correlator_that_gets_late_rows_meanwhile(sent, tmp_path, undisturbed):
     late = [sent[16]]
     analyse(stored(tmp_path, [each for each in sent if each not in late]), OLD_GRACE_S, PAUSES[:1])
 
     def deliver(standing, _):
         if standing.chain and late:
-            with lock:
-                with store.change() as change:
-                    store_batches(change, [late.pop()])
-                update_results(store, Analysis(OLD_GRACE_S), END)
+            with store.change() as change:
+                store_batches(change, [late.pop()])
+            update_results(store, Analysis(OLD_GRACE_S), END)
 
-    with open_store(tmp_path) as store:
-        pipeline, lock = Pipeline(store, GRACE_S, now=lambda: END), threading.Lock()
-        with cycling(pipeline, lock):
-            run(tmp_path, until=START + 60, watch=deliver)
+    with open_store(tmp_path) as store, ThreadPoolExecutor(1) as beside:
+        pipeline = Pipeline(store, GRACE_S, now=lambda: END)
+        running = beside.submit(run, tmp_path, until=START + 60, watch=deliver)
+        eventually(lambda: running.done() or (tmp_path / OFFERED).exists())
+        pipeline.cycle()
+        running.result()
     assert (late, +pipeline.failures) == ([], {})
     assert results(tmp_path) == undisturbed
 
