@@ -12,6 +12,7 @@ import pytest
 from stallscope_collector import wire
 from stallscope_collector.bookmarks import Bookmarks
 from stallscope_collector.spool import Spool
+from stallscope_correlator.bucket import lease
 from stallscope_correlator.pipeline import Pipeline
 from stallscope_correlator.query import open_views
 from stallscope_correlator.reports.results import results
@@ -48,3 +49,11 @@ def test_records_roll_ups_and_incidents_of_the_second_format_are_read():
                 (SELECT part FROM wiring), (SELECT sum(samples) FROM gpu_minutes), (SELECT cause FROM incidents)"""
         ).fetchall()
     assert found == [(("t1", [0]), "r1", 105, "storage")]
+
+
+def test_the_manifest_in_a_bucket_of_the_third_format_is_read():
+    release = Path(__file__).parent / "v3"
+    published = lease.decode((release / "bucket/manifest.json").read_bytes(), "version", "s3://bucket/north")
+    assert (published.owner.host, published.owner.stopped) == ("north", True)
+    assert published.owner.files == {"risks.state": (release / "data/risks.state").read_bytes()}
+    assert [index.table for index in published.manifest.indexes] == ["gpu"]

@@ -19,17 +19,22 @@ from stallscope_correlator.bucket.owning import open_owned
 from stallscope_correlator.bucket.publisher import Publisher
 from stallscope_correlator.bucket.relay import relaying
 from stallscope_correlator.cli import main
+from stallscope_correlator.history.retention import Retention
 from stallscope_correlator.query import open_views
 from stallscope_correlator.records.jobs import Grant
 from stallscope_correlator.server import serving
 from stallscope_correlator.settings import CorrelatorSettings
 from stallscope_correlator.settings.bucket import BucketSettings
-from stallscope_correlator.store import records, staging
+from stallscope_correlator.settings.retention import RetentionSettings
+from stallscope_correlator.store import manifest, records, staging
 from stallscope_correlator.store.compaction import MOST_MERGES
 from stallscope_correlator.store.indexing import index
+from stallscope_correlator.store.manifest import Removal
 from stallscope_correlator.store.origin import BucketError
 from stallscope_correlator.store.schemas import conform
 from stallscope_correlator.store.writer import READERS_GRACE_S
+from stallscope_correlator.work.tidying import tidy
+from tests.support.alerts import until
 from tests.support.postgres import sql_port
 from tests.support.seaweed import SECRET
 
@@ -64,9 +69,9 @@ def rows(*times):
     return conform("host", pl.DataFrame({"time": times, "node": "n1"}))
 
 
-def count(folder):
+def count(folder, table="host"):
     with open_views(folder) as views:
-        return views.sql("SELECT count(node) FROM host").fetchall()[0][0]
+        return views.sql(f"SELECT count(node) FROM {table}").fetchall()[0][0]
 
 
 def local_files(folder):
@@ -169,6 +174,18 @@ async def test_a_living_owner_is_not_replaced_and_a_deposed_one_stops(site, seaw
             await asyncio.sleep(60)
 
 
+async def test_a_correlator_evicts_by_itself_and_says_that_it_has_stopped(site, seaweed, tmp_path):
+    with site() as one:
+        one.add(NOW - 3 * DAY, NOW - DAY)
+        one.publish()
+    settings = CorrelatorSettings(tmp_path / "a", "127.0.0.1:0", bucket=seaweed.settings(f"{tmp_path.name}/a"))
+    async with serving(settings):
+        await until(lambda: any(part.evicted for part in manifest.read(settings.data).parts))
+    published = fetch(one.bucket)
+    assert [part.evicted for part in published.manifest.parts.of("host")] == [True, False]
+    assert (published.owner.stopped, published.manifest.changes) == (True, manifest.read(settings.data).changes)
+
+
 def _succeeds(work):
     try:
         return work()
@@ -176,35 +193,39 @@ def _succeeds(work):
         return False
 
 
-def test_what_left_the_manifest_or_never_reached_it_is_deleted_after_readers_have_had_time(site):
+def test_what_retention_removed_or_a_crash_left_is_deleted_after_readers_have_had_time(site):
     with site() as one:
-        one.add(NOW, NOW + 1)
+        one.add(NOW - 20 * DAY, NOW)
         one.bucket.objects().put("tables/host/stray.parquet", b"")
         one.publish()
         one.publisher.find_strays()
+        one.evict(NOW - DAY)
         with one.store.change() as change:
-            change.take_part(change.manifest.loose[0])
+            change.save_state(NOW, b"")
+            change.manifest.removals = (Removal("raw", "age", 0, 0, 0),)
+        assert Retention(one.store, RetentionSettings(), lambda: NOW).apply()
         one.publish()
         one.publisher.sweep()
         assert len(one.objects()) == 3
         one.clock = READERS_GRACE_S
         one.publisher.sweep()
-        assert one.objects() == one.store.manifest.paths()
+        assert one.objects() == {part.path for part in one.store.manifest.parts.of("host", NOW)}
 
 
 def test_a_task_needs_no_disk_of_the_owners(site, tmp_path):
     with site() as one:
-        one.add(NOW, NOW + 1)
+        with one.store.change() as change:
+            for second in range(12):
+                change.add_part("host", rows(NOW + second))
         one.publish()
         source = pickle.loads(pickle.dumps(staging.portable(one.store.snapshot())))
         shutil.rmtree(tmp_path / "a/tables")
-        merged = pl.concat(source.scan(part) for part in source.parts("host")).collect()
-        part = staging.Area(source, "merge").put_part("both", "host", merged)
+        patch = tidy(source, area := staging.Area(source, "tidy"))
         with one.store.change() as change:
-            change.manifest.parts = []
-            change.adopt(part)
-        staging.Area(source, "merge").clear()
-        assert (count(tmp_path / "a"), one.bucket.objects().under("staged")) == (2, {})
+            patch.apply(change, change.adopt)
+        area.clear()
+        assert (count(tmp_path / "a"), one.bucket.objects().under("staged")) == (12, {})
+        assert (len(one.store.snapshot().parts("host")), count(tmp_path / "a", "host_minutes")) == (1, 1)
 
 
 def test_prefixes_are_read_as_one_though_each_has_folded_its_ledger_to_another_time(site, command):
@@ -225,6 +246,8 @@ def test_prefixes_are_read_as_one_though_each_has_folded_its_ledger_to_another_t
     query = "SELECT state, sum(gpu_ms) AS ms, (SELECT count(node) FROM host) AS n FROM ledger_hours GROUP BY state"
     answer = command("sql", query, "--format", "json", prefix="")
     assert json.loads(answer.stdout) == [{"state": "working", "ms": 120_000, "n": 32}]
+    [usage] = json.loads(command("report", "usage", "--format", "json", prefix="").stdout)
+    assert usage["allocated_gpu_hours"] == pytest.approx(120 / 3600, abs=0.01)
 
 
 def test_users_sql_reads_evicted_files_and_nothing_else(site, tmp_path):

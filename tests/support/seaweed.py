@@ -72,7 +72,7 @@ class Seaweed:
 
 @contextmanager
 def real_seaweed(folder):
-    """With one empty bucket, called `test`."""
+    """With one empty bucket, called `test`. Version 4.18 holds up puts until 15 s after its start."""
     need("weed")
     ports = {
         f"{part}.port{kind}": free_port() for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
@@ -82,7 +82,6 @@ def real_seaweed(folder):
     flags |= {"filer.localSocket": "filer.sock", "s3.localSocket": "s3.sock"}
     command = "weed", "-logdir=.", "server", *(f"-{name}={value}" for name, value in flags.items())
     environment = os.environ | {"AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": SECRET}
-    environment["WEED_MASTER_VOLUME_GROWTH_COPY_1"] = "1"  # A new master waits 15 s before it makes a second volume.
     (credentials := folder / "credentials").write_text(
         f"[default]\naws_access_key_id = {KEY}\naws_secret_access_key = {SECRET}\n"
     )
