@@ -1,6 +1,7 @@
 """Plays the agents and the scheduler: batches go over HTTP, and records through the inbox."""
 
 import asyncio
+import logging
 import uuid
 from collections.abc import Callable
 from pathlib import Path
@@ -24,6 +25,8 @@ SPACING_S = 240
 DRAINED_S = 300
 LONGEST_BACKLOG_S = 300
 """What lies further back, as after a laptop's sleep, is never sent. It stays unmeasured."""
+
+log = logging.getLogger(__name__)
 
 
 class Fleet:
@@ -85,9 +88,14 @@ async def play(world: World, correlator: Address, data: Path, now: Callable[[], 
 
 
 async def _send(session: aiohttp.ClientSession, body: bytes) -> None:
-    async with session.post(wire.BATCHES_PATH, data=body, headers={"Content-Type": wire.CONTENT_TYPE}) as reply:
-        if not reply.ok:
-            raise UserError(f"the correlator refused a batch: {await reply.text()}")
+    while True:
+        async with session.post(wire.BATCHES_PATH, data=body, headers={"Content-Type": wire.CONTENT_TYPE}) as reply:
+            if reply.ok:
+                return
+            if not (wait_s := reply.headers.get("Retry-After")):
+                raise UserError(f"the correlator refused a batch: {await reply.text()}")
+            log.warning("the correlator put off a batch: %s", await reply.text())
+        await asyncio.sleep(int(wait_s))
 
 
 def _record(data: Path, records: list[Record]) -> None:

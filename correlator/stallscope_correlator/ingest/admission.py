@@ -1,6 +1,8 @@
 """Whether a batch is taken now, later or never. See docs/ingest.md."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from http import HTTPStatus
 
@@ -37,10 +39,29 @@ class Admission:
         self.namesakes = Namesakes()
 
     def check(self, request: web.Request, body: bytes, now: float, unflushed_bytes: int) -> None:
-        batch = self._decoded(request, body)
+        with _as_refusal():
+            size = wire.unpacked_size(body)
+        with self._sparing(request, size), _as_refusal():
+            self._check_batch(request, wire.decode(body), size, now, unflushed_bytes)
+
+    @contextmanager
+    def _sparing(self, request: web.Request, size: int) -> Iterator[None]:
+        """Only decoding tells the node, and many may share an address. That pays only for large batches in vain."""
+        if size <= wire.CHEAP_TO_DECODE:
+            yield
+            return
+        self._hold_to_rate(sender := f"{login_name(request) or 'someone'} at {request.remote}")
+        try:
+            yield
+        except RefusalError:
+            self._rates.charge(sender, size)
+            raise
+
+    def _check_batch(self, request: web.Request, batch: wire.Batch, size: int, now: float, unflushed: int) -> None:
         if reason := why_forbidden(request, batch):
             raise RefusalError(HTTPStatus.FORBIDDEN, reason)
-        self._spend(_rate_payer(batch.node), wire.unpacked_size(body))
+        self._hold_to_rate(payer := _rate_payer(batch.node))
+        self._rates.charge(payer, size)
         if not self._places.take(batch.node):
             reason = f"{self._settings.most_nodes} nodes are reporting, which is most_nodes in [correlator.ingest]"
             raise RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, reason, retry_s=60)
@@ -50,24 +71,23 @@ class Admission:
             raise RefusalError(HTTPStatus.BAD_REQUEST, f"a row's time is {newest - now:.0f} s in the future")
         if newest >= now - LATE_S:
             self.namesakes.note(batch.node, batch.boot, newest, request.remote)
-        elif unflushed_bytes >= self._settings.backfill_mib * 2**20:
+        elif unflushed >= self._settings.backfill_mib * 2**20:
             raise RefusalError(HTTPStatus.TOO_MANY_REQUESTS, "live data goes first: backfill is being paced", RETRY_S)
 
-    def _decoded(self, request: web.Request, body: bytes) -> wire.Batch:
-        try:
-            # Only decoding tells the node. Many may share a login or an address, so these pay for large batches alone.
-            if (size := wire.unpacked_size(body)) > wire.CHEAP_TO_DECODE:
-                self._spend(f"{login_name(request) or 'someone'} at {request.remote}", size)
-            return wire.decode(body)
-        except wire.MalformedBatchError as error:
-            raise RefusalError(HTTPStatus.BAD_REQUEST, str(error)) from None
-        except wire.UnsupportedBatchError as error:
-            raise RefusalError(HTTPStatus.UNPROCESSABLE_ENTITY, str(error)) from None
-
-    def _spend(self, sender: str, size: int) -> None:
-        if wait_s := self._rates.spend(sender, size):
+    def _hold_to_rate(self, sender: str) -> None:
+        if wait_s := self._rates.wait_s(sender):
             limit = f"{self._settings.node_mib_per_s:g} MiB a second, which is node_mib_per_s in [correlator.ingest]"
             raise RefusalError(HTTPStatus.TOO_MANY_REQUESTS, f"{sender} sends more than {limit}", wait_s)
+
+
+@contextmanager
+def _as_refusal() -> Iterator[None]:
+    try:
+        yield
+    except wire.MalformedBatchError as error:
+        raise RefusalError(HTTPStatus.BAD_REQUEST, str(error)) from None
+    except wire.UnsupportedBatchError as error:
+        raise RefusalError(HTTPStatus.UNPROCESSABLE_ENTITY, str(error)) from None
 
 
 def _check_gpus(batch: wire.Batch) -> None:

@@ -1,5 +1,6 @@
 """How many nodes may send, and how much each, so that none can take the others' share."""
 
+import math
 import time
 from collections import OrderedDict
 from collections.abc import Callable
@@ -32,15 +33,13 @@ class Rates:
         # For each sender, the time by which its rate will have paid for what it has sent.
         self._paid_at: OrderedDict[str, float] = OrderedDict()
 
-    def spend(self, sender: str, size: int) -> float:
-        """Return 0 if the sender may go on, and otherwise for how many seconds it must wait."""
+    def wait_s(self, sender: str) -> float:
+        """How long until the sender may go on."""
+        return max(self._paid_at.get(sender, -math.inf) - self._monotonic() - BURST_S, 0)
+
+    def charge(self, sender: str, size: int) -> None:
         _forget(self._paid_at, now := self._monotonic())
-        owed_s = max(self._paid_at.get(sender, now) - now, 0)
-        if owed_s > BURST_S:
-            return owed_s - BURST_S
-        self._paid_at[sender] = now + owed_s + max(size, LEAST_COST) / self._bytes_per_s
-        self._paid_at.move_to_end(sender)
-        return 0
+        self._paid_at[sender] = max(self._paid_at.pop(sender, now), now) + max(size, LEAST_COST) / self._bytes_per_s
 
 
 def _forget(times: OrderedDict[str, float], now: float) -> None:

@@ -19,9 +19,9 @@ def batch(sequence=0, time=NOW, node="n1", boot="boot"):
     return wire.Batch(node, boot, sequence, wire.pack([wire.Stamped(time, Tcp(retransmits=3))]))
 
 
-def with_gpus(count, rows=1):
+def with_gpus(count, rows=1, node="n1"):
     block = wire.Block([NOW] * count * rows, {"gpu": [f"GPU-{index:036}" for index in range(count)] * rows}, [], b"")
-    return wire.encode(wire.Batch("n1", "boot", 0, {"gpu": block}))
+    return wire.encode(wire.Batch(node, "boot", 0, {"gpu": block}))
 
 
 def with_block(**changes):
@@ -148,6 +148,7 @@ async def test_a_node_past_its_rate_or_past_the_number_of_nodes_must_wait_and_no
 
 @pytest.mark.parametrize("settings", [IngestSettings(node_mib_per_s=0.01)])
 async def test_large_rubbish_is_soon_refused_unread_while_others_at_that_address_go_on(post):
+    assert [(await post(with_gpus(8, 4000, node)))[0] for node in ("a", "b")] == [200, 200]
     rubbish = b"SSB\x01" + zstandard.compress(bytes(2**21))
     assert [(await post(body))[0] for body in (rubbish, rubbish, wire.encode(batch()))] == [400, 429, 200]
 
