@@ -13,12 +13,12 @@ fail() { echo "Error: $*" >&2; exit 1; }
 
 root=$(cd "$(dirname "$0")/../.." && pwd)
 case "${1-}" in
-    agent) project=$root/collector ;;
-    correlator) project=$root ;;
+    agent) project=$root/collector pins=$root/collector/requirements.txt ;;
+    correlator) project=$root pins=$root/requirements-extras.txt ;;
     *) usage ;;
 esac
 [ -n "${2-}" ] || usage
-[ -f "$project/requirements.txt" ] || fail "$root is not a checkout of stallscope"
+[ -f "$pins" ] || fail "$root is not a checkout of stallscope"
 command -v cyclonedx-py >/dev/null || fail "the bill of materials needs cyclonedx-py: pip install cyclonedx-bom"
 name=stallscope-$1 folder=$2
 shift 2
@@ -29,7 +29,7 @@ bundle=$scratch/$name
 pip() { "${PYTHON:-python3}" -m pip --quiet "$@"; }
 
 echo "Fetching the pinned wheels" >&2
-pip download --require-hashes --no-deps --only-binary :all: --dest "$bundle/wheels" -r "$project/requirements.txt" "$@"
+pip download --require-hashes --no-deps --only-binary :all: --dest "$bundle/wheels" -r "$pins" "$@"
 pip wheel --no-deps --wheel-dir "$bundle/wheels" "$project"
 
 # Each line names the one file that is in the bundle, where the project's own list allows any platform's.

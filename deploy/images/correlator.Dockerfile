@@ -5,9 +5,9 @@ FROM $BASE AS build
 RUN pip install -q uv==0.13.15
 ENV UV_COMPILE_BYTECODE=1
 WORKDIR /source
-COPY requirements.txt .
+COPY requirements-extras.txt .
 RUN uv venv -q --python python3 /opt/stallscope
-RUN uv pip install -q --python /opt/stallscope --require-hashes -r requirements.txt
+RUN uv pip install -q --python /opt/stallscope --require-hashes -r requirements-extras.txt
 COPY pyproject.toml README.md ./
 COPY alerts alerts
 COPY collector collector

@@ -89,12 +89,12 @@ def test_a_site_runs_on_what_it_wrote_and_doctor_finds_no_problem(tmp_path):
 
     def sound():
         done = stallscope("doctor", "--config", config, "--format", "json")
-        return done.exit_code == 0 and json.loads(done.stdout)["findings"]
+        unchecked = {each["check"] for each in json.loads(done.stdout)["findings"] if each["status"] == "unchecked"}
+        return done.exit_code == 0 and unchecked == {"signals", "topology"}  # These need GPUs.
 
     with running(STALLSCOPE, "serve", "--config", config), running(AGENT, *agent):
         eventually(lambda: list(tmp_path.glob("data/states/*")))
-        findings = eventually(sound)
+        eventually(sound)
         host, sslmode = source["url"].removesuffix(":9752"), source["jsonData"]["sslmode"]
         with psycopg.connect(host=host, port=sql_port, sslmode=sslmode, autocommit=True, **grafana) as connection:
             assert connection.execute("SELECT node FROM nodes").fetchall() == [("n1",)]
-    assert {each["check"] for each in findings if each["status"] == "unchecked"} == {"signals", "topology"}

@@ -1,6 +1,5 @@
 """No systemd runs here. Its own tools read the units, and `setpriv` gives the agent what its unit would."""
 
-import json
 import os
 import re
 import shlex
@@ -48,21 +47,6 @@ def test_the_units_users_are_made(tmp_path):
     assert made == {setting(unit, "User") for unit in GREATEST_EXPOSURE}
 
 
-LOOK = """
-import json, os, sys
-
-def opens(path):
-    try:
-        os.close(os.open(path, os.O_RDONLY))
-        path.endswith("/io") and open(path).read()
-    except PermissionError:
-        return False
-    return True
-
-print(json.dumps([opens(path) for path in sys.argv[1:]]))
-"""
-
-
 def test_the_agents_capabilities_show_another_users_job_and_the_kernels_log():
     need("setpriv")
     if os.geteuid() or not Path("/dev/kmsg").is_char_device():
@@ -74,7 +58,8 @@ def test_the_agents_capabilities_show_another_users_job_and_the_kernels_log():
         listed = ",".join(["-all", *(f"+{each.removeprefix('CAP_').lower()}" for each in capabilities)])
         grant = [f"--{kind}={listed}" for kind in ("inh-caps", "ambient-caps", "bounding-set")]
         nobody = "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "--no-new-privs", *grant
-        return json.loads(output(*nobody, "/usr/bin/python3", "-c", LOOK, f"/proc/{os.getpid()}/io", "/dev/kmsg"))
+        looks = f"cat /proc/{os.getpid()}/io", "true </dev/kmsg"
+        return [run(*nobody, "sh", "-c", look).returncode == 0 for look in looks]
 
     assert sees(granted) == [True, True]
     assert not sees(set(granted) - {"CAP_SYS_PTRACE"})[0]

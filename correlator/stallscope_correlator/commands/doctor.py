@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 import msgspec
+from rich.console import Console
 
 from stallscope_collector.service import config_option
 from stallscope_correlator.commands._security import credentials_option, secured_settings
@@ -29,7 +30,8 @@ def doctor_command(config: Path | None, credentials: Path | None, style: str, **
     Example: stallscope doctor --config /etc/stallscope/stallscope.toml
     """
     settings = secured_settings(config, credentials, **flags)
-    examination = examine(Installation(settings, int(time.time()), Port(settings)))
+    with Console(stderr=True).status("Checking"):
+        examination = examine(Installation(settings, int(time.time()), Port(settings)))
     if style == "json":
         click.echo(msgspec.json.format(msgspec.json.encode(examination)))
     else:

@@ -27,7 +27,7 @@ def sections(examination: Examination) -> Iterator[RenderableType]:
 
 
 def _finding(finding: Finding) -> list[Text]:
-    fix = [("\nFix: ", "bold"), one_line(finding.fix)] if finding.fix else []
+    fix = [Text("\nFix: ", "bold"), Text(one_line(finding.fix))] if finding.fix else []
     status = Text(finding.status, STYLES[finding.status])
     return [status, Text(finding.check), Text.assemble(one_line(finding.text), *fix)]
 

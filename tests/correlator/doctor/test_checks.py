@@ -68,8 +68,11 @@ def test_a_source_is_one_finding_for_all_its_nodes_and_only_while_it_fails(patie
     patient.add("source_health", "n1", source="tcp", status="ok")
     patient.add("source_health", "n1", source="amd", status="absent", detail="no driver")
     patient.add("source_health", "n1", ago=HOUR, source="ufm", status="failing", detail="since switched off")
+    for target in ("pdu2", "pdu1"):
+        patient.add("source_health", "facility", source=f"snmp/{target}", status="failing", detail=f"{target} is mute")
     assert patient.check("sources") == [
         "problem: 2 nodes (n[1-2]): `nvidia` is failing: driver mismatch",
+        "problem: facility: `snmp` is failing for 2 devices, such as `snmp/pdu1`: pdu1 is mute",
         "ok: Sound wherever they run: tcp.",
     ]
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from stallscope_correlator.doctor.finding import Finding, Status, UncheckedError, on_nodes
-from stallscope_correlator.doctor.installation import Installation
+from stallscope_correlator.doctor.installation import Installation, Row
 
 STATUS: dict[str, Status] = {"failing": "problem", "limited": "warning"}
+FIX = "Do as it says, and try `stallscope-agent check` there. The view `sources` lists each."
 
 
 def sources(installation: Installation) -> Iterator[Finding]:
@@ -13,12 +14,18 @@ def sources(installation: Installation) -> Iterator[Finding]:
         raise UncheckedError("No agent has just told of its sources.")
     troubled = [row for row in rows if row["status"] in STATUS]
     for row in troubled:
-        example = ", for example" if row["details"] > 1 else ""
-        text = f"`{row['source']}` is {row['status']}{example}: {row['detail'] or 'it gave no reason'}"
-        fix = "Do as it says, and try `stallscope-agent check` there. `enabled = false` switches a source off."
-        yield on_nodes(STATUS[row["status"]], text, row["nodes"], fix)
-    if sound := sorted({row["source"] for row in rows} - {row["source"] for row in troubled}):
+        yield on_nodes(STATUS[row["status"]], _trouble(row), row["nodes"], FIX)
+    if sound := sorted({row["kind"] for row in rows} - {row["kind"] for row in troubled}):
         yield Finding("ok", f"Sound wherever they run: {', '.join(sound)}.")
+
+
+def _trouble(row: Row) -> str:
+    first, status = row["first"], row["status"]
+    reason = first["detail"] or "it gave no reason"
+    if row["devices"] > 1:
+        return f"`{row['kind']}` is {status} for {row['devices']:,} devices, such as `{first['source']}`: {reason}"
+    example = f", for example on {first['node']}" if row["details"] > 1 else ""
+    return f"`{first['source']}` is {status}{example}: {reason}"
 
 
 CHECK = sources

@@ -1,6 +1,8 @@
--- The sources that are still asked, with the nodes on which they fare alike.
-SELECT source, status, list(node) AS nodes, mode(detail ORDER BY node) AS detail, count(DISTINCT detail) AS details
+-- The sources that are still asked, with the nodes on which they fare alike. One for a device is called KIND/DEVICE.
+SELECT
+    split_part(source, '/', 1) AS kind, status, list(DISTINCT node) AS nodes, count(DISTINCT source) AS devices,
+    min({{'source': source, 'node': node, 'detail': detail}}) AS first, count(DISTINCT detail) AS details
 FROM sources
 WHERE last_seen_time >= to_timestamp({since}) AND status != 'absent'
-GROUP BY source, status
-ORDER BY source, status
+GROUP BY kind, status
+ORDER BY kind, status

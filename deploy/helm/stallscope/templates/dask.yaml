@@ -32,10 +32,13 @@ spec:
           command: [dask, worker, "tls://{{ $name }}-dask:8786", --nthreads=1, --nworkers=1]
           resources: {{ toJson $.Values.dask.resources }}
           {{- else }}
-          command: [dask, scheduler, --protocol=tls, --port=8786]
+          command: [dask, scheduler, --port=8786]
           resources: {requests: {cpu: 100m, memory: 256Mi}, limits: {memory: 2Gi}}
           {{- end }}
+          env: [{name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}]
           args:
+            - --host=$(POD_IP)
+            - --protocol=tls
             - --tls-ca-file=/etc/stallscope/dask/ca.crt
             - --tls-cert=/etc/stallscope/dask/tls.crt
             - --tls-key=/etc/stallscope/dask/tls.key
