@@ -14,6 +14,7 @@ from stallscope_collector import plugins
 from stallscope_collector.address import Address
 from stallscope_collector.service import METRICS, listening, metrics_app
 from stallscope_correlator import services
+from stallscope_correlator.bucket.owning import open_owned
 from stallscope_correlator.ingest.log import GroupCommit
 from stallscope_correlator.ingest.routes import Intake
 from stallscope_correlator.pipeline import Pipeline
@@ -21,7 +22,6 @@ from stallscope_correlator.security.guard import Guard
 from stallscope_correlator.services import Correlator
 from stallscope_correlator.settings import CorrelatorSettings
 from stallscope_correlator.store.shared import SharedStore
-from stallscope_correlator.store.writer import open_store
 
 CYCLE_S = 5
 CYCLE_PHASE_S = 1.5
@@ -38,7 +38,7 @@ async def serving(
     """Take batches and work on them for as long as the context lasts."""
     guard = Guard(settings, now)
     # One thread for all work on the store, so that it never blocks ingest and never meets itself.
-    with open_store(settings.data) as store, ThreadPoolExecutor(1, "pipeline") as worker:
+    with open_owned(settings.data, settings.bucket) as store, ThreadPoolExecutor(1, "pipeline") as worker:
         pipeline = Pipeline(store, settings.startup_grace_s, now, settings.retention)
         intake = Intake(GroupCommit(pipeline.log), now, settings.ingest)
         app = metrics_app(_Metrics(intake, pipeline, now))
@@ -55,6 +55,8 @@ async def serving(
 
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(guard.protecting(app))
+            stack.enter_context(pipeline.upkeep.helped_by(settings.dask))
+            app[METRICS].register(pipeline.upkeep)
             for service in plugins.collect(services.__name__, "SERVICE"):
                 await stack.enter_async_context(service(correlator))
             bound = await stack.enter_async_context(listening(app, guard.address, guard.certificate, guard.connections))

@@ -128,6 +128,8 @@ def test_a_replacement_carries_on_and_the_old_owner_can_never_write_again(site, 
         old.add(NOW - DAY, NOW)
         with old.store.change() as change:
             change.save_state(NOW, b"baselines")
+            change.save_state(NOW - 60, b"lost")
+        (tmp_path / "a" / old.store.manifest.states[NOW - 60]).unlink()
         (tmp_path / "a/delivered").mkdir()
         for name in "incidents.state", "delivered/pager.json":
             (tmp_path / "a" / name).write_text(name)
@@ -250,7 +252,7 @@ def test_prefixes_are_read_as_one_though_each_has_folded_its_ledger_to_another_t
     assert usage["allocated_gpu_hours"] == pytest.approx(120 / 3600, abs=0.01)
 
 
-def test_users_sql_reads_evicted_files_and_nothing_else(site, tmp_path):
+def test_users_sql_reads_evicted_files_and_nothing_else(site, seaweed, tmp_path):
     with site() as one:
         with one.store.change() as change:
             large = rows(*range(NOW - 2 * DAY, NOW - DAY)).with_columns(node=pl.col("time").hash().cast(pl.String))
@@ -261,6 +263,11 @@ def test_users_sql_reads_evicted_files_and_nothing_else(site, tmp_path):
         assert local_files(tmp_path) == 0
     with sql_port(tmp_path / "a") as url, psycopg.connect(url, autocommit=True) as connection:
         assert connection.execute("SELECT count(DISTINCT node) FROM host").fetchall() == [(DAY + 1,)]
+        with seaweed.suffering("throttling"):
+            with pytest.raises(psycopg.errors.IoError, match=r"^s3://test/.*SlowDown"):
+                connection.execute("SELECT max(time) FROM host")
+            with pytest.raises(UserError, match=r"^s3://test/.*SlowDown"):
+                count(tmp_path / "a")
         for query in "FROM read_text('relayed://files/9/manifest.json')", "FROM 'relayed://files/9/manifest.json'":
             with pytest.raises(psycopg.errors.InsufficientPrivilege):
                 connection.execute(query)

@@ -14,6 +14,7 @@ from stallscope_collector.errors import UserError
 from stallscope_correlator.bucket import beside, bucket_at
 from stallscope_correlator.bucket.eviction import evict
 from stallscope_correlator.bucket.lease import TOKENS, Lease, NotOwnerError, Published, check_conditions, fetch
+from stallscope_correlator.bucket.publisher import excusing_a_lost_state
 from stallscope_correlator.settings.bucket import BucketSettings
 from stallscope_correlator.store import manifest
 from stallscope_correlator.store.origin import AT_ONCE, Bucket, BucketError
@@ -80,7 +81,8 @@ def _restore(folder: Path, bucket: Bucket, published: Published) -> None:
 
     def download(path: str) -> None:
         if not (folder / path).exists():
-            _write(folder, path, bucket.read(path))
+            with excusing_a_lost_state(path):
+                _write(folder, path, bucket.read(path))
 
     local = replace(published.manifest.draft(), origin=bucket, remote=True)
     evict(local, before=max(local.latest.values(), default=0) - RESTORED_S)

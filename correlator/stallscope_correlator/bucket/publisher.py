@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext, suppress
 
 from msgspec.structs import replace
 
@@ -13,6 +14,11 @@ from stallscope_correlator.store.manifest import STAGED, STATES, TABLES, Manifes
 from stallscope_correlator.store.origin import AT_ONCE
 from stallscope_correlator.store.strays import ABANDONED_AFTER_S
 from stallscope_correlator.store.writer import READERS_GRACE_S
+
+
+def excusing_a_lost_state(path: str) -> AbstractContextManager[None]:
+    """Analysis does without a state that is missing, so that must not hold up everything else."""
+    return suppress(FileNotFoundError) if path.startswith(f"{STATES}/") else nullcontext()
 
 
 class Publisher:
@@ -62,7 +68,8 @@ class Publisher:
 
     def _upload(self, snapshot: Snapshot, paths: set[str]) -> None:
         def upload(path: str) -> None:
-            self._lease.bucket.objects().put(path, snapshot.read(path))
+            with excusing_a_lost_state(path):
+                self._lease.bucket.objects().put(path, snapshot.read(path))
             self._uploaded.add(path)
             self._retired.pop(path, None)
 

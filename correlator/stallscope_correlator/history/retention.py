@@ -107,8 +107,9 @@ class Retention:
 
     def _bytes_used(self) -> int:
         manifest = self._store.manifest
-        states = sum((self._store.folder / path).stat().st_size for path in manifest.states.values())
-        return states + sum(each.bytes for each in manifest.parts.spans())
+        states = (self._store.folder / path for path in manifest.states.values())
+        tables = sum(each.bytes for each in manifest.parts.spans())
+        return tables + sum(path.stat().st_size for path in states if path.exists())
 
     def _is_behind(self) -> bool:
         """Old raw rows wait for a roll-up or for analysis. An incident's must not go in their place."""

@@ -7,6 +7,7 @@ from stallscope_correlator.postgres.errors import SqlError, State, out_of_time
 from stallscope_correlator.postgres.link import Setup
 from stallscope_correlator.store import database
 from stallscope_correlator.store.database import Connection
+from stallscope_correlator.store.origin import RELAYED, ROOT
 
 _STATES: dict[type[Exception], State] = {
     duckdb.ParserException: State.SYNTAX,
@@ -36,7 +37,7 @@ def connect(setup: Setup) -> Connection:
         "autoinstall_known_extensions": False,
         "allow_persistent_secrets": False,
         "python_enable_replacements": False,
-        "allowed_directories": [setup.tables],
+        "allowed_directories": [setup.tables, RELAYED + ROOT],
         "enable_external_access": False,
         "lock_configuration": True,
     }
@@ -52,5 +53,7 @@ def explained(error: Exception, setup: Setup, interrupted: bool) -> SqlError:
         return SqlError(State.OUT_OF_MEMORY, f"the query needs more than {setup.memory_mb} MB (`memory_mb`)")
     if isinstance(error, duckdb.InterruptException) and not interrupted:
         return out_of_time(setup.timeout_s)
+    if failure := database.bucket_failure(error):
+        return SqlError(State.IO_ERROR, failure)
     state = next((state for kind, state in _STATES.items() if isinstance(error, kind)), State.INTERNAL)
     return SqlError(state, str(error).partition("\n\nLINE ")[0])  # That would quote our SQL, not the user's.

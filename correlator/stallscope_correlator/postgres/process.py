@@ -11,13 +11,16 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
+from stallscope_correlator.bucket.relay import relaying
 from stallscope_correlator.postgres import link
 from stallscope_correlator.postgres.errors import SqlError, State
 from stallscope_correlator.postgres.link import Columns, Done, Failed, Interrupt, Order, Published, Request, Rows, Setup
 from stallscope_correlator.settings.sql import SqlSettings
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.manifest import Manifest
+from stallscope_correlator.store.origin import Relay
 from stallscope_correlator.store.writer import TABLES
 
 _PATIENCE_S = 1
@@ -35,13 +38,16 @@ class WorkerProcess:
         self._scratch = scratch
         self._process: Process | None = None
         self._manifest: Manifest | None = None
+        self._relay: Relay | None = None
         self._busy = self._spoilt = False
         self._awaited_bytes = 0
 
     async def ask(self, request: Request) -> None:
         await self.make_ready()
+        if failure := self._snapshot().failure:
+            raise SqlError(State.IO_ERROR, failure)
         if (manifest := self._snapshot().manifest) != self._manifest:
-            self._send(Published(msgspec.Raw(msgspec.msgpack.encode(manifest))))
+            self._send(Published(msgspec.Raw(msgspec.msgpack.encode(replace(manifest, origin=self._relay)))))
             self._manifest = manifest
         self._busy = True
         self._send(request)
@@ -105,14 +111,16 @@ class WorkerProcess:
         self._scratch.mkdir(parents=True, exist_ok=True)
         places = str(folder / TABLES), str(self._scratch)
         setup = Setup(*places, limits.threads, limits.memory_mb, limits.timeout_s, limits.max_rows)
-        self._process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", f"{__package__}.worker", msgspec.json.encode(setup)),
-            cwd=folder,
-            stdin=PIPE,
-            stdout=PIPE,
-            env={name: os.environ[name] for name in _INHERITED if name in os.environ},
-            process_group=0,  # Ctrl-C is for the correlator, which then stops its workers.
-        )
+        with relaying(self._snapshot().manifest.origin) as self._relay:
+            self._process = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-P", "-m", f"{__package__}.worker", msgspec.json.encode(setup)),
+                cwd=folder,
+                pass_fds=[self._relay.descriptor] if self._relay else [],
+                stdin=PIPE,
+                stdout=PIPE,
+                env={name: os.environ[name] for name in _INHERITED if name in os.environ},
+                process_group=0,  # Ctrl-C is for the correlator, which then stops its workers.
+            )
 
     def _send(self, order: Order) -> None:
         orders = self._process and self._process.stdin

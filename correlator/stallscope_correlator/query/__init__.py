@@ -28,7 +28,7 @@ def open_views(folder: Path, used_in: str | None = None) -> Iterator[Connection]
                 define(connection, snapshot, used_in)
                 yield connection
     except duckdb.Error as error:
-        raise UserError(str(error)) from error
+        raise UserError(database.bucket_failure(error) or str(error)) from error
 
 
 def define(connection: Connection, snapshot: Snapshot, used_in: str | None = None) -> None:

@@ -2,6 +2,7 @@
 
 import glob
 import math
+import re
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -47,6 +48,12 @@ def reach(connection: Connection, snapshot: "Snapshot") -> None:
         from stallscope_correlator.store import remote_files
 
         remote_files.register(connection, origin)
+
+
+def bucket_failure(error: Exception) -> str | None:
+    """Why a query could not read from a bucket, if that is the error. DuckDB quotes the whole traceback."""
+    found = re.search(r"(?m)^[\w.]*(BucketError|FileNotFoundError): (.+)\Z", str(error))
+    return found[2] if found else None
 
 
 @cache
