@@ -17,7 +17,7 @@ from tests.benchmarks._ingest.load import connected
 from tests.support.alerts import until
 from tests.support.commands import eventually
 
-STEP_S = 30
+STEP_S = 60
 FILE_S = 900
 """A file for each table this often is about as many in all as 1,024 nodes leave."""
 ANALYSED = "stallscope_correlator_analysed_timestamp_seconds"
@@ -30,12 +30,18 @@ async def memory_mb(folder, nodes, minutes):
     fleet.store_records(folder, plan)
     command = *servers.ON_A_GIVEN_CLOCK, "--began", plan.began
     with servers.stallscope(command, folder, names, stdin=subprocess.PIPE, text=True) as server:
+
+        async def measure_when_analysed(end):
+            await until(lambda: (server.metric(ANALYSED) or 0) >= end)
+            sizes.append(server.memory_mb("VmRSS"))
+
         async with connected(server, names) as send:
-            for end, batches in fleet.batches(plan, STEP_S):
+            for end, batches in fleet.batches(plan, STEP_S):  # Each is simulated while the last is being analysed.
+                if end > plan.began + STEP_S:
+                    await measure_when_analysed(end - STEP_S)
                 await send([wire.encode(each) for each in sorted(batches, key=lambda b: names.index(b.node))])
                 print(end + 1, file=server.process.stdin, flush=True)
-                await until(lambda end=end: (server.metric(ANALYSED) or 0) >= end)
-                sizes.append(server.memory_mb("VmRSS"))
+        await measure_when_analysed(end)
         third = len(sizes) // 3
         return [median(sizes[at * third : (at + 1) * third]) for at in range(3)], server.memory_mb()
 

@@ -112,11 +112,27 @@ async def test_a_batch_that_cannot_be_written_is_not_acknowledged(post, log, tmp
     assert logged(log) == [body]
 
 
-async def test_a_body_that_says_it_is_too_large_is_refused_before_it_is_sent(client):
+async def announce(client, size):
     reader, writer = await asyncio.open_connection(client.host, client.port)
     head = f"POST {wire.BATCHES_PATH} HTTP/1.1", "Host: a", f"Content-Type: {wire.CONTENT_TYPE}"
-    writer.write("\r\n".join([*head, f"Content-Length: {10**12}", "", ""]).encode())
+    writer.write("\r\n".join([*head, f"Content-Length: {size}", "", ""]).encode())
+    return reader, writer
+
+
+async def test_a_body_that_says_it_is_too_large_is_refused_before_it_is_sent(client):
+    reader, writer = await announce(client, 10**12)
     assert b" 413 " in await reader.readline()
+    writer.close()
+
+
+async def test_an_agent_that_stops_halfway_holds_up_no_other(client, post, log):
+    slow, quick = wire.encode(batch(node="slow")), wire.encode(batch())
+    reader, writer = await announce(client, len(slow))
+    writer.write(slow[:10])
+    assert (await post(quick))[0] == 200
+    writer.write(slow[10:])
+    assert b" 200 " in await reader.readline()
+    assert logged(log) == [quick, slow]
     writer.close()
 
 
