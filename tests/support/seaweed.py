@@ -5,6 +5,7 @@ import socket
 import socketserver
 import threading
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from subprocess import STDOUT
 
 import botocore.session
@@ -96,6 +97,8 @@ def real_seaweed(folder):
             yield Seaweed(door, credentials)
         finally:
             door.shutdown()
+            for part in "master", "volume", "filer", "s3":  # It leaves these behind when it is killed.
+                Path(f"/tmp/seaweedfs-{part}-grpc-{ports[f'{part}.port.grpc']}.sock").unlink(missing_ok=True)
 
 
 def _make_bucket(endpoint):
