@@ -22,7 +22,7 @@ from stallscope_correlator.query import open_views
 from stallscope_correlator.reports.results import results
 from stallscope_correlator.settings.ingest import IngestSettings
 from stallscope_correlator.store import manifest
-from tests.delivery.rig import HURRIED_S
+from tests.delivery.rig import HURRIED_S, IDLE_S
 from tests.delivery.rig.account import Account, balance
 from tests.support.alerts import until
 from tests.support.scenes import BEGAN, WORKLOAD, batches, edit, judge, phase
@@ -32,8 +32,8 @@ BACKLOG_BATCH_S = 120
 """One process could not send a whole fleet's hour in batches of five seconds."""
 BACK_S = BEFORE_S + OUTAGE_S
 STALLS = (600, 660), (BACK_S - 300, BACK_S - 240), (BACK_S - 40, BACK_S + LONGEST_AFTER_S)
-WAVES = 3
-"""The log may hold this share of the backlog."""
+BACKLOG_LET_IN = 0.4
+"""The share of it that the log may hold."""
 
 
 class Outcome(NamedTuple):
@@ -66,11 +66,8 @@ class Agent(Spool):
 
 
 async def outage(rig, nodes, jobs, jobs_from_s, beat_s):
-    """Five seconds of the clock take `beat_s`, or more if the agents fall behind."""
-    agents = [
-        Agent(rig.spool, f"n{number}", _scene(number, jobs_from_s) if number <= jobs else [])
-        for number in range(1, nodes + 1)
-    ]
+    """Five seconds of the clock take `beat_s`, or more if the agents or the correlator fall behind."""
+    agents = [Agent(rig.spool, f"n{n}", _scene(n, jobs_from_s) if n <= jobs else []) for n in range(1, nodes + 1)]
     _sample(rig, agents, BEFORE_S, BEFORE_S)
     rig.start_correlator(HURRIED_S)
     async with _Sending(rig, agents, beat_s):
@@ -79,25 +76,41 @@ async def outage(rig, nodes, jobs, jobs_from_s, beat_s):
 
     _sample(rig, agents, BACK_S, BACKLOG_BATCH_S)
     _sample(rig, agents, BACK_S + BATCH_S, BATCH_S)
-    live = agents[0].made
-    rig.start_correlator(beat_s, ingest=IngestSettings(backfill_mib=sum(a.made_bytes for a in agents) / WAVES / 2**20))
-    began, all_live_s, all_in_s = time.monotonic(), 0, 0
+    ingest = IngestSettings(backfill_mib=sum(agent.made_bytes for agent in agents) * BACKLOG_LET_IN / 2**20)
+    rig.start_correlator(IDLE_S, ingest=ingest)
+    began = time.monotonic()
     async with _Sending(rig, agents, beat_s) as sending:
         await until(lambda: all(len(agent.acknowledged) > 1 for agent in agents))
         all_live_s = time.monotonic() - began
-        while any(agents) or manifest.read(rig.data).late_from or not _paged(rig):
-            assert agents[0].made_until < BACK_S + LONGEST_AFTER_S, "the backlog never came in, or nobody was paged"
-            await sending.beat()
-            all_in_s = all_in_s or (0 if any(agents) else time.monotonic() - began)
-    await until(lambda: _is_analysed(rig, BEGAN + agents[0].made_until))
-    told_to_wait = int(rig.metric("batches_total", code="429"))
+        assert all(agent.acknowledged[1] == agent.made for agent in agents), "live data did not go first"
+        told_to_wait = await _held_back(rig, agents, sending)
+        rig.kill()
+        await asyncio.to_thread(rig.start_correlator, beat_s / BATCH_S, ingest=ingest)
+        await _worked_off(rig, agents, sending)
+    await until(lambda: _is_analysed(rig, BEGAN + agents[0].made_until), patience_s=600)
+    all_in_s = time.monotonic() - began
     rig.kill()
 
-    assert {agent.acknowledged[1] for agent in agents} == {live}, "live data did not go first"
-    assert told_to_wait, "the backlog was not paced"
     assert min(_paged(rig)) >= STALLS[-1][0] - 3, "somebody was paged for the past"
     _compare_with_an_undisturbed_run(rig, agents[:jobs])
     return Outcome(_account(rig, agents), told_to_wait, all_live_s, all_in_s)
+
+
+async def _held_back(rig, agents, sending):
+    """A correlator whose work stands still takes live batches, and only so much backlog."""
+    await until(lambda: asyncio.to_thread(rig.metric, "batches_total", code="429"))
+    await sending.beat()
+    assert any(agents), "the backlog was not paced"
+    return int(rig.metric("batches_total", code="429"))
+
+
+async def _worked_off(rig, agents, sending):
+    """Until the stall that still goes on is paged, which shows that a page was possible."""
+    while any(agents) or manifest.read(rig.data).late_from or not _paged(rig):
+        end = agents[0].made_until
+        assert end < BACK_S + LONGEST_AFTER_S, "the backlog never came in, or nobody was paged"
+        await until(lambda end=end: manifest.read(rig.data).analysed_until >= BEGAN + end - 4 * BATCH_S)
+        await sending.beat()
 
 
 class _Sending(AsyncExitStack):
@@ -118,7 +131,6 @@ class _Sending(AsyncExitStack):
     async def beat(self):
         """Live batches must get through, however much backlog waits."""
         began, end = time.monotonic(), self._agents[0].made_until
-        await until(lambda: manifest.read(self._rig.data).analysed_until >= BEGAN + end - 4 * BATCH_S)
         await asyncio.to_thread(_sample, self._rig, self._agents, end + BATCH_S, BATCH_S)
         for sender in self._senders:
             sender.spooled.set()

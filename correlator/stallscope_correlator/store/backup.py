@@ -14,7 +14,7 @@ from stallscope_correlator.store.manifest import Manifest, Part
 FIRST = "log", inbox.FOLDER
 """What leaves these has entered the manifest, so a later manifest holds whatever a copy of them has missed."""
 LISTED = manifest.NAME, manifest.TABLES, manifest.STATES
-LEFT_OUT = "lock", "lost+found", "spool", "staged", "bucket.json", damage.FOLDER
+LEFT_OUT = "lock", "lost+found", "spool", "staged", "bucket.json", damage.FOLDER, f"{inbox.FOLDER}/reanalysis"
 
 
 class Copied(NamedTuple):
@@ -28,7 +28,7 @@ def copy(source: Path, target: Path, earlier: Path | None = None) -> Copied:
     """Files that an `earlier` copy holds intact become hard links to it. The manifest comes last."""
     for folder in filter(None, (source, earlier)):
         damage.check_is_local(folder)
-    _check_target(source, target)
+    _check_target(source, target, earlier)
     if not target.exists():
         target.mkdir(parents=True)
         shutil.copymode(source, target)
@@ -43,11 +43,14 @@ def copy(source: Path, target: Path, earlier: Path | None = None) -> Copied:
     return Copied(len(files), sum(path.stat().st_size for path in files), copier.faulty)
 
 
-def _check_target(source: Path, target: Path) -> None:
+def _check_target(source: Path, target: Path, earlier: Path | None) -> None:
     if target.resolve().is_relative_to(source.resolve()):
         raise UserError(f"{target} lies inside {source}; choose a folder outside it")
     if target.exists() and any(path.name != "lost+found" for path in target.iterdir()):
         raise UserError(f"{target} is not empty, and nothing is ever overwritten; choose a new folder")
+    nearest = next(folder for folder in (target, *target.absolute().parents) if folder.exists())
+    if earlier and earlier.stat().st_dev != nearest.stat().st_dev:
+        raise UserError(f"{earlier} is on another file system than {target}, so its files cannot be linked")
 
 
 class _Copier:
@@ -84,7 +87,8 @@ class _Copier:
             with suppress(FileNotFoundError):
                 found += top.rglob("*")
             whole = (path for path in found if path.is_file() and path.suffix != disk.UNFINISHED)
-            yield from (str(path.relative_to(self._source)) for path in whole)
+            inside = (path.relative_to(self._source) for path in whole)
+            yield from (str(path) for path in inside if not any(map(path.is_relative_to, LEFT_OUT)))
 
     def _copy_listed(self, path: str, part: Part | None) -> bool:
         if self._earlier and part and damage.is_intact(self._earlier, part):

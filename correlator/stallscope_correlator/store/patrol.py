@@ -54,9 +54,11 @@ class Patrol:
         self._examine(part for part in damage.local_parts(self._store.snapshot()) if part.path in said)
 
     def _every_part(self) -> Iterator[Part]:
-        """In any order, so that restarts leave none out. An index is read only when its turn comes."""
+        """In any order, so that restarts leave none out. What has been replaced by its turn is passed over."""
         manifest = self._store.manifest
-        yield from random.sample(manifest.loose, len(manifest.loose))
+        for part in random.sample(manifest.loose, len(manifest.loose)):
+            if any(each.path == part.path for each in self._store.manifest.loose):
+                yield part
         for index in random.sample(manifest.indexes, len(manifest.indexes)):
             if not index.evicted and index in self._store.manifest.indexes:
                 yield from manifest.listed_in(index)
