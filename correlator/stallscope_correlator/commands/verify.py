@@ -35,7 +35,7 @@ def verify_command(set_aside: bool, data: str | None, config: Path | None) -> No
         click.echo(f"{part.path}: {'damaged' if (folder / part.path).exists() else 'missing'}, {part.rows:,} rows")
     click.echo(f"{len(parts) - len(faulty):,} of {len(parts):,} files are intact")
     if faulty and not set_aside:
-        raise UserError("copy the others from a backup to the same paths, or go on without them with --set-aside")
+        raise UserError("copy each faulty file from a backup to the same path, or give them up with --set-aside")
     if faulty:
         _set_aside(folder, faulty)
 
@@ -49,7 +49,7 @@ def _set_aside(folder: Path, faulty: list[Part]) -> None:
             damage.give_up(store, damage.absent_parts(store.snapshot()), int(time.time()))
     except disk.InUseError:
         (folder / damage.FOLDER).touch()
-        click.echo("The running correlator goes on without the others from its next cycle.")
+        click.echo("The running correlator gives up the faulty ones in its next cycle.")
 
 
 COMMAND = verify_command
