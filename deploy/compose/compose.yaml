@@ -12,13 +12,13 @@ services:
     build: {context: ../.., dockerfile: deploy/images/correlator.Dockerfile}
     command: [demo, --config, /etc/stallscope/stallscope.toml, --data, /var/lib/stallscope/data]
     volumes: ["./stallscope.toml:/etc/stallscope/stallscope.toml:ro"]
-    ports: ["127.0.0.1:9770:9750", "127.0.0.1:9772:9752"]
+    ports: ["127.0.0.1:9770:9770", "127.0.0.1:9772:9772"]
 
   grafana:
     <<: *confined
     image: grafana/grafana:13.2.3
     environment:
-      STALLSCOPE_SQL_ADDRESS: correlator:9752
+      STALLSCOPE_SQL_ADDRESS: correlator:9772
       STALLSCOPE_SQL_PASSWORD: unused
       STALLSCOPE_SQL_SSLMODE: disable
       GF_AUTH_ANONYMOUS_ENABLED: "true"
