@@ -94,6 +94,7 @@ def _parts(plan: Plan) -> Iterator[SharedPart]:
             downlink_gbit=float(ports * line_gbit),
             uplink_gbit=UPLINKS_PER_LEAF * cluster.uplink_lines * line_gbit,
             uplink_ports=[name.partition("/")[2] for name in names["uplink"][:UPLINKS_PER_LEAF]],
+            uplink_switches=names["spine"],
             start_time=plan.began,
         )
     for index, feed in enumerate(names["feed"]):

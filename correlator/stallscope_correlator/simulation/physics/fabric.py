@@ -35,9 +35,8 @@ class Fabric:
         now["uplink_share"] = 1 / np.maximum(self._burst + now["rivals"], 1)
         now["path_share"] = np.where(self._crosses, now["uplink_share"][cluster.port_uplink], 1)
         link = (1 - now["lost_rate"]) * (1 - now["link_errors"]) * (1 - now["link_down"])
-        speed = np.minimum(
-            np.minimum(link, now["path_share"])[cluster.gpu_port], PCIE_HEADROOM * (1 - now["lost_lanes"])
-        )
+        pcie = PCIE_HEADROOM * (1 - now["lost_lanes"]) * self._port_gpus[cluster.gpu_port]  # GPUs share their port.
+        speed = np.minimum(np.minimum(link, now["path_share"])[cluster.gpu_port], pcie)
         now["send_speed"] = np.maximum(speed, 1 / FOR_EVER_S)
 
     def carry(self, now: Moment) -> None:

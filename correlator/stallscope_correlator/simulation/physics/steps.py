@@ -26,11 +26,11 @@ class Steps:
 
     def advance(self, now: Moment) -> None:
         seating, gpu = self._seating, self._seating.gpu
-        self._save(now)
+        failed = now["lost_gpu"] + now["uncorrectable"] + now["firmware_timeout"] + now["stuck"]
+        self._save(now, is_stuck=seating.highest(failed + now["deadlock"]) > 0)
         active = now["working"] & ~now["saving"] & (seating.mean(now["asleep"]) < 1)
         slowness = gpu["memory_bound"] + (1 - gpu["memory_bound"]) * self._usual_clock / now["clock"]
         slowness *= 1 + now["drag"] + now["correctable"]
-        failed = now["lost_gpu"] + now["uncorrectable"] + now["firmware_timeout"] + now["stuck"]
         stepping = active & seating.job["synchronous"]
         self._step(now, slowness, failed, stepping)
         serving = (active & ~stepping)[seating.gpu_job] & (failed == 0)
@@ -45,9 +45,11 @@ class Steps:
         intensity = effort / (1 + now["drag"] + now["correctable"])
         now["load"], now["mean_load"] = now["computing"] * intensity, (now["mean_load"] + served) * intensity
 
-    def _save(self, now: Moment) -> None:
+    def _save(self, now: Moment, is_stuck: Array) -> None:
+        """A job that cannot finish its step never gets to its checkpoint."""
         job = self._seating.job
-        begun = np.where(now["checkpoint_due"] & (self._unsaved_s <= 0), job["checkpoint_s"], self._unsaved_s)
+        begins = now["checkpoint_due"] & ~is_stuck & (self._unsaved_s <= 0)
+        begun = np.where(begins, job["checkpoint_s"], self._unsaved_s)
         now["unsaved_s"] = begun * now["running"]
         now["saving"] = now["unsaved_s"] > 0
         self._unsaved_s = now["unsaved_s"] - now["write_speed"][job["mount"]]
