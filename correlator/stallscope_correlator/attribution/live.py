@@ -46,7 +46,7 @@ class LiveAnalysis:
             with self._store.change() as change:
                 self._update(change, snapshot, until)
         except BaseException:
-            self._marks = []  # They are ahead of the store.
+            self._marks, self._analysis = [], self._new_analysis()  # They are ahead of the store.
             raise
         self._saved = self._store.manifest.states
 
@@ -73,6 +73,7 @@ class LiveAnalysis:
         if not self._repair:
             state, aside = resume(snapshot, since), Change(snapshot.folder, Manifest(VERSION))
             self._repair = _Repair(self._new_analysis(), state, state.until, aside)
+            change.manifest.repairing_from = state.until + 1  # Retention spares all that it will read.
         repair, manifest = self._repair, change.manifest
         for _ in range(min(MOST_STEPS_A_CYCLE, max(1, NODE_MINUTES_A_STEP // len(manifest.latest)))):
             settle_once(repair.aside, snapshot, repair.analysis, repair.state, until)

@@ -34,10 +34,10 @@ def update_results(store: Store, analysis: Analysis, until: int) -> None:
     snapshot = store.snapshot()
     with store.change() as change:
         manifest = change.manifest
-        state = resume(snapshot, min(manifest.unanalysed_from or FOREVER, manifest.repairing_from or FOREVER))
+        state = resume(snapshot, manifest.unread_from or FOREVER)
         change.withdraw_after(state.until)
         finish(change, snapshot, analysis, state, until)
-        manifest.unanalysed_from = manifest.repairing_from = None
+        manifest.unanalysed_from = manifest.late_from = manifest.repairing_from = None
 
 
 def resume(snapshot: Snapshot, first_new: int) -> State:

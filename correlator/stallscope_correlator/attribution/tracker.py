@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from stallscope_correlator.attribution import work
 from stallscope_correlator.attribution.baseline import BLOCK_S, Baseline
-from stallscope_correlator.attribution.causes import INFERRED_S, WITNESSED_S
+from stallscope_correlator.attribution.causes import INFERRED_S, PATTERN_ONLY, WITNESSED_S
 from stallscope_correlator.attribution.diagnosis import Verdict, diagnose
 from stallscope_correlator.attribution.onset import SLOW, seconds_since_onset
 from stallscope_correlator.attribution.second_fault import SecondFault
@@ -27,7 +27,8 @@ RECOVERY_S = 12
 YOUNG_S = 12
 """Up to this age a stall changes its cause as a whole. Later, a new cause begins a new stall."""
 LATEST_S = 8
-DISSENT_S = 6
+DISSENT_S, WEAK_DISSENT_S = 6, 15
+"""A mere pattern must last longer to end a stall: it also appears when the culprit's node misses a batch."""
 PAUSE_S = 3
 INQUIRY_S = 20
 SETTLED_REVIEW_S = 3
@@ -171,14 +172,19 @@ class Tracker(msgspec.Struct):
                 stall.verdict = whole
         else:
             stall.dissent_s += 1
+            is_weak = verdict and verdict.finding.score < PATTERN_ONLY <= stall.verdict.finding.score
             # A cached GPU reading from before the evidence changed is no reason to doubt the cause.
-            if stall.dissent_s >= DISSENT_S + latest[-1].signals.gpu_age_s:
+            if stall.dissent_s >= (WEAK_DISSENT_S if is_weak else DISSENT_S) + latest[-1].signals.gpu_age_s:
                 self._split(stall, verdict)
 
     def _split(self, stall: Stall, successor: Verdict | None) -> None:
         moments = self._since(stall.start)[:-1]
         kept = self._own_seconds(moments, stall.verdict.cause, rival=successor.cause if successor else None)
-        stall.end = moments[0].t + kept if moments else stall.start
+        finding = stall.verdict.finding
+        # What a sharper look explains, or cuts too short to have been reported, was never a stall of its own.
+        outdone = successor and finding.score < PATTERN_ONLY <= successor.finding.score
+        is_void = stall.end - stall.start <= REACH_S and (outdone or kept < finding.shortest_s)
+        stall.end = stall.start if is_void or not moments else moments[0].t + kept
         self._close()
 
     def _trim(self, moments: list[Moment], cause: str) -> list[Moment]:

@@ -128,6 +128,12 @@ class Window:
         excess = self.signals.busiest_excess
         return excess.now / work.TOP_SM_ACTIVITY if excess.measured else self.signals.clock_lag.now
 
+    @property
+    def skew_gap(self) -> float:
+        """How far apart equal GPUs can seem: in long steps, nodes that sample a second apart see other phases."""
+        activity = [moment.signals.sm_active for moment in self._moments if not math.isnan(moment.signals.sm_active)]
+        return (max(activity) - min(activity)) / 5 if activity and self.signals.nodes.now > 1 else 0
+
     def slow_link_costs(self, lag: Reading, load: Reading) -> float:
         """By peers: the time that a sound link would save, if the GPUs do wait that long."""
         waiting = 1 - self.signals.sm_active.now / work.FULL_SM_ACTIVITY

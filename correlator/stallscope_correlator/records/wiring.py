@@ -38,6 +38,8 @@ class SharedPart(Record, frozen=True, kw_only=True):
     uplink_gbit: float | None = None
     uplink_ports: list[str] | None = None
     """As in `switch_port`."""
+    uplink_switches: list[str] | None = None
+    """Where each of those ports leads."""
     guid: str | None = None
     """An InfiniBand switch's node GUID, which is its name in `switch_port` when UFM reports it."""
     source: str = "unstated"

@@ -41,6 +41,7 @@ def layout(cables: Collection[Cable], guids: Mapping[str, str] | None = None) ->
     found = Layout()
     for switch, level in levels.items():
         up = [cable for cable in ports[switch] if cable.peer_switch in parents[switch]]
+        up.sort(key=lambda cable: (len(cable.port), cable.port))
         down = [cable for cable in ports[switch] if not cable.peer_switch or levels[cable.peer_switch] < level]
         part = SharedPart(
             kind=SWITCHES[min(level, 2)],
@@ -48,7 +49,8 @@ def layout(cables: Collection[Cable], guids: Mapping[str, str] | None = None) ->
             parents=sorted(parents[switch]) or None,
             downlink_gbit=_total(down),
             uplink_gbit=_total(up),
-            uplink_ports=sorted((cable.port for cable in up), key=lambda port: (len(port), port)) or None,
+            uplink_ports=[cable.port for cable in up] or None,
+            uplink_switches=[cable.peer_switch for cable in up if cable.peer_switch] or None,
             guid=(guids or {}).get(switch),
         )
         found.describe(part)

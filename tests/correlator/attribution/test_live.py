@@ -1,5 +1,6 @@
 """A running correlator reads each second once, and still gives the results of one undisturbed run."""
 
+import duckdb
 import pytest
 
 from stallscope_correlator.attribution.analysis import Analysis
@@ -49,6 +50,21 @@ def test_rows_as_they_come(delays, scenes, undisturbed, tmp_path):
         for turn, batch in enumerate(first):
             take(store, live, [batch, *(each for i, each in enumerate(second) if i + delays.get(i, 0) == turn)])
     assert everything(tmp_path) == undisturbed
+
+
+def test_a_read_that_fails_halfway_books_nothing_twice(tmp_path):
+    first, second = batches(phase("resnet", 46), seconds_each=23)  # The first ends on a minute.
+    with open_store(tmp_path) as store:
+        take(store, live := LiveAnalysis(store, lambda: Analysis(600)), [first])
+        with store.change() as change:
+            store_batches(change, [second])
+        late_in_the_read = tmp_path / store.snapshot().parts("tasks")[-1].path
+        hidden = late_in_the_read.rename(tmp_path / "hidden")
+        with pytest.raises(duckdb.IOException):
+            take(store, live, [])
+        hidden.rename(late_in_the_read)
+        take(store, live, [])
+    assert sum(row[4] for row in everything(tmp_path)["ledger"]) == 46_000
 
 
 def test_a_long_repair_holds_up_no_new_stall_shows_nothing_until_it_is_whole_and_outlives_a_restart(tmp_path):

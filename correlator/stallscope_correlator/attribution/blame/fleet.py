@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from functools import cached_property
+from typing import NamedTuple
 
 import polars as pl
 
@@ -15,6 +16,13 @@ MEMORY_S = 900
 AGGRESSOR_WITHIN_S = 45
 ASKED_WITHIN_S = 40
 """How long after its moment an inquiry may be made."""
+
+
+class BadUplink(NamedTuple):
+    leaf: str
+    name: str
+    spine: str | None
+    story: str
 
 
 def show_history(workspace: Workspace) -> None:
@@ -67,9 +75,8 @@ class Fleet:
         return {part: story for _, part, story in sorted(each for each in found if each[2] and each[1] in self.parts)}
 
     @cached_property
-    def bad_uplinks(self) -> list[tuple[Part, str, str]]:
-        found = self._workspace.frame("blame/uplinks", until=self._until)
-        return [(Part("leaf", leaf), uplink, story) for leaf, uplink, story in found.iter_rows()]
+    def bad_uplinks(self) -> list[BadUplink]:
+        return list(map(BadUplink._make, self._workspace.frame("blame/uplinks", until=self._until).iter_rows()))
 
     def aggressors(self, part: Part, began: int) -> list[tuple[str, float]]:
         """The jobs that have taken much of the part's traffic since about `began`, with their shares."""

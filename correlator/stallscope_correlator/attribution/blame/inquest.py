@@ -61,12 +61,8 @@ class _Trouble:
                 return Blame(*part, self._nodes, WITNESSED_VOTES, origin=story)
         parts = {part: members & self._witnesses for part, members in self._fleet.parts.items()}
         found = shared_by(parts, self._troubled, self.own)
-        if self._trail.kinds == FABRIC and (not found or found.kind in ("port", "node", "leaf")):
-            for leaf, uplink, story in self._fleet.bad_uplinks:
-                if self._lies_under(leaf):
-                    return self._with_aggressor(
-                        Blame("uplink", uplink, self._nodes, WITNESSED_VOTES, story), leaf, began
-                    )
+        if self._trail.kinds == FABRIC and (above := self._above_the_leaves(found, began)):
+            return above
         if not found:
             return self._scattered()
         if not (blame := Blame(*found, self._nodes, NODE_VOTES if found.kind == "node" else 1)).is_shared:
@@ -78,8 +74,23 @@ class _Trouble:
         )
         return self._with_aggressor(replace(blame, votes=SHARED_VOTES, evidence=[evidence]), found, began)
 
-    def _lies_under(self, part: Part) -> bool:
-        return share_of(self.own, self._fleet.parts.get(part, set())) >= LEAST_EXPLAINED
+    def _above_the_leaves(self, found: Part | None, began: int) -> Blame | None:
+        """Nodes cannot tell which way their traffic leaves a leaf. The switches can."""
+        bad = self._fleet.bad_uplinks
+        for spine in sorted({uplink.spine for uplink in bad if uplink.spine}):
+            leaves = [Part("leaf", uplink.leaf) for uplink in bad if uplink.spine == spine]
+            if len(leaves) > 1 and self._lies_under(*leaves):
+                story = f"it is above the one bad uplink of each of {len(leaves)} leaves"
+                return Blame("spine", spine, self._nodes, WITNESSED_VOTES, story)
+        for uplink in bad if not found or found.kind in ("port", "node", "leaf") else ():
+            if self._lies_under(leaf := Part("leaf", uplink.leaf)):
+                blame = Blame("uplink", uplink.name, self._nodes, WITNESSED_VOTES, uplink.story)
+                return self._with_aggressor(blame, leaf, began)
+        return None
+
+    def _lies_under(self, *parts: Part) -> bool:
+        members = {device for part in parts for device in self._fleet.parts.get(part, ())}
+        return share_of(self.own, members) >= LEAST_EXPLAINED
 
     def _scattered(self) -> Blame:
         """One bad link shows at both ends. What most of a job's hosts have is the job's own doing."""

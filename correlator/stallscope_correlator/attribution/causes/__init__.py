@@ -10,6 +10,7 @@ import msgspec
 
 WITNESSED_S = 4
 INFERRED_S = 10
+PATTERN_ONLY = 0.5
 
 
 CLOCKS, HOST, NETWORK = ("heat and power",), ("storage", "CPUs and memory"), ("network",)

@@ -11,7 +11,10 @@ SUMMARY = "writing a checkpoint"
 def burst_of_writes(window: Window) -> Finding | None:
     signals = window.signals
     writes = next((each for each in (signals.written_mib, _file_write_calls(window)) if _is_burst(window, each)), None)
-    if not writes or writes.now < signals.read_call_mib.now or not (window.has_past or window.stopped):
+    if not writes or not (window.has_past or window.stopped):
+        return None
+    # The loaders fill their queues as it begins and ends, which can outweigh a short one's writes.
+    if writes.now < signals.read_call_mib.now and window.ongoing != "checkpoint":
         return None
     # A job that also works, with its GPUs never idle, is saving in the background and is slow for another reason.
     if not (window.starved or window.stopped):

@@ -66,7 +66,7 @@ def main_thread_flat_out(window: Window) -> Finding | None:
 def across_sockets(window: Window) -> Finding | None:
     """GPUs on the far socket are fed more slowly, and the rest spin for them."""
     signals, node = window.signals, window.place("idlest_node", at_least=0.8)
-    if not (node and signals.numa_split.now > 0.5 and signals.usual_busy.now >= 0.9):
+    if not (node and signals.numa_split.now > 0.5 and signals.usual_busy.now >= 0.8):
         return None
     evidence = signals.busy_gap.describe("time in which its GPUs there idle and the others spin", "{:.0%}")
     summary = f"its GPUs on {node} are on different NUMA nodes, though they would fit in one"

@@ -1,6 +1,6 @@
 """The GPUs wait for each other because the job's own work is uneven. No device is to blame."""
 
-from stallscope_correlator.attribution.causes import CLOCKS, INFERRED_S, Finding, fabric
+from stallscope_correlator.attribution.causes import CLOCKS, HOST, INFERRED_S, NETWORK, Finding, fabric
 from stallscope_correlator.attribution.window import Window
 
 SUMMARY = "its work is spread unevenly over its GPUs"
@@ -11,9 +11,13 @@ LASTING_S = 30
 def uneven_work(window: Window) -> Finding | None:
     """Where one and the same GPU stands out, `straggler` outranks this."""
     gap = window.signals.activity_gap
-    if not (window.has_past and gap.rise >= max(0.06, 0.4 * window.loss)) or window.stopped or window.starved:
+    if not (window.has_past and gap.rise >= max(0.06, 0.4 * window.loss)) or window.stopped:
         return None
-    return Finding("imbalance", 0.48, SUMMARY, _gap(window), shortest_s=INFERRED_S, rules_out=CLOCKS)
+    # Ranks that wait on the CPU leave their GPUs idle, as does a host that cannot feed them.
+    if window.starved and not window.signals.peer_waiters.rise >= window.loss:
+        return None
+    look_alikes = CLOCKS + (HOST if window.starved else ()) + (NETWORK if gap.now < window.skew_gap else ())
+    return Finding("imbalance", 0.48, SUMMARY, _gap(window), shortest_s=INFERRED_S, rules_out=look_alikes)
 
 
 def taking_turns(window: Window) -> Finding | None:
@@ -37,7 +41,7 @@ def _gap(window: Window) -> list[str]:
 def uneven_all_along(window: Window) -> Finding | None:
     """Processes that merely share a job do not spin for each other, so all its GPUs must look busy."""
     gap = window.signals.activity_gap
-    if not (window.signals.least_busy.now >= 0.9 and gap.now >= 0.1):
+    if not (window.signals.least_busy.now >= 0.9 and gap.now >= max(0.1, window.skew_gap)):
         return None
     return Finding("imbalance", 0.48, SUMMARY, _gap(window), shortest_s=LASTING_S, loss=gap.now, rules_out=CLOCKS)
 

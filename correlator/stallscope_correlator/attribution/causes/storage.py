@@ -1,5 +1,7 @@
 """The GPUs wait for reads or metadata."""
 
+import math
+
 from stallscope_correlator.attribution.causes import Finding, Trail
 from stallscope_correlator.attribution.window import Reading, Window
 
@@ -12,7 +14,8 @@ def waiting_score(window: Window) -> float:
     # Without leave to see where a process sleeps, uninterruptible sleep is the best sign there is.
     waiters = signals.storage_waiters if signals.storage_waiters.measured else signals.blocked
     if window.has_past:
-        tasks_wait = waiters.rise >= max(0.35, 0.5 * window.loss)
+        # Each reading is a glimpse of the tasks, so the count of those that usually wait varies by its root.
+        tasks_wait = waiters.rise >= max(0.35, 0.5 * window.loss, 2 * math.sqrt(waiters.usual))
     else:
         tasks_wait = waiters.now >= max(0.5, 0.3 * (signals.processes.now - 1))
     if window.explains(signals.io_pressure):
@@ -62,7 +65,7 @@ def slow_reads(window: Window) -> Finding | None:
         summary = "stopped for I/O, which may be reads or its own checkpoint"
         return Finding("unknown", score, summary, evidence, doubt=0.5)
     trail = (
-        Trail("mounts", "latency_ms", normal=_latency_ms(window).usual)
+        Trail("mounts", "slowness", normal=math.sqrt(_latency_ms(window).usual))
         if _mount_is_slow(window)
         else Trail("hosts", "waiting_for_io")
     )

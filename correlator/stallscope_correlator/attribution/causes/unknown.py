@@ -9,6 +9,8 @@ def unexplained(window: Window) -> Finding | None:
     # A healthy job may run far below 100 %. With no past, that is suspect only when nothing can vouch for it.
     if not (window.has_past or window.stopped or (window.loss >= 0.6 and not signals.processes.measured)):
         return None
+    if signals.on_demand.now > 0.5:  # Its users are reason enough.
+        return None
     evidence = [
         *signals.busy.describe("utilisation", "{:.0%}"),
         *signals.clock_mhz.describe("SM clock", "{:,.0f} MHz"),
