@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 def catch_up(store: Store, startup_grace_s: int) -> None:
     """Do all the work at once, for rows that were stored with no correlator running. Nobody is paged for them."""
-    if since := min(filter(None, [store.manifest.unanalysed_from, store.manifest.repairing_from]), default=None):
+    if since := store.manifest.unread_from:
         until = max(store.manifest.latest.values())
         update_results(store, Analysis(startup_grace_s), until)
         risks.update(store, until)

@@ -54,8 +54,7 @@ class Retention:
         """
         snapshot = self._store.snapshot()
         manifest, folded = snapshot.manifest, snapshot.folded_until("timeline") - FOLD_DELAY_S
-        unread = filter(None, (manifest.unanalysed_from, manifest.late_from, manifest.repairing_from))
-        analysed = min([max(manifest.states, default=0), *unread])
+        analysed = min(max(manifest.states, default=0), manifest.unread_from or FOREVER)
 
         def is_summed_up(part: Part) -> bool:
             if part.table == "timeline":

@@ -41,7 +41,7 @@ def offer(folder: Path, swap: Swap, startup_grace_s: int) -> bool:
     while offered.exists():
         with suppress(disk.InUseError), open_store(folder) as store:
             collect(store)
-            if store.manifest.unanalysed_from or store.manifest.repairing_from:
+            if store.manifest.unread_from:
                 update_results(store, Analysis(startup_grace_s), max(store.manifest.latest.values()))
             break
         if time.monotonic() > give_up:

@@ -41,7 +41,9 @@ def prepare(snapshot: Snapshot, area: Area, basis: dict[int, str], standing: Sta
         refold(change, table, first, last)
     ends = {piece.order.last: piece.end for piece in standing.chain}
     saved = {at: states.staged(area, ends[at]).encode() for at in ends if at == last or at in snapshot.manifest.states}
-    changes = patch.between(snapshot.manifest, change.manifest, sums=FOLDS.values())
+    # A period that is folded meanwhile would be summed from the old rows.
+    unfolded = [coarse for fine, coarse in FOLDS.items() if snapshot.folded_until(fine) < last]
+    changes = patch.between(snapshot.manifest, change.manifest, sums=FOLDS.values(), unchanged=unfolded)
     return Swap(changes, saved, basis, last, standing.later_results_stand)
 
 

@@ -70,6 +70,11 @@ class Manifest(msgspec.Struct, omit_defaults=True):
     """Where it was read from. This is not stored."""
 
     @property
+    def unread_from(self) -> int | None:
+        """The time of the oldest row that results lack, for any reason."""
+        return min(filter(None, (self.unanalysed_from, self.late_from, self.repairing_from)), default=None)
+
+    @property
     def parts(self) -> Listing:
         return Listing(self.loose, self.indexes, self.listed_in)
 

@@ -32,11 +32,11 @@ class Patch(msgspec.Struct, frozen=True):
             adopt(part)
 
 
-def between(before: Manifest, after: Manifest, sums: Collection[str]) -> Patch:
-    """`sums` are the tables in which a row must not be made twice."""
+def between(before: Manifest, after: Manifest, sums: Collection[str], unchanged: Collection[str] = ()) -> Patch:
+    """`sums` are the tables in which a row must not be made twice, and `unchanged` those that must gain none."""
     removed, added = _only_in(before, after), _only_in(after, before)
     old = {part.path for part in removed}
-    summed = {part.table for part in (*removed, *added) if part.table in sums}
+    summed = {part.table for part in (*removed, *added) if part.table in sums} | {*unchanged}
     return Patch(
         removed,
         staged=[part for part in added if part.path not in old],

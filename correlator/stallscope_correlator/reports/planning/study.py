@@ -103,4 +103,4 @@ def fetch(snapshot: Snapshot, sql: str) -> list[Row]:
             names = [name for name, *_ in result.description]
             return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
     except duckdb.Error as error:
-        raise UserError(str(error)) from error
+        raise UserError(database.bucket_failure(error) or str(error)) from error
