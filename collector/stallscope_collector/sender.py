@@ -34,10 +34,14 @@ class RefusedError(DeliveryError):
 class BusyError(DeliveryError):
     """The correlator will take this batch later."""
 
-    def __init__(self, reason: str, retry_after: str) -> None:
+    def __init__(self, reason: str, retry_after: str = "") -> None:
         super().__init__(reason)
         asked_s = float(retry_after) if retry_after.isdecimal() else LONGEST_RETRY_S
         self.retry_s = min(max(asked_s, FIRST_RETRY_S), LONGEST_PAUSE_S)
+
+
+class ForbiddenError(BusyError):
+    """The correlator will take this batch when the agent's credential allows it."""
 
 
 class Sender:
@@ -54,7 +58,7 @@ class Sender:
         self._spool = spool
         self._clock = clock
         self._sleep = sleep
-        self._in_hand = 0
+        self._in_hand = self._newest_forbidden = self._last_forbidden = 0
         self.spooled = asyncio.Event()
         self.delivered = 0
         self.connected = False
@@ -64,12 +68,13 @@ class Sender:
         retry_s, complaint = FIRST_RETRY_S, None
         while True:
             self.spooled.clear()
+            delivered = self.delivered
             try:
                 await self._drain_patiently()
             except DeliveryError as error:
                 if str(error) != complaint:
                     log.warning("cannot deliver to %s, so batches wait in the spool: %s", self._url, error)
-                complaint = str(error)
+                retry_s, complaint = FIRST_RETRY_S if self.delivered > delivered else retry_s, str(error)
                 # The jitter keeps a fleet from returning all at once.
                 await self._sleep(retry_s * random.uniform(0.5, 1))
                 retry_s = min(retry_s * 2, LONGEST_RETRY_S)
@@ -83,20 +88,29 @@ class Sender:
         """Empty the spool, newest first: live data never waits for a backlog."""
         if self._clock.correction is None:
             await self._exchange("GET", wire.CLOCK_PATH)
-        while (ends := await asyncio.to_thread(self._spool.ends)) and ends[1] > newer_than:
-            self._in_hand = ends[1]
-            await self._deliver(self._in_hand)
+        while number := await asyncio.to_thread(self._next, newer_than):
+            self._in_hand = number
+            await self._deliver(number)
+
+    def _next(self, newer_than: int) -> int | None:
+        """The newest batch. Once that is a forbidden one, each gets its turn, so that none blocks those behind it."""
+        oldest, newest = self._spool.ends() or (0, 0)
+        if newest > max(newer_than, self._newest_forbidden):
+            return newest
+        if newer_than or not newest:
+            return None
+        return next(filter(self._spool.read, range(self._last_forbidden - 1, oldest - 1, -1)), newest)
 
     async def _drain_patiently(self) -> None:
         """Like `drain`, with a pause for the backlog whenever the correlator asks for one."""
-        step, told = self.drain, False
+        step, told = self.drain, set[int]()
         while True:
             try:
                 return await step()
             except BusyError as busy:
-                if not told:
-                    log.info("%s asks for patience, so older batches wait in the spool: %s", self._url, busy)
-                step, told = partial(self._drain_after, busy.retry_s * random.uniform(1, 2)), True
+                if (level := logging.WARNING if isinstance(busy, ForbiddenError) else logging.INFO) not in told:
+                    log.log(level, "%s does not take a batch yet, so it waits in the spool: %s", self._url, busy)
+                step, told = partial(self._drain_after, busy.retry_s * random.uniform(1, 2)), told | {level}
 
     async def _drain_after(self, pause_s: float) -> None:
         """Meanwhile, send only what is newer than the batch that was put off."""
@@ -118,6 +132,9 @@ class Sender:
             _shift(batch, round(self._clock.correction or 0))
         try:
             await self._exchange("POST", wire.BATCHES_PATH, wire.encode(batch))
+        except ForbiddenError:
+            self._newest_forbidden, self._last_forbidden = max(self._newest_forbidden, number), number
+            raise
         except RefusedError as error:
             await asyncio.to_thread(self._spool.set_aside, number, str(error))
         else:
@@ -137,7 +154,7 @@ class Sender:
             ) as response:
                 receipt = _receipt(response, await _reply(response))
         except (aiohttp.ClientError, TimeoutError, DeliveryError) as error:
-            self.connected = isinstance(error, RefusedError | BusyError)
+            self.connected = type(error) in (RefusedError, BusyError)
             raise error if isinstance(error, DeliveryError) else DeliveryError(str(error) or "timed out") from None
         self.connected = True
         self._clock.observe(sent, receipt.received, receipt.replied, self._clock.uncorrected())
@@ -161,6 +178,8 @@ def _receipt(response: aiohttp.ClientResponse, reply: bytes) -> wire.Receipt:
         raise DeliveryError(f"HTTP {response.status} from something that is not a correlator") from None
     if response.status == HTTPStatus.TOO_MANY_REQUESTS:
         raise BusyError(reason, response.headers.get("Retry-After", ""))
+    if response.status == HTTPStatus.FORBIDDEN:
+        raise ForbiddenError(f"HTTP {response.status}: {reason}")
     raise (RefusedError if response.status in NEVER_ACCEPTED else DeliveryError)(f"HTTP {response.status}: {reason}")
 
 

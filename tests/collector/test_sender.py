@@ -91,6 +91,31 @@ async def test_told_to_wait_it_holds_back_the_backlog_but_no_live_batch(link):
     assert [40 <= seconds <= 80 for seconds in link.sleeps] == [True]
 
 
+async def test_a_forbidden_batch_is_kept_and_holds_up_neither_newer_nor_older_ones(link, caplog):
+    async def forbid_some(request):
+        link.script.append(forbid_some)
+        is_forbidden = wire.decode(await request.read()).sequence in (2, 4)
+        return web.json_response({"error": "not yours"}, status=403) if is_forbidden else None
+
+    async def pause(_):
+        if not link.taken:
+            link.spool.add(batch(5))
+            link.sender.spooled.set()
+            await link.acknowledged.wait()
+        elif len(link.taken) == 3:
+            done.set()
+            await asyncio.Future()
+
+    for sequence in (2, 3, 4):
+        link.spool.add(batch(sequence))
+    link.script, link.pause, done = [forbid_some], pause, asyncio.Event()
+    running = asyncio.create_task(link.sender.run())
+    await asyncio.wait_for(done.wait(), 60)
+    running.cancel()
+    assert ([each.sequence for each in link.taken], len(link.spool), link.spool.lost.total()) == ([5, 3, 1], 2, 0)
+    assert caplog.text.count("HTTP 403: not yours") == 1
+
+
 @pytest.mark.parametrize(("asked", "waited"), [("0", 0.5), ("9" * 400, 300), ("Fri, 25 Dec 2026 10:00:00 GMT", 15)])
 def test_no_retry_after_makes_it_spin_or_fall_silent(asked, waited):
     assert BusyError("later", asked).retry_s == waited

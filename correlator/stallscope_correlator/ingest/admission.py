@@ -1,8 +1,10 @@
 """Whether a batch is taken now, later or never. See docs/ingest.md."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from functools import lru_cache
 from http import HTTPStatus
 
@@ -17,7 +19,9 @@ from stallscope_correlator.security.user import short_name
 from stallscope_correlator.settings.ingest import MOST_NODES_EVER, IngestSettings
 
 FURTHEST_AHEAD_S = 3600
+EARLIEST = datetime(2020, 1, 1, tzinfo=UTC)
 MOST_GPUS = 256
+NAMES_PER_LOGIN = 4
 RETRY_S = 5
 
 _rate_payer = lru_cache(MOST_NODES_EVER)(short_name)
@@ -35,6 +39,7 @@ class Admission:
     def __init__(self, settings: IngestSettings) -> None:
         self._settings = settings
         self._places = Places(settings.most_nodes)
+        self._names: dict[str, Places] = defaultdict(lambda: Places(NAMES_PER_LOGIN))
         self._rates = Rates(settings.node_mib_per_s)
         self.namesakes = Namesakes()
 
@@ -62,17 +67,20 @@ class Admission:
             raise RefusalError(HTTPStatus.FORBIDDEN, reason)
         self._hold_to_rate(payer := _rate_payer(batch.node))
         self._rates.charge(payer, size)
-        if not self._places.take(batch.node):
-            reason = f"{self._settings.most_nodes} nodes are reporting, which is most_nodes in [correlator.ingest]"
-            raise RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, reason, retry_s=60)
+        self._take_place(login_name(request), batch.node)
         _check_gpus(batch)
-        newest = max((max(block.times) for block in batch.tables.values()), default=0)
-        if newest > now + FURTHEST_AHEAD_S:
-            raise RefusalError(HTTPStatus.BAD_REQUEST, f"a row's time is {newest - now:.0f} s in the future")
+        newest = _newest_time(batch, now)
         if newest >= now - LATE_S:
             self.namesakes.note(batch.node, batch.boot, newest, request.remote)
         elif unflushed >= self._settings.backfill_mib * 2**20:
             raise RefusalError(HTTPStatus.TOO_MANY_REQUESTS, "live data goes first: backfill is being paced", RETRY_S)
+
+    def _take_place(self, login: str | None, node: str) -> None:
+        if login and not self._names[login].take(node):
+            raise RefusalError(HTTPStatus.FORBIDDEN, f"{login} has lately sent under {NAMES_PER_LOGIN} other names")
+        if not self._places.take(node):
+            reason = f"{self._settings.most_nodes} nodes are reporting, which is most_nodes in [correlator.ingest]"
+            raise RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, reason, retry_s=60)
 
     def _hold_to_rate(self, sender: str) -> None:
         if wait_s := self._rates.wait_s(sender):
@@ -88,6 +96,15 @@ def _as_refusal() -> Iterator[None]:
         raise RefusalError(HTTPStatus.BAD_REQUEST, str(error)) from None
     except wire.UnsupportedBatchError as error:
         raise RefusalError(HTTPStatus.UNPROCESSABLE_ENTITY, str(error)) from None
+
+
+def _newest_time(batch: wire.Batch, now: float) -> int:
+    times = set[int]().union(*(block.times for block in batch.tables.values())) or {int(now)}
+    if (newest := max(times)) > now + FURTHEST_AHEAD_S:
+        raise RefusalError(HTTPStatus.BAD_REQUEST, f"a row's time is {newest - now:.0f} s in the future")
+    if min(times) < EARLIEST.timestamp():
+        raise RefusalError(HTTPStatus.BAD_REQUEST, f"a row's time, {min(times)}, is before {EARLIEST.year}")
+    return newest
 
 
 def _check_gpus(batch: wire.Batch) -> None:

@@ -19,43 +19,45 @@ def flush_log(durable_log: Log, store: Store, backfill: Backfill | None = None) 
 
     Without `backfill`, analysis goes back for late rows at once.
     """
-    late = 0
+    late = False
     for segment in durable_log.seal():
         if segment > store.manifest.stored_segment:
             with store.change() as change:
                 late_before = can_wait_before(change.manifest) if backfill else 0
-                late += store_batches(change, _decoded(durable_log, segment), late_before)
+                late |= store_batches(change, _decoded(durable_log, segment), late_before)
                 change.manifest.stored_segment = segment
         durable_log.remove(segment)
     if backfill:
-        backfill.after_flush(store, more_came=late > 0)
+        backfill.after_flush(store, more_came=late)
 
 
-def store_batches(change: Change, batches: Iterable[wire.Batch], late_before: int = 0) -> int:
-    """Return how many were late. These get files of their own, so that reading the present passes them over."""
+def store_batches(change: Change, batches: Iterable[wire.Batch], late_before: int = 0) -> bool:
+    """Return whether any were late. These get files of their own, so that reading the present passes them over."""
     manifest, live, late = change.manifest, _Lane(change), _Lane(change)
     for batch in batches:
         if batch.tables and repeats.note_if_new(manifest.stored_batches, batch):
             times = set[int]().union(*(block.times for block in batch.tables.values()))
             manifest.latest[batch.node] = max(manifest.latest.get(batch.node, 0), *times)
-            (late if min(times) < late_before else live).add(batch, min(times))
+            first_of_use = min((time for time in times if time >= max(manifest.raw_from, 1)), default=FOREVER)
+            (late if min(times) < late_before else live).add(batch, first_of_use)
     if live.write():
         manifest.unanalysed_from = min(live.first, manifest.unanalysed_from or FOREVER)
     if late.write():
         manifest.late_from = min(late.first, manifest.late_from or FOREVER)
     repeats.forget_oldest(manifest)
-    return late.batches
+    return late.first < FOREVER
 
 
 class _Lane:
     def __init__(self, change: Change) -> None:
         self._change = change
         self._tables: dict[str, Rows] = {}
-        self._rows = self.batches = 0
+        self._rows = 0
         self.first = FOREVER
+        """The time of its oldest row that analysis can still go back to."""
 
     def add(self, batch: wire.Batch, first: int) -> None:
-        self.batches, self.first = self.batches + 1, min(self.first, first)
+        self.first = min(self.first, first)
         for table, block in batch.tables.items():
             if table not in self._tables:
                 self._tables[table] = Rows(table)
@@ -65,11 +67,11 @@ class _Lane:
             self.write()
 
     def write(self) -> bool:
-        """Return whether it has had any batch."""
+        """Return whether it has had any row for analysis."""
         for table in [*self._tables]:
             self._change.append(table, self._tables.pop(table).frame())
         self._rows = 0
-        return self.batches > 0
+        return self.first < FOREVER
 
 
 def _decoded(durable_log: Log, segment: int) -> Iterator[wire.Batch]:

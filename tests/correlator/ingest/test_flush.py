@@ -129,3 +129,14 @@ def test_what_is_remembered_of_nodes_and_runs_is_bounded_and_one_node_cannot_dis
     assert [*manifest.latest] == [f"n{number}" for number in range(16_384)]
     assert [*manifest.stored_batches] == ["n2/steady", *(f"n1/{run}" for run in range(93, 100)), "n1/0"]
     assert len(manifest.stored_batches["n1/0"]) == repeats.RANGES_PER_RUN
+
+
+@pytest.mark.parametrize(("raw_from", "too_old"), [(0, 0), (NOW - 10, NOW - 11)])
+def test_rows_that_analysis_cannot_go_back_to_are_stored_and_hide_no_others_from_it(tmp_path, raw_from, too_old):
+    old = wire.Batch("n2", "boot", 0, wire.pack([wire.Stamped(too_old, Tcp())]))
+    with open_store(tmp_path) as store, store.change() as change:
+        change.manifest.raw_from = raw_from
+        assert not store_batches(change, [old], late_before=NOW + 5)
+        store_batches(change, [numbered(1), numbered(9)], late_before=NOW + 5)
+        assert (change.manifest.late_from, change.manifest.unanalysed_from) == (NOW + 1, NOW + 9)
+        assert sum(part.rows for part in change.manifest.parts) == 3

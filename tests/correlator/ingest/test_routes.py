@@ -10,7 +10,12 @@ from stallscope_collector import wire
 from stallscope_collector.tables.network import Tcp
 from stallscope_correlator.ingest.log import GroupCommit, Log
 from stallscope_correlator.ingest.routes import Intake
+from stallscope_correlator.security.access import Gate
+from stallscope_correlator.security.audit import AuditLog
+from stallscope_correlator.security.issuing import Credentials
+from stallscope_correlator.security.users import Users
 from stallscope_correlator.settings.ingest import IngestSettings
+from stallscope_correlator.settings.security import SecuritySettings
 
 NOW = 1_790_000_000
 
@@ -87,6 +92,7 @@ async def test_every_acknowledged_batch_is_in_the_log(post, log):
         pytest.param(with_block(cells=b"12345678"), 400, "table tcp: not every column", id="ragged"),
         pytest.param(with_block(labels={"colour": ["red"]}), 422, "unknown column tcp.colour", id="column"),
         pytest.param(wire.encode(batch(time=NOW + 7200)), 400, "7200 s in the future", id="future"),
+        pytest.param(wire.encode(batch(time=0)), 400, "a row's time, 0, is before 2020", id="past"),
         pytest.param(with_gpus(257), 400, "names 257 GPUs, and a node may have at most 256", id="gpus"),
     ],
 )
@@ -178,3 +184,19 @@ async def test_two_agents_with_one_name_are_reported_once_and_a_restart_is_not(p
     assert [sample.labels for sample in clashes] == [{"node": "twin"}]
     assert caplog.text.count("two agents") == caplog.text.count("call themselves twin, from 127.0.0.1 and from") == 1
     assert len(logged(log)) == 22
+
+
+@pytest.mark.parametrize("settings", [IngestSettings(most_nodes=5)])
+async def test_one_login_cannot_take_every_place_with_made_up_domains(intake, aiohttp_client, tmp_path):
+    tokens, audit = Credentials(tmp_path / "keys").add(["n1", "n2"]), AuditLog(tmp_path / "audit", lambda: NOW)
+    users = Users(SecuritySettings(credentials=tmp_path / "keys").users, audit.action)
+    app = web.Application(middlewares=[Gate(users, audit, "").check])
+    app.add_routes(intake.routes())
+    client = await aiohttp_client(app)
+
+    async def status(node):
+        headers = {"Content-Type": wire.CONTENT_TYPE, "Authorization": f"Bearer {tokens[node[:2]]}"}
+        return (await client.post(wire.BATCHES_PATH, data=wire.encode(batch(node=node)), headers=headers)).status
+
+    nodes = *(f"n1.{domain}" for domain in "abcdefa"), "n2"
+    assert [await status(node) for node in nodes] == [200, 200, 200, 200, 403, 403, 200, 200]
