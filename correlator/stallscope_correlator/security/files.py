@@ -5,6 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
+from stallscope_collector import disk
+
 
 def replace(path: Path, content: bytes, *, shared: bool = False) -> None:
     """An old file keeps its owner and mode. A new one is private, or `shared` with its folder's owner and group."""
@@ -23,6 +25,7 @@ def replace(path: Path, content: bytes, *, shared: bool = False) -> None:
             Path(draft.name).replace(path)
         finally:
             Path(draft.name).unlink(missing_ok=True)
+    disk.sync(path.parent)
 
 
 def share(descriptor: int, folder: Path, mode: int) -> None:
