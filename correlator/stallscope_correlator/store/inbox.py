@@ -72,6 +72,7 @@ def _posting(folder: Path) -> Iterator[Put]:
 
 
 def _remove(parcel: Path) -> None:
-    for path in parcel.iterdir():
+    """In the order of storing, so that what a crash leaves cannot undo a later record."""
+    for path in sorted(parcel.iterdir()):
         path.unlink()
     parcel.rmdir()
