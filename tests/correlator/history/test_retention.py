@@ -111,6 +111,14 @@ def test_a_budget_removes_the_oldest_raw_rows_and_says_so(store, caplog):
     assert found == [("raw", "disk_budget", T + 10 * DAY + 11, True)]
 
 
+def test_a_state_that_is_missing_takes_nothing_of_the_budget(store):
+    fill(store)
+    [state] = store.manifest.states.values()
+    (store.folder / state).unlink()
+    retain(store, raw_days=30, disk_budget_gib=sum(part.bytes for part in store.manifest.parts) / GIB)
+    assert ask(store, RAW_DAYS) == [(0,), (10,), (20,)]
+
+
 def test_a_budget_that_cannot_be_met_leaves_history_alone(store, caplog):
     fill(store)
     retain(store, disk_budget_gib=1e-9)
