@@ -82,7 +82,7 @@ class Chores(Collector):
         await self._in_turn(self._publisher.sweep)
 
     async def _evict(self) -> None:
-        newest = min(self._now(), max(self._store.snapshot().manifest.latest.values(), default=0))
+        newest = min(self._now(), self._store.snapshot().manifest.newest)
         before = newest - self._settings.local_days * DAY
         published = await asyncio.to_thread(self._publisher.published)
         await self._store.change(lambda change: evict(change.manifest, before, published))

@@ -17,8 +17,9 @@ from stallscope_correlator.bucket.lease import TOKENS, Lease, NotOwnerError, Pub
 from stallscope_correlator.bucket.publisher import excusing_a_lost_state
 from stallscope_correlator.settings.bucket import BucketSettings
 from stallscope_correlator.store import manifest
+from stallscope_correlator.store.manifest import STATES, TABLES
 from stallscope_correlator.store.origin import AT_ONCE, Bucket, BucketError
-from stallscope_correlator.store.writer import STATES, TABLES, Store, open_store
+from stallscope_correlator.store.writer import Store, open_store
 
 RESTORED_S = 3 * 3600
 """Older telemetry stays in the bucket, so that a replacement starts soon."""
@@ -85,7 +86,7 @@ def _restore(folder: Path, bucket: Bucket, published: Published) -> None:
                 _write(folder, path, bucket.read(path))
 
     local = replace(published.manifest.draft(), origin=bucket, remote=True)
-    evict(local, before=max(local.latest.values(), default=0) - RESTORED_S)
+    evict(local, before=local.newest - RESTORED_S)
     with ThreadPoolExecutor(AT_ONCE, "restore") as pool:
         list(pool.map(download, local.paths(evicted=False)))
     for path, content in published.owner.files.items():

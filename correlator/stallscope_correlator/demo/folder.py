@@ -14,8 +14,8 @@ from stallscope_correlator.security import audit
 from stallscope_correlator.simulation.cluster import Cluster
 from stallscope_correlator.simulation.records import CLUSTER
 from stallscope_correlator.store import inbox, manifest
+from stallscope_correlator.store.manifest import STATES, TABLES
 from stallscope_correlator.store.schemas import RECORDS, SCHEMAS
-from stallscope_correlator.store.writer import STATES, TABLES
 
 MARK, LOCK = "SIMULATED", "lock"
 FOLDERS = (TABLES, STATES, inbox.FOLDER, audit.FOLDER, "log")

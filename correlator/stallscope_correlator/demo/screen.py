@@ -13,7 +13,7 @@ from stallscope_correlator.alerts.wording import PHASES, clock, count, duration,
 from stallscope_correlator.records.incidents import Incident, IncidentJob
 from stallscope_correlator.records.jobs import Job
 from stallscope_correlator.settings import CorrelatorSettings
-from stallscope_correlator.store import manifest, records
+from stallscope_correlator.store import records
 from stallscope_correlator.store.database import Snapshot
 
 MARK = "[SIMULATED]"
@@ -23,7 +23,7 @@ LOOK_EVERY_S = 1
 
 def welcome(settings: CorrelatorSettings, program: str) -> Iterator[Text]:
     """Print these with `soft_wrap`, so that a command can be copied in one piece."""
-    snapshot, data = _snapshot(settings.data), f"--data {shlex.quote(str(settings.data))}"
+    snapshot, data = Snapshot.of(settings.data), f"--data {shlex.quote(str(settings.data))}"
     yield Text("The past day:")
     for each in sorted(records.lasting(snapshot, Incident, 0), key=lambda each: each.start_time or 0):
         yield _line(each, each.start_time or 0, _state(each))
@@ -89,8 +89,4 @@ def _length_s(job: Job) -> int:
 
 
 def _incidents(data: Path, since: int) -> list[Incident]:
-    return records.lasting(_snapshot(data), Incident, since)
-
-
-def _snapshot(data: Path) -> Snapshot:
-    return Snapshot(data, manifest.read(data))
+    return records.lasting(Snapshot.of(data), Incident, since)

@@ -5,7 +5,6 @@ from itertools import pairwise
 import polars as pl
 
 from stallscope_correlator.store import database
-from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.schemas import FOLD_DELAY_S, FOLDS
 from stallscope_correlator.store.writer import Change, Store
 
@@ -18,7 +17,7 @@ REFOLDED_AT_ONCE_S = 86_400
 def fold(store: Store) -> None:
     with store.change() as change:
         for table, (period_s, _) in STEPS.items():
-            mark, settled_until = _snapshot(change).folded_until(table), max(change.manifest.states, default=0)
+            mark, settled_until = change.snapshot().folded_until(table), max(change.manifest.states, default=0)
             if settled_until >= mark + period_s:
                 _add_due(change, table, mark, settled_until)
 
@@ -29,7 +28,7 @@ def refold(change: Change, table: str, after: int, until: int) -> None:
         return
     period_s, _ = STEPS[table]
     mark = (after - FOLD_DELAY_S) // period_s * period_s + FOLD_DELAY_S
-    reach = min(until + period_s + FOLD_DELAY_S, _snapshot(change).folded_until(table))
+    reach = min(until + period_s + FOLD_DELAY_S, change.snapshot().folded_until(table))
     if reach > mark:
         withdraw(change, FOLDS[table], mark, reach)
         for first, last in pairwise([*range(mark, reach, REFOLDED_AT_ONCE_S), reach]):
@@ -39,7 +38,7 @@ def refold(change: Change, table: str, after: int, until: int) -> None:
 
 def withdraw(change: Change, table: str, after: int, until: int) -> None:
     """Remove the rows of a result that settled in the span."""
-    for part in _snapshot(change).parts(table, after + 1, until):
+    for part in change.snapshot().parts(table, after + 1, until):
         if after < part.first and part.last <= until:
             change.manifest.parts.remove(part)
         else:
@@ -48,7 +47,7 @@ def withdraw(change: Change, table: str, after: int, until: int) -> None:
 
 
 def _add_due(change: Change, table: str, mark: int, settled_until: int) -> None:
-    if not (snapshot := _snapshot(change)).has(table):
+    if not (snapshot := change.snapshot()).has(table):
         return
     period_s, query = STEPS[table]
     variables = {"mark": mark, "settled_until": settled_until, "period_s": period_s, "delay_s": FOLD_DELAY_S}
@@ -60,7 +59,3 @@ def _add_due(change: Change, table: str, mark: int, settled_until: int) -> None:
         due = pl.DataFrame(connection.sql(database.sql_file(__package__, query)))
     for rows in due.iter_slices(ROWS_PER_FILE):
         change.append(FOLDS[table], rows)
-
-
-def _snapshot(change: Change) -> Snapshot:
-    return Snapshot(change.folder, change.manifest)

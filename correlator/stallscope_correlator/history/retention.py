@@ -67,7 +67,7 @@ class Retention:
 
     def _expired(self) -> list[Part]:
         """Age counts from the newest row, so that neither a long stop nor a wrong clock empties the directory."""
-        today = min(self._now(), max(self._store.manifest.latest.values(), default=0))
+        today = min(self._now(), self._store.manifest.newest)
         days = {
             "raw": self._settings.raw_days,
             "minutes": self._settings.minute_days,
@@ -113,7 +113,7 @@ class Retention:
     def _is_behind(self) -> bool:
         """Old raw rows wait for a roll-up or for analysis. An incident's must not go in their place."""
         manifest = self._store.manifest
-        long_ago = max(manifest.latest.values(), default=0) - 2 * HOUR
+        long_ago = manifest.newest - 2 * HOUR
         raw = (part for table in SUMMARISED for part in manifest.parts.of(table, last=long_ago))
         return any(part.stage != "kept" and part.last < long_ago for part in raw)
 

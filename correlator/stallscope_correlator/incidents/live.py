@@ -30,7 +30,7 @@ class Keeper:
         before, now = self.state, max(now, self.state.until)
         if now == before.until and change.manifest == self._last_seen and not (before.unpublished or before.unsent):
             return
-        cases, sent = self._step(Snapshot(change.folder, change.manifest), now)
+        cases, sent = self._step(change.snapshot(), now)
         is_due = now >= self._saved_at + REFRESH_S
         known = {_gist(case) for case in before.cases}
         changed = [case for case in cases if _gist(case) not in known or (is_due and case.is_open)]

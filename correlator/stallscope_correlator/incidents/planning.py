@@ -14,7 +14,7 @@ SEEN_WITHIN_S = 300
 
 class Names:
     def __init__(self, snapshot: Snapshot) -> None:
-        newest = max(snapshot.manifest.latest.values(), default=0)
+        newest = snapshot.manifest.newest
         rows = Reader(__package__, snapshot, newest - SEEN_WITHIN_S).rows("names")
         rows += [
             {"kind": "node", "called": short_name(node), "part": short_name(node)} for node in snapshot.manifest.latest

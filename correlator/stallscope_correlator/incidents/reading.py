@@ -34,8 +34,7 @@ class Reader:
                 if isinstance(value, pl.DataFrame):
                     database.register(cursor, key, value)
             cursor.execute(query, {key: value for key, value in given.items() if f"${key}" in query})
-            names = [column[0] for column in cursor.description]
-            return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+            return database.as_dicts(cursor)
 
     def _select(self, table: str) -> str:
         # A result's file is known by when its rows were settled, which for a stall may be long after it began.

@@ -19,9 +19,8 @@ from stallscope_correlator.postgres.errors import SqlError, State
 from stallscope_correlator.postgres.link import Columns, Done, Failed, Interrupt, Order, Published, Request, Rows, Setup
 from stallscope_correlator.settings.sql import SqlSettings
 from stallscope_correlator.store.database import Snapshot
-from stallscope_correlator.store.manifest import Manifest
+from stallscope_correlator.store.manifest import TABLES, Manifest
 from stallscope_correlator.store.origin import Relay
-from stallscope_correlator.store.writer import TABLES
 
 _PATIENCE_S = 1
 _INTERRUPT_EVERY_S = 0.05

@@ -20,7 +20,7 @@ BUCKET_PATIENCE_S = 60
 
 
 def published(folder: Path) -> Snapshot:
-    return staging.portable(Snapshot(folder, manifest.read(folder)))
+    return staging.portable(Snapshot.of(folder))
 
 
 def caught_up(folder: Path) -> Snapshot:
@@ -42,7 +42,7 @@ def offer(folder: Path, swap: Swap, startup_grace_s: int) -> bool:
         with suppress(disk.InUseError), open_store(folder) as store:
             collect(store)
             if store.manifest.unread_from:
-                update_results(store, Analysis(startup_grace_s), max(store.manifest.latest.values()))
+                update_results(store, Analysis(startup_grace_s), store.manifest.newest)
             break
         if time.monotonic() > give_up:
             offered.unlink(missing_ok=True)

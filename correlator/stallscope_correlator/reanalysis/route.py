@@ -98,7 +98,7 @@ def check_range(snapshot: Snapshot, since: int, until: int) -> None:
         raise UserError("only its correlator writes to a bucket: give that correlator's own data directory")
     if not (manifest.states and snapshot.has("gpu_holder")):
         raise UserError(f"{snapshot.folder} holds no raw rows that have been analysed")
-    first, last = _first_look(manifest), max(manifest.latest.values())
+    first, last = _first_look(manifest), manifest.newest
     if until <= first or since >= last:
         raise UserError(f"there are no raw rows in that range. They run from {shown(first)} to {shown(last)}")
 

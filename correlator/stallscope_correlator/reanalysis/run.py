@@ -15,7 +15,7 @@ from stallscope_correlator.reanalysis.journal import discard, resumed, undisturb
 from stallscope_correlator.reanalysis.piece import Piece, analyse
 from stallscope_correlator.reanalysis.route import Route, Standing, check_range, check_undamaged, shown
 from stallscope_correlator.reanalysis.states import Order, States
-from stallscope_correlator.store import manifest, staging
+from stallscope_correlator.store import staging
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.work.workers import ClusterError, Workers
 
@@ -34,7 +34,7 @@ class _Running(NamedTuple):
 
 
 def reanalyse(folder: Path, since: int, until: int, startup_grace_s: int, workers: Workers, watch: Watcher) -> Standing:
-    check_range(Snapshot(folder, manifest.read(folder)), since, until)
+    check_range(Snapshot.of(folder), since, until)
     with ExitStack() as stack:
         try:
             stack.enter_context(disk.exclusive(folder / swap.FOLDER))

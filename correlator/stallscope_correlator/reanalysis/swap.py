@@ -8,7 +8,7 @@ from stallscope_correlator.reanalysis.journal import undisturbed_until
 from stallscope_correlator.reanalysis.route import Standing
 from stallscope_correlator.store import inbox
 from stallscope_correlator.store.database import Snapshot
-from stallscope_correlator.store.manifest import FOREVER, Manifest
+from stallscope_correlator.store.manifest import Manifest
 from stallscope_correlator.store.schemas import FOLDS, RESULTS
 from stallscope_correlator.store.staging import Area
 from stallscope_correlator.store.writer import Store
@@ -67,4 +67,4 @@ def _publish(store: Store, swap: Swap) -> None:
         for until, state in swap.states.items():
             change.save_state(until, state)
         if not swap.later_results_stand:
-            change.manifest.unanalysed_from = min(swap.last + 1, change.manifest.unanalysed_from or FOREVER)
+            change.manifest.analyse_from(swap.last + 1)

@@ -12,8 +12,9 @@ from stallscope_collector import hostlist
 from stallscope_correlator.records.clusters import SIMULATED
 from stallscope_correlator.reports import results, timeline
 from stallscope_correlator.reports.attempts import IS_THE_ATTEMPT, Attempt
+from stallscope_correlator.reports.colours import COLOURS
 from stallscope_correlator.reports.results import Results, Stall
-from stallscope_correlator.reports.terminal import COLOURS, duration, gpu_time, text
+from stallscope_correlator.reports.terminal import duration, gpu_time, text
 from stallscope_correlator.store.database import Connection
 
 NOT_LOST = ("working", "startup", "unmeasured")

@@ -7,8 +7,6 @@ import sys
 from rich.console import Console
 from rich.text import Text
 
-from stallscope_correlator.reports.colours import COLOURS as COLOURS
-
 WIDTH_WHEN_PIPED = 120
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from rich.text import Text
 
 from stallscope_correlator.reports.attempts import IS_THE_ATTEMPT, Attempt
-from stallscope_correlator.reports.terminal import COLOURS
+from stallscope_correlator.reports.colours import COLOURS
 from stallscope_correlator.store.database import Connection
 
 EIGHTHS = " ▁▂▃▄▅▆▇█"

@@ -5,7 +5,6 @@ from collections.abc import Collection
 from functools import cache
 from typing import Any
 
-import duckdb
 import polars as pl
 
 from stallscope_correlator.risks.episodes import minute
@@ -96,5 +95,5 @@ class Span:
             suspect = (
                 f"node IN (SELECT node {rows} AND ({suspect}) UNION SELECT node FROM ({events}) WHERE gpu IS NOT NULL)"
             )
-        watched = ", ".join(str(duckdb.ConstantExpression(node)) for node in self._watched_nodes)
+        watched = ", ".join(map(database.text, self._watched_nodes))
         return f"{suspect} OR node IN ({watched})" if watched else suspect

@@ -122,7 +122,7 @@ class Follower:
     def _keep_reservations(self, change: Change, current: list[Reservation], now: int) -> None:
         """One that is deleted early ends now."""
         listed = {(each.name, each.start_time) for each in current}
-        stored = records.lasting(Snapshot(change.folder, change.manifest), Reservation, now, cluster=self._cluster)
+        stored = records.lasting(change.snapshot(), Reservation, now, cluster=self._cluster)
         deleted = [each for each in stored if (each.name, each.start_time) not in listed]
         ended = [replace(each, end_time=max(now, each.start_time or now)) for each in deleted]
         records.put(change, Reservation, ended + current)

@@ -10,7 +10,6 @@ from stallscope_correlator.records.jobs import Grant, Job
 from stallscope_correlator.schedulers import Known, Sighting
 from stallscope_correlator.store import attempts, records
 from stallscope_correlator.store.attempts import key
-from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.writer import Change
 
 Stored = Sequence[tuple[Job, list[Grant]]]
@@ -20,7 +19,7 @@ def counted_once(change: Change, sighting: Sighting, known: Known) -> Sighting:
     """Remove the attempts' imported copies, and give what is left to store."""
     lasting = {key(job) for job in known.jobs}
     new = [job for job in sighting.jobs if key(job) not in lasting]
-    snapshot = Snapshot(change.folder, change.manifest)
+    snapshot = change.snapshot()
     if not (stored := attempts.namesakes(snapshot, new)):
         return sighting
     copies = _imported_copies(new, stored, attempts.followed(snapshot))
@@ -34,7 +33,7 @@ def counted_once(change: Change, sighting: Sighting, known: Known) -> Sighting:
 
 def end_imported_nodes(change: Change, nodes: Sequence[NodeState], now: int) -> None:
     """An imported list of nodes holds until a scheduler speaks for them."""
-    snapshot, names = Snapshot(change.folder, change.manifest), {short_name(each.node) for each in nodes}
+    snapshot, names = change.snapshot(), {short_name(each.node) for each in nodes}
     followed = attempts.followed(snapshot) | {each.cluster for each in nodes}
     imported = (each for each in records.lasting(snapshot, NodeState) if each.cluster not in followed)
     records.put(

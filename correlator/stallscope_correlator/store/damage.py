@@ -65,7 +65,7 @@ def give_up(store: Store, absent: list[Part], now: int) -> None:
         for part in lost:
             draft.parts.remove(part)
             if part.table in RESULTS and part.last > draft.raw_from:
-                draft.unanalysed_from = min(part.first, draft.unanalysed_from or FOREVER)
+                draft.analyse_from(part.first)
         if noted:
             records.put(change, DamagedFile, noted)
     for each in noted:

@@ -8,12 +8,13 @@ from functools import cache
 from importlib.resources import files
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import duckdb
 import polars as pl
 from msgspec.structs import replace
 
+from stallscope_correlator.store import manifest
 from stallscope_correlator.store.manifest import Manifest, Part
 from stallscope_correlator.store.origin import ROOT
 from stallscope_correlator.store.schemas import FOLDS, RECORDS, RESULTS, SCHEMAS, TEXTS, TIME
@@ -62,6 +63,12 @@ def sql_file(package: str, name: str) -> str:
     return files(package).joinpath(f"{name}.sql").read_text(encoding="utf-8")
 
 
+def as_dicts(result: Connection) -> list[dict[str, Any]]:
+    """The rows of the query that has just been executed."""
+    names = [column[0] for column in result.description]
+    return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
+
 def register(connection: Connection, name: str, frame: pl.DataFrame) -> None:
     connection.register(name, _ArrowStream(frame))
 
@@ -82,6 +89,11 @@ class Snapshot:
     manifest: Manifest
     failure: str | None = None
     """Why it is out of date, if it follows a bucket."""
+
+    @classmethod
+    def of(cls, folder: Path) -> Self:
+        """What is published now. It takes no lock."""
+        return cls(folder, manifest.read(folder))
 
     def parts(self, table: str, first: float = -math.inf, last: float = math.inf) -> list[Part]:
         return self.manifest.parts.of(table, first, last)

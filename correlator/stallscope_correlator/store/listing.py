@@ -61,9 +61,6 @@ class Listing:
     def __add__(self, more: Iterable[Part]) -> list[Part]:
         return [*self, *more]
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Listing | list) and list(self) == list(other)
-
     def _with(self, indexes: Iterable[Index]) -> Iterator[Part]:
         for index in indexes:
             yield from self._listed_in(index)

@@ -75,6 +75,15 @@ class Manifest(msgspec.Struct, omit_defaults=True):
         return min(filter(None, (self.unanalysed_from, self.late_from, self.repairing_from)), default=None)
 
     @property
+    def newest(self) -> int:
+        """The time of the newest row of any node, or 0 if there is none."""
+        return max(self.latest.values(), default=0)
+
+    def analyse_from(self, time: int) -> None:
+        """Have analysis go back at least this far."""
+        self.unanalysed_from = min(time, self.unanalysed_from or FOREVER)
+
+    @property
     def parts(self) -> Listing:
         return Listing(self.loose, self.indexes, self.listed_in)
 

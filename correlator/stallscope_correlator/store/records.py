@@ -43,7 +43,7 @@ def put(change: Change, kind: type[AnyRecord], records: Iterable[AnyRecord] | pl
     """Store records by the rules of `Record`, and return how many were new or changed. Of two, the later counts."""
     key, given = list(kind.key), records if isinstance(records, pl.DataFrame) else as_frame(kind, records)
     new = conform(kind.table, given).unique(key, keep="last", maintain_order=True)
-    snapshot, holders = Snapshot(change.folder, change.manifest), _parts_that_may_hold(change, kind, new)
+    snapshot, holders = change.snapshot(), _parts_that_may_hold(change, kind, new)
     old = _read(snapshot, kind, holders, among=new.select(key)).with_columns(pl.lit(True).alias("is" + STORED))
     pairs = new.join(old, key, how="left", suffix=STORED, nulls_equal=True, maintain_order="left")
     changed = _merged(pairs, new.schema, key)
@@ -69,13 +69,13 @@ def remove(change: Change, kind: type[AnyRecord], records: Iterable[AnyRecord]) 
     """For copies only: nothing is analysed again."""
     keys = conform(kind.table, as_frame(kind, records)).select(kind.key)
     for part in _parts_that_may_hold(change, kind, keys) if len(keys) else ():
-        if not _read(Snapshot(change.folder, change.manifest), kind, [part], among=keys).is_empty():
+        if not _read(change.snapshot(), kind, [part], among=keys).is_empty():
             change.add_part(kind.table, change.take_part(part).join(keys, kind.key, how="anti", nulls_equal=True))
 
 
 def restate(change: Change, kind: type[AnyRecord], records: Iterable[AnyRecord], now: int, **alike: object) -> None:
     """Say all that holds now among the records with the given values."""
-    before = lasting(Snapshot(change.folder, change.manifest), kind, FOREVER - 1, **alike)
+    before = lasting(change.snapshot(), kind, FOREVER - 1, **alike)
     put(change, kind, restated(before, records, now))
 
 
@@ -136,4 +136,4 @@ def _analyse_again(change: Change, changed: pl.DataFrame) -> None:
     overlapping = changed.filter(pl.max_horizontal(ends).fill_null(FOREVER) >= measured_from)
     first = overlapping.select(since.otherwise(pl.min_horizontal(ends)).min()).item()
     if first is not None and manifest.latest:
-        manifest.unanalysed_from = min(first + 1, manifest.unanalysed_from or FOREVER)
+        manifest.analyse_from(first + 1)

@@ -17,9 +17,7 @@ from stallscope_collector import disk
 from stallscope_collector.errors import UserError
 from stallscope_correlator.store import manifest
 from stallscope_correlator.store.database import Snapshot
-from stallscope_correlator.store.manifest import STATES as STATES
-from stallscope_correlator.store.manifest import TABLES as TABLES
-from stallscope_correlator.store.manifest import Index, Manifest, Part, Stage
+from stallscope_correlator.store.manifest import STATES, TABLES, Index, Manifest, Part, Stage
 from stallscope_correlator.store.schemas import RESULTS, conform, span, time_span
 from stallscope_correlator.store.strays import Strays
 
@@ -33,6 +31,10 @@ class Change:
         self.folder = folder
         self.manifest = draft
         self.written: set[str] = set()
+
+    def snapshot(self) -> Snapshot:
+        """With the edits so far."""
+        return Snapshot(self.folder, self.manifest)
 
     def append(self, table: str, rows: pl.DataFrame) -> None:
         """Add rows whose times are Unix seconds."""
@@ -60,11 +62,10 @@ class Change:
     def take_part(self, part: Part) -> pl.DataFrame:
         """Remove a part and return its rows."""
         self.manifest.parts.remove(part)
-        content = Snapshot(self.folder, self.manifest).content(part)
-        return pl.read_parquet(_intact(part, content))
+        return pl.read_parquet(_intact(part, self.snapshot().content(part)))
 
     def scan(self, part: Part) -> pl.LazyFrame:
-        return Snapshot(self.folder, self.manifest).scan(part)
+        return self.snapshot().scan(part)
 
     def save_state(self, until: int, state: bytes) -> None:
         self.manifest.states[until] = self.write(f"{STATES}/{until}", ".state", state)

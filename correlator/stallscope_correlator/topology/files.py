@@ -1,7 +1,8 @@
 """Reads a file of any kind that describes wiring. Its content says which kind, apart from TOML."""
 
+import glob
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,6 +11,12 @@ from stallscope_collector.errors import UserError
 from stallscope_correlator.topology import Layout, ibnetdiscover, inventory, inventory_rows, lldp, slurm
 
 LARGEST_FILE = 64 * 2**20
+
+
+def matching(patterns: Iterable[Path]) -> Iterator[Path]:
+    """A pattern that matches nothing stands for itself, so that reading it says why."""
+    for pattern in patterns:
+        yield from sorted(map(Path, glob.glob(str(pattern)))) or [pattern]  # noqa: PTH207
 
 
 def read(path: Path) -> Layout:

@@ -1,13 +1,12 @@
 """Keeps the stored wiring in step with the configured files."""
 
-import glob
 import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from stallscope_collector.errors import UserError
+from stallscope_collector.following import Watch
 from stallscope_correlator.store import records
-from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.writer import Change
 from stallscope_correlator.topology import Layout, files, history
 
@@ -20,21 +19,19 @@ class Watcher:
     def __init__(self, patterns: Sequence[Path], now: Callable[[], float]) -> None:
         self._patterns = patterns
         self._now = now
-        self._stamps: dict[Path, object] = {}
+        self._watches: dict[Path, Watch] = {}
         self._layouts: dict[str, Layout] = {}
         self._unstored = True
 
     def look(self) -> bool:
         """Read the files that have changed, and say whether there is anything to store."""
-        for pattern in self._patterns:
-            for path in sorted(map(Path, glob.glob(str(pattern)))) or [pattern]:  # noqa: PTH207
-                if self._stamps.get(path, ()) != (stamp := _stamp(path)):
-                    self._stamps[path] = stamp
-                    self._read(path)
+        for path in files.matching(self._patterns):
+            if self._watches.setdefault(path, Watch(path)).changed():
+                self._read(path)
         return self._unstored
 
     def store(self, change: Change) -> None:
-        snapshot, layouts = Snapshot(change.folder, change.manifest), files.with_rack_feeds(self._layouts)
+        snapshot, layouts = change.snapshot(), files.with_rack_feeds(self._layouts)
         for kind, rows in history.changes(snapshot, layouts, self._is_retired, int(self._now())):
             records.put(change, kind, rows)
 
@@ -58,11 +55,3 @@ class Watcher:
             path = Path(source.removeprefix(CONFIGURED))
             return not any(path == pattern or path.match(str(pattern)) for pattern in self._patterns)
         return source in {history.by_hand(Path(each.removeprefix(CONFIGURED))) for each in self._layouts}
-
-
-def _stamp(path: Path) -> object:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -26,7 +26,7 @@ def load(
     incident = found.incident
     start, end = incident.start_time or incident.detected_time, incident.seen_time
     margin_s = max(LEAST_MARGIN_S, (end - start) // 4)
-    newest = max([end, *snapshot.manifest.latest.values()])
+    newest = max(end, snapshot.manifest.newest)
     plotted = layers.load(
         views,
         [(each.cluster, each.job, each.attempt) for each in found.jobs],

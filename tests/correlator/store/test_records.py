@@ -109,4 +109,4 @@ def test_a_command_that_fails_publishes_nothing(tmp_path):
 
     with pytest.raises(KeyboardInterrupt):
         command()
-    assert manifest.read(tmp_path).parts == []
+    assert not manifest.read(tmp_path).parts

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from importlib.resources import files
 from string import Template
 
 import duckdb
+
+from stallscope_correlator.store.database import sql_file
 
 _STEP_MINUTES = (1440, 60, 15, 1)
 
@@ -32,7 +33,7 @@ def query(name: str, by: Sequence[str], edges: Sequence[datetime], values: Mappi
 
 def filled(name: str, values: Mapping[str, object]) -> Sql:
     """A `$name` that has no value stands for the file `_name.sql`."""
-    template = Template(files(__package__).joinpath(f"{name}.sql").read_text(encoding="utf-8").strip())
+    template = Template(sql_file(__package__, name).strip())
     parts = {
         each: _literal(values[each]) if each in values else filled(f"_{each}", values)
         for each in template.get_identifiers()

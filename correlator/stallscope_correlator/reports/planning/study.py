@@ -16,7 +16,7 @@ from stallscope_correlator.reports.moments import moment
 from stallscope_correlator.reports.periods import Range
 from stallscope_correlator.reports.planning.queries import Sql, filled, query
 from stallscope_correlator.settings.reports import ReportSettings
-from stallscope_correlator.store import database, manifest
+from stallscope_correlator.store import database
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.schemas import TELEMETRY
 
@@ -72,7 +72,7 @@ def study_of(
     folder: Path, since: str | None, until: str | None, zone: tzinfo, now: datetime, settings: ReportSettings
 ) -> Study:
     """An end of the range that is not given is the data's own."""
-    snapshot = Snapshot(folder, manifest.read(folder))
+    snapshot = Snapshot.of(folder)
     first = None if since is None else moment(since, now, zone, "--from")
     last = None if until is None else moment(until, now, zone, "--to")
     if not (first and last):
@@ -99,8 +99,6 @@ def fetch(snapshot: Snapshot, sql: str) -> list[Row]:
     try:
         with database.connect(snapshot) as connection:
             define(connection, snapshot, used_in=sql)
-            result = connection.execute(sql)
-            names = [name for name, *_ in result.description]
-            return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+            return database.as_dicts(connection.execute(sql))
     except duckdb.Error as error:
         raise UserError(database.bucket_failure(error) or str(error)) from error
