@@ -1,7 +1,7 @@
 """Copies a data directory that may be in use. The copy is a data directory too, so restoring is the same job."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +16,9 @@ FIRST = "log", inbox.FOLDER
 LISTED = manifest.NAME, manifest.TABLES, manifest.STATES
 LEFT_OUT = "lock", "lost+found", "spool", "staged", "bucket.json", damage.FOLDER, f"{inbox.FOLDER}/reanalysis"
 
+Track = Callable[[list[str]], Iterable[str]]
+"""Hands back the paths that it is given, and may show how far the copy has come."""
+
 
 class Copied(NamedTuple):
     files: int
@@ -24,7 +27,7 @@ class Copied(NamedTuple):
     """The paths that were damaged or missing in the source."""
 
 
-def copy(source: Path, target: Path, earlier: Path | None = None) -> Copied:
+def copy(source: Path, target: Path, earlier: Path | None = None, track: Track = iter) -> Copied:
     """Files that an `earlier` copy holds intact become hard links to it. The manifest comes last."""
     for folder in filter(None, (source, earlier)):
         damage.check_is_local(folder)
@@ -33,7 +36,7 @@ def copy(source: Path, target: Path, earlier: Path | None = None) -> Copied:
         target.mkdir(parents=True)
         shutil.copymode(source, target)
     with disk.exclusive(target):
-        copier = _Copier(source, target, earlier)
+        copier = _Copier(source, target, earlier, track)
         while (copied := copier.attempt()) is None:
             pass
         files = [path for path in target.rglob("*") if path.is_file() and path.name != "lock"]
@@ -54,10 +57,11 @@ def _check_target(source: Path, target: Path, earlier: Path | None) -> None:
 
 
 class _Copier:
-    def __init__(self, source: Path, target: Path, earlier: Path | None) -> None:
+    def __init__(self, source: Path, target: Path, earlier: Path | None, track: Track) -> None:
         self._source = source
         self._target = target
         self._earlier = earlier
+        self._track = track
         self._intact: set[str] = set()
         self._written: set[str] = set()
         self.faulty: list[str] = []
@@ -72,7 +76,8 @@ class _Copier:
         listed = manifest.decode(content, str(self._source))
         listed.folder = str(self._source)
         parts, paths = _local(listed), listed.paths(evicted=False)
-        self._intact |= {path for path in sorted(paths - self._intact) if self._copy_listed(path, parts.get(path))}
+        lacking = self._track(sorted(paths - self._intact))
+        self._intact |= {path for path in lacking if self._copy_listed(path, parts.get(path))}
         self.faulty = sorted(paths - self._intact)
         if self.faulty and not manifest.read(self._source).paths(evicted=False).issuperset(self.faulty):
             return None
