@@ -13,6 +13,7 @@ from stallscope_correlator.importing.prometheus import HOUR, MINUTE, hosts, judg
 from stallscope_correlator.importing.prometheus.gpus import PATTERN, Gpus
 from stallscope_correlator.importing.prometheus.page import Page
 from stallscope_correlator.importing.prometheus.server import TENANT, Server
+from stallscope_correlator.records.clusters import short_name
 from stallscope_correlator.records.imports import ImportedGpu
 from stallscope_correlator.store import records, saved
 from stallscope_correlator.store.compaction import compact
@@ -74,7 +75,7 @@ class Fetcher:
         gpus.read(names)
         if (levels := gpus.levels.rows()).is_empty():
             return 0
-        nodes = {naming.short(node): node for node in levels["node"].unique()}
+        nodes = {short_name(node): node for node in levels["node"].unique()}
         ends = {node: agents[host] for host, node in nodes.items() if agents.get(host, page.until) < page.until}
         others = {grid.table: grid.rows() for grid in (gpus.counters, *hosts.read(page, metrics, names, nodes))}
         with self.store.change() as change:

@@ -6,6 +6,7 @@ from stallscope_collector.sources.values import integer
 from stallscope_collector.tables import TABLES
 from stallscope_correlator.importing.prometheus import naming
 from stallscope_correlator.importing.prometheus.page import Grid, Labels, Page
+from stallscope_correlator.records.clusters import short_name
 
 INTRODUCTION = "node_uname_info"
 KIB, MIB = 2**-10, 2**-20
@@ -48,7 +49,7 @@ def read(page: Page, metrics: list[str], names: naming.NodeNames, gpu_nodes: Map
                 continue
             is_counter = TABLES[table].columns[column].kind == "increase"
             for labels, values in page.increases(metric, CEILINGS.get(column)) if is_counter else page.levels(metric):
-                if node := gpu_nodes.get(naming.short(names.of(labels))):
+                if node := gpu_nodes.get(short_name(names.of(labels))):
                     port = (labels.get("device"), integer(labels.get("port"))) if of_ports else ()
                     grid.put((node, *port), column, values * factor)
         yield grid

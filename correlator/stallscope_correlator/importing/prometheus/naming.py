@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from stallscope_collector.sources.gpu.exporter import slurm_workloads
 from stallscope_correlator.importing.prometheus.page import Labels
+from stallscope_correlator.records.clusters import short_name
 
 ADDED_BY_THE_SITE = ("node", "kubernetes_node")
 TOLD_BY_THE_EXPORTER = ("nodename", "Hostname", "hostname")
@@ -30,11 +31,6 @@ class NodeNames:
         return _stated(labels) or self._at.get(_address(labels)) or _address(labels)
 
 
-def short(node: str) -> str:
-    """Like the macro `short_name`."""
-    return re.sub(r"^([^.]*[a-z][^.]*)\..*", r"\1", node.lower())
-
-
 def holder(labels: Labels) -> str | None:
     """Slurm's id, or `NAMESPACE/POD`. Prometheus labels a free GPU with the exporter's own pod."""
     for workload in slurm_workloads([labels.get("hpc_job", "")]):
@@ -49,7 +45,7 @@ def _stated(labels: Labels) -> str | None:
 
 
 def _one_host(names: set[str]) -> bool:
-    return len(set(map(short, names))) == 1
+    return len(set(map(short_name, names))) == 1
 
 
 def _address(labels: Labels) -> str:

@@ -12,15 +12,6 @@ from stallscope_correlator.store import database
 from stallscope_correlator.store.database import Snapshot
 
 MOST_NAMES = 200
-TOTALS = """
-    SELECT
-        (SELECT coalesce(sum(gpu_ms), 0) / 3.6e6 FROM _files_ledger_days($since, $until)
-            WHERE settled < 0 AND epoch(time) BETWEEN $since AND $until),
-        (SELECT count(*) FROM stored.stalls WHERE settled < 0 AND epoch(start_time) BETWEEN $since AND $until)"""
-STRANGERS = """
-    SELECT DISTINCT node FROM imported_gpus
-    WHERE short_name(node) NOT IN (SELECT short_name(node) FROM grants WHERE node IS NOT NULL)
-        AND EXISTS (FROM grants)"""
 
 
 def of_fetching(fetcher: Fetcher, since: int, until: int) -> Iterator[str]:
@@ -48,10 +39,11 @@ def of_fetching(fetcher: Fetcher, since: int, until: int) -> Iterator[str]:
 def of_judging(snapshot: Snapshot, days: list[int]) -> Iterator[str]:
     if not days:
         return
+    totals, unmatched = (database.sql_file(__package__, f"sql/{name}") for name in ("totals", "strangers"))
     with database.connect(snapshot) as connection:
-        query.define(connection, snapshot, TOTALS + STRANGERS)
-        [(gpu_hours, stalls)] = connection.execute(TOTALS, {"since": days[0], "until": days[-1] + DAY - 1}).fetchall()
-        strangers = {node for (node,) in connection.execute(STRANGERS).fetchall()}
+        query.define(connection, snapshot, totals + unmatched)
+        [(gpu_hours, stalls)] = connection.execute(totals, {"since": days[0], "until": days[-1] + DAY - 1}).fetchall()
+        strangers = {node for (node,) in connection.execute(unmatched).fetchall()}
     if gpu_hours:
         yield f"Booked {gpu_hours:,.1f} GPU-hours to jobs, with {stalls:,} stalls. See `stallscope report losses`."
     else:
@@ -61,7 +53,7 @@ def of_judging(snapshot: Snapshot, days: list[int]) -> Iterator[str]:
 
 
 def _some(nodes: set[str]) -> str:
-    return folded if len(folded := hostlist.fold(sorted(nodes))) <= MOST_NAMES else f"{len(nodes):,} nodes"
+    return folded if len(folded := hostlist.fold(nodes)) <= MOST_NAMES else f"{len(nodes):,} nodes"
 
 
 def _moment(second: int) -> str:
