@@ -14,8 +14,9 @@ from stallscope_collector.connections import USER
 from stallscope_collector.service import HEALTH_PATH
 from stallscope_collector.tables import facility
 from stallscope_collector.tables.fabric import SwitchPort
+from stallscope_correlator.records.clusters import short_name
 from stallscope_correlator.security.audit import AuditLog
-from stallscope_correlator.security.user import READING, ROLES, Role, User, short_name
+from stallscope_correlator.security.user import READING, ROLES, Role, User
 from stallscope_correlator.security.users import Users
 
 AUDIT_PATH = "/v1/audit"

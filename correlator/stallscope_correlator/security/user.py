@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Literal, Self, get_args
 
 from stallscope_collector import hostlist
+from stallscope_correlator.records.clusters import short_name
 from stallscope_correlator.security.scram import SALT_BYTES, Verifier
 
 Role = Literal["writer", "reader", "admin", "proxy"]
@@ -16,17 +17,11 @@ ROLES: tuple[Role, ...] = get_args(Role)
 READING: tuple[Role, ...] = ("reader", "admin")
 
 _DIGEST = re.compile(r"SHA-256\$([0-9a-f]{64})")
-_DOMAIN = re.compile(r"^([^.]*[a-z][^.]*)\..*")
 
 
 def digest(token: str) -> bytes:
     """A token is random, so a slow hash would protect nothing."""
     return hashlib.sha256(token.encode(errors="replace")).digest()
-
-
-def short_name(node: str) -> str:
-    """As the macro of that name gives it."""
-    return _DOMAIN.sub(r"\1", node.lower())
 
 
 class Names:

@@ -2,16 +2,22 @@
 
 import hmac
 import logging
+import math
 import secrets
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from stallscope_collector import hostlist
 from stallscope_collector.errors import UserError
 from stallscope_collector.following import Watch
+from stallscope_correlator.records.clusters import short_name
 from stallscope_correlator.security import users_file
 from stallscope_correlator.security.scram import ITERATIONS, SALT_BYTES, Verifier
-from stallscope_correlator.security.user import READING, User, digest, short_name
+from stallscope_correlator.security.user import READING, User, digest
+
+READ_AGAIN_S = 5
+"""A read may fail for a passing reason, such as a lack of descriptors, that leaves the file as it is."""
 
 log = logging.getLogger(__name__)
 
@@ -19,9 +25,13 @@ log = logging.getLogger(__name__)
 class Users:
     """Follows the file. While that cannot be read nobody is a user, because the edit may have been a removal."""
 
-    def __init__(self, path: Path, note: Callable[[str], None] = log.info) -> None:
+    def __init__(
+        self, path: Path, note: Callable[[str], None] = log.info, monotonic: Callable[[], float] = time.monotonic
+    ) -> None:
         self._path = path
         self._note = note
+        self._monotonic = monotonic
+        self._read_again_at = math.inf
         self._secret = secrets.token_bytes()
         self._watch = Watch(path)
         self._watch.changed()
@@ -53,17 +63,19 @@ class Users:
         return short_name(node) in self._writers
 
     def follow(self) -> None:
-        if not self._watch.changed():
+        if not (changed := self._watch.changed()) and self._monotonic() < self._read_again_at:
             return
         try:
             users = users_file.read(self._path)
         except UserError as error:
-            log.error("nobody is admitted: %s", error)
+            if changed:
+                log.error("nobody is admitted: %s", error)
+            self._read_again_at = self._monotonic() + READ_AGAIN_S
             self._admit({})
             return
         for change in _changes(self._last_read, users):
             self._note(f"{self._path}: {change}")
-        self._last_read = users
+        self._last_read, self._read_again_at = users, math.inf
         self._admit(users)
 
     def _admit(self, users: dict[str, User]) -> None:

@@ -1,7 +1,9 @@
+import errno
 import ssl
 import stat
 from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
+from pathlib import PosixPath
 
 import pytest
 import trustme
@@ -11,7 +13,7 @@ from stallscope_collector.errors import UserError
 from stallscope_correlator.cli import main
 from stallscope_correlator.security.guard import Guard
 from stallscope_correlator.security.issuing import Credentials
-from stallscope_correlator.security.users import Users
+from stallscope_correlator.security.users import READ_AGAIN_S, Users
 from stallscope_correlator.settings import CorrelatorSettings
 from stallscope_correlator.settings.security import SecuritySettings
 
@@ -131,6 +133,25 @@ def test_a_line_that_a_template_made_is_understood(tmp_path):
     assert "any.node" in users.with_token("token").allowed_nodes
     path.write_text(path.read_text().replace("role=", "rôle="))
     assert users.with_token("token") is None
+
+
+def test_a_read_that_fails_for_a_moment_does_not_shut_everyone_out_for_good(folder, caplog):
+    class Flaky(PosixPath):
+        def read_text(self, **options):
+            if failing:
+                raise OSError(errno.EMFILE, "Too many open files")
+            return super().read_text(**options)
+
+    token = Credentials(folder).add(["gpu01"])["gpu01"]
+    failing, now = False, 0
+    users = Users(Flaky(folder / "users"), monotonic=lambda: now)
+    Credentials(folder).add(["gpu02"])
+    for now in 0, READ_AGAIN_S:  # noqa: B007
+        failing = True
+        assert users.with_token(token) is None
+    failing, now = False, 2 * READ_AGAIN_S
+    assert users.with_token(token).name == "gpu01"
+    assert caplog.text.count("nobody is admitted") == 1
 
 
 def test_commands_that_run_together_lose_nobody(folder):
