@@ -8,13 +8,14 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from stallscope_collector import __version__, agent, check
+from stallscope_collector import agent, check
 from stallscope_collector.clock import SharedClock
+from stallscope_collector.command_line import Program
 from stallscope_collector.config import load
 from stallscope_collector.machine.live import LiveMachine
 from stallscope_collector.probes import Probes
 from stallscope_collector.record import record
-from stallscope_collector.service import Commands, config_option, insecure_option, run_until_stopped
+from stallscope_collector.service import config_option, insecure_option, run_until_stopped
 from stallscope_collector.settings import AgentSettings
 from stallscope_collector.workers import share_one_heap
 
@@ -22,10 +23,12 @@ log = logging.getLogger(__name__)
 node_option = click.option("--node", help="This node's name.  [default: its host name]")
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(__version__, prog_name="stallscope-agent")
+@click.group("stallscope-agent", cls=Program)
 def main() -> None:
-    """Samples this node's GPUs, jobs, network and storage every second. It only ever reads."""
+    """Samples this node's GPUs, jobs, network and storage every second. It only ever reads.
+
+    Example: stallscope-agent check
+    """
 
 
 @main.command("run")
@@ -40,6 +43,7 @@ def main() -> None:
 def run_command(config: Path | None, token_file: Path | None, ca_file: Path | None, **flags: object) -> None:
     """Sample this node and send it to a correlator.
 
+    \b
     Example: stallscope-agent run --correlator https://head01:9750 --token-file token --ca-file ca.pem
     """
     share_one_heap()
@@ -49,26 +53,29 @@ def run_command(config: Path | None, token_file: Path | None, ca_file: Path | No
     run_until_stopped(agent.run(replace(settings, security=security), LiveMachine(), SharedClock()))
 
 
-@main.command("record")
+@main.command("record", short_help="Record this node to a file.")
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 @click.option("--seconds", type=click.IntRange(min=1), help="How long to record.  [default: until Ctrl-C]")
 @config_option
 @node_option
 def record_command(file: Path, seconds: int | None, config: Path | None, node: str | None) -> None:
-    """Record this node for `stallscope replay`, or for a bug report.
+    """Record this node for `stallscope replay`, or for a bug report. It never overwrites a recording.
 
+    \b
     Example: stallscope-agent record gpu01.jsonl.gz --seconds 300
     """
     settings = load(config, "agent", AgentSettings, node=node)
+    log.info("recording %s %s", settings.node, f"for {seconds} s" if seconds else "until Ctrl-C")
     run_until_stopped(record(file, settings, LiveMachine(), SharedClock(), seconds))
     log.info("recorded %s to %s", settings.node, file)
 
 
-@main.command("check")
+@main.command("check", short_help="Say what each source can read here.")
 @config_option
 def check_command(config: Path | None) -> None:
     """Sample once, and say what each source read, or why not and how to fix it. Exits 1 if one fails.
 
+    \b
     Example: stallscope-agent check
     """
     logging.getLogger(Probes.__module__).setLevel(logging.ERROR)  # The table says it all.

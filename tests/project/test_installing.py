@@ -13,9 +13,16 @@ UV = Path(sys.executable).with_name("uv")
 
 
 def install(folder, *what):
-    output(UV, "venv", "--python", sys.executable, folder / "venv")
-    output(UV, "pip", "install", "--python", folder / "venv", "--constraint", ROOT / "requirements.txt", *what)
+    output(UV, "venv", "--allow-existing", "--python", sys.executable, folder / "venv")
+    options = "--constraint", ROOT / "requirements.txt", "--reinstall-package", "stallscope"
+    output(UV, "pip", "install", "--python", folder / "venv", *options, *what)
     return folder / "venv/bin"
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    """Each install replaces the one before, so that the libraries are unpacked and compiled only once."""
+    return tmp_path_factory.mktemp("home")
 
 
 def explain_the_example(commands, folder):
@@ -23,19 +30,19 @@ def explain_the_example(commands, folder):
 
 
 @pytest.mark.slow
-def test_from_a_wheel_built_from_the_source_archive(tmp_path):
+def test_from_a_wheel_built_from_the_source_archive(home, tmp_path):
     output(UV, "build", "--out-dir", tmp_path, ROOT)
-    commands = install(tmp_path, *tmp_path.glob("*.whl"))
+    commands = install(home, *tmp_path.glob("*.whl"))
     assert "waiting for the network: 63% lost" in explain_the_example(commands, tmp_path)
-    assert {path.name for path in (tmp_path / "venv/share/stallscope").iterdir()} == {"alerts", "dashboards", "deploy"}
+    assert {path.name for path in (home / "venv/share/stallscope").iterdir()} == {"alerts", "dashboards", "deploy"}
 
 
 @pytest.mark.slow
-def test_from_a_git_url(tmp_path):
+def test_from_a_git_url(home, tmp_path):
     need("git")
     if not (ROOT / ".git").exists():
         pytest.skip("needs a git checkout")
-    commands = install(tmp_path, f"git+{ROOT.as_uri()}")
+    commands = install(home, f"git+{ROOT.as_uri()}")
     assert "waiting for the network: 63% lost" in explain_the_example(commands, tmp_path)
 
 

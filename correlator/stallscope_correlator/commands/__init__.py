@@ -1,1 +1,1 @@
-"""One file for each command, named after it, that sets `COMMAND`."""
+"""One file for each command, named after it, that sets `COMMAND`. `cli.py` lists them."""

@@ -9,10 +9,12 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
+import msgspec
 
 from stallscope_collector.config import convert, load
 from stallscope_collector.probes import Probes
 from stallscope_correlator.bucket import bucket_at, reading
+from stallscope_correlator.commands._progress import busy
 from stallscope_correlator.query import open_views
 from stallscope_correlator.replay import EXAMPLE, replay
 from stallscope_correlator.settings import CorrelatorSettings
@@ -22,6 +24,12 @@ from stallscope_correlator.store.database import Connection
 
 listen_option = click.option("--listen", metavar="HOST:PORT", help="Where agents connect.  [default: 127.0.0.1:9750]")
 example_option = click.option("--example", is_flag=True, help="Read the real recording of job 4104 that is built in.")
+own_data_option = click.option(
+    "--data", metavar="DIR", help="The data directory.  [default: ~/.local/share/stallscope]"
+)
+format_option = click.option(
+    "--format", "style", type=click.Choice(["table", "json"], case_sensitive=False), default="table", show_default=True
+)
 
 
 def data_option(command: Callable[..., None]) -> Callable[..., None]:
@@ -42,6 +50,10 @@ def data_option(command: Callable[..., None]) -> Callable[..., None]:
     return click.option("--data", metavar="DIR", help=described)(with_folder)
 
 
+def print_json(value: object) -> None:
+    click.echo(msgspec.json.format(msgspec.json.encode(value)))
+
+
 @contextmanager
 def views_of(config: Path | None, data: str | None, example: bool) -> Iterator[Connection]:
     if example and data:
@@ -56,6 +68,7 @@ def replayed(files: Sequence[Path], data: Path | None, settings: CorrelatorSetti
     logging.getLogger(Probes.__module__).setLevel(logging.ERROR)  # The results say what was out of sight.
     with TemporaryDirectory(prefix="stallscope-") as scratch:
         folder = data or Path(scratch)
-        replay(files, folder, settings.startup_grace_s)
+        with busy("Replaying"):
+            replay(files, folder, settings.startup_grace_s)
         with open_views(folder) as views:
             yield views

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import get_args
 
 import click
-import msgspec
 from rich.text import Text
 
 from stallscope_collector.config import load
@@ -16,14 +15,14 @@ from stallscope_correlator.alerts.destination import Destination
 from stallscope_correlator.alerts.drill import drill
 from stallscope_correlator.alerts.terminal import STYLES, table
 from stallscope_correlator.alerts.wording import clock, count, duration, one_line
-from stallscope_correlator.commands._shared import data_option
+from stallscope_correlator.commands._progress import busy
+from stallscope_correlator.commands._shared import data_option, format_option, print_json
 from stallscope_correlator.incidents.history import History
 from stallscope_correlator.records.clusters import SIMULATED
 from stallscope_correlator.records.incidents import Notification, Owner, Severity
 from stallscope_correlator.reports import terminal
 from stallscope_correlator.reports.moments import moment
 from stallscope_correlator.settings import CorrelatorSettings
-from stallscope_correlator.store import manifest
 from stallscope_correlator.store.database import Snapshot
 
 
@@ -31,11 +30,12 @@ from stallscope_correlator.store.database import Snapshot
 def alerts_command() -> None:
     """Try out where alerts go, and what would be sent.
 
+    \b
     Example: stallscope alerts backtest --from 30d
     """
 
 
-@alerts_command.command("test")
+@alerts_command.command("test", short_help="Send a test alert to each destination.")
 @click.option(
     "--severity", type=click.Choice(get_args(Severity), case_sensitive=False), default="warning", show_default=True
 )
@@ -46,6 +46,7 @@ def alerts_command() -> None:
 def test_command(severity: Severity, owner: Owner, config: Path | None) -> None:
     """Send an alert that is marked as a test to every destination that takes its severity.
 
+    \b
     Example: stallscope alerts test --severity critical --owner storage --config stallscope.toml
     """
     settings, now = load(config, "correlator", CorrelatorSettings).alerts, time.time()
@@ -62,31 +63,31 @@ def test_command(severity: Severity, owner: Owner, config: Path | None) -> None:
         raise UserError(f"not delivered: {'; '.join(failures)}")
 
 
-@alerts_command.command("backtest")
+@alerts_command.command("backtest", short_help="Show what would have been sent in the past.")
 @click.option("--from", "since", metavar="TIME", help="UTC unless it has an offset.  [default: the start of the data]")
 @click.option("--to", "until", metavar="TIME", help="[default: its end]")
-@click.option("--format", "style", type=click.Choice(["table", "json"], case_sensitive=False), default="table")
+@format_option
 @data_option
 @config_option
 def backtest_command(since: str | None, until: str | None, style: str, data: str | None, config: Path | None) -> None:
     """Show what the settings in --config would have sent over stored history. It sends and stores nothing.
 
+    \b
     Example: stallscope alerts backtest --from 30d --config stricter.toml
     """
     settings = load(config, "correlator", CorrelatorSettings, data=data)
-    snapshot = Snapshot(settings.data, manifest.read(settings.data))
-    if not (newest := max(snapshot.manifest.latest.values(), default=0)):
+    snapshot = Snapshot.of(settings.data)
+    if not (newest := snapshot.manifest.newest):
         raise UserError(f"{settings.data} holds no telemetry")
     first, last = _second(since, "--from"), _second(until, "--to")
     if (first or 0) >= (last := min(last or newest, newest)):
         raise UserError(f"--from must be before --to, and before the data ends at {clock(newest)}")
     history = History(settings.alerts)
-    history.run(snapshot, first or 0, last)
+    with busy("Backtesting"):
+        history.run(snapshot, first or 0, last)
     if style == "json":
         incidents = [case.incident for case in history.last_known.values()]
-        click.echo(
-            msgspec.json.format(msgspec.json.encode({"notifications": history.notifications, "incidents": incidents}))
-        )
+        print_json({"notifications": history.notifications, "incidents": incidents})
     else:
         _show(history, f"from {clock(first) if first else 'the start of the data'} to {clock(last)}")
 

@@ -5,6 +5,7 @@ import click
 from stallscope_collector.config import load
 from stallscope_collector.errors import UserError
 from stallscope_collector.service import config_option
+from stallscope_correlator.commands._progress import bars
 from stallscope_correlator.commands._shared import data_option
 from stallscope_correlator.settings import CorrelatorSettings
 from stallscope_correlator.store import backup
@@ -23,13 +24,15 @@ from stallscope_correlator.store import backup
 def backup_command(folder: Path, link: Path | None, data: str | None, config: Path | None) -> None:
     """Copy the data directory to a new FOLDER, also while a correlator runs.
 
+    \b
     Example: stallscope backup /backups/monday --link /backups/sunday --data /var/lib/stallscope
     """
     copy(load(config, "correlator", CorrelatorSettings, data=data).data, folder, link)
 
 
 def copy(source: Path, target: Path, earlier: Path | None = None) -> None:
-    copied = backup.copy(source, target, earlier)
+    with bars() as bar:
+        copied = backup.copy(source, target, earlier, lambda paths: bar.track(paths, description="Copying"))
     click.echo(f"{target} holds {copied.files:,} files, {copied.bytes / 2**20:,.1f} MiB, from {source}")
     if copied.faulty:
         raise UserError(

@@ -22,6 +22,7 @@ def credentials_command() -> None:
 
     A running correlator follows at once. NAMES is a host list.
 
+    \b
     Example: stallscope credentials add 'gpu[001-128]' --server head01 --credentials /etc/stallscope/credentials
     """
 
@@ -61,6 +62,7 @@ def add(
 ) -> None:
     """Give each new name a token. One that exists keeps its token, and changes only in what is given.
 
+    \b
     Example: stallscope credentials add prometheus --role reader
     """
     if server:
@@ -79,6 +81,7 @@ def add(
 def rotate(store: Credentials, names: list[str]) -> None:
     """Give each a new token. The old ones work until `revoke --old`.
 
+    \b
     Example: stallscope credentials rotate 'gpu[001-128]'
     """
     _show_tokens(store, store.rotate(names))
@@ -92,18 +95,20 @@ def rotate(store: Credentials, names: list[str]) -> None:
 def revoke(store: Credentials, names: list[str], old: bool) -> None:
     """Shut each out, on open connections too.
 
+    \b
     Example: stallscope credentials revoke gpu017
     """
     store.revoke(names, only_old=old)
     click.echo(f"Revoked {'the old tokens of ' * old}{hostlist.fold(names)}.")
 
 
-@credentials_command.command("certify")
+@credentials_command.command("certify", short_help="Give the correlator a new certificate.")
 @_names
 @_in_folder
 def certify(store: Credentials, names: list[str]) -> None:
     """Give the correlator a new certificate, for each name and address by which clients reach it.
 
+    \b
     Example: stallscope credentials certify head01.example.com 10.0.0.5
     """
     _certify(store, names)
@@ -114,6 +119,7 @@ def certify(store: Credentials, names: list[str]) -> None:
 def list_users(store: Credentials) -> None:
     """List who has credentials.
 
+    \b
     Example: stallscope credentials list
     """
     alike: dict[tuple[str, ...], list[str]] = {}

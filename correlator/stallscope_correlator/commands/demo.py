@@ -32,7 +32,7 @@ EXAMPLE_JOB = "4104"
     metavar="DIR",
     help="Keep the data here, in place of an earlier demo's.  [default: a temporary directory]",
 )
-@click.option("--listen", metavar="HOST:PORT", help=f"Of the page.  [default: {settings.PAGE}, or a free port]")
+@click.option("--listen", metavar="HOST:PORT", help=f"Where the pages are.  [default: {settings.PAGE}, or a free port]")
 @click.option("--seconds", type=click.IntRange(0, 10**9), metavar="N", help="Stop after running live for so long.")
 @config_option
 @insecure_option
@@ -41,6 +41,7 @@ def demo_command(data: Path | None, seconds: int | None, config: Path | None, **
 
     It needs no GPU, leaves your own data alone, and pages nobody unless --config names a destination.
 
+    \b
     Example: stallscope demo
     """
     _be_quiet_and_tidy()

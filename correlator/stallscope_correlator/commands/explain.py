@@ -9,7 +9,6 @@ from stallscope_correlator.reports import terminal
 from stallscope_correlator.reports.attempts import find
 from stallscope_correlator.reports.explain import explain
 from stallscope_correlator.settings import CorrelatorSettings
-from stallscope_correlator.store import manifest
 from stallscope_correlator.store.database import Connection, Snapshot
 from stallscope_correlator.web import html, incident, job
 from stallscope_correlator.web.window import Span
@@ -37,8 +36,9 @@ def explain_command(
     example: bool,
     config: Path | None,
 ) -> None:
-    """Show a job's timeline, stalls and ledger.
+    """Show a job's verdict, timeline, stalls and ledger. Times are UTC.
 
+    \b
     Example: stallscope explain 4104 --example
     """
     with views_of(config, data, example) as views:
@@ -55,7 +55,7 @@ def explain_command(
 
 def _incident_page(views: Connection, name: str, config: Path | None, data: str | None) -> str | None:
     settings = load(config, "correlator", CorrelatorSettings, data=data)
-    page = incident.load(views, Snapshot(settings.data, manifest.read(settings.data)), settings, name, Span())
+    page = incident.load(views, Snapshot.of(settings.data), settings, name, Span())
     return html.incident(page, root=None) if page else None
 
 

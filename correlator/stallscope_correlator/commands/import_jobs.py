@@ -5,14 +5,13 @@ from pathlib import Path
 from typing import cast, get_args
 
 import click
-from rich.console import Console
-from rich.markup import escape
-from rich.progress import Progress
 
 from stallscope_collector import disk
 from stallscope_collector.config import load, match_names
 from stallscope_collector.errors import UserError
 from stallscope_collector.service import config_option
+from stallscope_correlator.alerts.wording import count
+from stallscope_correlator.commands._progress import bars
 from stallscope_correlator.commands._shared import data_option
 from stallscope_correlator.importing import Options, Outcome, columns
 from stallscope_correlator.importing.importer import Importer
@@ -21,7 +20,6 @@ from stallscope_correlator.reports import terminal
 from stallscope_correlator.security.audit import record_change
 from stallscope_correlator.settings import CorrelatorSettings
 from stallscope_correlator.sheets.times import Order, zone_named
-from stallscope_correlator.store import manifest
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.writer import open_store
 
@@ -47,21 +45,20 @@ def import_command(
 
     Rows that cannot be read are listed, and the rest load. Loading a job again changes nothing.
 
+    \b
     Example: stallscope import-jobs sacct-2025.txt --timezone Europe/Berlin --data /var/lib/stallscope
     """
     options = Options(zone_named(timezone) if timezone else None, date_order, cluster, _chosen(mapping))
     settings = load(config, "correlator", CorrelatorSettings, data=data)
-    console, errors = terminal.console(), Console(stderr=True, soft_wrap=True)
-    importer = Importer(settings.data, options, lambda message: errors.print(terminal.text(message)))
+    console, bar = terminal.console(), bars()
+    importer = Importer(settings.data, options, lambda message: bar.console.print(terminal.text(message)))
     outcomes = []
     try:
         for path in files:
-            with (
-                Progress(console=errors, transient=True, disable=not errors.is_terminal) as bar,
-                path.open("rb") as file,
-            ):
-                counted = bar.wrap_file(file, path.stat().st_size, description=escape(str(terminal.text(path.name))))
+            with bar, path.open("rb") as file:
+                counted = bar.wrap_file(file, path.stat().st_size, description=terminal.text(path.name).plain)
                 outcomes.append(importer.load(io.BufferedReader(cast(io.RawIOBase, counted), 2**16), str(path)))
+            bar.remove_task(*bar.task_ids)
             for line in _summary(path, outcomes[-1]):
                 console.print(terminal.text(line), soft_wrap=True)
     finally:
@@ -75,7 +72,7 @@ def import_command(
 
 def _judged_again(settings: CorrelatorSettings, outcomes: list[Outcome]) -> Iterator[str]:
     """History from Prometheus may have been waiting for these jobs."""
-    snapshot = Snapshot(settings.data, manifest.read(settings.data))
+    snapshot = Snapshot.of(settings.data)
     if not (days := [day for day in judging.days(snapshot) if any(day // DAY in each.days for each in outcomes)]):
         return
     try:
@@ -94,18 +91,14 @@ def _chosen(mapping: tuple[str, ...]) -> dict[str, str]:
 
 
 def _summary(path: Path, outcome: Outcome) -> Iterator[str]:
-    loaded = f"{_counted(outcome.jobs, 'job')} with {outcome.gpu_seconds / 3600:,.2f} GPU-hours"
+    loaded = f"{count(outcome.jobs, 'job')} with {outcome.gpu_seconds / 3600:,.2f} GPU-hours"
     if outcome.nodes:
-        loaded = f"{_counted(outcome.nodes, 'node')} with {outcome.node_gpus:,g} GPUs"
-    yield f"{path}: {loaded}" + (f"; {_counted(outcome.refused, 'row')} not loaded" if outcome.refused else "")
-    for note, count in outcome.notes.items():
+        loaded = f"{count(outcome.nodes, 'node')} with {outcome.node_gpus:,g} GPUs"
+    yield f"{path}: {loaded}" + (f"; {count(outcome.refused, 'row')} not loaded" if outcome.refused else "")
+    for note, times in outcome.notes.items():
         line = outcome.first_lines.get(note)
-        more = f" and {count - 1:,} more" if count > 1 else ""
+        more = f" and {times - 1:,} more" if times > 1 else ""
         yield f"  {note}" + (f" ({outcome.unit} {line}{more})." if line else ".")
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 COMMAND = import_command

@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import click
-from rich.console import Console
-from rich.progress import Progress
 
 from stallscope_collector import disk
 from stallscope_collector.config import load
 from stallscope_collector.errors import UserError
 from stallscope_collector.service import config_option
+from stallscope_correlator.commands._progress import bars
 from stallscope_correlator.commands._shared import data_option
 from stallscope_correlator.importing.prometheus import MINUTE, judging, server, summary
 from stallscope_correlator.importing.prometheus.fetching import Fetcher
@@ -62,17 +61,17 @@ def import_prometheus_command(
     It carries on where it was stopped, and doing it again changes nothing. Without a URL, all that was imported is
     only judged again.
 
+    \b
     Example: stallscope import-prometheus http://prometheus:9090 --from "last month" --data /var/lib/stallscope
     """
     settings, source = load(config, "correlator", CorrelatorSettings, data=data), url and _server(url, **access)
     first, last = _span(since, until, timezone)
-    errors = Console(stderr=True)
     with ExitStack() as stack:
         try:
             store = stack.enter_context(open_store(settings.data))
         except disk.InUseError as error:
             raise UserError(f"{error}. Stop the correlator for the import: agents keep their rows meanwhile") from None
-        bar = stack.enter_context(Progress(console=errors, transient=True, disable=not errors.is_terminal))
+        bar = stack.enter_context(bars())
         lines: list[str] = []
         if source:
             fetcher = Fetcher(store, source, _matchers(selector), node_label, max(scrape_interval, MINUTE))

@@ -11,7 +11,7 @@ from stallscope_collector.service import config_option
 from stallscope_correlator.alerts import dossier
 from stallscope_correlator.alerts.terminal import listed, whole
 from stallscope_correlator.alerts.wording import clock
-from stallscope_correlator.commands._shared import data_option
+from stallscope_correlator.commands._shared import data_option, format_option, print_json
 from stallscope_correlator.records.incidents import Incident
 from stallscope_correlator.reports import terminal
 from stallscope_correlator.reports.moments import moment
@@ -25,7 +25,7 @@ from stallscope_correlator.store.database import Snapshot
 @click.argument("incident", metavar="[ID]", required=False)
 @click.option("--from", "since", metavar="TIME", help="Also list those that ended after this time, such as 7d.")
 @click.option("--close", is_flag=True, help="End one whose recovery will never be seen, as on a node that is retired.")
-@click.option("--format", "style", type=click.Choice(["table", "json"], case_sensitive=False), default="table")
+@format_option
 @data_option
 @config_option
 def incidents_command(
@@ -33,6 +33,7 @@ def incidents_command(
 ) -> None:
     """List the open incidents, the largest first, or show all that is known of one.
 
+    \b
     Example: stallscope incidents --from 7d
     """
     if (close and not incident) or (since and incident):
@@ -45,28 +46,28 @@ def incidents_command(
         _close(_one(settings, incident).incident, settings.data)
     found = _one(settings, incident)
     if style == "json":
-        click.echo(msgspec.json.format(msgspec.json.encode(found)))
+        print_json(found)
     else:
         terminal.console().print(whole(found), soft_wrap=True)
 
 
 def _list(settings: CorrelatorSettings, since: str | None, style: str) -> None:
-    snapshot = Snapshot(settings.data, manifest.read(settings.data))
+    snapshot = Snapshot.of(settings.data)
     past = int(moment(since, datetime.now(UTC), UTC, "--from").timestamp()) if since else manifest.FOREVER - 1
     found = records.lasting(snapshot, Incident, past)
     found.sort(key=lambda each: (1, -(each.start_time or 0)) if each.end_time else (0, -each.gpus))
     if style == "json":
-        click.echo(msgspec.json.format(msgspec.json.encode(found)))
+        print_json(found)
     elif found:
         terminal.console().print(listed(found))
     else:
-        newest = max(snapshot.manifest.latest.values(), default=None)
+        newest = snapshot.manifest.newest
         reach = f"The newest telemetry is from {clock(newest)}." if newest else "There is no telemetry yet."
         click.echo(f"No incident is open{f', or has been since {clock(past)}' if since else ''}. {reach}")
 
 
 def _one(settings: CorrelatorSettings, name: str) -> dossier.Dossier:
-    found = dossier.load(Snapshot(settings.data, manifest.read(settings.data)), name.strip().lower(), settings)
+    found = dossier.load(Snapshot.of(settings.data), name.strip().lower(), settings)
     if found is None:
         raise UserError(
             f"there is no incident {name!r} in {settings.data}. `stallscope incidents --from 30d` lists them"

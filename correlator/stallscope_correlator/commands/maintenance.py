@@ -20,7 +20,7 @@ from stallscope_correlator.reports import terminal
 from stallscope_correlator.reports.moments import moment
 from stallscope_correlator.security.audit import record_change
 from stallscope_correlator.settings import CorrelatorSettings
-from stallscope_correlator.store import inbox, manifest, records
+from stallscope_correlator.store import inbox, records
 from stallscope_correlator.store.database import Snapshot
 
 LONGEST_S = 90 * 86_400
@@ -52,6 +52,7 @@ def maintenance_command(
 ) -> None:
     """Plan work on some parts, during which their incidents page nobody. Then list all that is planned.
 
+    \b
     Example: stallscope maintenance --switch leaf07 --for 2h --reason 'new firmware'
     """
     if not any(typed.values()) and (since or until or length or reason or cancel):
@@ -59,7 +60,7 @@ def maintenance_command(
     if any(typed.values()) and [bool(until), bool(length), cancel].count(True) != 1:
         raise click.UsageError("give one of --to, --for and --cancel")
     folder, now = load(config, "correlator", CorrelatorSettings, data=data).data, int(time.time())
-    snapshot = Snapshot(folder, manifest.read(folder))
+    snapshot = Snapshot.of(folder)
     if parts := _parts(snapshot, typed):
         if cancel:
             changed = _cancelled(snapshot, parts, now)
@@ -74,7 +75,7 @@ def maintenance_command(
         record_change(
             folder, f"work on {hostlist.fold(part for _, part in parts)} {span}: {reason or 'no reason given'}"
         )
-    _show(_planned(Snapshot(folder, manifest.read(folder)), now))
+    _show(_planned(Snapshot.of(folder), now))
 
 
 def _parts(snapshot: Snapshot, typed: dict[str, tuple[str, ...]]) -> set[tuple[Any, str]]:

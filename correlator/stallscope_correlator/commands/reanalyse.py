@@ -4,12 +4,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import click
-from rich.console import Console
-from rich.progress import Progress
 
 from stallscope_collector.config import load
 from stallscope_collector.errors import UserError
 from stallscope_collector.service import config_option
+from stallscope_correlator.commands._progress import bars
 from stallscope_correlator.commands._shared import data_option
 from stallscope_correlator.reanalysis.route import Standing, shown
 from stallscope_correlator.reanalysis.run import Watcher, reanalyse
@@ -36,6 +35,7 @@ def reanalyse_command(
     Use it after correcting the topology or changing `startup_grace_s`, or after an upgrade with new rules. The old
     results stay until all new ones are ready, and incidents stay as they are. Run it again to carry on after a stop.
 
+    \b
     Example: stallscope reanalyse --from 7d --config /etc/stallscope/stallscope.toml
     """
     settings = load(config, "correlator", CorrelatorSettings, data=data)
@@ -55,8 +55,8 @@ def reanalyse_command(
 @contextmanager
 def _progress() -> Iterator[Watcher]:
     """A bar in a terminal, and elsewhere a line for each step forward."""
-    console, said = Console(stderr=True, highlight=False), set[str]()
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+    said = set[str]()
+    with bars() as bar:
         task = bar.add_task("")
 
         def watch(standing: Standing, slots: int) -> None:

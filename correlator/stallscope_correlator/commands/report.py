@@ -9,6 +9,7 @@ import click
 from stallscope_collector.config import convert, load
 from stallscope_collector.errors import UserError
 from stallscope_collector.service import config_option
+from stallscope_correlator.commands._progress import busy
 from stallscope_correlator.commands._shared import data_option
 from stallscope_correlator.reports import terminal
 from stallscope_correlator.reports.planning import Report, output, reports
@@ -36,8 +37,8 @@ QUESTIONS = "\b\n" + "\n".join(f"{name:<10}{kind.question}" for name, kind in RE
 @click.option("--price", "prices", multiple=True, metavar="[MODEL=]AMOUNT", help="Of a GPU-hour. May be repeated.")
 @click.option("--currency", metavar="NAME", help="Shown beside costs.")
 @click.option("--pue", metavar="RATIO", help="Multiplies energy.  [default: 1]")
-@click.option("--goodput-target", "target", metavar="PERCENT", help="[default: 90]")
-@click.option("--mount-rating", "ratings", multiple=True, metavar="MOUNT=GB/S", help="May be repeated.")
+@click.option("--goodput-target", "target", metavar="PERCENT", help="Of measured time.  [default: 90]")
+@click.option("--mount-rating", "ratings", multiple=True, metavar="MOUNT=GB/S", help="Its peak. May be repeated.")
 @config_option
 def report_command(
     name: str,
@@ -66,8 +67,15 @@ def report_command(
     study = study_of(settings.data, since, until, zone_named(timezone), datetime.now(UTC), amended)
     groups = [word.strip().lower().replace("-", "_") for words in by for word in words.split(",") if word.strip()]
     chosen = _every_report(study, groups) if name == "all" else [REPORTS[name](study, groups)]
-    answer_ahead(study, chosen, style, settings.dask)
-    _write(chosen, style, path)
+    with busy("Working it out"):
+        answer_ahead(study, chosen, style, settings.dask)
+        content = _for_terminal(chosen) if style == "table" and not path else output.FILES[style](chosen).encode()
+    if path:
+        path.write_bytes(content)
+    else:
+        sys.stdout.buffer.write(content)
+    if style in ("csv", "json") and not chosen[0].rows:
+        click.echo(chosen[0].why_empty(), err=True)
 
 
 def _format_of(path: Path) -> str:
@@ -114,17 +122,11 @@ def _every_report(study: Study, groups: Sequence[str]) -> list[Report]:
     return [kind(study, [*filter(kind.groups_by, groups)]) for kind in REPORTS.values()]
 
 
-def _write(chosen: Sequence[Report], style: str, path: Path | None) -> None:
-    if style == "table" and not path:
-        output.print_text(chosen, terminal.console())
-        return
-    content = output.FILES[style](chosen).encode()
-    if path:
-        path.write_bytes(content)
-    else:
-        sys.stdout.buffer.write(content)
-    if style in ("csv", "json") and not chosen[0].rows:
-        click.echo(chosen[0].why_empty(), err=True)
+def _for_terminal(chosen: Sequence[Report]) -> bytes:
+    console = terminal.console()
+    with console.capture() as captured:
+        output.print_text(chosen, console)
+    return captured.get().encode(console.encoding, errors="replace")
 
 
 COMMAND = report_command

@@ -17,6 +17,7 @@ from stallscope_correlator.settings import CorrelatorSettings
 def restore_command(backup: Path, data: str | None, config: Path | None) -> None:
     """Fill a new or empty data directory from a BACKUP, and check each Parquet file on the way.
 
+    \b
     Example: stallscope restore /backups/monday --data /var/lib/stallscope
     """
     folder = load(config, "correlator", CorrelatorSettings, data=data).data

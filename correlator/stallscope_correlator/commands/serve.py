@@ -5,19 +5,20 @@ import click
 
 from stallscope_collector.service import config_option, insecure_option, run_until_stopped
 from stallscope_correlator.commands._security import credentials_option, secured_settings
-from stallscope_correlator.commands._shared import data_option, listen_option
+from stallscope_correlator.commands._shared import listen_option, own_data_option
 from stallscope_correlator.server import serving
 
 
 @click.command("serve")
 @config_option
-@data_option
+@own_data_option
 @listen_option
 @credentials_option
 @insecure_option
 def serve_command(config: Path | None, credentials: Path | None, **flags: object) -> None:
     """Run the correlator that agents send to.
 
+    \b
     Example: stallscope serve --data /var/lib/stallscope
     """
 

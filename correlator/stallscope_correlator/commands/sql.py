@@ -51,6 +51,7 @@ def sql_command(
 ) -> None:
     """Query the stalls, the ledger and all telemetry with DuckDB's SQL. `SHOW TABLES` lists the views.
 
+    \b
     Example: stallscope sql "SELECT state, sum(gpu_ms) / 1000 FROM ledger GROUP BY state" --example
     """
     if not statements.split(query):

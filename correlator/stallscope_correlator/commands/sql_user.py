@@ -26,6 +26,7 @@ def sql_user_command(name: str, path: Path | None, remove: bool, credentials: Pa
 
     It asks for the password, or reads the first line of standard input. Only a SCRAM verifier is stored.
 
+    \b
     Example: stallscope sql-user grafana --users /etc/stallscope/sql-users
     """
     settings = secured_settings(config, credentials)

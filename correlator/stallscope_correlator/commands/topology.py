@@ -3,19 +3,18 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import click
-import msgspec
 
 from stallscope_collector import hostlist
 from stallscope_collector.config import load
 from stallscope_collector.errors import UserError
 from stallscope_collector.service import config_option
-from stallscope_correlator.commands._shared import data_option
+from stallscope_correlator.commands._shared import data_option, print_json
 from stallscope_correlator.reports import terminal
 from stallscope_correlator.reports.moments import moment
 from stallscope_correlator.reports.topology import sections
 from stallscope_correlator.security.audit import record_change
 from stallscope_correlator.settings import CorrelatorSettings
-from stallscope_correlator.store import inbox, manifest
+from stallscope_correlator.store import inbox
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.topology import files, history
 from stallscope_correlator.topology.survey import survey
@@ -47,6 +46,7 @@ def topology_command(
     A file is Slurm's topology.conf or topology.yaml, the output of ibnetdiscover or `lldpctl -f keyvalue`, or an
     inventory in CSV or TOML. It takes over from the last one of the same name.
 
+    \b
     Example: stallscope topology /etc/slurm/topology.conf racks.csv --data /var/lib/stallscope
     """
     if not paths and (replace or since is not None):
@@ -54,10 +54,10 @@ def topology_command(
     settings = load(config, "correlator", CorrelatorSettings, data=data)
     now = int(time.time())
     changed = _load(paths, settings.data, now, since, replace) if paths else now
-    snapshot = Snapshot(settings.data, manifest.read(settings.data))
+    snapshot = Snapshot.of(settings.data)
     found = survey(snapshot, max(now, changed) if at is None else at, hostlist.expand(settings.hosts))
     if style == "json":
-        click.echo(msgspec.json.format(msgspec.json.encode(found)))
+        print_json(found)
     else:
         console = terminal.console()
         console.width = console.width if console.is_terminal else 1000
@@ -81,7 +81,7 @@ def _load(paths: tuple[Path, ...], folder: Path, now: int, since: int | None, re
 
     latest = now
     with inbox.recording(folder) as put:
-        for kind, rows in history.changes(Snapshot(folder, manifest.read(folder)), layouts, retired, now, since):
+        for kind, rows in history.changes(Snapshot.of(folder), layouts, retired, now, since):
             put(kind, rows)
             latest = max([latest, *rows["start_time"], *rows["end_time"].drop_nulls()])
     record_change(folder, f"loaded the topology in {', '.join(map(str, paths))}")

@@ -10,19 +10,20 @@ from stallscope_collector.machine.live import LiveMachine
 from stallscope_collector.service import config_option, insecure_option, run_until_stopped
 from stallscope_collector.settings import AgentSettings
 from stallscope_correlator.commands._security import credentials_option, secured_settings
-from stallscope_correlator.commands._shared import data_option, listen_option
+from stallscope_correlator.commands._shared import listen_option, own_data_option
 from stallscope_correlator.server import serving
 
 
 @click.command("up")
 @config_option
-@data_option
+@own_data_option
 @listen_option
 @credentials_option
 @insecure_option
 def up_command(config: Path | None, credentials: Path | None, **flags: object) -> None:
-    """Run a correlator and an agent for this machine together.
+    """Run a correlator and an agent for this machine together. The agent's spool lies in the data directory.
 
+    \b
     Example: stallscope up
     """
     settings = secured_settings(config, credentials, **flags)

@@ -7,6 +7,7 @@ from stallscope_collector import disk
 from stallscope_collector.config import load
 from stallscope_collector.errors import UserError
 from stallscope_collector.service import config_option
+from stallscope_correlator.commands._progress import bars
 from stallscope_correlator.commands._shared import data_option
 from stallscope_correlator.security.audit import record_change
 from stallscope_correlator.settings import CorrelatorSettings
@@ -23,13 +24,17 @@ from stallscope_correlator.store.writer import open_store
 def verify_command(set_aside: bool, data: str | None, config: Path | None) -> None:
     """Read every Parquet file of a data directory or a backup, and list those that are damaged or missing.
 
+    It exits 1 if there is one.
+
+    \b
     Example: stallscope verify --data /var/lib/stallscope
     """
     folder = load(config, "correlator", CorrelatorSettings, data=data).data
     damage.check_is_local(folder)
-    parts = damage.local_parts(Snapshot(folder, manifest.read(folder)))
-    suspects = [part for part in parts if not damage.is_intact(folder, part)]
-    listed = manifest.read(folder).paths()  # A running correlator may have replaced some meanwhile.
+    parts = damage.local_parts(Snapshot.of(folder))
+    with bars() as bar:
+        suspects = [part for part in bar.track(parts, description="Reading") if not damage.is_intact(folder, part)]
+    listed = manifest.read(folder).paths(evicted=False)  # A running correlator may have moved some meanwhile.
     faulty = [part for part in suspects if part.path in listed]
     for part in faulty:
         click.echo(f"{part.path}: {'damaged' if (folder / part.path).exists() else 'missing'}, {part.rows:,} rows")

@@ -1,0 +1,42 @@
+"""How both programs behave on the command line. It imports little, so that help and completion are quick."""
+
+import logging
+from typing import Any
+
+import click
+
+from stallscope_collector import __version__
+from stallscope_collector.errors import UserError
+
+
+class Program(click.Group):
+    """Takes `--version` at every level, logs to standard error, and turns a user's mistake into one line."""
+
+    def __init__(self, name: str, **options: Any) -> None:
+        super().__init__(name, context_settings={"help_option_names": ["-h", "--help"]}, **options)
+        click.version_option(__version__, prog_name=name)(self)
+
+    def load(self, listed: click.Command) -> click.Command:
+        """The command that runs in place of one that the help lists."""
+        return listed
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if command := super().get_command(ctx, cmd_name):
+            self._offer_version(command := self.load(command))
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly when a pager or `head` has seen enough.
+        except (UserError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+
+    def _offer_version(self, command: click.Command) -> None:
+        if all(each.name != "version" for each in command.params):
+            click.version_option(__version__, prog_name=self.name, hidden=True)(command)
+        if isinstance(command, click.Group):
+            for each in command.commands.values():
+                self._offer_version(each)
