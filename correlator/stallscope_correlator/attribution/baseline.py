@@ -23,6 +23,10 @@ class Baseline(msgspec.Struct):
     normal: Signals[float] | None = None
     noise: float = 0
     """The standard deviation of a healthy block's loss."""
+    summarised: int = MOST_BLOCKS
+    """How many blocks the normal rests on."""
+    swing: float = 0
+    """How far apart the seconds of the latest block lay. In steps of many seconds it is large."""
     usual_dip: float = 0
     """The loss that a fifth of the job's healthy blocks reach."""
     checkpoint_mib: float = math.nan
@@ -30,6 +34,12 @@ class Baseline(msgspec.Struct):
 
     def loss(self, signals: Signals[float]) -> float:
         return work.loss(signals, self.normal or UNMEASURED)
+
+    def error(self, seconds: int) -> float:
+        """The standard error of the mean loss over so many healthy seconds. The normal itself is only an estimate."""
+        # Blocks beat against long steps, so the first ones can agree with each other and still be off.
+        noise = max(self.noise, self.swing / 12 if self.summarised < MOST_BLOCKS // 2 else 0)
+        return noise * math.sqrt(BLOCK_S / seconds + 1 / self.summarised)
 
     def learn(self, block: list[Moment]) -> None:
         """Take in the last `BLOCK_S` seconds, if it is their turn."""
@@ -46,6 +56,8 @@ class Baseline(msgspec.Struct):
         if len(self.blocks) >= FEWEST_BLOCKS:
             proven = sum(time <= now - UNPROVEN_S for time in self.blocks)
             self._summarise(list(self.blocks.values())[: max(proven, FEWEST_BLOCKS)])
+            losses = sorted(self.loss(moment.signals) for moment in block)
+            self.swing = losses[-1] - losses[0]
 
     def learn_checkpoint(self, moments: list[Moment]) -> None:
         """A slow one moves the usual rate only a little."""
@@ -66,5 +78,7 @@ class Baseline(msgspec.Struct):
     def _summarise(self, blocks: list[Signals[float]]) -> None:
         self.normal = median_of(blocks)
         losses = sorted(map(self.loss, blocks), reverse=True)
-        self.noise = MAD_TO_SIGMA * median(map(abs, losses))
+        # Of a few blocks, one is the median itself and another may lie near it by chance.
+        spread = (losses[0] - losses[-1]) / 2 if len(losses) < 2 * FEWEST_BLOCKS else 0
+        self.noise, self.summarised = max(MAD_TO_SIGMA * median(map(abs, losses)), min(spread, 0.1)), len(blocks)
         self.usual_dip = losses[len(losses) // 5] if len(losses) >= 10 else 0

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from itertools import accumulate
 
-from stallscope_correlator.attribution.baseline import BLOCK_S
+from stallscope_correlator.attribution.baseline import Baseline
 
 SLOW = 0.08
 """The loss from which one second counts as slow."""
@@ -13,7 +13,7 @@ LEAST_LOST_S = 2.5
 SIGMAS = 3
 
 
-def seconds_since_onset(losses: Sequence[float], shortest_s: int, noise: float) -> int | None:
+def seconds_since_onset(losses: Sequence[float], shortest_s: int, baseline: Baseline) -> int | None:
     """Return how many of the last seconds are a stall, or None if that is not yet clear.
 
     The likeliest start of a step down is the one with the highest sum of losses over the root of their number. A start
@@ -24,7 +24,7 @@ def seconds_since_onset(losses: Sequence[float], shortest_s: int, noise: float) 
         likelihood, mean = lost / math.sqrt(seconds), lost / seconds
         best_overall = max(best_overall, likelihood)
         large_enough = seconds >= shortest_s and lost >= LEAST_LOST_S and mean >= LEAST_LOSS
-        above_noise = mean >= SIGMAS * noise * math.sqrt(BLOCK_S / seconds)
+        above_noise = mean >= SIGMAS * baseline.error(seconds)
         begins_slow = losses[-seconds] >= mean / 2
         if large_enough and above_noise and begins_slow and likelihood > best:
             best, found = likelihood, seconds

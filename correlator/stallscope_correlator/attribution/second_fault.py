@@ -1,6 +1,7 @@
 """A fault that comes on top of a stall. It is a stall of its own, charged only with what it adds."""
 
 import msgspec
+from msgspec.structs import replace
 
 from stallscope_correlator.attribution.diagnosis import Verdict
 from stallscope_correlator.attribution.signals import Moment
@@ -20,6 +21,13 @@ class SecondFault(msgspec.Struct):
     """For how long another cause has shown, with a loss above that level."""
     stall: Stall | None = None
 
+    def in_order(self, verdict: Verdict, first_cause: str, loss: float) -> Verdict:
+        """The first fault keeps the lead while it lasts, even over a second with more direct evidence."""
+        adds = self.level is not None and loss - self.level >= LEAST_ADDED
+        if adds and verdict.rival and verdict.rival.cause == first_cause:
+            return replace(verdict, finding=verdict.rival, rival=verdict.finding)
+        return verdict
+
     def observe(self, latest: list[Moment], losses: list[float], verdict: Verdict) -> Stall | None:
         """Take the newest of a stall's latest seconds, and their verdict. Return the second stall once it is over."""
         loss, now = sum(losses) / len(losses), latest[-1].t + 1
@@ -31,7 +39,7 @@ class SecondFault(msgspec.Struct):
         if self.signs_s < LEAST_SIGNS_S:
             return None
         if not self.stall:
-            self.stall = Stall(now - 1, now, now, msgspec.structs.replace(verdict, finding=verdict.rival), added)
+            self.stall = Stall(now - 1, now, now, replace(verdict, finding=verdict.rival), added)
         moment, stall = latest[-1], self.stall
         moment.second_cause, moment.second_lost, stall.end = stall.verdict.cause, min(1, added), now
         stall.count(moment, moment.second_lost)

@@ -50,6 +50,13 @@ class Standing(msgspec.Struct):
         if now >= stall.asked_until + INQUIRY_S:
             stall.ask()
 
+    def give_way(self, to: Stall) -> None:
+        """The first seconds of a stall can look like a fault that was always there."""
+        if self.stalls and not (last := self.stalls[-1]).booked_s and to.start - last.start < EVIDENT_S:
+            self.stalls, self.lasts = self.stalls[:-1], False
+            if last.verdict.cause == to.verdict.cause:
+                to.detected = min(to.detected, last.detected)
+
     def settle(self, moments: list[Moment], until: int) -> list[Stall]:
         """Book the seconds that no other stall has taken, and give up the stalls that ended before `until`."""
         for stall in (stall for stall in self.stalls if stall.end >= stall.detected):

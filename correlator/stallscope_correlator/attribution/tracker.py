@@ -29,6 +29,7 @@ YOUNG_S = 12
 LATEST_S = 8
 DISSENT_S, WEAK_DISSENT_S = 6, 15
 """A mere pattern must last longer to end a stall: it also appears when the culprit's node misses a batch."""
+STOPPED = 0.95
 PAUSE_S = 3
 INQUIRY_S = 20
 SETTLED_REVIEW_S = 3
@@ -127,7 +128,7 @@ class Tracker(msgspec.Struct):
         moments = self._since(self.open_from)
         losses = [self._loss(each) for each in moments]
         for shortest_s in (WITNESSED_S, INFERRED_S):
-            if not (seconds := seconds_since_onset(losses, shortest_s, self.baseline.noise)):
+            if not (seconds := seconds_since_onset(losses, shortest_s, self.baseline)):
                 continue
             verdict = self._diagnose(moments[-seconds:])
             if verdict and len(own := self._trim(moments[-seconds:], verdict.cause)) >= verdict.finding.shortest_s:
@@ -162,12 +163,14 @@ class Tracker(msgspec.Struct):
         if age > REACH_S and stall.end % SETTLED_REVIEW_S and not (stall.dissent_s or self.second.signs_s):
             return
         latest = self._since(stall.start if age <= YOUNG_S else stall.end - LATEST_S)
-        verdict = self._diagnose(latest)
+        verdict, losses = self._diagnose(latest), list(map(self._loss, latest))
+        if verdict and age > YOUNG_S and losses[-1] < STOPPED:
+            verdict = self.second.in_order(verdict, stall.verdict.cause, fmean(losses))
         if verdict and age <= YOUNG_S and age >= verdict.finding.shortest_s:
             stall.verdict, stall.dissent_s = verdict, 0
         elif verdict and verdict.cause == stall.verdict.cause:
             stall.dissent_s = 0
-            self.closed += filter(None, [self.second.observe(latest, list(map(self._loss, latest)), verdict)])
+            self.closed += filter(None, [self.second.observe(latest, losses, verdict)])
             if age <= REACH_S and (whole := self._diagnose(self._since(stall.start))) and whole.cause == verdict.cause:
                 stall.verdict = whole
         else:
@@ -201,6 +204,7 @@ class Tracker(msgspec.Struct):
     def _open(self, moments: list[Moment], verdict: Verdict) -> None:
         now = moments[-1].t + 1
         self.stall = Stall(moments[0].t, now, now, verdict, depth=fmean(map(self._loss, moments)))
+        self.standing.give_way(self.stall)
         self.baseline.forget_since(moments[0].t)
 
     def _close(self, *, ongoing: bool = False) -> None:

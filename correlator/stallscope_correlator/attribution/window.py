@@ -131,18 +131,24 @@ class Window:
     @property
     def skew_gap(self) -> float:
         """How far apart equal GPUs can seem: in long steps, nodes that sample a second apart see other phases."""
-        activity = [moment.signals.sm_active for moment in self._moments if not math.isnan(moment.signals.sm_active)]
+        activity = self._measured("sm_active")
         return (max(activity) - min(activity)) / 5 if activity and self.signals.nodes.now > 1 else 0
 
     def slow_link_costs(self, lag: Reading, load: Reading) -> float:
         """By peers: the time that a sound link would save, if the GPUs do wait that long."""
         waiting = 1 - self.signals.sm_active.now / work.FULL_SM_ACTIVITY
-        return min(lag.now * max(load.now / LINK_EFFICIENCY, waiting), waiting) if load.now >= BUSY_LINK else 0
+        return min(lag.now * load.now / LINK_EFFICIENCY, waiting) if load.now >= BUSY_LINK else 0
 
     def place(self, name: str, at_least: float = 0) -> str | None:
         """The most frequent value of one of the `Places`, if it has that share of the seconds."""
         seen = Counter(filter(None, (getattr(moment.places, name) for moment in self._moments)))
         return next((str(place) for place, n in seen.most_common(1) if n >= at_least * len(self._moments)), None)
+
+    def while_measured(self, signal: str) -> Reading:
+        return Reading(fmean(self._measured(signal) or [math.nan]), getattr(self.signals, signal).normal)
+
+    def _measured(self, signal: str) -> list[float]:
+        return [value for moment in self._moments if not math.isnan(value := getattr(moment.signals, signal))]
 
     def _usual(self, flow: Reading) -> float:
         return flow.normal if self.has_past else flow.now

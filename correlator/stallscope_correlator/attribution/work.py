@@ -50,7 +50,7 @@ def loss(signals: Signals[float], normal: Signals[float]) -> float:
 def waiting(signals: Signals[float]) -> float:
     """With no healthy past to compare with: the share of time in which the GPUs wait or are held back."""
     held_back = signals.thermal_slowdown > 0.5 or signals.power_brake > 0.5
-    if held_back and signals.busiest_excess > 0.1:
+    if (held_back or signals.limit_lag >= 0.05) and signals.busiest_excess > 0.1:
         return signals.busiest_excess / TOP_SM_ACTIVITY
     in_plain_sight = 1 - signals.busy * (signals.clock_share if held_back else 1)
     # GPUs that look busy may be spinning in a collective, which keeps few SMs active.

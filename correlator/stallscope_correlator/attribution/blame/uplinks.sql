@@ -12,6 +12,7 @@ ports AS (
         leaf, port, min(spine) AS spine,
         arg_max(coalesce(rate_mbit_per_s, 0) * up, t) / 1000 AS gbit, max(rate_mbit_per_s * up) / 1000 AS own_best,
         sum(link_errors) FILTER (t >= $until - 40) AS errors,
+        max(per_s(transmit_wait_ticks, interval_ms)) FILTER (t >= $until - 20) AS waits,
         -- A flood comes in bursts, and the last reading may have fallen between two.
         greatest(arg_max(load, t), max(load) FILTER (t >= $until - 20)) AS load
     FROM (SELECT *, mib_per_s(tx_kib, interval_ms) * 8.388608 / rate_mbit_per_s AS load FROM switch_port)
@@ -22,7 +23,8 @@ ports AS (
 compared AS (
     SELECT
         *,
-        greatest(own_best, median(gbit) OVER alike) AS usual_gbit, quantile_disc(load, 0.5) OVER alike AS usual_load
+        greatest(own_best, median(gbit) OVER alike) AS usual_gbit, quantile_disc(load, 0.5) OVER alike AS usual_load,
+        quantile_disc(waits, 0.5) OVER alike AS usual_waits
     FROM ports
     WINDOW alike AS (PARTITION BY leaf)
 ),
@@ -32,6 +34,7 @@ told AS (
         WHEN gbit > 0 AND gbit <= 0.75 * usual_gbit THEN format('it ran at {:.0f} of {:.0f} Gbit/s', gbit, usual_gbit)
         WHEN errors >= 10 THEN format('it had {:,} link errors', errors::BIGINT)
         WHEN load >= 0.7 AND usual_load <= load - 0.25 THEN format('it alone was {:.0f}% full', load * 100)
+        WHEN load >= 0.5 AND waits >= greatest(10 * usual_waits, 10000) THEN 'it alone held traffic back'
     END AS story
     FROM compared
 )

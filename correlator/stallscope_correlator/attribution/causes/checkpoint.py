@@ -3,7 +3,6 @@
 from stallscope_correlator.attribution.causes import Finding, Trail, storage
 from stallscope_correlator.attribution.window import STEADY_FLOW_MIB, Reading, Window
 
-LEAST_BURST_MIB = 8
 SLOW = 0.5
 SUMMARY = "writing a checkpoint"
 
@@ -50,16 +49,10 @@ def disks_take_writes(window: Window) -> Finding | None:
 
 
 def only_ranks_wait(window: Window) -> Finding | None:
-    """The second of the writes themselves may be missing. Slow reads would hold up the job's loaders too."""
-    signals = window.signals
-    ranks = window.gpus / signals.nodes.now
-    loaders_rest = signals.storage_waiters.now <= ranks < signals.processes.now / 2
-    if not (window.loss >= 0.8 and loaders_rest and storage.waiting_score(window)):
-        return None
-    for writes in (signals.mount_written_mib, signals.disk_written_mib):
-        if writes.rise >= LEAST_BURST_MIB and not writes.ratio < 3:
-            evidence = writes.describe("writes from its node", "{:,.0f} MiB/s") + _flush_evidence(window)
-            return Finding("checkpoint", 0.89, SUMMARY, evidence, doubt=0.3)
+    """The second of the writes themselves may be missing."""
+    if window.loss >= 0.7 and storage.waiting_score(window) and (writes := storage.ranks_flush(window)):
+        evidence = writes.describe("writes from its node", "{:,.0f} MiB/s") + _flush_evidence(window)
+        return Finding("checkpoint", 0.89, SUMMARY, evidence, doubt=0.3)
     return None
 
 
@@ -78,7 +71,7 @@ def _file_write_calls(window: Window) -> Reading:
 def _is_burst(window: Window, writes: Reading) -> bool:
     """Slow storage makes a trickle of a checkpoint, but then the job does nothing else."""
     held_up = window.stopped and storage.waiting_score(window) and not window.signals.storage_waiters.now >= 2
-    return writes.rise >= (STEADY_FLOW_MIB if held_up else LEAST_BURST_MIB) and not writes.ratio < 3
+    return writes.rise >= (STEADY_FLOW_MIB if held_up else storage.LEAST_BURST_MIB) and not writes.ratio < 3
 
 
 def _flush_evidence(window: Window) -> list[str]:

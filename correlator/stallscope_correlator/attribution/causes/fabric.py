@@ -82,11 +82,12 @@ def _traffic(window: Window) -> list[str]:
 
 def slow_all_along(window: Window) -> Finding | None:
     signals = window.signals
-    if not signals.port_lag.now >= 0.25:
+    # A job with long steps sends in few of its seconds.
+    if not (lag := window.while_measured("port_lag")).now >= 0.25:
         return None
-    evidence = signals.port_lag.describe("link rate missing, against its peers", "{:.0%}")
+    evidence = lag.describe("link rate missing, against its peers", "{:.0%}")
     evidence += signals.port_load.describe("load on that link", "{:.0%}")
-    trail, loss = Trail("ports", "slow", ("leaf",)), window.slow_link_costs(signals.port_lag, signals.port_load)
+    trail, loss = Trail("ports", "slow", ("leaf",)), window.slow_link_costs(lag, signals.port_load)
     return Finding("network", 0.765, SUMMARY, evidence, window.place("rdma_port"), trail=trail, loss=loss)
 
 

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from stallscope_correlator.attribution.causes import Finding
-from stallscope_correlator.attribution.window import Window
+from stallscope_correlator.attribution.window import LINK_EFFICIENCY, Window
 
 ERROR_STORM = 100
 
@@ -58,7 +58,10 @@ def narrow_all_along(window: Window) -> Finding | None:
     evidence = signals.pcie_lag.describe("PCIe capacity missing, against its peers", "{:.0%}")
     evidence += signals.pcie_load.describe("load on that link", "{:.0%}")
     finding = _fault(window, 0.79, "has a degraded link", evidence)
-    return replace(finding, loss=window.slow_link_costs(signals.pcie_lag, signals.pcie_load))
+    loss = window.slow_link_costs(signals.pcie_lag, signals.pcie_load)
+    # What it carries goes on through a network port, and a wider link would only wait for that.
+    beyond_the_port = (signals.pcie_load.now - signals.port_load.now) / LINK_EFFICIENCY
+    return replace(finding, loss=beyond_the_port if beyond_the_port < loss else loss)
 
 
 RULES = broken_gpu, still_stopped, degraded_link

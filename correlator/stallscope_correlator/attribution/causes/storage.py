@@ -6,6 +6,7 @@ from stallscope_correlator.attribution.causes import Finding, Trail
 from stallscope_correlator.attribution.window import Reading, Window
 
 QUEUEING = 0.2
+LEAST_BURST_MIB = 8
 
 
 def waiting_score(window: Window) -> float:
@@ -56,9 +57,20 @@ def waiting_evidence(window: Window) -> list[str]:
     ]
 
 
+def ranks_flush(window: Window) -> Reading | None:
+    """The node's writes, if they are what the job waits for. Slow reads would hold up its loaders too."""
+    signals = window.signals
+    ranks = window.gpus / signals.nodes.now
+    if signals.storage_waiters.now <= ranks < signals.processes.now / 2:
+        for writes in (signals.mount_written_mib, signals.disk_written_mib):
+            if writes.rise >= max(LEAST_BURST_MIB, signals.read_call_mib.now / 2) and not writes.ratio < 3:
+                return writes
+    return None
+
+
 def slow_reads(window: Window) -> Finding | None:
     score = waiting_score(window)
-    if not score or not window.starved or window.fed:
+    if not score or not window.starved or window.fed or ranks_flush(window):
         return None
     evidence = waiting_evidence(window) + window.signals.read_call_mib.describe("its reads", "{:,.0f} MiB/s")
     if window.stopped and not (window.signals.write_call_mib.measured or window.signals.disk_queue.rise >= QUEUEING):
