@@ -39,19 +39,6 @@ insecure_option = click.option(
 )
 
 
-class Commands(click.Group):
-    """Logs to standard error, and turns a user's mistake into one line."""
-
-    def invoke(self, ctx: click.Context) -> Any:
-        logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
-        try:
-            return super().invoke(ctx)
-        except BrokenPipeError:
-            raise  # click ends quietly when a pager or `head` has seen enough.
-        except (UserError, OSError) as error:
-            raise click.ClickException(str(error)) from error
-
-
 def run_until_stopped(work: Coroutine[None, None, None]) -> None:
     """Run `work` until it ends, or until SIGINT or SIGTERM cancels it."""
 

@@ -14,8 +14,8 @@ from stallscope_collector import wire
 from stallscope_correlator.ingest.allowances import Places, Rates
 from stallscope_correlator.ingest.backfill import LATE_S
 from stallscope_correlator.ingest.namesakes import Namesakes
+from stallscope_correlator.records.clusters import short_name
 from stallscope_correlator.security.access import login_name, why_forbidden
-from stallscope_correlator.security.user import short_name
 from stallscope_correlator.settings.ingest import MOST_NODES_EVER, IngestSettings
 
 FURTHEST_AHEAD_S = 3600

@@ -1,6 +1,6 @@
 """Decides when analysis goes back for late rows. Going back at every step of a long backlog would leave no time."""
 
-from stallscope_correlator.store.manifest import FOREVER, Manifest
+from stallscope_correlator.store.manifest import Manifest
 from stallscope_correlator.store.writer import Store
 
 LATE_S = 60
@@ -20,7 +20,7 @@ class Backfill:
         self._quiet, self._waited = 0 if more_came else self._quiet + 1, self._waited + 1
         if self._quiet >= QUIET_FLUSHES or self._waited >= MOST_FLUSHES:
             with store.change() as change:
-                change.manifest.unanalysed_from = min(late_from, change.manifest.unanalysed_from or FOREVER)
+                change.manifest.analyse_from(late_from)
                 change.manifest.late_from = None
             self._quiet = self._waited = 0
 

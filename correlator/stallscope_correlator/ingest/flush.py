@@ -41,7 +41,7 @@ def store_batches(change: Change, batches: Iterable[wire.Batch], late_before: in
             first_of_use = min((time for time in times if time >= max(manifest.raw_from, 1)), default=FOREVER)
             (late if min(times) < late_before else live).add(batch, first_of_use)
     if live.write():
-        manifest.unanalysed_from = min(live.first, manifest.unanalysed_from or FOREVER)
+        manifest.analyse_from(live.first)
     if late.write():
         manifest.late_from = min(late.first, manifest.late_from or FOREVER)
     repeats.forget_oldest(manifest)

@@ -107,7 +107,7 @@ class Grid:
         """Replicas, jobs and MIG instances each repeat a device's series, and it counts once."""
         limits = TABLES[self.table].columns[column].limits or range(LARGEST_MEASURE)
         possible = (values >= limits[0]) & (values <= limits[-1])
-        self.impossible += np.count_nonzero(~possible & ~np.isnan(values) & (values != 0))
+        self.impossible += int(np.count_nonzero(~possible & ~np.isnan(values) & (values != 0)))
         columns = self._devices.setdefault(device, {})
         columns[column] = np.fmax(np.where(possible, values, np.nan), columns.get(column, np.nan))
 
