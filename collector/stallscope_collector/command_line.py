@@ -31,7 +31,10 @@ class Program(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly when a pager or `head` has seen enough.
-        except (UserError, OSError) as error:
+        except OSError as error:
+            words = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+            raise click.ClickException(words) from error
+        except UserError as error:
             raise click.ClickException(str(error)) from error
 
     def _offer_version(self, command: click.Command) -> None:

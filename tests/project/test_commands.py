@@ -45,6 +45,18 @@ def test_it_has_an_example_to_paste_a_version_completion_and_a_status_for_wrong_
     assert (refused.exit_code, refused.stdout) == (2, "")
 
 
+def test_a_file_that_cannot_be_written_is_named_in_one_line(tmp_path):
+    rows, data = tmp_path / "nowhere/rows.csv", write(tmp_path / "data", *job("1", 0, 1))
+    refused = invoke(["stallscope", "sql", "SELECT 1", "--output", str(rows), "--data", str(data)])
+    assert (refused.exit_code, refused.stderr) == (1, f"Error: {rows}: No such file or directory\n")
+
+
+@pytest.mark.parametrize(("words", "status"), [(["explain", ""], 2), (["import-prometheus"], 1)])
+def test_an_argument_that_is_empty_or_missing_is_refused_and_makes_no_directory(words, status, tmp_path):
+    assert invoke(["stallscope", *words, "--data", str(tmp_path / "data")]).exit_code == status
+    assert not (tmp_path / "data").exists()
+
+
 def test_the_help_lists_every_file_and_imports_none():
     listing = "from stallscope_correlator.cli import main; main(['-h'], standalone_mode=False)"
     shown, _, modules = output(

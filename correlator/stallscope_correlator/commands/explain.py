@@ -41,6 +41,8 @@ def explain_command(
     \b
     Example: stallscope explain 4104 --example
     """
+    if not name.strip():
+        raise click.UsageError("JOB is empty")
     with views_of(config, data, example) as views:
         if path and not example and (page := _incident_page(views, name, config, data)):
             path.write_bytes(page.encode())

@@ -21,6 +21,7 @@ from stallscope_correlator.reports.moments import moment
 from stallscope_correlator.security.audit import record_change
 from stallscope_correlator.settings import CorrelatorSettings
 from stallscope_correlator.sheets.times import zone_named
+from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.writer import open_store
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -66,6 +67,8 @@ def import_prometheus_command(
     """
     settings, source = load(config, "correlator", CorrelatorSettings, data=data), url and _server(url, **access)
     first, last = _span(since, until, timezone)
+    if not source and not judging.days(Snapshot.of(settings.data)):
+        raise UserError(f"nothing has been imported into {settings.data}: give the server's URL")
     with ExitStack() as stack:
         try:
             store = stack.enter_context(open_store(settings.data))
@@ -79,8 +82,7 @@ def import_prometheus_command(
             for reached in fetcher.fetch(first, last):
                 bar.update(task, completed=reached - first)
             lines += summary.of_fetching(fetcher, first, last)
-        if not (days := judging.days(store.snapshot(), *((first, last) if source else ()))) and not source:
-            raise UserError(f"nothing has been imported into {settings.data}: give the server's URL")
+        days = judging.days(store.snapshot(), *((first, last) if source else ()))
         list(bar.track(judging.judge(store, days, settings.startup_grace_s), len(days), description="Judging"))
         lines += summary.of_judging(store.snapshot(), days)
     record_change(settings.data, f"imported history from {source.url}" if source else "judged imported history again")
