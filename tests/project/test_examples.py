@@ -25,7 +25,7 @@ from tests.support.planning import booked, job, minutes, node, stallscope, write
 
 ONLY_PARSED = re.compile(
     r"^stallscope(-agent| (serve|up|demo|doctor|import-prometheus|alerts test|sql .*--server|.*s3:)\b)"
-    r"|^stallscope (alerts backtest|reanalyse|replay|report all)"
+    r"|^stallscope (alerts backtest|reanalyse|replay|report (all|losses))"
 )
 """Those that are a server, need one or sample this machine; then those that need a given day's rows, or are slow."""
 AN_HOUR_AGO = int(time.time()) - 3600

@@ -2,6 +2,7 @@
 
 import sys
 import tomllib
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -19,21 +20,28 @@ def install(folder, *what):
     return folder / "venv/bin"
 
 
+def _package_files():
+    return {
+        str(path.relative_to(package.parent))
+        for package in (ROOT / "collector/stallscope_collector", ROOT / "correlator/stallscope_correlator")
+        for path in package.rglob("*")
+        if path.is_file() and path.suffix != ".pyc"
+    }
+
+
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):
     """Each install replaces the one before, so that the libraries are unpacked and compiled only once."""
     return tmp_path_factory.mktemp("home")
 
 
-def explain_the_example(commands, folder):
-    return output(commands / "stallscope", "explain", "4104", "--example", cwd=folder)
-
-
 @pytest.mark.slow
 def test_from_a_wheel_built_from_the_source_archive(home, tmp_path):
     output(UV, "build", "--out-dir", tmp_path, ROOT)
-    commands = install(home, *tmp_path.glob("*.whl"))
-    assert "waiting for the network: 63% lost" in explain_the_example(commands, tmp_path)
+    [wheel] = tmp_path.glob("*.whl")
+    assert _package_files() - set(zipfile.ZipFile(wheel).namelist()) == set()
+    stored = ROOT / "tests/formats/v3/data"
+    assert "storage" in output(install(home, wheel) / "stallscope", "explain", "7", "--data", stored, cwd=tmp_path)
     assert {path.name for path in (home / "venv/share/stallscope").iterdir()} == {"alerts", "dashboards", "deploy"}
 
 
@@ -43,7 +51,8 @@ def test_from_a_git_url(home, tmp_path):
     if not (ROOT / ".git").exists():
         pytest.skip("needs a git checkout")
     commands = install(home, f"git+{ROOT.as_uri()}")
-    assert "waiting for the network: 63% lost" in explain_the_example(commands, tmp_path)
+    explained = output(commands / "stallscope", "explain", "4104", "--example", cwd=tmp_path)
+    assert "waiting for the network: 63% lost" in explained
 
 
 @pytest.mark.slow
