@@ -1,5 +1,6 @@
 """Installed outside the checkout, as users install it."""
 
+import os
 import sys
 import tomllib
 import zipfile
@@ -20,7 +21,12 @@ def install(folder, *what):
     return folder / "venv/bin"
 
 
-def _package_files():
+def explain(commands, *words):
+    keeping_bytecode = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    return output(commands / "stallscope", "explain", *words, cwd=commands, env=keeping_bytecode)
+
+
+def package_files():
     return {
         str(path.relative_to(package.parent))
         for package in (ROOT / "collector/stallscope_collector", ROOT / "correlator/stallscope_correlator")
@@ -39,20 +45,18 @@ def home(tmp_path_factory):
 def test_from_a_wheel_built_from_the_source_archive(home, tmp_path):
     output(UV, "build", "--out-dir", tmp_path, ROOT)
     [wheel] = tmp_path.glob("*.whl")
-    assert _package_files() - set(zipfile.ZipFile(wheel).namelist()) == set()
-    stored = ROOT / "tests/formats/v3/data"
-    assert "storage" in output(install(home, wheel) / "stallscope", "explain", "7", "--data", stored, cwd=tmp_path)
+    assert package_files() - set(zipfile.ZipFile(wheel).namelist()) == set()
+    assert "storage" in explain(install(home, wheel), "7", "--data", ROOT / "tests/formats/v3/data")
     assert {path.name for path in (home / "venv/share/stallscope").iterdir()} == {"alerts", "dashboards", "deploy"}
 
 
 @pytest.mark.slow
-def test_from_a_git_url(home, tmp_path):
+def test_from_a_git_url(home):
     need("git")
     if not (ROOT / ".git").exists():
         pytest.skip("needs a git checkout")
     commands = install(home, f"git+{ROOT.as_uri()}")
-    explained = output(commands / "stallscope", "explain", "4104", "--example", cwd=tmp_path)
-    assert "waiting for the network: 63% lost" in explained
+    assert "waiting for the network: 63% lost" in explain(commands, "4104", "--example")
 
 
 @pytest.mark.slow
