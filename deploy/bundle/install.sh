@@ -11,7 +11,10 @@ fail() { echo "Error: $*" >&2; exit 1; }
 [ -d "$bundle/wheels" ] || fail "run the copy of this script that is in a bundle, which make.sh makes"
 "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' || fail "set PYTHON to Python 3.11 or later"
 
+echo "Installing into $folder" >&2
 [ -x "$folder/bin/pip" ] || "$python" -m venv "$folder"
 "$folder/bin/pip" install --quiet --no-index --find-links "$bundle/wheels" --require-hashes --force-reinstall \
     -r "$bundle/requirements.txt"
-"$folder/bin/stallscope-agent" --version
+for program in "$folder"/bin/stallscope*; do
+    "$program" --version
+done

@@ -40,6 +40,13 @@ def test_what_was_typed_is_read_back_and_so_is_what_is_commented_out(tmp_path):
     assert load(config, "agent", AgentSettings).node == "gpu01"
 
 
+@pytest.mark.parametrize(("also", "host"), [("::1", "127.0.0.1"), ("head01", "0.0.0.0")])
+def test_it_listens_off_loopback_only_for_a_name_that_needs_it(tmp_path, also, host):
+    init(tmp_path, "--server", also)
+    settings = load(tmp_path / "stallscope.toml", "correlator", CorrelatorSettings)
+    assert (settings.listen, settings.sql.listen) == (f"{host}:9750", f"{host}:9752")
+
+
 def test_secrets_are_private_and_not_printed(tmp_path):
     printed = init(tmp_path).output
     secrets = [b"PRIVATE KEY", *(path.read_bytes().strip() for path in tmp_path.glob("credentials/tokens/*"))]
@@ -78,7 +85,7 @@ def test_a_mistake_is_named_and_leaves_nothing(tmp_path, options, said):
 def test_a_site_runs_on_what_it_wrote_and_doctor_finds_no_problem(tmp_path):
     init(site := tmp_path / "site", "--data", tmp_path / "data")
     config, port, sql_port = site / "stallscope.toml", free_port(), free_port()
-    moved = config.read_text().replace("0.0.0.0", "127.0.0.1").replace(":9750", f":{port}")
+    moved = config.read_text().replace(":9750", f":{port}")
     quiet = "[agent.sources]\nnvme.enabled = false\nspace.enabled = false\n"
     config.write_text(moved.replace(":9752", f":{sql_port}") + quiet)
     (site / "token").write_bytes((site / "credentials/tokens/n1").read_bytes())

@@ -1,6 +1,7 @@
 import hashlib
 import json
 import os
+import platform
 import shutil
 import sys
 from pathlib import Path
@@ -19,7 +20,9 @@ OFFLINE = {"PATH": TOOLS["PATH"], "PIP_CONFIG_FILE": os.devnull, "PIP_COMPILE": 
 @pytest.fixture(scope="module")
 def bundle(tmp_path_factory):
     folder = tmp_path_factory.mktemp("with a space")
-    archive = output(MAKE, "agent", folder, env=TOOLS).strip()
+    # As the manual does for another processor. It also halves pip's search, which is among fewer tags.
+    platforms = (f"--platform={each}_{platform.machine()}" for each in ("manylinux_2_28", "manylinux2014"))
+    archive = output(MAKE, "agent", folder, *platforms, env=TOOLS).strip()
     output("sha256sum", "--check", f"{archive}.sha256", cwd=folder)
     output("tar", "-xf", archive, cwd=folder)
     return folder / "stallscope-agent"

@@ -13,9 +13,11 @@ from urllib.request import Request, urlopen
 import psycopg
 import pytest
 import yaml
+from click.testing import CliRunner
 
 from stallscope_collector import __version__
 from stallscope_collector.config import convert
+from stallscope_correlator.cli import main
 from stallscope_correlator.settings import CorrelatorSettings
 from tests.support import kubernetes
 from tests.support.commands import eventually, free_port, need, output, run, running
@@ -30,6 +32,9 @@ EVERYTHING = """--set=serviceMonitor.enabled=true,dask.workers=2,bucket.url=s3:/
 @pytest.fixture(autouse=True, scope="module")
 def _tools():
     need("helm", "kubectl")
+    with pytest.MonkeyPatch.context() as environment:
+        environment.setenv("GOGC", "400")  # These short-lived Go programs would spend much of their time collecting.
+        yield
 
 
 def by_name(text):
@@ -208,7 +213,7 @@ def test_its_pods_work_together_under_its_own_account(release, tmp_path):
         assert fetch(f"http://127.0.0.1:{metrics}{sample['livenessProbe']['httpGet']['path']}") == "ok"
         scraper = f"Bearer {release.secret('stallscope')['prometheus']}"
         assert "reporting_nodes 1" in fetch(f"https://localhost:{https}/metrics", Authorization=scraper)
-        doctor = run("stallscope", "doctor", *correlator.command(serve, "")[2:], "--format=json", env=image)
+        doctor = CliRunner().invoke(main, ["doctor", *correlator.command(serve, "")[2:], "--format=json"])
     sound = {each["check"] for each in json.loads(doctor.stdout)["findings"] if each["status"] == "ok"}
     assert sound >= {"correlator", "schedulers", "nodes", "certificates", "sql_port"}
     assert "metrics cannot be read" not in doctor.stdout

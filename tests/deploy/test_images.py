@@ -12,7 +12,8 @@ from urllib.request import urlopen
 
 import pytest
 
-from tests.support.commands import eventually, free_port, output, running, sql
+from stallscope_correlator.query import open_views
+from tests.support.commands import eventually, free_port, output, running
 
 ROOT = Path(__file__).parents[2]
 pytestmark = pytest.mark.slow
@@ -57,4 +58,6 @@ def test_the_agents_image_reports_to_the_correlators(tmp_path):
         eventually(lambda: reporting_nodes(port))
         with urlopen(f"http://127.0.0.1:{port}/runbooks/hang") as page:
             assert page.status == 200
-    assert sql("SELECT node FROM nodes", tmp_path / "c/var/lib/stallscope/data") == [{"node": "n1"}]
+    query = "SELECT node FROM nodes"
+    with open_views(tmp_path / "c/var/lib/stallscope/data", used_in=query) as views:
+        assert views.sql(query).fetchall() == [("n1",)]

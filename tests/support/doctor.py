@@ -1,6 +1,7 @@
 """A store with scripted rows, examined one check at a time."""
 
 from importlib import import_module
+from inspect import cleandoc
 
 from stallscope_collector.config import convert
 from stallscope_correlator.doctor import findings
@@ -14,10 +15,27 @@ from tests.support.history import MIDNIGHT, add
 NOW = MIDNIGHT
 
 
+class ScriptedPort(Port):
+    """It answers, with a page of metrics or with an error in its place."""
+
+    def __init__(self, settings, page):
+        super().__init__(settings)
+        self._page = page
+
+    def ping(self):
+        pass
+
+    def metrics(self):
+        if isinstance(self._page, Exception):
+            raise self._page
+        return cleandoc(self._page)
+
+
 class Patient:
     def __init__(self, store):
         self.store = store
         self.free_gib = 100
+        self.metrics = ""
 
     def add(self, table, nodes, ago=1, **columns):
         add(self.store, table, [{"time": NOW - ago, "node": node, **columns} for node in nodes.split()])
@@ -31,7 +49,7 @@ class Patient:
 
     def installation(self, **keys):
         settings = convert({"data": self.store.folder, **keys}, CorrelatorSettings, "test")
-        return Installation(settings, NOW, Port(settings), lambda _: self.free_gib * 2**30)
+        return Installation(settings, NOW, ScriptedPort(settings, self.metrics), lambda _: self.free_gib * 2**30)
 
     def check(self, name, **keys):
         check = import_module(f"stallscope_correlator.doctor.checks.{name}").CHECK

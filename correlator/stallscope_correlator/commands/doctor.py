@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 import msgspec
-from rich.console import Console
 
 from stallscope_collector.service import config_option
+from stallscope_correlator.commands._progress import busy
 from stallscope_correlator.commands._security import credentials_option, secured_settings
 from stallscope_correlator.commands._shared import data_option, listen_option
 from stallscope_correlator.doctor import examine
@@ -27,10 +27,11 @@ def doctor_command(config: Path | None, credentials: Path | None, style: str, **
 
     Run it on the correlator's host, with the correlator's options. It changes nothing and pages nobody.
 
+    \b
     Example: stallscope doctor --config /etc/stallscope/stallscope.toml
     """
     settings = secured_settings(config, credentials, **flags)
-    with Console(stderr=True).status("Checking"):
+    with busy("Checking"):
         examination = examine(Installation(settings, int(time.time()), Port(settings)))
     if style == "json":
         click.echo(msgspec.json.format(msgspec.json.encode(examination)))

@@ -33,6 +33,7 @@ def init_command(
 ) -> None:
     """Write a site's configuration, credentials and Grafana provisioning. It never overwrites.
 
+    \b
     Example: stallscope init /etc/stallscope --server head01.example.com --nodes 'gpu[001-128]' --slurm north
     """
     data = data or (CorrelatorSettings().data if os.geteuid() else SYSTEM_DATA)

@@ -4,7 +4,6 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from stallscope_correlator.doctor.finding import UncheckedError
 from stallscope_correlator.doctor.port import Port
 from stallscope_correlator.query.catalogue import Catalogue
 from stallscope_correlator.settings import CorrelatorSettings
-from stallscope_correlator.store import database, manifest
+from stallscope_correlator.store import database
 from stallscope_correlator.store.database import Connection, Snapshot
 
 LATELY_S = 120
@@ -38,7 +37,7 @@ class Installation:
     @cached_property
     def snapshot(self) -> Snapshot:
         try:
-            return Snapshot(self.settings.data, manifest.read(self.settings.data))
+            return Snapshot.of(self.settings.data)
         except (UserError, OSError):
             raise UncheckedError("The data directory cannot be read.") from None
 
@@ -60,12 +59,10 @@ class Installation:
 
     def rows(self, name: str) -> list[Row]:
         """Those of a query in `sql/`."""
-        text = files(__package__).joinpath(f"sql/{name}.sql").read_text(encoding="utf-8")
-        query = text.format(now=self.now, since=self.now - LATELY_S)
+        query = database.sql_file(__package__, f"sql/{name}").format(now=self.now, since=self.now - LATELY_S)
         connection, catalogue = self._views
         catalogue.define(self.snapshot, query)
-        found = connection.sql(query)
-        return [dict(zip(found.columns, row, strict=True)) for row in found.fetchall()]
+        return database.as_dicts(connection.execute(query))
 
     def metric(self, name: str) -> dict[str, float]:
         """The running correlator's values, by the value of their labels."""

@@ -76,11 +76,18 @@ def _write_secrets(site: Site, folder: Path) -> None:
     grafana.write(folder / GRAFANA, Address(site.servers[0], SQL_PORT), password, authority)
 
 
+def _listening_host(servers: list[str]) -> str:
+    """A site that is reached only on loopback is opened to no other machine."""
+    if all(Address(name, PORT).is_loopback for name in servers):
+        return servers[0].replace("localhost", "127.0.0.1")
+    return "::" if ":" in servers[0] else "0.0.0.0"
+
+
 def _render(name: str, site: Site) -> str:
     return _TEMPLATES.get_template(f"{name}.jinja").render(
         vars(site),
         url=f"https://{Address(site.servers[0], PORT)}",
-        listen=partial(Address, "::" if ":" in site.servers[0] else "0.0.0.0"),
+        listen=partial(Address, _listening_host(site.servers)),
         port=PORT,
         sql_port=SQL_PORT,
         commands=Path(sys.argv[0]).absolute().parent,

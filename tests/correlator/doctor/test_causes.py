@@ -31,6 +31,8 @@ def test_each_node_has_its_own_answer(patient):
     patient.add("gpu", "sliced", power_w=300, mig_enabled=1)
     patient.add("gpu_holder", "whole unprivileged", ago=20, pid=1)
     patient.add("gpu_holder", "whole unprivileged jobless", pid=1)
+    for ago in (20, 1):
+        patient.add("gpu_holder", "jobless", ago=ago, gpu="free")
     patient.add("cgroup", "whole", io_pressure_ms=0)
     patient.add("tasks", "whole", processes=2, read_call_kib=0, waiting_for_storage=0)
     patient.add("tasks", "unprivileged", processes=2)

@@ -78,7 +78,7 @@ def test_a_source_is_one_finding_for_all_its_nodes_and_only_while_it_fails(patie
 
 
 def test_schedulers(patient):
-    assert patient.check("schedulers")[0].startswith("warning: None is followed")
+    assert patient.check("schedulers")[0].startswith("warning: This configuration has none")
     patient.put(
         ClusterState(cluster="a", scheduler="slurm", status="ok", seen_time=NOW - 20, start_time=1),
         ClusterState(cluster="b", scheduler="slurm", status="failing", detail="no munge", start_time=1),

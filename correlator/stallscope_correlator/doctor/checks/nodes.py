@@ -10,7 +10,10 @@ from stallscope_correlator.doctor.installation import Installation
 
 RETIRED_AFTER_S = 86_400
 _LOG = "Read the agent's log there (`journalctl -u stallscope-agent`): it says why it cannot deliver."
-_START = "Start the agent there. If it runs, `node` under [agent] must be the scheduler's name for it."
+_START = (
+    "Start the agent there. If it runs, `node` under [agent] must be the scheduler's name for it. "
+    "For a trial on some nodes, name those in `hosts` under [correlator]."
+)
 
 
 def nodes(installation: Installation) -> Iterator[Finding]:

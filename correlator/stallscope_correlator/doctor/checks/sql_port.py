@@ -10,7 +10,8 @@ from stallscope_correlator.doctor.port import TIMEOUT_S, nearby
 
 def sql_port(installation: Installation) -> Iterator[Finding]:
     if not (listen := installation.settings.sql.listen):
-        yield Finding("warning", "It is off, so Grafana shows nothing.", "Set `listen` under [correlator.sql].")
+        text = "It is off in this configuration, so Grafana shows nothing."
+        yield Finding("warning", text, "Set `listen` under [correlator.sql].")
         return
     try:
         socket.create_connection(address := nearby(listen), TIMEOUT_S).close()

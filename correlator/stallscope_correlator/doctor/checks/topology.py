@@ -1,8 +1,6 @@
 """A shared part can be blamed only if it is known which nodes depend on it."""
 
-import glob
 from collections.abc import Iterator
-from pathlib import Path
 
 from stallscope_collector import hostlist
 from stallscope_collector.errors import UserError
@@ -38,8 +36,7 @@ def topology(installation: Installation) -> Iterator[Finding]:
 
 
 def _unreadable_files(installation: Installation) -> Iterator[Finding]:
-    patterns = map(str, installation.settings.topology.files)
-    for path in (Path(name) for pattern in patterns for name in glob.glob(pattern) or [pattern]):  # noqa: PTH207
+    for path in files.matching(installation.settings.topology.files):
         try:
             files.read(path)
         except (UserError, OSError) as error:

@@ -12,9 +12,10 @@ WITH gpus AS (
 seen AS (
     SELECT node, list(DISTINCT what) AS seen
     FROM (
-        -- A job that has only just begun has not shown its signals yet.
+        -- An empty GPU has rows too, with no pid. A job that has only just begun has not shown its signals yet.
         SELECT node, max(time) AS time, 'job' AS what FROM _files_gpu_holder({since}, {now})
-        WHERE time >= to_timestamp({since}) GROUP BY node, pid HAVING max(time) - min(time) >= INTERVAL 10 SECONDS
+        WHERE time >= to_timestamp({since}) AND pid IS NOT NULL
+        GROUP BY node, pid HAVING max(time) - min(time) >= INTERVAL 10 SECONDS
         UNION ALL SELECT node, time, 'throttling' FROM _files_gpu_counters({since}, {now}) WHERE hardware_thermal_ms >= 0
         UNION ALL SELECT node, time, 'pressure' FROM _files_cgroup({since}, {now}) WHERE io_pressure_ms >= 0
         UNION ALL SELECT node, time, 'processes' FROM _files_tasks({since}, {now}) WHERE processes >= 0
