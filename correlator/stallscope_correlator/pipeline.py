@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 def catch_up(store: Store, startup_grace_s: int) -> None:
     """Do all the work at once, for rows that were stored with no correlator running. Nobody is paged for them."""
     if since := store.manifest.unread_from:
-        until = max(store.manifest.latest.values())
+        until = store.manifest.newest
         update_results(store, Analysis(startup_grace_s), until)
         risks.update(store, until)
         incidents.update(store, until, since=since - 1)

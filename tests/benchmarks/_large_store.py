@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from stallscope_correlator.attribution.analysis import State
+from stallscope_correlator.attribution.state import State
 from stallscope_correlator.history import combining, sightings
 from stallscope_correlator.risks import bookmark
 from stallscope_correlator.simulation import output

@@ -5,14 +5,12 @@ from functools import partial
 import polars as pl
 
 from stallscope_correlator.attribution.blame.inquest import Inquest
-from stallscope_correlator.attribution.reader import LOOKBACK_S, Reader
+from stallscope_correlator.attribution.reader import Reader
 from stallscope_correlator.attribution.state import RULES_VERSION, State
 from stallscope_correlator.attribution.tracker import HORIZON_S, Tracker
 from stallscope_correlator.attribution.workspace import KEY_SEPARATOR, Workspace
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.manifest import FOREVER
-
-__all__ = ["LOOKBACK_S", "RULES_VERSION", "Analysis", "State"]
 
 Results = dict[str, pl.DataFrame]
 

@@ -38,7 +38,7 @@ class Baseline(msgspec.Struct):
     def error(self, seconds: int) -> float:
         """The standard error of the mean loss over so many healthy seconds. The normal itself is only an estimate."""
         # Blocks beat against long steps, so the first ones can agree with each other and still be off.
-        noise = max(self.noise, self.swing / 12 if self.summarised < MOST_BLOCKS // 2 else 0)
+        noise = max(self.noise, self.swing / 8 if self.summarised < MOST_BLOCKS // 2 else 0)
         return noise * math.sqrt(BLOCK_S / seconds + 1 / self.summarised)
 
     def learn(self, block: list[Moment]) -> None:

@@ -26,7 +26,7 @@ def watermark(manifest: Manifest, now: float) -> int:
     """The time up to which every node has reported, except that a silent one is not waited for long."""
     awaited = [last for last in manifest.latest.values() if last > now - GIVEN_UP_AFTER_S]
     complete = max(min(awaited, default=int(now)), int(now) - LONGEST_WAIT_S)
-    return min(complete, max(manifest.latest.values()), int(now))
+    return min(complete, manifest.newest, int(now))
 
 
 def update_results(store: Store, analysis: Analysis, until: int) -> None:

@@ -37,6 +37,10 @@ class Stall(msgspec.Struct):
             self.inquiries.append(Inquiry(self.verdict.finding, self.start, self.end))
             self.asked_until = self.end
 
+    def reinterpret(self, verdict: Verdict) -> None:
+        """A sharper look explains the same seconds better. Whoever was blamed before no longer is."""
+        self.verdict, self.dissent_s, self.inquiries, self.asked_until, self.blames = verdict, 0, [], 0, []
+
     def hear(self, answer: Callable[[Inquiry], Blame]) -> None:
         for blame in map(answer, self.inquiries):
             if same := next((each for each in self.blames if (each.kind, each.part) == (blame.kind, blame.part)), None):

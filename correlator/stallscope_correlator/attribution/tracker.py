@@ -132,7 +132,9 @@ class Tracker(msgspec.Struct):
                 continue
             verdict = self._diagnose(moments[-seconds:])
             if verdict and len(own := self._trim(moments[-seconds:], verdict.cause)) >= verdict.finding.shortest_s:
-                self._open(own, verdict)
+                # Direct evidence that is over by now says nothing about a loss that has only just become clear.
+                if verdict.finding.shortest_s > WITNESSED_S or self._cause(own[-LATEST_S:]) == verdict.cause:
+                    self._open(own, verdict)
                 return
             if not verdict and seconds >= INFERRED_S and self.baseline.normal:
                 # Slow but sound, as in evaluation. A fault that follows must not be dated back to here.
@@ -181,13 +183,15 @@ class Tracker(msgspec.Struct):
                 self._split(stall, verdict)
 
     def _split(self, stall: Stall, successor: Verdict | None) -> None:
+        finding, is_unbooked = stall.verdict.finding, stall.end - stall.start <= REACH_S
+        if is_unbooked and successor and finding.score < PATTERN_ONLY <= successor.finding.score:
+            stall.reinterpret(successor)
+            return
         moments = self._since(stall.start)[:-1]
         kept = self._own_seconds(moments, stall.verdict.cause, rival=successor.cause if successor else None)
-        finding = stall.verdict.finding
-        # What a sharper look explains, or cuts too short to have been reported, was never a stall of its own.
-        outdone = successor and finding.score < PATTERN_ONLY <= successor.finding.score
-        is_void = stall.end - stall.start <= REACH_S and (outdone or kept < finding.shortest_s)
-        stall.end = stall.start if is_void or not moments else moments[0].t + kept
+        # What is cut too short to have been reported was never a stall of its own.
+        is_void = not moments or (is_unbooked and kept < finding.shortest_s)
+        stall.end = stall.start if is_void else moments[0].t + kept
         self._close()
 
     def _trim(self, moments: list[Moment], cause: str) -> list[Moment]:

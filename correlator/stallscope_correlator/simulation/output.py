@@ -48,7 +48,7 @@ def store_frames(change: Change, sites: Sequence[Frames]) -> None:
         rows = pl.concat([frames[table] for frames in sites if table in frames], how="diagonal")
         change.append(table, rows)
         for node, first, last in rows.group_by("node").agg(first=pl.min("time"), last=pl.max("time")).rows():
-            manifest.unanalysed_from = min(first, manifest.unanalysed_from or first)
+            manifest.analyse_from(first)
             manifest.latest[node] = max(manifest.latest.get(node, 0), last)
 
 

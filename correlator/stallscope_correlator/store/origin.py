@@ -47,7 +47,9 @@ class Bucket(msgspec.Struct, frozen=True, omit_defaults=True, tag=True):
 
             from stallscope_correlator.store.s3 import objects_of
         except ModuleNotFoundError as error:
-            raise UserError(f"{self.url} needs the package {error.name}: pip install 'stallscope[s3]'") from None
+            raise UserError(
+                f"{self.url} needs the package {error.name}: install stallscope with its extra `s3`"
+            ) from None
         return objects_of(self)
 
     def read(self, path: str, span: tuple[int, int] | None = None) -> bytes:

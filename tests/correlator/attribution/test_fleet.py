@@ -7,7 +7,7 @@ from tests.benchmarks._accuracy import cases, judging, trial, views
 
 FAMILIES = (
     *("cooling-loop", "feed-at-limit", "flooded-leaf", "congested-uplink", "slow-server", "stuck-rank"),
-    *("narrow-pcie-from-start", "across-sockets", "two-faults"),
+    *("narrow-pcie-from-start", "across-sockets", "two-faults", "congested-spine"),
 )
 BLIND = {"link-down": "network", "slow-disk": "storage", "power-brake": "throttling"}
 

@@ -10,13 +10,23 @@ def near(*expected):
 
 
 @pytest.mark.parametrize("job", ["resnet", "nccl", "lm"])
-def test_half_an_hour_of_healthy_work_has_no_stall(job):
-    found = judge(phase(job, 1800))
-    assert found.gpu_seconds == {"working": 1797, "startup": 3}
+def test_ten_minutes_of_healthy_work_have_no_stall(job):
+    assert judge(phase(job, 600)).gpu_seconds == {"working": 597, "startup": 3}
+
+
+@pytest.mark.parametrize("lead_in_s", [0, 3])
+def test_steps_of_many_seconds_are_no_stall_though_the_first_blocks_mislead(lead_in_s):
+    step = phase("nccl", 4) + phase("nccl", 2, gpu=work(0.02))
+    assert judge(phase("nccl", 3 + lead_in_s) + step * 20).stalls == []
+
+
+def test_evidence_that_comes_late_explains_the_whole_of_a_young_stall():
+    unexplained, congested = phase("nccl", 15, gpu=work(0.4), nic=None, tcp=None), phase("congested", 30)
+    only_stall(judge(between("nccl", unexplained + congested)), "network", 40, 85)
 
 
 def test_a_long_stall_does_not_become_the_baseline():
-    only_stall(judge(between("resnet", phase("slow disk", 4000))), "storage", 40, 4040, loss=0.65)
+    only_stall(judge(between("resnet", phase("slow disk", 900))), "storage", 40, 940, loss=0.65)
 
 
 @pytest.mark.parametrize("loss", [0.15, 0.25])

@@ -18,7 +18,7 @@ main(["sql", "SELECT 1", "--data", "s3://test/a"])
 
 def test_a_correlator_needs_no_s3_package_until_a_bucket_is_named():
     done = run(sys.executable, "-c", WITHOUT_THE_EXTRA)
-    assert done.stderr == "Error: s3://test/a needs the package fsspec: pip install 'stallscope[s3]'\n"
+    assert done.stderr == "Error: s3://test/a needs the package fsspec: install stallscope with its extra `s3`\n"
 
 
 @pytest.mark.parametrize(
