@@ -86,7 +86,7 @@ def victoria_metrics(folder):
 
 def prometheus(folder):
     command = "prometheus", f"--storage.tsdb.path={folder}", f"--config.file={os.devnull}", "--log.level=error"
-    switches = "--web.enable-remote-write-receiver", "--web.enable-admin-api"
+    switches = "--web.enable-remote-write-receiver", "--web.enable-admin-api", "--web.max-connections=16384"
     return _peer(folder, *command, *switches, listen="--web.listen-address", ready="/-/ready")
 
 
