@@ -20,7 +20,7 @@ OFFLINE = {"PATH": TOOLS["PATH"], "PIP_CONFIG_FILE": os.devnull, "PIP_COMPILE": 
 @pytest.fixture(scope="module")
 def bundle(tmp_path_factory):
     folder = tmp_path_factory.mktemp("with a space")
-    # As the manual does for another processor. It also halves pip's search, which is among fewer tags.
+    # As the manual does for another processor. With fewer tags to match, pip also searches faster.
     platforms = (f"--platform={each}_{platform.machine()}" for each in ("manylinux_2_28", "manylinux2014"))
     archive = output(MAKE, "agent", folder, *platforms, env=TOOLS).strip()
     output("sha256sum", "--check", f"{archive}.sha256", cwd=folder)

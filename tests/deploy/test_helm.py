@@ -32,9 +32,6 @@ EVERYTHING = """--set=serviceMonitor.enabled=true,dask.workers=2,bucket.url=s3:/
 @pytest.fixture(autouse=True, scope="module")
 def _tools():
     need("helm", "kubectl")
-    with pytest.MonkeyPatch.context() as environment:
-        environment.setenv("GOGC", "400")  # These short-lived Go programs would spend much of their time collecting.
-        yield
 
 
 def by_name(text):
@@ -207,6 +204,7 @@ def test_its_pods_work_together_under_its_own_account(release, tmp_path):
         running(*correlator.command(serve, "stallscope"), env=image),
         running(*agent.command(sample, "stallscope-agent"), env=image),
     ):
+        eventually(lambda: list(tmp_path.glob("correlator/**/states/*")))  # Far cheaper to wait for than a query.
         found = eventually(lambda: as_grafana("SELECT node, cluster, gpus FROM nodes WHERE reporting AND gpus > 0"))
         assert found == [("gpu-1", "kubernetes", 8)]
         assert fetch(f"https://localhost:{https}{serve['livenessProbe']['httpGet']['path']}") == "ok"

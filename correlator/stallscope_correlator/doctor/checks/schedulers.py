@@ -14,9 +14,7 @@ PATIENCE_S = 300
 
 def schedulers(installation: Installation) -> Iterator[Finding]:
     if not (clusters := (*installation.settings.slurm, *installation.settings.kubernetes)):
-        text = (
-            "This configuration has none, so jobs have no owner or team, and GPUs that they leave empty are not seen."
-        )
+        text = "This configuration has none, so jobs have no owner or team, and their empty GPUs are not seen."
         yield Finding("warning", text, "Add [[correlator.slurm]] or [[correlator.kubernetes]].")
         return
     states = {each.cluster: each for each in records.lasting(installation.snapshot, ClusterState, installation.now)}
