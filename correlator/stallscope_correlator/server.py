@@ -1,6 +1,7 @@
 """The running correlator."""
 
 import asyncio
+import gc
 import logging
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -31,11 +32,17 @@ REPORTING_WITHIN_S = 30
 log = logging.getLogger(__name__)
 
 
+def collect_garbage_rarely() -> None:
+    """Batches are many short-lived lists in no cycle. By default, looking through them doubles the cost of decoding."""
+    gc.set_threshold(50_000)
+
+
 @asynccontextmanager
 async def serving(
     settings: CorrelatorSettings, now: Callable[[], float] = time.time, cycle_s: float = CYCLE_S
 ) -> AsyncIterator[Address]:
     """Take batches and work on them for as long as the context lasts."""
+    collect_garbage_rarely()
     guard = Guard(settings, now)
     # One thread for all work on the store, so that it never blocks ingest and never meets itself.
     with open_owned(settings.data, settings.bucket) as store, ThreadPoolExecutor(1, "pipeline") as worker:

@@ -9,7 +9,6 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 import yaml
-from jsonschema import Draft7Validator
 
 from dashboards.source.build import built
 from stallscope_correlator.reports.colours import COLOURS
@@ -44,6 +43,8 @@ def complaints(types, dashboard):
         checks += [
             (_type_of(types, panel, name), value) for name, value in properties(panel) if name != "custom.hidden"
         ]
+    from jsonschema import Draft7Validator  # It takes seconds, which every test process would pay.
+
     return [error.message[:200] for schema, value in checks for error in Draft7Validator(schema).iter_errors(value)]
 
 

@@ -40,7 +40,8 @@ def _facts(dossier: Dossier) -> Iterator[tuple[str, str]]:
     yield "Cause", f"{cause} ({sure if incident.confidence is None else f'confidence {incident.confidence:.2f}'})"
     yield "For", f"{incident.owner} ({incident.severity}, incident {incident.id})"
     yield "Not sent", HOLDS.get(incident.held or "", "")
-    yield "Culprit", _culprit(dossier.culprit) if dossier.culprit else "the job itself, or out of sight"
+    unnamed = "the job itself" if dossier.incident.owner == "user" else "cannot tell which part"
+    yield "Culprit", _culprit(dossier.culprit) if dossier.culprit else unnamed
     if dossier.pauses:
         yield "No progress", _pauses(dossier.jobs[0], dossier.pauses)
     for line in incident.evidence:

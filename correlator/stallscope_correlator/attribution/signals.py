@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 Value = TypeVar("Value")
 
 
-class Signals(msgspec.Struct, Generic[Value]):
+class Signals(msgspec.Struct, Generic[Value], gc=False):
     """A signal that was not measured is NaN, so that no comparison with it holds.
 
     Shares are 0 to 1, and rates are per second. On several nodes, a host signal is the highest node's.
@@ -124,7 +124,7 @@ class Signals(msgspec.Struct, Generic[Value]):
     oom_killed: Value
 
 
-class Places(msgspec.Struct):
+class Places(msgspec.Struct, gc=False):
     """Where the signals were worst. A device is written `GPU 3 on NODE`."""
 
     slowest_gpu: str | None = None
@@ -148,7 +148,7 @@ class Places(msgspec.Struct):
     event_place: str | None = None
 
 
-class Moment(msgspec.Struct):
+class Moment(msgspec.Struct, gc=False):
     t: int
     """The Unix second at which it begins."""
     gpus: int

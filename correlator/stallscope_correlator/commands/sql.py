@@ -38,7 +38,7 @@ FORMATS = ("table", "csv", "json", "parquet")
     type=click.Choice(FORMATS, case_sensitive=False),
     help="[default: by the ending of --output, or else table]",
 )
-@click.option("--output", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file.")
+@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file.")
 @config_option
 def sql_command(
     query: str,

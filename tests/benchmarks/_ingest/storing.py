@@ -12,7 +12,7 @@ from stallscope_correlator.ingest.flush import flush_log
 from stallscope_correlator.ingest.log import GroupCommit, Log
 from stallscope_correlator.ingest.routes import Intake
 from stallscope_correlator.security.guard import Guard
-from stallscope_correlator.server import CYCLE_PHASE_S, CYCLE_S
+from stallscope_correlator.server import CYCLE_PHASE_S, CYCLE_S, collect_garbage_rarely
 from stallscope_correlator.settings import CorrelatorSettings
 from stallscope_correlator.settings.security import SecuritySettings
 from stallscope_correlator.store.compaction import compact
@@ -30,6 +30,7 @@ async def serve(settings):
         compact(store)
         store.sweep()
 
+    collect_garbage_rarely()
     with open_store(settings.data) as store:
         guard, log = Guard(settings, time.time), Log(settings.data / "log", store.manifest.stored_segment)
         intake = Intake(GroupCommit(log))

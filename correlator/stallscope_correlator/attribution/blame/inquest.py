@@ -70,8 +70,8 @@ class _Trouble:
         inside, outside = parts[found], self._witnesses - parts[found]
         evidence = (
             f"the trouble shows on {len(inside & self._troubled)} of {len(inside)} busy {self._trail.family} of "
-            f"{found.kind} {found.name}, and on {len(outside & self._troubled)} of {len(outside)} others"
-        )
+            f"{found.kind} {found.name}"
+        ) + (f", and on {len(outside & self._troubled)} of {len(outside)} others" if outside else "")
         return self._with_aggressor(replace(blame, votes=SHARED_VOTES, evidence=[evidence]), found, began)
 
     def _above_the_leaves(self, found: Part | None, began: int) -> Blame | None:
