@@ -17,6 +17,7 @@ from stallscope_correlator.simulation.cluster import GPUS_PER_NODE, Cluster
 from stallscope_correlator.simulation.jobs import Seating, Shape
 from stallscope_correlator.simulation.plan import Plan
 from stallscope_correlator.store import compaction
+from stallscope_correlator.store.indexing import index
 from stallscope_correlator.store.schemas import SCHEMAS, conform
 from stallscope_correlator.store.summaries import SUMMARISED
 from tests.benchmarks import _large_accounts
@@ -53,6 +54,7 @@ def write(store, nodes, minute, until):
         change.manifest.latest = {node: until for rows in minute.values() for node in rows["node"].unique()}
         change.manifest.analysed_until, change.manifest.unanalysed_from = until, None
         change.save_state(until, State(until=until).encode())
+    index(store)
     bookmark.write(store, bookmark.Bookmark(until, episodes=[]))
 
 
@@ -60,7 +62,7 @@ def _write_telemetry(change, table, rows, until):
     """The last minute's raw rows, and roll-ups for two hours."""
     last_minute = conform(table, rows.with_columns(pl.col("time") + until - MINUTE))
     change.add_part(table, last_minute, compaction.MOST_MERGES, "rolled_up")
-    _list_older_files(change, change.manifest.parts[-1], len(rows), MINUTE, RAW_KEPT_S)
+    _list_older_files(change, change.manifest.loose[-1], len(rows), MINUTE, RAW_KEPT_S)
     if table not in SUMMARISED:
         return
     sightings.note(change, table, last_minute.lazy().with_columns(first_time=pl.col("time") - pl.duration(days=365)))
@@ -73,18 +75,19 @@ def _write_telemetry(change, table, rows, until):
     # As compaction leaves them, halfway between two merges.
     for first_ago, last_ago in (*((ago, ago + 1) for ago in range(6)), *((ago, ago + 12) for ago in range(6, 126, 12))):
         change.add_part(f"{table}_minutes", minutes(first_ago, last_ago), int(last_ago - first_ago > 1))
-    _list_older_files(change, change.manifest.parts[-1], len(summed), MINUTE, YEAR)
+    _list_older_files(change, change.manifest.loose[-1], len(summed), MINUTE, YEAR)
     for (_,), hour in minutes(0, 126).group_by(pl.col("time").dt.truncate("1h"), maintain_order=True):
         change.add_part(f"{table}_hours", combining.by_hour(table, hour.lazy()))
-    _list_older_files(change, change.manifest.parts[-1], len(summed), HOUR, YEAR)
+    _list_older_files(change, change.manifest.loose[-1], len(summed), HOUR, YEAR)
 
 
 def _list_older_files(change, part, rows_each, each_s, kept_s):
     """As many files as retention would keep. They are links to this one, and no query of the last hour opens them."""
     span_s, rows, merges = (5, rows_each // 12, 0) if part.stage == "rolled_up" else (each_s, rows_each, 0)
     largest = min(compaction.LARGEST_MERGED_ROWS, compaction.LARGEST_MERGED_CELLS // len(SCHEMAS[part.table]))
-    while merges < compaction.MOST_MERGES and rows * compaction.FILES_PER_MERGE <= largest:
-        span_s, rows, merges = span_s * compaction.FILES_PER_MERGE, rows * compaction.FILES_PER_MERGE, merges + 1
+    while merges < compaction.MOST_MERGES and rows * compaction.FEWEST_PER_MERGE <= largest:
+        files = min(compaction.FILES_PER_MERGE, largest // max(rows, 1))
+        span_s, rows, merges = span_s * files, rows * files, merges + 1
     for first in range(part.first - kept_s, part.first - span_s, span_s):
         path = f"tables/{part.table}/{first}-older.parquet"
         os.link(change.folder / part.path, change.folder / path)

@@ -192,7 +192,9 @@ def test_capacity_agrees_with_the_documented_views(connection, shown):
     assert totals("Installed")["allocated"] == pytest.approx(sum(by_state.values()))
     assert sum(totals("Installed").values()) == pytest.approx(25 * 8 * seeded.LASTS_S / 3600)
     assert totals("GPU-hours lost").keys() == {"network", "storage", "thermal", "idle", "hardware"}
-    assert max(shown["capacity"]["Teams"], key=lambda row: row["Idle"])["Team"] == "platform"
+    measured = [row for row in shown["capacity"]["Teams"] if row["Unmeasured"] < 100]
+    assert max(measured, key=lambda row: row["Idle"])["Team"] == "platform"
+    assert {row["Working"] for row in shown["capacity"]["Teams"] if row not in measured} == {None}
     assert columns(titled(shown["capacity"], "Queue waits, by"), "Size", "Jobs", "Median", "Waiting") == [
         ("2-8 GPUs", 2, 50, 1)
     ]
@@ -242,6 +244,11 @@ def test_day_one_says_why_it_is_empty_and_a_replay_needs_no_scheduler_topology_o
 
         replay([EXAMPLE], tmp_path, startup_grace_s=600)
         [(since, until)] = connection.execute("SELECT epoch(min(time)), epoch(max(time)) FROM gpu").fetchall()
+        expected = "SELECT reporting FROM _expected(to_timestamp({}))"
+        assert [connection.execute(expected.format(at)).fetchone() for at in (since - 600, until)] == [
+            (False,),
+            (True,),
+        ]
         job = View("job", since, until, {"job": "4104"}).load(connection)
         assert job[""][0]["Data"] == f"The newest data is from {datetime.fromtimestamp(until, UTC):%F %T} UTC."
         assert "to network" in job["Verdict"][0]["Text to paste back"]

@@ -282,7 +282,7 @@ def test_mistakes_are_named(site, command, seaweed, tmp_path):
     assert "no correlator has s3://test/" in command("sql", "FROM host").stderr
     assert "must be like `s3://BUCKET/PREFIX`" in command("sql", "FROM host", prefix="*").stderr
     with site():
-        assert "a bucket can only be read" in command("serve", "--listen", "127.0.0.1:0").stderr
+        assert "must be a local directory" in command("serve", "--listen", "127.0.0.1:0").stderr
     (wrong := tmp_path / "wrong").write_text("[default]\naws_access_key_id = test\naws_secret_access_key = wrong\n")
     for credentials, message in (wrong, "SignatureDoesNotMatch"), (tmp_path / "none", "none does not exist"):
         settings = seaweed.settings("unused", credentials_file=credentials)

@@ -65,7 +65,7 @@ class AuditLog:
         self._repeats.clear()
 
     def _write_refusal(self, who: str | None, address: str | None, what: str, count: int) -> None:
-        log.warning("refused %s at %s%s: %s", who or "a stranger", address, f" {count} times" * (count > 1), what)
+        log.warning("refused %s at %s%s: %r", who or "a stranger", address, f" {count} times" * (count > 1), what)
         self._write(REFUSALS, Entry(_second(self._now()), who, address, what, count))
 
     def _write(self, name: str, entry: Entry) -> None:

@@ -7,10 +7,11 @@ WITH sides AS (
     FROM _feed_loads(since, until, step)
     WHERE rack IS NOT NULL
     GROUP BY time, rack, side
-)
+),
+racks AS (SELECT part AS rack, arg_max(rated_w, start_time) AS own_w FROM parts WHERE kind = 'rack' GROUP BY part)
 SELECT
-    time, rack, sum(draw_w) AS power_w, if(sum(rated) = max(expected), sum(side_w), NULL) AS rated_w,
-    nullif(rated_w - max(side_w), 0) AS failover_w
-FROM sides
+    time, rack, sum(draw_w) AS power_w, least(if(sum(rated) = max(expected), sum(side_w), NULL), min(own_w)) AS rated_w,
+    if(sum(rated) = max(expected) AND count(*) > 1, least(sum(side_w) - max(side_w), min(own_w)), NULL) AS failover_w
+FROM sides LEFT JOIN racks USING (rack)
 GROUP BY time, rack
 HAVING sum(answered) = max(expected)

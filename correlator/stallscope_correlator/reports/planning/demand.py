@@ -20,7 +20,7 @@ class Demand(Report):
     needs = "GPU jobs, from a scheduler or from `stallscope import-jobs`"
     definitions = (
         "Demand is the GPUs that jobs hold plus those that waiting jobs ask for, unless they are on hold or wait "
-        "for another job. Figures are means over time.",
+        "for another job. Once a job has started, all of its wait counts. Figures are means over time.",
         "“Time short” is the share of time in which demand passed the GPUs that were in service.",
     )
 

@@ -8,7 +8,9 @@ groups AS (
         if(count(DISTINCT blame) = 1, any_value(blame), NULL) AS blame,
         sum(gpu_hours) FILTER (spent.blame IS NOT NULL) AS lost_gpu_hours,
         lost_gpu_hours * 3600 / (epoch(max(period_end)) - epoch(min(period))) AS lost_gpus,
-        sum(cost) FILTER (spent.blame IS NOT NULL) AS lost_cost,
+        -- A sum over only the GPUs that have a price would pass for the cost of all these hours.
+        if(bool_and(cost IS NOT NULL) FILTER (spent.blame IS NOT NULL), sum(cost) FILTER (spent.blame IS NOT NULL), NULL)
+            AS lost_cost,
         sum(sum(gpu_hours) FILTER (state <> 'unmeasured')) OVER (PARTITION BY $whole) AS measured,
         100 * lost_gpu_hours / measured AS of_measured_pct,
         count(DISTINCT (cluster, job, attempt)) FILTER (spent.blame IS NOT NULL) AS jobs_hit,

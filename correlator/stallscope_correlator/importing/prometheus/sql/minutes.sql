@@ -76,7 +76,8 @@ WITH weighed AS (
 )
 SELECT
     *, if(pace = 'slow', 1 - progress, 1) AS loss,
-    t - 60 * row_number() OVER (PARTITION BY id, pace ORDER BY t) AS spell,
+    -- Minutes between two scrapes do not end a spell.
+    row_number() OVER (PARTITION BY id ORDER BY t) - row_number() OVER (PARTITION BY id, pace ORDER BY t) AS spell,
     -- A fault that stops a job may come in a minute in which it still worked.
     max(damaged) OVER just_before AS was_damaged, max(xid) OVER just_before AS last_xid,
     arg_max(faulty_gpu, damaged) OVER just_before AS damaged_gpu

@@ -79,7 +79,7 @@ owned AS (
     SELECT label AS job, node, host, began, t, gpu, 1 AS gpus, 'process' AS origin
     FROM rest JOIN readings USING (gpu, t, host, label) JOIN labels USING (label)
     ANTI JOIN waiting USING (host, t)
-    ANTI JOIN (SELECT DISTINCT alias FROM aliases) ON alias = label
+    ANTI JOIN (SELECT DISTINCT alias FROM aliases) ON alias IN (label, split_part(label, '/', 2))
 )
 SELECT
     dense_rank() OVER (ORDER BY cluster, job, attempt) AS id, owned.* EXCLUDE (crowd_busy),
