@@ -9,6 +9,7 @@ from stallscope_correlator.alerts.destination import Destination
 from stallscope_correlator.alerts.metrics import Metrics
 from stallscope_correlator.incidents.live import Keeper
 from stallscope_correlator.services import Correlator, in_background
+from stallscope_correlator.store.writer import Change
 
 log = logging.getLogger(__name__)
 
@@ -20,13 +21,18 @@ def raise_alerts(correlator: Correlator) -> AbstractAsyncContextManager[None]:
     metrics = Metrics(keeper, couriers)
     correlator.metrics.register(metrics)
 
+    def advance(change: Change) -> float:
+        at = now()
+        if at - metrics.stepped_at > settings.alerts.silent_s / 2:  # The clock has stepped, or a cycle took long.
+            keeper.listen_afresh(int(at))
+        keeper.advance(change, int(at))
+        return at
+
     async def step() -> None:
-        if now() - metrics.stepped_at > settings.alerts.silent_s / 2:  # The clock has stepped, or a cycle took long.
-            keeper.listen_afresh(int(now()))
-        await store.change(lambda change: keeper.advance(change, int(now())))
+        stepped_at = await store.change(advance)
         for courier in couriers if keeper.published() else ():
             courier.news.set()
-        metrics.stepped_at = now()
+        metrics.stepped_at = stepped_at
         await asyncio.to_thread(metrics.read_ledger, store.snapshot())
 
     async def follow() -> None:
