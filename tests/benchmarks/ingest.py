@@ -75,7 +75,7 @@ class _Benchmark:
 
     def largest(self):
         nodes = LARGEST or min(round(NODES / self._whole[0].cores / 256) * 256, 4 * NODES)
-        cost, lag_s = speed.whole(self._folder(), Workload(nodes, 4 + MINUTE), warm_up=4)
+        cost, lag_s = speed.whole(self._folder(), Workload(nodes, 2 * MINUTE))
         print(
             f"{nodes} nodes were {'held' if cost.p99_s < 5 and lag_s <= LONGEST_LAG_S else 'NOT held'} for a minute: "
             f"{cost.cores:.2f} cores, {cost.peak_mb:,.0f} MB, p99 {cost.p99_s:.1f} s, results {lag_s:.0f} s behind"
