@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from stallscope_correlator.attribution.analysis import Analysis
 from stallscope_correlator.attribution.reader import REWIND_S
-from stallscope_correlator.attribution.runner import MINUTE, NODE_MINUTES_A_STEP, finish, resume, settle_once
+from stallscope_correlator.attribution.runner import MINUTE, finish, minutes_at_once, resume, settle_once
 from stallscope_correlator.attribution.state import State
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.manifest import FOREVER, VERSION, Manifest
@@ -75,7 +75,7 @@ class LiveAnalysis:
             self._repair = _Repair(self._new_analysis(), state, state.until, aside)
             change.manifest.repairing_from = state.until + 1  # Retention spares all that it will read.
         repair, manifest = self._repair, change.manifest
-        for _ in range(min(MOST_STEPS_A_CYCLE, max(1, NODE_MINUTES_A_STEP // len(manifest.latest)))):
+        for _ in range(min(MOST_STEPS_A_CYCLE, minutes_at_once(manifest))):
             settle_once(repair.aside, snapshot, repair.analysis, repair.state, until)
         if until - repair.state.until >= MINUTE:
             return

@@ -29,6 +29,10 @@ def watermark(manifest: Manifest, now: float) -> int:
     return min(complete, manifest.newest, int(now))
 
 
+def minutes_at_once(manifest: Manifest) -> int:
+    return max(1, NODE_MINUTES_A_STEP // len(manifest.latest))
+
+
 def update_results(store: Store, analysis: Analysis, until: int) -> None:
     """Rerun from the last state before any new row, and replace everything after it in one change."""
     snapshot = store.snapshot()
@@ -64,7 +68,7 @@ def settle_once(change: Change, snapshot: Snapshot, analysis: Analysis, state: S
         next_second = analysis.next_second(snapshot, state.until - LOOKBACK_S)
         nothing_before = whole_minutes if next_second is None else next_second // MINUTE * MINUTE
         state.until = min(max(state.until, nothing_before), whole_minutes)
-    step_s = min(LONGEST_STEP_S, max(1, NODE_MINUTES_A_STEP // len(snapshot.manifest.latest)) * MINUTE)
+    step_s = min(LONGEST_STEP_S, minutes_at_once(snapshot.manifest) * MINUTE)
     if (step_end := min(state.settled + step_s, whole_minutes)) > state.settled:
         _publish(change, analysis.advance(state, snapshot, step_end, provisional=False), settled=step_end)
     change.save_state(state.until, state.encode())

@@ -16,7 +16,7 @@ from stallscope_correlator.attribution.second_fault import SecondFault
 from stallscope_correlator.attribution.signals import Moment
 from stallscope_correlator.attribution.stall import Stall
 from stallscope_correlator.attribution.standing import Standing
-from stallscope_correlator.attribution.window import Window
+from stallscope_correlator.attribution.window import STOPPED, Window
 
 LONGEST_GAP_S = 5
 REACH_S = 30
@@ -29,7 +29,6 @@ YOUNG_S = 12
 LATEST_S = 8
 DISSENT_S, WEAK_DISSENT_S = 6, 15
 """A mere pattern must last longer to end a stall: it also appears when the culprit's node misses a batch."""
-STOPPED = 0.95
 PAUSE_S = 3
 INQUIRY_S = 20
 SETTLED_REVIEW_S = 3

@@ -15,6 +15,8 @@ from stallscope_correlator.attribution.signals import UNMEASURED, Moment, Signal
 STEADY_FLOW_MIB = 1
 """Below this rate, reads or traffic are housekeeping and say nothing about a job's progress."""
 STEADY_FLOW_SEGMENTS = 700
+STOPPED = 0.95
+"""The loss from which a second counts as a stop."""
 LINK_EFFICIENCY, BUSY_LINK = 0.9, 0.1
 
 
@@ -59,7 +61,7 @@ class Window:
         self.has_past = self.measure is not None
         self.loss = fmean(losses)
         # The first second of a stop is only partly lost, and power lags by another.
-        self.stopped = sum(loss >= 0.95 for loss in losses) >= max(1, len(losses) - max(1, len(losses) // 5))
+        self.stopped = sum(loss >= STOPPED for loss in losses) >= max(1, len(losses) - max(1, len(losses) // 5))
         self.usual_dip = baseline.usual_dip
         self.checkpoint_mib = Reading(now.written_mib, baseline.checkpoint_mib)
         self.ongoing = ongoing
