@@ -78,8 +78,7 @@ def check_command(config: Path | None) -> None:
     \b
     Example: stallscope-agent check
     """
-    logging.getLogger(Probes.__module__).setLevel(logging.ERROR)  # The table says it all.
-    probes = Probes(options=load(config, "agent", AgentSettings).sources)
+    probes = Probes(options=load(config, "agent", AgentSettings).sources, quiet=True)  # The table says it all.
     lines = asyncio.run(check.check(probes, LiveMachine(), SharedClock()))
     click.echo("\n".join(check.table(lines)))
     sys.exit(any(line.status == "failing" for line in lines))

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 from stallscope_collector import config, plugins, sources
@@ -46,8 +47,9 @@ BLOCKED = Health("failing", "a read is blocked; no other is tried until it retur
 
 
 class Probe:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, *, quiet: bool = False) -> None:
         self.source = source
+        self._quiet = quiet
         self.health: Health | None = None
         # Sources with one period are spread over it, so that a thousand BMCs are not asked in the same second.
         self._turn = Every(source.period_s, offset_s=zlib.crc32(source.name.encode()))
@@ -89,7 +91,8 @@ class Probe:
         self._dropped_values += outcome.dropped_values
         if not self._report_due.due(tick) and outcome.health == self.health:
             return outcome.rows
-        self._log(outcome.health, tick)
+        if not self._quiet:
+            self._log(outcome.health, tick)
         self.health = status, detail = outcome.health
         dropped, self._dropped_values = self._dropped_values, 0
         detail = detail and detail[:LONGEST_LABEL]
@@ -135,8 +138,10 @@ class Probes:
         source_types: Sequence[type[Source]] | None = None,
         options: Mapping[str, Any] | None = None,
         bookmarks: Mapping[str, str] | None = None,
+        *,
+        quiet: bool = False,
     ) -> None:
-        """`options` holds the `[agent.sources.NAME]` tables, as written."""
+        """`options` holds the `[agent.sources.NAME]` tables, as written. `quiet` keeps health out of the log."""
         found = {each.name: each for each in source_types or plugins.collect(sources.__name__, "SOURCE")}
         given = config.match_names(options or {}, found, "[agent.sources]: ", "source")
         chosen = {
@@ -144,12 +149,13 @@ class Probes:
             for name, each in found.items()
         }
         self._findings = Findings(options=chosen, bookmarks=bookmarks or {})
-        self._probes = {name: Probe(each(self._findings)) for name, each in found.items() if chosen[name].enabled}
+        self._probe = partial(Probe, quiet=quiet)
+        self._probes = {name: self._probe(each(self._findings)) for name, each in found.items() if chosen[name].enabled}
 
     def __iter__(self) -> Iterator[Probe]:
         for name, device in self._findings.devices.copy().items():
             if name not in self._probes:
-                self._probes[name] = Probe(device)
+                self._probes[name] = self._probe(device)
         return iter(self._probes.values())
 
     def at(self, stage: Stage) -> list[Probe]:

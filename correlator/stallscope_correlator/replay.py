@@ -37,7 +37,7 @@ def _batches(path: Path) -> Iterator[wire.Batch]:
     """One batch a tick, keyed by what was recorded, so that a cut copy and the whole recording agree."""
     header, ticks = recording.read(path)
     boot = hashlib.sha256(msgspec.json.encode(header, order="sorted")).hexdigest()[:32]
-    probes, tick = Probes(options=header.sources), None
+    probes, tick = Probes(options=header.sources, quiet=True), None  # The results say what was out of sight.
     for tick in ticks:
         rows = probes.sample_in_turn(ReplayMachine(header, tick), tick.time, tick.calls)
         batch = wire.Batch(header.host, boot, tick.time, wire.pack(wire.Stamped(tick.time, row) for row in rows))

@@ -1,6 +1,5 @@
 """What commands share."""
 
-import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
@@ -12,7 +11,6 @@ import click
 import msgspec
 
 from stallscope_collector.config import convert, load
-from stallscope_collector.probes import Probes
 from stallscope_correlator.bucket import bucket_at, reading
 from stallscope_correlator.commands._progress import busy
 from stallscope_correlator.query import open_views
@@ -65,7 +63,6 @@ def views_of(config: Path | None, data: str | None, example: bool) -> Iterator[C
 
 @contextmanager
 def replayed(files: Sequence[Path], data: Path | None, settings: CorrelatorSettings) -> Iterator[Connection]:
-    logging.getLogger(Probes.__module__).setLevel(logging.ERROR)  # The results say what was out of sight.
     with TemporaryDirectory(prefix="stallscope-") as scratch:
         folder = data or Path(scratch)
         with busy("Replaying"):
