@@ -1,3 +1,4 @@
+import logging
 import os
 
 import pytest
@@ -14,3 +15,16 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr[-1]}"
     return report
+
+
+@pytest.fixture(autouse=True)
+def _loggers_stay_as_they_were():
+    """Otherwise a later test in this process would fail, and only in some orders."""
+
+    def levels():
+        ours = (name for name in list(logging.root.manager.loggerDict) if name.startswith("stallscope"))
+        return {logger.name: logger.level for logger in map(logging.getLogger, (None, *ours)) if logger.level}
+
+    before = levels()
+    yield
+    assert levels() == before

@@ -58,7 +58,8 @@ async def serving(
                 await asyncio.wrap_future(worker.submit(pipeline.cycle))
                 async with correlator.analysed:
                     correlator.analysed.notify_all()
-                await asyncio.sleep((CYCLE_PHASE_S - now()) % cycle_s)
+                # A clock that stands on the phase must not make it spin.
+                await asyncio.sleep(round((CYCLE_PHASE_S - now()) % cycle_s, 3) or cycle_s)
 
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(guard.protecting(app))

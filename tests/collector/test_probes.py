@@ -4,6 +4,7 @@ from stallscope_collector.sources import Source
 from stallscope_collector.tables.gpu import Gpu
 from stallscope_collector.tables.network import Tcp
 from tests.collector.nodes import filled, machine
+from tests.support.logs import logged_by
 
 
 class Faulty(Source):
@@ -32,7 +33,7 @@ def test_a_flapping_source_does_not_flood_the_log(caplog):
     probes = Probes([Faulty])
     for tick in range(600):
         probes.sample_in_turn("flapping", tick)
-    assert [record.levelname for record in caplog.records].count("WARNING") == 1
+    assert [record.levelname for record in logged_by(caplog, Probes.__module__)].count("WARNING") == 1
 
 
 def test_slow_and_blocked_calls_replay_as_they_went():

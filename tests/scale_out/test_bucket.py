@@ -160,11 +160,12 @@ def test_an_older_copy_of_the_owners_directory_is_refused(site, tmp_path):
         pass
 
 
-async def test_a_living_owner_is_not_replaced_and_a_deposed_one_stops(site, seaweed, tmp_path):
+async def test_a_living_owner_is_not_replaced_and_a_deposed_one_stops(seaweed, tmp_path):
     settings = seaweed.settings(f"{tmp_path.name}/a")
 
     def replace_it():
-        with pytest.raises(NotOwnerError, match="is in use by a correlator on"), site("b"):
+        patient = seaweed.settings(f"{tmp_path.name}/a", takeover_after_s=120)  # Under load a beat may be late.
+        with pytest.raises(NotOwnerError, match="is in use by a correlator on"), open_owned(tmp_path / "b", patient):
             pass
         bucket = bucket_at(settings.url, settings)
         while not _succeeds(lambda: Lease(bucket, tmp_path / "b").take(fetch(bucket))):

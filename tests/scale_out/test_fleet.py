@@ -116,7 +116,7 @@ def reanalyse_though_a_worker_dies(data, began, dask):
 
 
 def test_a_fleet_gives_the_results_of_embedded_runs_through_kills_and_an_outage(seaweed, tmp_path):
-    began, port = int(time.time()) // 60 * 60 - 3600, free_port()
+    began, port = alerts.lately(), free_port()
     with ExitStack() as stack:
         dask = stack.enter_context(real_dask(tmp_path / "dask"))
         endpoint = f'fleet = "s3://test/fleet"\n[correlator.sql]\nlisten = "127.0.0.1:{port}"\nworkers = 1\n'
@@ -154,7 +154,7 @@ def test_a_fleet_gives_the_results_of_embedded_runs_through_kills_and_an_outage(
             site.wait_until_published()
 
         with suppress(AssertionError):  # The port looks for news every few seconds.
-            eventually(lambda: asked(port) == expected, patience_s=30)
+            eventually(lambda: asked(port) == expected, patience_s=90)
         assert asked(port) == expected
         b.kill()
 

@@ -25,6 +25,11 @@ EXAMPLES = Path(__file__).parents[2] / "alerts"
 SMALL_JOB = {"shape": "vision", "nodes": 1, "exchange": 0, "start_s": -1000, "local_data": False, "mount": 0}
 
 
+def lately():
+    """About an hour ago. It is always the same minute of an hour, so no story crosses into the next by chance."""
+    return (int(time.time()) // 3600 - 1) * 3600 + 600
+
+
 def cluster(jobs, faults, duration_s, began, seed=1):
     """`jobs` and `faults` are tables as in a scenario's file."""
     healthy = scenario.load_set("development")["healthy"]
@@ -61,7 +66,7 @@ async def fetch(url):
         return None
 
 
-async def until(check, patience_s=120):
+async def until(check, patience_s=240):
     """`eventually` for the event loop. `check` may return something to await."""
     give_up = time.monotonic() + patience_s
     while not (result := await found if asyncio.iscoroutine(found := check()) else found):

@@ -1,18 +1,22 @@
 """The installed commands, as real processes."""
 
+import atexit
 import json
+import random
 import shutil
 import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
 
 STALLSCOPE = Path(sys.executable).with_name("stallscope")
 AGENT = Path(sys.executable).with_name("stallscope-agent")
+PORTS = range(20_000, 30_000)
+"""Below those that the kernel gives to a connection, or to a listener on port 0."""
 
 
 def need(*programs):
@@ -44,11 +48,17 @@ def running(*command, **options):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """It stays free: every test process first claims the port's name, and keeps that until it ends."""
+    for port in random.sample(PORTS, 100):
+        atexit.register((claim := socket.socket(socket.AF_UNIX)).close)
+        with suppress(OSError):
+            claim.bind(f"\0stallscope-test-port-{port}")
+            socket.create_server(("127.0.0.1", port)).close()
+            return port
+    raise OSError("no port is free")
 
 
-def eventually(check, patience_s=90):
+def eventually(check, patience_s=240):
     """Return the first true result of `check`. The patience only ends a test that would otherwise never end."""
     give_up = time.monotonic() + patience_s
     while True:

@@ -6,6 +6,7 @@ import pytest
 from stallscope_collector.errors import UserError
 from stallscope_collector.machine import recording
 from tests.collector.nodes import START
+from tests.support.logs import logged_by
 
 HEADER = b'{"version": 1, "host": "gpu01", "added_later": 1}\n'
 TICKS = [json.dumps({"time_ns": (START + n) * 10**9, "files": {"/a": "1"}}).encode() + b"\n" for n in range(3)]
@@ -28,7 +29,7 @@ def seconds(tmp_path):
 )
 def test_harmless_differences_pass_in_silence(seconds, caplog, content):
     assert seconds(content, "NODE.JSONL") == seconds(gzip.compress(content), "node.jsonl.gz") == [0, 1, 2]
-    assert caplog.messages == []
+    assert logged_by(caplog, recording.__name__) == []
 
 
 @pytest.mark.parametrize(
@@ -43,7 +44,7 @@ def test_harmless_differences_pass_in_silence(seconds, caplog, content):
 )
 def test_a_bad_line_costs_only_itself(seconds, caplog, content, expected, warning):
     assert seconds(content) == expected
-    assert [warning in message for message in caplog.messages] == [True]
+    assert [warning in each.getMessage() for each in logged_by(caplog, recording.__name__)] == [True]
 
 
 def test_a_cut_gzip_gives_every_whole_line_before_the_cut(seconds, caplog):

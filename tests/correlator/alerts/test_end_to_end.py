@@ -3,7 +3,6 @@
 import asyncio
 import json
 import re
-import time
 from contextlib import asynccontextmanager
 from itertools import islice
 
@@ -28,8 +27,7 @@ class Site:
         self.alertmanager = alertmanager
         self.receiver = receiver
         self.address = f"127.0.0.1:{free_port()}"
-        self.now = began = int(time.time()) // 60 * 60 - 3600
-        self.began = began
+        self.now = self.began = alerts.lately()
         to = DestinationSettings(kind="alertmanager", url=alertmanager.url)
         settings = AlertSettings(destinations=(to,), recovery_s=30, repeat_s=1.5)
         self.settings = CorrelatorSettings(data=folder / "data", listen=self.address, alerts=settings)

@@ -17,6 +17,7 @@ from stallscope_correlator.postgres.login import GSS, TLS
 from stallscope_correlator.security import users_file
 from stallscope_correlator.security.scram import Exchange, Verifier
 from stallscope_correlator.security.users import Users
+from tests.support.logs import forget_earlier_tests
 from tests.support.postgres import PASSWORD, STARTUP, certificates, damaged, message, raw_client, sql_port, states
 
 ATTEMPTS = ("wrong", "opening"), ("wrong", "answer"), (PASSWORD, "answer")
@@ -83,6 +84,7 @@ def test_damaged_logins_never_break_the_port_nor_admit_a_wrong_password(data, tm
             return "admitted" if (b"R", bytes(4)) in replies else "".join(states(replies))
         return ""
 
+    forget_earlier_tests(caplog)
     with sql_port(data, users=path) as url:
         for _ in range(200):
             ends.update((password, log_in(password, damage)) for password, damage in ATTEMPTS)

@@ -10,6 +10,7 @@ import pytest
 from stallscope_correlator.postgres import statements
 from stallscope_correlator.postgres.login import CANCEL, GSS, TLS
 from stallscope_correlator.postgres.wire import LARGEST_MESSAGE
+from tests.support.logs import forget_earlier_tests
 from tests.support.postgres import RUNAWAY, STARTUP, damaged, kinds, message, raw_client, states
 
 NONE, SYNC = b"\0\0", message(b"S")
@@ -155,6 +156,7 @@ def test_damaged_conversations_never_break_the_port(url, client, caplog):
         *(parse("SELECT $1, $2", 1009, 1700), bind(b'{a,"b"}', b"1e5"), execute(), message(b"C", b"S", ""), SYNC),
     ]
     dice, seen = random.Random(6), set()
+    forget_earlier_tests(caplog)
     for _ in range(150):
         sent = damaged([STARTUP, *session], dice)
         with raw_client(url, sent) as fuzzer, suppress(ConnectionError):

@@ -21,6 +21,7 @@ from stallscope_collector.tables.facility import Circuit, LeakDetector
 from stallscope_collector.tables.gpu import Gpu
 from stallscope_correlator.security import users_file
 from stallscope_correlator.settings.sql import SqlSettings
+from tests.support.alerts import until
 from tests.support.commands import free_port
 from tests.support.security import entries, secured_site
 
@@ -96,11 +97,13 @@ async def test_each_role_reaches_only_its_own_routes(site, name, statuses):
     ],
 )
 async def test_a_writer_sends_only_its_own_rows(site, name, node, row, complaint):
+    refusals = site.data / "audit/refusals.jsonl"
+    earlier = len(entries(refusals)) if refusals.exists() else 0
     status, text = await site.send(batch(node, row), site.token(name))
     assert status == (403 if complaint else 200)
     if complaint:
         assert complaint in text
-        assert complaint in entries(site.data / "audit/refusals.jsonl")[-1]["what"]
+        assert any(complaint in each["what"] for each in entries(refusals)[earlier:])
 
 
 async def test_a_browser_logs_in_with_a_token_or_a_password_under_any_host_name(site):
@@ -169,8 +172,7 @@ async def test_the_sql_port_has_the_same_users_and_certificate(site):
     new = site.credentials.rotate(["grafana"])["grafana"]
     async with await sql_session(site, "grafana", old) as first, await sql_session(site, "grafana", new) as second:
         site.credentials.revoke(["grafana"], only_old=True)
-        while "SQL port: user 'grafana' was removed" not in (site.data / "audit/refusals.jsonl").read_text():  # noqa: ASYNC110
-            await asyncio.sleep(0.1)
+        await until(lambda: "SQL port: user 'grafana' was removed" in (site.data / "audit/refusals.jsonl").read_text())
         with pytest.raises(psycopg.OperationalError):
             await first.execute("BEGIN")
         assert await (await second.execute("SELECT 1")).fetchall() == [(1,)]

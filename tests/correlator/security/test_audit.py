@@ -1,4 +1,5 @@
 import time
+from threading import get_ident
 
 from click.testing import CliRunner
 
@@ -25,7 +26,8 @@ def test_a_flood_is_counted_in_few_lines(tmp_path, caplog):
         audit.refusal(None, f"address {number}", "no" * 1000)
     audit.end_window()
     written = entries(tmp_path / REFUSALS)
-    assert len(written) == len(caplog.records) == MOST_IN_A_WINDOW + 1
+    logged = [each for each in caplog.records if each.thread == get_ident() and each.name.startswith("stallscope")]
+    assert len(written) == len(logged) == MOST_IN_A_WINDOW + 1
     assert sum(each["count"] for each in written) == audit.refusals == 10_000
     assert max(len(each["what"]) for each in written) == 500
 

@@ -1,6 +1,5 @@
 """An agent that numbers its rows, a link that fails, and a correlator. All that happens to them is a fault's doing."""
 
-import time
 import urllib.request
 from contextlib import ExitStack, suppress
 
@@ -91,8 +90,7 @@ class Rig(ExitStack):
         if not (self.agent and self.agent.is_alive()):
             self.start_agent()
         self.produce(1)
-        self.await_delivery()
-        time.sleep(2 * processes.PAUSE_S)  # For the agent to say what it has lost.
+        eventually(lambda: not self.tally.waiting)
         self.kill()
         with open_store(self.data) as store:
             flush_log(Log(self.data / "log", store.manifest.stored_segment), store)

@@ -1,6 +1,6 @@
 """A TCP proxy between an agent and its correlator, which fails on request."""
 
-import select
+import selectors
 import socket
 import socketserver
 import threading
@@ -26,10 +26,15 @@ class Link(socketserver.ThreadingTCPServer):
 class _Connection(socketserver.BaseRequestHandler):
     def handle(self):
         link, near, is_batch = self.server, self.request, False
-        with suppress(OSError), socket.create_connection(("127.0.0.1", link.far_port)) as far:
+        with (
+            suppress(OSError),
+            socket.create_connection(("127.0.0.1", link.far_port)) as far,
+            selectors.DefaultSelector() as ends,
+        ):
             for end in (near, far):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-            while data := (source := select.select([near, far], [], [])[0][0]).recv(2**16):
+                ends.register(end, selectors.EVENT_READ)
+            while data := (source := ends.select()[0][0].fileobj).recv(2**16):
                 is_batch |= data.startswith(b"POST")
                 link.struck["held"] += not link.flowing.is_set()
                 link.flowing.wait()

@@ -37,7 +37,7 @@ FORKS.set_forkserver_preload(["pytest", serving.__module__, *_SERVICES])
 class Tally(ctypes.Structure):
     """In shared memory, where it outlives a kill."""
 
-    _fields_ = tuple((name, ctypes.c_int64) for name in ("wanted", "begun", "spooled", "lost", "now"))
+    _fields_ = tuple((name, ctypes.c_int64) for name in ("wanted", "begun", "spooled", "lost", "waiting", "now"))
 
 
 def start(program, folder, *arguments):
@@ -64,7 +64,9 @@ async def agent(url, folder, limit_bytes, tally):
                 rows = wire.pack([wire.Stamped(tally.now, Tcp(interval_ms=1000, retransmits=number))])
                 await asyncio.to_thread(spool.add, wire.Batch(NODE, boot, next(sequences), rows))
                 sender.spooled.set()
-            tally.lost, tally.spooled = lost_before + spool.lost.total(), tally.begun
+            with spool._lock:  # A batch that is lost leaves the spool before it is counted.
+                tally.lost, tally.waiting = lost_before + spool.lost.total(), len(spool)
+            tally.spooled = tally.begun
             await asyncio.sleep(PAUSE_S)
 
 

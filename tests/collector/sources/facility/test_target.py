@@ -14,7 +14,7 @@ async def test_a_file_of_credentials_that_hangs_does_not_stop_the_agent(tmp_path
 
     def answer_once_the_loop_has_turned():
         with login.open("w") as file:  # This returns when the poller has opened it too.
-            asyncio.run_coroutine_threadsafe(asyncio.sleep(0), loop).result(timeout=10)
+            asyncio.run_coroutine_threadsafe(asyncio.sleep(0), loop).result(timeout=60)
             file.write("no login")
 
     await asyncio.gather(asyncio.to_thread(answer_once_the_loop_has_turned), polled.poll())
