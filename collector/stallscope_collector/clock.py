@@ -1,7 +1,9 @@
-"""The clock that all agents share: the correlator's."""
+"""Units of time, and the clock that all agents share: the correlator's."""
 
 import time
 from collections.abc import Callable
+
+MINUTE, HOUR, DAY = 60, 3600, 86_400
 
 
 def _since_boot() -> float:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from stallscope_collector import disk, wire
+from stallscope_collector.errors import is_worth_logging
 
 SUFFIX = ".batch"
 DIGITS = 12
@@ -122,5 +123,5 @@ class Spool:
 
     def _count(self, number: int, how: str, reason: str) -> None:
         self.lost[how] += 1
-        if self.lost[how].bit_count() == 1:  # Ever more rarely.
+        if is_worth_logging(self.lost[how]):
             log.warning("batch %d %s (%d so far): %s", number, how, self.lost[how], reason)

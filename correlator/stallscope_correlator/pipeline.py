@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from polars.exceptions import PanicException
 
+from stallscope_collector.errors import is_worth_logging
 from stallscope_correlator import incidents, risks
 from stallscope_correlator.attribution.analysis import Analysis
 from stallscope_correlator.attribution.live import LiveAnalysis
@@ -54,7 +55,6 @@ class Pipeline:
         """Without `retention`, everything is kept."""
         self.store = store
         self.log = Log(store.folder / "log", store.manifest.stored_segment)
-        self.analysed_until: int | None = None
         self._analysis = LiveAnalysis(store, lambda: Analysis(startup_grace_s))
         self.upkeep = Upkeep(store)
         self._patrol = Patrol(store, now)
@@ -65,7 +65,7 @@ class Pipeline:
             "inbox": lambda: inbox.collect(store),
             "reanalysis": lambda: swap.collect(store),
             "analysis": self._analyse,
-            "risks": lambda: risks.update(store, self.analysed_until or 0),
+            "risks": lambda: risks.update(store, store.manifest.analysed_until or 0),
             "roll_up": self._each_minute(self.upkeep.roll_up),
             "fold": self._each_minute(lambda: fold(store)),
             "retention": self._each_minute(Retention(store, retention, now).apply if retention else lambda: None),
@@ -84,7 +84,7 @@ class Pipeline:
             except (Exception, PanicException) as error:  # Polars may panic over a damaged file.
                 self._patrol.suspect(name, error)
                 self.failures[name] += 1
-                if self.failures[name].bit_count() == 1:  # Ever more rarely.
+                if is_worth_logging(self.failures[name]):
                     log.exception("%s failed (%d times so far)", name, self.failures[name])
 
     def _analyse(self) -> None:
@@ -92,9 +92,8 @@ class Pipeline:
         if not manifest.latest:
             return
         until = watermark(manifest, self._now())
-        if manifest.unanalysed_from or manifest.repairing_from or until != self.analysed_until:
+        if manifest.unanalysed_from or manifest.repairing_from or until != manifest.analysed_until:
             self._analysis.update(until)
-            self.analysed_until = until
 
     def _each_minute(self, work: Callable[[], bool | None]) -> Callable[[], None]:
         """A stage that runs once the rows of another minute are in, or again if it returned True for more to do."""

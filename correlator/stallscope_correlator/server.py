@@ -101,5 +101,5 @@ class _Metrics(Collector):
             self._now() - last <= REPORTING_WITHIN_S for last in self._pipeline.store.manifest.latest.values()
         )
         yield GaugeMetricFamily(f"{name}_reporting_nodes", "Nodes with a row from the last 30 seconds.", reporting)
-        if until := self._pipeline.analysed_until:
+        if until := self._pipeline.store.manifest.analysed_until:
             yield GaugeMetricFamily(f"{name}_analysed_timestamp_seconds", "How far results reach.", until)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from stallscope_collector.errors import UserError
+from stallscope_collector.errors import UserError, is_worth_logging
 from stallscope_correlator.alerts import dossier
 from stallscope_correlator.alerts.destination import Destination, RefusedError
 from stallscope_correlator.alerts.payloads import Alert, key
@@ -55,7 +55,7 @@ class Courier:
         except Exception as error:
             self.attempts["failed"] += 1
             self.failures_in_a_row += 1
-            if self.failures_in_a_row.bit_count() == 1:  # Ever more rarely.
+            if is_worth_logging(self.failures_in_a_row):
                 log.warning(
                     "alerts wait, and will be tried again: %s", error, exc_info=not isinstance(error, UserError)
                 )

@@ -11,6 +11,8 @@ from functools import partial
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from stallscope_collector.clock import DAY
+from stallscope_collector.errors import is_worth_logging
 from stallscope_correlator.bucket.eviction import evict
 from stallscope_correlator.bucket.lease import Lease, NotOwnerError
 from stallscope_correlator.bucket.publisher import Publisher
@@ -20,7 +22,6 @@ from stallscope_correlator.store.shared import SharedStore
 
 PUBLISH_EVERY_S, SWEEP_EVERY_S, EVICT_EVERY_S = 1, 60, 600
 BEATS_PER_TAKEOVER = 4
-DAY = 86_400
 
 log = logging.getLogger(__name__)
 
@@ -109,6 +110,6 @@ async def _repeat(chore: Callable[[], Awaitable[None]], period_s: float) -> None
             raise
         except Exception as error:
             failures += 1
-            if failures.bit_count() == 1 and not isinstance(error, ConflictError):  # Ever more rarely.
+            if is_worth_logging(failures) and not isinstance(error, ConflictError):
                 log.warning("the bucket is behind: %s", error, exc_info=not isinstance(error, BucketError))
         await asyncio.sleep(period_s)

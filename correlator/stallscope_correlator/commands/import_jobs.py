@@ -7,6 +7,7 @@ from typing import cast, get_args
 import click
 
 from stallscope_collector import disk
+from stallscope_collector.clock import DAY
 from stallscope_collector.config import load, match_names
 from stallscope_collector.errors import UserError
 from stallscope_collector.service import config_option
@@ -15,7 +16,7 @@ from stallscope_correlator.commands._progress import bars
 from stallscope_correlator.commands._shared import data_option
 from stallscope_correlator.importing import Options, Outcome, columns
 from stallscope_correlator.importing.importer import Importer
-from stallscope_correlator.importing.prometheus import DAY, judging, summary
+from stallscope_correlator.importing.prometheus import judging, summary
 from stallscope_correlator.reports import terminal
 from stallscope_correlator.security.audit import record_change
 from stallscope_correlator.settings import CorrelatorSettings

@@ -9,12 +9,13 @@ from typing import Any
 import click
 
 from stallscope_collector import disk
+from stallscope_collector.clock import MINUTE
 from stallscope_collector.config import load
 from stallscope_collector.errors import UserError
 from stallscope_collector.service import config_option
 from stallscope_correlator.commands._progress import bars
 from stallscope_correlator.commands._shared import data_option
-from stallscope_correlator.importing.prometheus import MINUTE, judging, server, summary
+from stallscope_correlator.importing.prometheus import judging, server, summary
 from stallscope_correlator.importing.prometheus.fetching import Fetcher
 from stallscope_correlator.reports import terminal
 from stallscope_correlator.reports.moments import moment

@@ -7,9 +7,10 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from stallscope_collector.clock import DAY, HOUR, MINUTE
 from stallscope_collector.tables import TABLES
 from stallscope_correlator.demo.records import identity
-from stallscope_correlator.demo.script import DAY, HOUR, MINUTE, World
+from stallscope_correlator.demo.script import World
 from stallscope_correlator.history import combining, sightings
 from stallscope_correlator.simulation.cluster import Array
 from stallscope_correlator.simulation.jobs import NEVER

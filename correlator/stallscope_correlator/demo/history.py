@@ -8,12 +8,13 @@ from itertools import chain
 import msgspec
 import polars as pl
 
+from stallscope_collector.clock import DAY, HOUR, MINUTE
 from stallscope_correlator import incidents, risks
 from stallscope_correlator.attribution.analysis import Analysis
 from stallscope_correlator.attribution.runner import update_results
 from stallscope_correlator.demo.calm import Calm
 from stallscope_correlator.demo.records import by_kind, known
-from stallscope_correlator.demo.script import DAY, HOUR, MINUTE, Mishap, World
+from stallscope_correlator.demo.script import Mishap, World
 from stallscope_correlator.pipeline import catch_up
 from stallscope_correlator.settings import CorrelatorSettings
 from stallscope_correlator.simulation.output import store_frames

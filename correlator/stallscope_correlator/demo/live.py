@@ -10,10 +10,11 @@ import aiohttp
 
 from stallscope_collector import wire
 from stallscope_collector.address import Address
+from stallscope_collector.clock import DAY
 from stallscope_collector.errors import UserError
 from stallscope_collector.service import together
 from stallscope_correlator.demo.records import by_kind, known
-from stallscope_correlator.demo.script import DAY, World
+from stallscope_correlator.demo.script import World
 from stallscope_correlator.records import Record
 from stallscope_correlator.simulation.output import batches
 from stallscope_correlator.simulation.physics.engine import Engine

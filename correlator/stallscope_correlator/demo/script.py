@@ -6,6 +6,7 @@ from importlib.resources import files
 import msgspec
 
 from stallscope_collector import config
+from stallscope_collector.clock import DAY, HOUR, MINUTE
 from stallscope_correlator.demo.schedule import Schedule, Slot
 from stallscope_correlator.simulation.cluster import GPUS_PER_NODE, Cluster
 from stallscope_correlator.simulation.faults import Fault
@@ -13,8 +14,6 @@ from stallscope_correlator.simulation.jobs import NEVER, Shape
 from stallscope_correlator.simulation.plan import Plan
 from stallscope_correlator.simulation.scenario import Table
 from stallscope_correlator.simulation.targets import TARGETS, Victim, with_aggressors
-
-MINUTE, HOUR, DAY = 60, 3600, 86_400
 
 
 class SlotTable(msgspec.Struct, frozen=True):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from itertools import accumulate
 
+from stallscope_collector.clock import DAY, HOUR
 from stallscope_correlator.history.incidents import rows_to_keep
 from stallscope_correlator.settings.retention import RetentionSettings
 from stallscope_correlator.store.manifest import FOREVER, Manifest, Part, Removal
@@ -13,7 +14,7 @@ from stallscope_correlator.store.schemas import FOLD_DELAY_S
 from stallscope_correlator.store.summaries import SUMMARISED
 from stallscope_correlator.store.writer import Store
 
-HOUR, DAY, GIB = 3600, 86_400, 2**30
+GIB = 2**30
 NOTICE_S = HOUR
 FILES_AT_ONCE, ROWS_AT_ONCE = 32, 6_000_000
 """A backlog is taken in steps, so that analysis goes on."""

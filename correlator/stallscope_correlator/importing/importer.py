@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from stallscope_collector.clock import DAY
 from stallscope_collector.errors import UserError
 from stallscope_correlator.importing import (
     Entry,
@@ -22,7 +23,6 @@ from stallscope_correlator.importing import (
     sacct,
 )
 from stallscope_correlator.importing.job_tables import JobTable
-from stallscope_correlator.importing.prometheus import DAY
 from stallscope_correlator.records.clusters import NodeState
 from stallscope_correlator.records.jobs import Grant, Job
 from stallscope_correlator.sheets import shown

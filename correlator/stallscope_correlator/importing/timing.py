@@ -5,12 +5,12 @@ from datetime import UTC, tzinfo
 from itertools import pairwise, product
 from typing import NamedTuple
 
+from stallscope_collector.clock import HOUR
 from stallscope_correlator.importing import Options, Outcome, columns
 from stallscope_correlator.sheets import numbers
 from stallscope_correlator.sheets.table import Row, Sheet
 from stallscope_correlator.sheets.times import FIRST_UNIX_TIME, TimeReader, zone_named
 
-HOUR = 3600
 ROUNDING_S = 60
 """A spreadsheet often saves times without their seconds."""
 LONGEST_RUN_S = 10 * 365 * 86_400

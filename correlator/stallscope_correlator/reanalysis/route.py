@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 from itertools import pairwise
 from typing import NamedTuple
 
+from stallscope_collector.clock import MINUTE
 from stallscope_collector.errors import UserError
 from stallscope_correlator.attribution.blame.fleet import MEMORY_S
 from stallscope_correlator.attribution.reader import LOOKBACK_S
-from stallscope_correlator.attribution.runner import MINUTE
 from stallscope_correlator.reanalysis.journal import Journal
 from stallscope_correlator.reanalysis.piece import Piece
 from stallscope_correlator.reanalysis.states import Order, States

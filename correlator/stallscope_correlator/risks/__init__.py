@@ -5,9 +5,10 @@ from functools import cache, partial
 
 import polars as pl
 
+from stallscope_collector.clock import MINUTE
 from stallscope_correlator.records.risks import Risk, Version
 from stallscope_correlator.risks import bookmark, looks
-from stallscope_correlator.risks.episodes import MINUTE, Episodes
+from stallscope_correlator.risks.episodes import Episodes
 from stallscope_correlator.risks.kind import kinds
 from stallscope_correlator.risks.span import Span, sql
 from stallscope_correlator.store import records

@@ -6,10 +6,9 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from stallscope_collector.clock import MINUTE
 from stallscope_correlator.records.risks import Risk, Severity
 from stallscope_correlator.risks.kind import Kind
-
-MINUTE = 60
 
 
 class Subject(NamedTuple):

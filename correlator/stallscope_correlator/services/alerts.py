@@ -4,6 +4,7 @@ import asyncio
 import logging
 from contextlib import AbstractAsyncContextManager
 
+from stallscope_collector.errors import is_worth_logging
 from stallscope_correlator.alerts.courier import Courier
 from stallscope_correlator.alerts.destination import Destination
 from stallscope_correlator.alerts.metrics import Metrics
@@ -44,7 +45,7 @@ def raise_alerts(correlator: Correlator) -> AbstractAsyncContextManager[None]:
                 await step()
             except Exception:
                 failures += 1
-                if failures.bit_count() == 1:  # Ever more rarely.
+                if is_worth_logging(failures):
                     log.exception("incidents could not be brought up to date (%d times so far)", failures)
 
     return in_background(follow(), *(courier.run() for courier in couriers))

@@ -3,13 +3,14 @@
 import math
 from typing import NamedTuple
 
+from stallscope_collector.clock import HOUR, MINUTE
+
 MOST_POINTS = 240
 MOST_EFFORT = 120_000
 """Nodes times rows for each, above which the next coarser roll-up is read."""
 PASSING_OVER = 1 / 15
 """What the rows of the rest of the fleet cost, against those that are plotted."""
 LONGEST_RAW_S = 3600
-MINUTE, HOUR = 60, 3600
 STEPS_S = (1, 2, 5, 10, 15, *(MINUTE * n for n in (1, 2, 5, 10, 15, 30)))
 
 

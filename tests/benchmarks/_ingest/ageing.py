@@ -21,6 +21,7 @@ STEP_S = 60
 FILE_S = 900
 """A file for each table this often is about as many in all as 1,024 nodes leave."""
 ANALYSED = "stallscope_correlator_analysed_timestamp_seconds"
+CYCLED = "stallscope_incidents_updated_timestamp_seconds"
 
 
 async def memory_mb(folder, nodes, minutes):
@@ -47,7 +48,7 @@ async def memory_mb(folder, nodes, minutes):
 
 
 def start_up_s(folder, workload, days):
-    """CPU time from the command to its first results, the least of three, and the number of files."""
+    """CPU time from the command to the end of its first cycle, the least of three, and the number of files."""
     workload.store_history(folder, int(time.time()) // 60 * 60)
     with open_store(folder) as store:
         catch_up(store, startup_grace_s=600)
@@ -58,7 +59,7 @@ def start_up_s(folder, workload, days):
 
     def start():
         with servers.stallscope(servers.WHOLE, folder, workload.names[:1]) as server:
-            eventually(lambda: server.metric(ANALYSED))
+            eventually(lambda: server.metric(CYCLED))
             return server.cpu_s()
 
     return min(start() for _ in range(3)), files

@@ -6,10 +6,10 @@ from msgspec.structs import replace
 from rich.console import Console
 
 from stallscope_collector import wire
+from stallscope_collector.clock import DAY
 from stallscope_collector.service import together
 from stallscope_correlator.demo import history, live, screen
 from stallscope_correlator.demo.records import by_kind, known
-from stallscope_correlator.demo.script import DAY
 from stallscope_correlator.records.clusters import NodeState
 from stallscope_correlator.records.incidents import Incident
 from stallscope_correlator.records.jobs import Job

@@ -2,5 +2,3 @@
 
 `fetching` stores it as roll-ups by the minute, and `judging` makes the ledger and stalls from those and the jobs.
 """
-
-MINUTE, HOUR, DAY = 60, 3600, 86_400

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 import msgspec
 import polars as pl
 
+from stallscope_collector.clock import HOUR, MINUTE
 from stallscope_collector.tables import TABLES
 from stallscope_correlator.history.roll_up import add_minutes
-from stallscope_correlator.importing.prometheus import HOUR, MINUTE, hosts, judging, naming
+from stallscope_correlator.importing.prometheus import hosts, judging, naming
 from stallscope_correlator.importing.prometheus.gpus import PATTERN, Gpus
 from stallscope_correlator.importing.prometheus.page import Page
 from stallscope_correlator.importing.prometheus.server import TENANT, Server

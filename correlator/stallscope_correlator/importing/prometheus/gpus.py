@@ -7,12 +7,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from stallscope_collector.clock import MINUTE
 from stallscope_collector.sources.gpu import dcgm_fields
 from stallscope_collector.sources.gpu.dcgm_page import UTILISATION_RATIO
 from stallscope_collector.sources.kernel import xid
 from stallscope_collector.sources.values import integer
 from stallscope_collector.tables.gpu import Gpu
-from stallscope_correlator.importing.prometheus import MINUTE, naming
+from stallscope_correlator.importing.prometheus import naming
 from stallscope_correlator.importing.prometheus.page import Grid, Labels, Page, Series, Values
 
 PATTERN = "(dcgm|DCGM)_.*"

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from stallscope_collector.clock import DAY
 from stallscope_correlator import query
-from stallscope_correlator.importing.prometheus import DAY, verdicts
+from stallscope_correlator.importing.prometheus import verdicts
 from stallscope_correlator.records.imports import ImportedGpu
 from stallscope_correlator.store import database, records
 from stallscope_correlator.store.database import Connection, Snapshot

@@ -13,10 +13,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from stallscope_collector.clock import MINUTE
 from stallscope_collector.errors import UserError
 from stallscope_collector.schema import LARGEST_MEASURE
 from stallscope_collector.tables import TABLES
-from stallscope_correlator.importing.prometheus import MINUTE
 from stallscope_correlator.importing.prometheus.server import Server, TooMuchError
 
 Values = NDArray[np.float64]

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from stallscope_collector import hostlist
+from stallscope_collector.clock import DAY
 from stallscope_collector.errors import UserError
 from stallscope_correlator import query
-from stallscope_correlator.importing.prometheus import DAY
 from stallscope_correlator.importing.prometheus.fetching import Fetcher
 from stallscope_correlator.store import database
 from stallscope_correlator.store.database import Snapshot

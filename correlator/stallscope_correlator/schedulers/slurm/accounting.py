@@ -8,12 +8,12 @@ A job without `gpus` is a CPU job if other jobs of its cluster have GPUs, and un
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from stallscope_collector.clock import DAY
 from stallscope_correlator.records.jobs import Grant, Job
 from stallscope_correlator.schedulers.slurm import gres, values
 from stallscope_correlator.schedulers.slurm.attempts import NO_SHARDS, Attempt, ShardsPerGpu
 from stallscope_correlator.schedulers.slurm.values import number, text
 
-DAY = 86_400
 LONGEST_RUN_S = 180 * DAY
 INTERACTIVE_NAME = "interactive"  # What salloc calls a shell.
 
