@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from stallscope_collector.errors import UserError
-from stallscope_correlator.store import manifest, saved
+from stallscope_correlator.store import manifest, saved, seal
 from stallscope_correlator.store.manifest import NAME, VERSION, Manifest
 from stallscope_correlator.store.origin import Bucket, BucketError, ConflictError
 
@@ -116,7 +116,7 @@ class Lease:
         with self._turn:
             new, before = replace(new, origin=None, folder=""), self.held
             owner = Owner(self._token, socket.gethostname(), before.owner.beat + 1 if before else 0, stopped, files)
-            content = msgspec.json.encode(msgspec.to_builtins(new) | {"owner": owner})
+            content = seal.encode(msgspec.to_builtins(new) | {"owner": owner})
             self._in_doubt = True
             version = self.bucket.objects().replace(NAME, content, before.version if before else None)
             self.held, self._in_doubt, self.renewed_at = Published(new, owner, version), False, time.monotonic()

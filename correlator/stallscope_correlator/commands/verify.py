@@ -11,7 +11,7 @@ from stallscope_correlator.commands._progress import bars
 from stallscope_correlator.commands._shared import data_option
 from stallscope_correlator.security.audit import record_change
 from stallscope_correlator.settings import CorrelatorSettings
-from stallscope_correlator.store import damage, manifest
+from stallscope_correlator.store import damage, manifest, reindexing
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.manifest import Part
 from stallscope_correlator.store.writer import open_store
@@ -31,7 +31,10 @@ def verify_command(set_aside: bool, data: str | None, config: Path | None) -> No
     """
     folder = load(config, "correlator", CorrelatorSettings, data=data).data
     damage.check_is_local(folder)
-    parts = damage.local_parts(Snapshot.of(folder))
+    snapshot = Snapshot.of(folder)
+    for index in snapshot.manifest.indexes if set_aside else ():
+        reindexing.mend(snapshot, index)
+    parts = damage.local_parts(snapshot)
     with bars() as bar:
         suspects = [part for part in bar.track(parts, description="Reading") if not damage.is_intact(folder, part)]
     listed = manifest.read(folder).paths(evicted=False)  # A running correlator may have moved some meanwhile.

@@ -7,9 +7,10 @@ from datetime import UTC, datetime
 from itertools import accumulate
 
 from stallscope_collector.clock import DAY, HOUR
+from stallscope_correlator.history import ageing
 from stallscope_correlator.history.incidents import rows_to_keep
 from stallscope_correlator.settings.retention import RetentionSettings
-from stallscope_correlator.store.manifest import FOREVER, Manifest, Part, Removal
+from stallscope_correlator.store.manifest import FOREVER, Calendar, Manifest, Part, Removal
 from stallscope_correlator.store.schemas import FOLD_DELAY_S
 from stallscope_correlator.store.summaries import SUMMARISED
 from stallscope_correlator.store.writer import Store
@@ -37,7 +38,10 @@ class Retention:
 
     def apply(self) -> bool:
         """Return whether anything was removed, in which case there may be more."""
-        if (expired := self._expired()) and self._notice_has_run():
+        today = min(int(self._now()), self._store.manifest.newest)
+        # A leap is doubted for as long as raw rows last, so no row from after it overstays.
+        calendar = ageing.turned_to(self._store.manifest.calendar, today, self._settings.raw_days * DAY)
+        if (expired := self._expired(ageing.believed(calendar))) and self._notice_has_run():
             parts, reason = expired, "age"
         else:
             parts, reason = self._over_budget(), "disk_budget"
@@ -46,7 +50,19 @@ class Retention:
             alike = [part for part in parts if RESOLUTIONS[part.table] == resolution]
             enough = bisect(list(accumulate(part.rows for part in alike)), ROWS_AT_ONCE) + 1
             self._remove(alike[: min(enough, FILES_AT_ONCE)], resolution, reason)
+        self._keep(calendar)
         return bool(parts)
+
+    def _keep(self, calendar: Calendar) -> None:
+        new = set(calendar.leaps) - set(self._store.manifest.calendar.leaps)
+        with self._store.change() as change:
+            change.manifest.calendar = calendar
+        for start, end in new:
+            log.warning(
+                "the newest row has leapt from %s to %s. In case the clock is wrong, that is not age until raw_days "
+                "have passed",
+                *(datetime.fromtimestamp(each, UTC) for each in (start, end)),
+            )
 
     def _removable(self, begun_by: dict[str, float]) -> list[Part]:
         """Rolled up, and an hour older than anything that analysis has yet to read. The oldest come first.
@@ -66,9 +82,7 @@ class Retention:
         aging = (part for table, last in tables.items() for part in snapshot.parts(table, last=last))
         return sorted((part for part in aging if _end(part) <= analysed - HOUR and is_summed_up(part)), key=_end)
 
-    def _expired(self) -> list[Part]:
-        """Age counts from the newest row, so that neither a long stop nor a wrong clock empties the directory."""
-        today = min(self._now(), self._store.manifest.newest)
+    def _expired(self, today: int) -> list[Part]:
         days = {
             "raw": self._settings.raw_days,
             "minutes": self._settings.minute_days,
@@ -94,8 +108,8 @@ class Retention:
         """The oldest raw files. Those kept for incidents go only when there are no others."""
         excess = self._bytes_used() - self._settings.disk_budget_gib * GIB
         raw = self._removable({"raw": FOREVER}) if excess > 0 else []
-        chosen = []
-        for part in [part for part in raw if part.stage != "kept"] or ([] if self._is_behind() else raw):
+        ordinary, chosen = [part for part in raw if part.stage != "kept"], []
+        for part in ordinary if ordinary or not raw or self._is_behind() else raw:
             if excess > 0:
                 chosen.append(part)
                 excess -= part.bytes

@@ -2,25 +2,33 @@
 
 import io
 import logging
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import polars as pl
+from polars.exceptions import PanicException, PolarsError
 
 from stallscope_collector import disk
+from stallscope_collector.errors import UserError
 from stallscope_correlator.records import Record
 from stallscope_correlator.store import records
-from stallscope_correlator.store.schemas import RECORDS
+from stallscope_correlator.store.schemas import RECORDS, conform
 from stallscope_correlator.store.writer import Store, open_store
 
 FOLDER = "inbox"
+UNREADABLE = ".unreadable"
 PATIENCE_S = 60
 
 Put = Callable[[type[Record], pl.DataFrame], object]
 
 log = logging.getLogger(__name__)
+
+
+class _UnreadableError(Exception):
+    """The fault is the parcel's, so it would be the same next time."""
 
 
 @contextmanager
@@ -40,11 +48,29 @@ def recording(folder: Path) -> Iterator[Put]:
 def collect(store: Store) -> None:
     """Store what commands have left. A crash before a parcel is removed only stores it again."""
     for parcel in sorted((store.folder / FOLDER).glob("*.ready")):
-        files = sorted(parcel.iterdir())
-        with store.change() as change:
-            for path in files:
-                records.put(change, RECORDS[path.suffix[1:]], pl.read_parquet(path, glob=False))
-        _remove(parcel)
+        try:
+            with store.change() as change:
+                for kind, rows in _contents(parcel):
+                    records.put(change, kind, rows)
+        except _UnreadableError as error:
+            log.error("the records in %s are left out: %s", parcel.rename(parcel.with_suffix(UNREADABLE)), error)
+        else:
+            _remove(parcel)
+
+
+def _contents(parcel: Path) -> Iterator[tuple[type[Record], pl.DataFrame]]:
+    if not os.access(parcel, os.R_OK | os.W_OK):
+        raise _UnreadableError("they are another user's")
+    for path in sorted(parcel.iterdir()):
+        if not (kind := RECORDS.get(path.suffix[1:])):
+            raise _UnreadableError(f"{path.name} is of no table that this release knows")
+        content = path.read_bytes()
+        try:
+            rows = pl.read_parquet(content)
+            conform(kind.table, rows)
+        except (PolarsError, PanicException, OSError) as error:
+            raise _UnreadableError(f"{path.name}: {error}") from None
+        yield kind, rows
 
 
 @contextmanager
@@ -67,6 +93,8 @@ def _posting(folder: Path) -> Iterator[Put]:
         time.sleep(0.2)
         with suppress(disk.InUseError), open_store(folder) as store:
             collect(store)
+    if ready.with_suffix(UNREADABLE).exists():
+        raise UserError("the correlator could not read the records. Run the same release as it does, as the same user")
     if ready.exists():
         log.warning("the records wait in %s until the process that is writing there takes them", ready)
 

@@ -8,11 +8,13 @@ import msgspec
 from msgspec.structs import replace
 
 from stallscope_collector.errors import UserError
+from stallscope_correlator.store import seal
 from stallscope_correlator.store.listing import Listing
 from stallscope_correlator.store.origin import Origin
 from stallscope_correlator.store.parts import Index as Index
 from stallscope_correlator.store.parts import Part as Part
 from stallscope_correlator.store.parts import Stage as Stage
+from stallscope_correlator.store.parts import decode_index
 
 VERSION = 3
 OLDEST_VERSION = 1
@@ -30,6 +32,13 @@ class Removal(msgspec.Struct, frozen=True):
     time: int
     before: int
     bytes: int
+
+
+class Calendar(msgspec.Struct, frozen=True):
+    """The time of the newest row when retention last looked, and the spans that it has lately leapt over."""
+
+    today: int = 0
+    leaps: tuple[tuple[int, int], ...] = ()
 
 
 class Manifest(msgspec.Struct, omit_defaults=True):
@@ -58,6 +67,7 @@ class Manifest(msgspec.Struct, omit_defaults=True):
     minutes_from: int = 0
     """The same for roll-ups by the minute."""
     removals: tuple[Removal, ...] = ()
+    calendar: Calendar = Calendar()
     changes: int = 0
     """How many manifests came before it."""
     origin: Origin | None = None
@@ -137,15 +147,16 @@ def read(folder: Path) -> Manifest:
 
 def decode(content: bytes, place: str) -> Manifest:
     try:
+        seal.check(content)
         if not OLDEST_VERSION <= (version := msgspec.json.decode(content, type=_Versioned).version) <= VERSION:
             raise UserError(f"{place} has format version {version}, and this release reads up to version {VERSION}")
         return msgspec.json.decode(content, type=Manifest)
     except ValueError as error:
-        raise UserError(f"{place}/{NAME} is damaged: {error}") from None
+        raise UserError(f"{place}/{NAME} is damaged: {error}. Restore the data from a backup") from None
 
 
 def encode(manifest: Manifest) -> bytes:
-    return msgspec.json.encode(replace(manifest, folder=""))
+    return seal.encode(replace(manifest, folder=""))
 
 
 @lru_cache(maxsize=4096)
@@ -153,8 +164,9 @@ def _read_index(place: Origin | str, path: str) -> tuple[Part, ...]:
     """An index never changes. Its parts are in its own folder, wherever that is seen from."""
     try:
         content = Path(place, path).read_bytes() if isinstance(place, str) else place.read(path)
-        parts = msgspec.json.decode(content, type=tuple[Part, ...])
+        parts = decode_index(content)
     except (FileNotFoundError, ValueError) as error:
-        raise UserError(f"{path} is damaged or missing: {error}") from None
+        advice = "A running correlator writes it anew, and so does `stallscope verify --set-aside`"
+        raise UserError(f"{path} is damaged or missing: {error}. {advice}") from None
     member = path.rpartition(f"{TABLES}/")[0]
     return tuple(replace(part, path=member + part.path) for part in parts) if member else parts

@@ -6,6 +6,8 @@ from typing import Literal
 
 import msgspec
 
+from stallscope_correlator.store import seal
+
 Stage = Literal["new", "rolled_up", "kept"]
 
 
@@ -47,6 +49,24 @@ class Index(msgspec.Struct, frozen=True, omit_defaults=True):
     evicted: bool = False
     unwritten: tuple[Part, ...] = ()
     """Its parts, until the change that made it is published. It has no `path` before then."""
+
+
+class _IndexFile(msgspec.Struct):
+    parts: tuple[Part, ...]
+
+
+_INDEX_FILE = msgspec.json.Decoder(_IndexFile | tuple[Part, ...])
+
+
+def encode_index(parts: Sequence[Part]) -> bytes:
+    return seal.encode(_IndexFile(tuple(parts)))
+
+
+def decode_index(content: bytes) -> tuple[Part, ...]:
+    """Raises `ValueError` if it is damaged. The first indexes were bare lists."""
+    seal.check(content)
+    found: _IndexFile | tuple[Part, ...] = _INDEX_FILE.decode(content)
+    return found.parts if isinstance(found, _IndexFile) else found
 
 
 def index_of(parts: Sequence[Part]) -> Index:

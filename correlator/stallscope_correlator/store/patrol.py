@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 
 from stallscope_collector.errors import UserError
-from stallscope_correlator.store import damage
+from stallscope_correlator.store import damage, reindexing
 from stallscope_correlator.store.manifest import FOREVER, Part
 from stallscope_correlator.store.writer import Store
 
@@ -51,6 +51,8 @@ class Patrol:
         """An error does not always name its file, but the newest are the ones that work reads."""
         said, self._complaints, self._some_are_absent = " ".join(self._complaints.values()), {}, True
         self._examine(_up_to(BYTES_PER_SEARCH, sorted(self._store.manifest.loose, key=lambda part: -part.last)))
+        for index in (each for each in self._store.manifest.indexes if each.path in said):
+            reindexing.mend(self._store.snapshot(), index)
         self._examine(part for part in damage.local_parts(self._store.snapshot()) if part.path in said)
 
     def _every_part(self) -> Iterator[Part]:
@@ -60,8 +62,9 @@ class Patrol:
             if any(each.path == part.path for each in self._store.manifest.loose):
                 yield part
         for index in random.sample(manifest.indexes, len(manifest.indexes)):
-            if not index.evicted and index in self._store.manifest.indexes:
-                yield from manifest.listed_in(index)
+            if index in self._store.manifest.indexes:
+                reindexing.mend(self._store.snapshot(), index)
+                yield from () if index.evicted else manifest.listed_in(index)
 
     def _examine(self, parts: Iterable[Part]) -> None:
         for part in filter(self._store.manifest.is_local, parts):

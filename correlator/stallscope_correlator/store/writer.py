@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import msgspec
 import polars as pl
 from msgspec.structs import replace
 
@@ -18,6 +17,7 @@ from stallscope_collector.errors import UserError
 from stallscope_correlator.store import manifest
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.manifest import STATES, TABLES, Index, Manifest, Part, Stage
+from stallscope_correlator.store.parts import encode_index
 from stallscope_correlator.store.schemas import RESULTS, conform, span, time_span
 from stallscope_correlator.store.strays import Strays
 
@@ -165,7 +165,7 @@ class Store:
 
 
 def _written(change: Change, index: Index) -> Index:
-    path = change.write(f"{TABLES}/{index.table}/{index.first}", ".index", msgspec.json.encode(index.unwritten))
+    path = change.write(f"{TABLES}/{index.table}/{index.first}", ".index", encode_index(index.unwritten))
     return replace(index, path=path, unwritten=())
 
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from stallscope_collector import wire
 from stallscope_correlator.pipeline import catch_up
 from stallscope_correlator.store.compaction import MOST_MERGES
+from stallscope_correlator.store.indexing import index
 from stallscope_correlator.store.schemas import TELEMETRY
 from stallscope_correlator.store.writer import open_store
 from tests.benchmarks._ingest import fleet, servers
@@ -55,6 +56,7 @@ def start_up_s(folder, workload, days):
         with store.change() as change:
             for part in {part.table: part for part in change.manifest.parts if part.table in TELEMETRY}.values():
                 _link_older(change, part, days)
+        index(store)  # As the correlator that wrote them would have.
         files = len(store.manifest.paths())
 
     def start():

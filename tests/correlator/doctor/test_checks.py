@@ -149,6 +149,8 @@ def test_files_that_were_set_aside(patient):
     (folder := patient.store.folder / "damaged").mkdir()
     (folder / "7.log").touch()
     assert patient.check("files") == [f"warning: 1 file set aside in {folder}."]
+    (parcel := patient.store.folder / "inbox/1.unreadable").mkdir(parents=True)
+    assert patient.check("files")[1:] == [f"warning: The records in {parcel} could not be read."]
 
 
 def test_a_check_that_meets_a_damaged_file_says_so(patient):

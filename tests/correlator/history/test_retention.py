@@ -1,11 +1,16 @@
+from functools import reduce
+from itertools import accumulate
+
 import msgspec
 import pytest
 
+from stallscope_correlator.history import ageing
 from stallscope_correlator.history.folding import fold
 from stallscope_correlator.history.retention import GIB, Retention
 from stallscope_correlator.history.roll_up import roll_up
 from stallscope_correlator.pipeline import Pipeline
 from stallscope_correlator.settings.retention import RetentionSettings
+from stallscope_correlator.store.manifest import Calendar
 from tests.support.history import DAY, HOUR, MIDNIGHT, add, analysed, ask
 
 T = MIDNIGHT
@@ -26,13 +31,13 @@ def fill(store, days=(0, 10, 20)):
     analysed(store, TODAY)
 
 
-def retain(store, **settings):
+def retain(store, now=TODAY, **settings):
     """As a correlator does over more than an hour."""
-    now = TODAY
     retention = Retention(store, RetentionSettings(**settings), lambda: now)
-    for now in (TODAY, TODAY + HOUR):  # noqa: B007
+    for _ in range(2):
         while retention.apply():
             pass
+        now += HOUR
 
 
 def stall(store, cause, start):
@@ -138,6 +143,40 @@ def test_the_pipeline_rolls_up_and_removes_but_not_by_a_wrong_clock(store):
     assert pipeline.failures.total() == 0
     assert ask(store, RAW_DAYS) == [(10,), (20,)]
     assert ask(store, READS.format("hours")) == [(60,)]
+
+
+def test_a_step_of_the_clock_that_agents_follow_is_not_age_even_after_a_restart(store, caplog):
+    fill(store, days=(10, 20))
+    retain(store)
+    measure(store, 999)
+    roll_up(store)
+    analysed(store, T + 999 * DAY)
+    retain(store, T + 999 * DAY)
+    retain(store, T + 999 * DAY + 2 * HOUR)
+    assert ask(store, RAW_DAYS) == [(10,), (20,), (999,)]
+    assert caplog.text.count("has leapt from 2024-10-24 00:00:10+00:00 to 2027-") == 1
+
+
+@pytest.mark.parametrize(
+    ("days", "believed"),
+    [
+        pytest.param([1, 366, 367], 1, id="two leaps"),
+        pytest.param([1, 366, 366 - 1 / 24], 1 - 1 / 24, id="a small step back"),
+        pytest.param([1, 366, 2], 2, id="set right"),
+        pytest.param([1, 366, 2, 367], 2, id="wrong again"),
+    ],
+)
+def test_the_day_that_is_believed(days, believed):
+    assert ageing.believed(reduce(turned, days, Calendar())) == pytest.approx(believed * DAY)
+
+
+def test_a_leap_is_believed_once_raw_rows_would_have_gone_anyway():
+    hours = list(accumulate((366 + hour / 24 for hour in range(14 * 24 + 1)), turned, initial=Calendar(DAY)))
+    assert [ageing.believed(each) for each in hours[-2:]] == [15 * DAY - HOUR, 380 * DAY]
+
+
+def turned(calendar, day):
+    return ageing.turned_to(calendar, round(day * DAY), doubt_s=14 * DAY)
 
 
 def test_minutes_cannot_go_before_their_raw_rows():

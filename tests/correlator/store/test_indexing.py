@@ -4,8 +4,11 @@ import polars as pl
 import pytest
 from msgspec.structs import replace
 
+from stallscope_collector.clock import DAY
 from stallscope_collector.errors import UserError
+from stallscope_correlator.history.retention import Retention
 from stallscope_correlator.query import open_views
+from stallscope_correlator.settings.retention import RetentionSettings
 from stallscope_correlator.store import manifest
 from stallscope_correlator.store.compaction import MOST_MERGES
 from stallscope_correlator.store.indexing import PARTS_PER_INDEX, index
@@ -25,7 +28,7 @@ def with_history(store, files):
         change.add_part("host", row(START), MOST_MERGES, "rolled_up")
         part = change.manifest.loose[-1]
         for time in range(START - files + 1, START):
-            os.link(store.folder / part.path, store.folder / (path := f"tables/host/{time}.parquet"))
+            os.link(store.folder / part.path, store.folder / (path := f"tables/host/{time}-link.parquet"))
             change.manifest.parts.append(replace(part, path=path, first=time, last=time))
     index(store)
 
@@ -50,6 +53,8 @@ def test_starting_changing_and_reading_the_present_open_no_index(tmp_path):
     with pytest.raises(UserError, match=r"\.index is damaged"), open_store(folder) as store:  # noqa: PT012
         with store.change() as change:
             change.add_part("host", row(START + 5))
+            change.manifest.latest["n1"] = START + DAY
+        Retention(store, RetentionSettings(), lambda: START + DAY).apply()
         present = [part.first for part in store.snapshot().parts("host", START + 1)]
         store.snapshot().parts("host")
     assert present == [START + 5]

@@ -1,13 +1,17 @@
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
+import polars as pl
 import pytest
 from msgspec.structs import replace
 
+from stallscope_collector.errors import UserError
 from stallscope_correlator.records.clusters import NodeState
 from stallscope_correlator.records.jobs import Grant, Job
 from stallscope_correlator.store import inbox, manifest, records
 from stallscope_correlator.store.compaction import compact
 from stallscope_correlator.store.writer import open_store
+from tests.support.commands import eventually
 from tests.support.scenes import BEGAN, phase, store_scenes
 
 RUNNING = Job(cluster="c", job="7", attempt=100, state="running", start_time=110, owner="u1", reason="Prolog")
@@ -110,3 +114,34 @@ def test_a_command_that_fails_publishes_nothing(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         command()
     assert not manifest.read(tmp_path).parts
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("2.jobs", lambda path: path.write_bytes(b"PAR1 and no more")),
+        ("2.jobs", pl.DataFrame({"attempt": ["first"]}).write_parquet),
+        ("2.of_a_later_release", pl.DataFrame({"job": ["1"]}).write_parquet),
+    ],
+)
+def test_a_parcel_that_cannot_be_read_is_set_aside_whole_and_holds_up_no_other(store, name, write, caplog):
+    for number in "12":
+        (parcel := store.folder / f"inbox/{number}.ready").mkdir(parents=True)
+        records.as_frame(Job, [replace(RUNNING, job=number)]).write_parquet(parcel / "1.jobs")
+    write(store.folder / "inbox/1.ready" / name)
+    inbox.collect(store)
+    assert [each.job for each in records.lasting(store.snapshot(), Job)] == ["2"]
+    assert {path.name for path in store.folder.glob("inbox/1.unreadable/*")} == {"1.jobs", name}
+    assert f"1.unreadable are left out: {name}" in caplog.text
+
+
+def test_a_command_is_told_that_its_parcel_was_set_aside(store):
+    def command():
+        with inbox.recording(store.folder) as post:
+            post(Job, pl.DataFrame({"attempt": ["first"]}))
+
+    with ThreadPoolExecutor(1) as beside:
+        posted = beside.submit(command)
+        eventually(lambda: inbox.collect(store) or posted.done())
+    with pytest.raises(UserError, match="could not read the records"):
+        posted.result()

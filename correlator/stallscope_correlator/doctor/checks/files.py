@@ -6,7 +6,7 @@ from stallscope_collector.errors import UserError
 from stallscope_correlator.alerts.wording import count
 from stallscope_correlator.doctor.finding import Finding
 from stallscope_correlator.doctor.installation import Installation
-from stallscope_correlator.store import damage, manifest
+from stallscope_correlator.store import damage, inbox, manifest
 
 
 def files(installation: Installation) -> Iterator[Finding]:
@@ -21,6 +21,9 @@ def files(installation: Installation) -> Iterator[Finding]:
         yield Finding("warning", f"{count(len(aside), 'file')} set aside in {data / damage.FOLDER}.", fix)
     else:
         yield Finding("ok", "None is set aside as damaged. `stallscope verify` reads them all.")
+    for parcel in sorted((data / inbox.FOLDER).glob(f"*{inbox.UNREADABLE}")):
+        fix = "Run the command that left it again, as the correlator's user. Then delete the folder."
+        yield Finding("warning", f"The records in {parcel} could not be read.", fix)
 
 
 CHECK = files
