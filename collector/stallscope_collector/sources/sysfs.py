@@ -4,6 +4,7 @@ import re
 
 from stallscope_collector.machine import Machine, read_optional
 
+PCI_DEVICES = "/sys/bus/pci/devices"
 PLACEHOLDERS = {"", "none", "n/a", "not specified", "default string", "to be filled by o.e.m.", "system serial number"}
 _SPEED = re.compile(r"(\d{1,3}(?:\.\d)?) GT/s", re.ASCII)
 

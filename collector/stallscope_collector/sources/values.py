@@ -4,6 +4,8 @@ import functools
 import re
 from collections.abc import Iterable, Mapping
 
+MIB = 2**20
+PRESSURES = ("cpu", "io", "memory")
 _PRESSURE = re.compile(r"^some .* total=(\d{1,20})$", re.MULTILINE | re.ASCII)
 
 

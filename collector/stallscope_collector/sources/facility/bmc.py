@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from stallscope_collector.sources import Blind, Findings
@@ -42,6 +42,10 @@ def is_inlet(name: str) -> bool:
     """Whether a sensor's name means room air. The inlet of a GPU, supply or board is warmer."""
     words = set(re.findall(r"[a-z]+", name.lower().replace("system board", ""))) - _IDLE_WORDS
     return bool(words) and words <= _INLET_WORDS
+
+
+def worst(statuses: Iterable[str]) -> str:
+    return min(statuses, key=("absent", "critical", "warning", "ok", "unknown").index)
 
 
 def unmeasured(row: NodePower) -> Iterator[Blind]:

@@ -4,8 +4,7 @@ from collections import Counter, defaultdict
 
 from stallscope_collector.machine import Machine, entries_optional, read_optional
 from stallscope_collector.sources import GpuProcess
-from stallscope_collector.sources.gpu.nvml_answers import MIB
-from stallscope_collector.sources.values import integer, named_numbers
+from stallscope_collector.sources.values import MIB, integer, named_numbers
 
 NODES = "/sys/class/kfd/kfd/topology/nodes"
 PROCESSES = "/sys/class/kfd/kfd/proc"

@@ -7,8 +7,7 @@ from typing import NamedTuple
 from stallscope_collector.machine import Machine, entries_optional, read_optional
 from stallscope_collector.sources import sysfs
 from stallscope_collector.sources.gpu import pci
-from stallscope_collector.sources.gpu.nvml_answers import MIB
-from stallscope_collector.sources.values import divided, integer, named_numbers
+from stallscope_collector.sources.values import MIB, divided, integer, named_numbers
 from stallscope_collector.tables.gpu import Gpu, GpuInfo
 
 DRM = "/sys/class/drm"

@@ -1,6 +1,6 @@
 """dcgm-exporter's names: those up to 4.8, those from 4.9, and the 1.x set."""
 
-from stallscope_collector.sources.gpu.nvml_answers import MIB
+from stallscope_collector.sources.values import MIB
 
 HZ, BYTES, NS = 1e-6, 1 / MIB, 1e-6
 _REASON = "DEV_CLOCKS_EVENT_REASON"

@@ -16,7 +16,8 @@ from stallscope_collector.sources import (
 from stallscope_collector.sources.counters import Counters
 from stallscope_collector.sources.gpu import nvidia_counters, nvidia_identity, origins, pci
 from stallscope_collector.sources.gpu.nvidia_identity import DEFAULT_LIMIT, MAX_SM_CLOCK, MIG_MODE, PCI, UUID
-from stallscope_collector.sources.gpu.nvml_answers import MIB, Values, describe_error
+from stallscope_collector.sources.gpu.nvml_answers import Values, describe_error
+from stallscope_collector.sources.values import MIB
 from stallscope_collector.tables.gpu import Gpu
 
 UTILISATION = "nvmlDeviceGetUtilizationRates()"

@@ -1,6 +1,7 @@
 """What an NVIDIA GPU is. These calls take milliseconds and their answers seldom change."""
 
-from stallscope_collector.sources.gpu.nvml_answers import MIB, Values
+from stallscope_collector.sources.gpu.nvml_answers import Values
+from stallscope_collector.sources.values import MIB
 from stallscope_collector.tables.gpu import GpuInfo
 
 CALLS = (

@@ -8,7 +8,6 @@ import pynvml
 
 from stallscope_collector.machine import Answers, error_code
 
-MIB = 2**20
 _ERROR_NAMES: dict[int | None, str] = {
     code: name for name, code in vars(pynvml).items() if name.startswith("NVML_ERROR_")
 }

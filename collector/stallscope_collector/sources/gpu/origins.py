@@ -95,9 +95,8 @@ class GpuCache(Source):
         return [Cached(card, age_ms) for card in cards] if age_ms <= OLDEST_MS else []
 
 
-def readers(findings: Findings, vendor: str | None = None) -> list[GpuReader]:
-    found = findings.devices.copy().values()
-    return [each for each in found if isinstance(each, GpuReader) and vendor in (None, each.vendor)]
+def readers(findings: Findings) -> list[GpuReader]:
+    return [each for each in findings.devices.copy().values() if isinstance(each, GpuReader)]
 
 
 def drivers(findings: Findings) -> list[GpuDriver]:

@@ -3,10 +3,9 @@
 import re
 
 from stallscope_collector.machine import Machine, entries_optional, read_optional
-from stallscope_collector.sources import sysfs
+from stallscope_collector.sources.sysfs import PCI_DEVICES, uevent
 from stallscope_collector.sources.values import integer
 
-BUS = "/sys/bus/pci/devices"
 NVIDIA_GPUS = "/proc/driver/nvidia/gpus"
 NO_ANSWER_WIDTH = 0x3F  # The registers of a device that does not answer read as all ones.
 _ADDRESS = re.compile(r"([0-9a-f]{4,8}):([0-9a-f]{2}:[0-9a-f]{2}\.[0-7])")
@@ -22,13 +21,13 @@ def answers(machine: Machine, slot: str | None) -> bool | None:
     """Whether the device is on the bus with its link up, or None if that cannot be seen."""
     if not slot:
         return None
-    if (width := integer(read_optional(machine, f"{BUS}/{slot}/current_link_width"))) is not None:
+    if (width := integer(read_optional(machine, f"{PCI_DEVICES}/{slot}/current_link_width"))) is not None:
         return width < NO_ANSWER_WIDTH
-    return slot in devices if (devices := entries_optional(machine, BUS)) else None
+    return slot in devices if (devices := entries_optional(machine, PCI_DEVICES)) else None
 
 
 def given_to_a_guest(machine: Machine, slot: str | None) -> bool:
-    return bool(slot) and "vfio" in sysfs.uevent(machine, f"{BUS}/{slot}").get("DRIVER", "")
+    return bool(slot) and "vfio" in uevent(machine, f"{PCI_DEVICES}/{slot}").get("DRIVER", "")
 
 
 def has_nvidia_driver(machine: Machine) -> bool:

@@ -6,7 +6,7 @@ from stallscope_collector.machine import Machine, read_optional
 from stallscope_collector.sources import Blind, Findings, Readings, Source, Stage, Workload
 from stallscope_collector.sources.counters import Counters
 from stallscope_collector.sources.host.cgroup_tree import VERSION_2
-from stallscope_collector.sources.values import divided, integer, named_numbers, pressure_ms
+from stallscope_collector.sources.values import MIB, PRESSURES, divided, integer, named_numbers, pressure_ms
 from stallscope_collector.tables.host import Cgroup
 
 
@@ -45,11 +45,11 @@ def _levels(machine: Machine, workload: Workload) -> dict[str, int | None]:
     levels = {
         "cpu_ms": _milliseconds(cpu.get("usage_usec"), integer(read("cpuacct", "cpuacct.usage"))),
         "cpu_throttled_ms": _milliseconds(cpu.get("throttled_usec"), cpu.get("throttled_time")),
-        "memory_used_mib": divided(integer(memory), 2**20),
+        "memory_used_mib": divided(integer(memory), MIB),
         "disk_read_kib": _device_kib(io, "rbytes=| Read "),
         "disk_written_kib": _device_kib(io, "wbytes=| Write "),
     }
-    for resource in ("cpu", "io", "memory"):
+    for resource in PRESSURES:
         levels[f"{resource}_pressure_ms"] = pressure_ms(read(VERSION_2, f"{resource}.pressure"))
     return levels
 

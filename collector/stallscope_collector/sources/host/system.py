@@ -4,11 +4,10 @@ from stallscope_collector.machine import Machine, read_optional
 from stallscope_collector.sources import Blind, Findings, Readings, Source
 from stallscope_collector.sources.counters import Counters
 from stallscope_collector.sources.host.processes import MS_PER_CLOCK_TICK
-from stallscope_collector.sources.values import divided, integers, named_numbers, pressure_ms, total
+from stallscope_collector.sources.values import PRESSURES, divided, integers, named_numbers, pressure_ms, total
 from stallscope_collector.tables.host import Host
 
 CPU_STATES = ("user", "nice", "system", "idle", "iowait", "irq", "softirq", "steal")
-RESOURCES = ("cpu", "io", "memory")
 
 
 class System(Source):
@@ -25,7 +24,7 @@ class System(Source):
         paging = named_numbers(read_optional(machine, "/proc/vmstat"), "pswpin", "pgmajfault", "oom_kill")
         pressure = {
             f"{resource}_pressure_ms": pressure_ms(read_optional(machine, f"/proc/pressure/{resource}"))
-            for resource in RESOURCES
+            for resource in PRESSURES
         }
         levels = pressure | {
             "cpu_user_ms": total(cpu, "user", "nice", times=MS_PER_CLOCK_TICK),

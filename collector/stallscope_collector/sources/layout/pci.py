@@ -4,11 +4,10 @@ import re
 
 from stallscope_collector.machine import Machine, entries_optional, links, read_optional
 from stallscope_collector.sources import AbsentError, Damaged, Readings, Source, Stage
-from stallscope_collector.sources.sysfs import link_speed_mt_s, text, uevent
+from stallscope_collector.sources.sysfs import PCI_DEVICES, link_speed_mt_s, text, uevent
 from stallscope_collector.sources.values import integer
 from stallscope_collector.tables.layout import PciDevice
 
-DEVICES = "/sys/bus/pci/devices"
 ADDRESS = re.compile(r"[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
 CLASS = re.compile(r"[0-9A-F]{1,6}")
 GPU_VENDORS = ("10de", "1002", "8086", "1da3")  # A BMC's display adapter is none of these.
@@ -23,8 +22,8 @@ class PciDevices(Source):
 
     def sample(self, machine: Machine, tick: int) -> Readings:
         found = False
-        for address in entries_optional(machine, DEVICES):
-            facts = uevent(machine, f"{DEVICES}/{address}")
+        for address in entries_optional(machine, PCI_DEVICES):
+            facts = uevent(machine, f"{PCI_DEVICES}/{address}")
             pci_id = facts.get("PCI_ID", "").lower()
             if not CLASS.fullmatch(facts.get("PCI_CLASS", "")):
                 yield Damaged(int(bool(facts)))
@@ -33,10 +32,10 @@ class PciDevices(Source):
                 row = PciDevice(pci_address=address, kind=kind, pci_id=pci_id or None, driver=facts.get("DRIVER"))
                 yield self._named(machine, _placed(machine, row))
         if not found:
-            raise AbsentError(f"no GPU, NIC or NVMe drive in {DEVICES}")
+            raise AbsentError(f"no GPU, NIC or NVMe drive in {PCI_DEVICES}")
 
     def _named(self, machine: Machine, row: PciDevice) -> PciDevice:
-        folder = f"{DEVICES}/{row.pci_address}"
+        folder = f"{PCI_DEVICES}/{row.pci_address}"
         row.driver_version = text(machine, f"{folder}/driver/module/version")
         if row.kind == "gpu":
             row.device = self.findings.gpu_by_pci.get(row.pci_address or "")
@@ -63,7 +62,7 @@ def _kind(pci_class: int, pci_id: str) -> str | None:
 
 
 def _placed(machine: Machine, row: PciDevice) -> PciDevice:
-    folder = f"{DEVICES}/{row.pci_address}"
+    folder = f"{PCI_DEVICES}/{row.pci_address}"
     numa_node = integer(read_optional(machine, f"{folder}/numa_node"))
     row.numa_node = None if numa_node == -1 else numa_node
     # Below the last host bridge come a root port, each switch's upstream and downstream ports, and the device.

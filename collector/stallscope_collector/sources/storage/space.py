@@ -4,13 +4,13 @@ from stallscope_collector.machine import Machine
 from stallscope_collector.machine.space import Questions, Space
 from stallscope_collector.sources import AbsentError, Blind, Damaged, Every, Findings, Readings, Source, SourceOptions
 from stallscope_collector.sources.storage import mounts
+from stallscope_collector.sources.values import MIB
 from stallscope_collector.tables.file_systems import MountSpace
 
 HUNG_AFTER_S = 3
 MOST_MOUNTS = 64
 # Images are always full, and an overlay repeats the file system below it.
 LEFT_OUT = {*mounts.NOT_STORAGE, "overlay", "squashfs", "erofs", "iso9660", "fuse.squashfuse", "fuse.fuse-overlayfs"}
-MIB = 2**20
 
 
 class SpaceOptions(SourceOptions, frozen=True):

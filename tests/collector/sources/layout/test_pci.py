@@ -3,22 +3,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stallscope_collector.sources import Source
-from stallscope_collector.sources.layout.pci import DEVICES, PciDevices
+from stallscope_collector.sources.layout.pci import PciDevices
+from stallscope_collector.sources.sysfs import PCI_DEVICES
 from tests.collector.nodes import Node
 from tests.support.damage import damaged
 
 GPU, NIC, DRIVE = "0000:19:00.0", "0000:1a:00.0", "10000:01:00.0"
 SWITCH = "/sys/devices/pci0000:15/0000:15:01.0/0000:16:00.0"
 LINKS = {
-    f"{DEVICES}/{GPU}": f"{SWITCH}/0000:17:00.0/{GPU}",
-    f"{DEVICES}/{NIC}": f"{SWITCH}/0000:17:01.0/{NIC}",
-    f"{DEVICES}/{DRIVE}": f"/sys/devices/pci0000:64/0000:64:05.5/pci10000:00/10000:00:02.0/{DRIVE}",
+    f"{PCI_DEVICES}/{GPU}": f"{SWITCH}/0000:17:00.0/{GPU}",
+    f"{PCI_DEVICES}/{NIC}": f"{SWITCH}/0000:17:01.0/{NIC}",
+    f"{PCI_DEVICES}/{DRIVE}": f"/sys/devices/pci0000:64/0000:64:05.5/pci10000:00/10000:00:02.0/{DRIVE}",
 }
 
 
 def device(address, pci_class, pci_id, driver, more=()):
     files = {"uevent": f"DRIVER={driver}\nPCI_CLASS={pci_class}\nPCI_ID={pci_id}\n"} | dict(more)
-    return {f"{DEVICES}/{address}/{name}": text + "\n" for name, text in files.items()}
+    return {f"{PCI_DEVICES}/{address}/{name}": text + "\n" for name, text in files.items()}
 
 
 LINK = {"current_link_width": "8", "max_link_width": "16", "current_link_speed": "2.5 GT/s PCIe"}

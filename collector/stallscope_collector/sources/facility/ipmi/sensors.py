@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from stallscope_collector.sources.facility.bmc import is_inlet
+from stallscope_collector.sources.facility.bmc import is_inlet, worst
 from stallscope_collector.sources.facility.target import Target
 from stallscope_collector.tables.facility import Fan, PowerSupply
 
@@ -13,7 +13,6 @@ SUPPLY_ENTITY = "10"
 INLET_ENTITIES = ("55", "64", "39")
 LOWEST_LINE_V = 80
 STATUSES = {"ok": "ok", "nc": "warning", "cr": "critical", "nr": "critical", "ns": "unknown", "na": "unknown"}
-WORST_FIRST = ("absent", "critical", "warning", "ok", "unknown")
 
 _READING = re.compile(r"(-?\d{1,9}(?:\.\d{1,9})?) ([a-z%][a-z ]*)(?:,|\Z)", re.ASCII)
 _SUPPLY = re.compile(r"(?<![a-z])(?:psu?|power supply)[ _]?(\d+)")
@@ -110,7 +109,7 @@ def supplies(sensors: list[Sensor], target: Target) -> Iterator[PowerSupply]:
             target=target.name,
             host=target.host,
             supply=f"PSU {number}",
-            status=min(map(_supply_status, own), key=WORST_FIRST.index),
+            status=worst(map(_supply_status, own)),
             # Watts with no direction in their name may be the supply's capacity.
             input_w=_first(own, "watts", r"\bp?in\b|input"),
             output_w=_first(own, "watts", r"\bp?out"),

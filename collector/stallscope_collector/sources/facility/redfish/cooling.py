@@ -1,6 +1,7 @@
 """CDUs, and leak detectors wherever they are."""
 
 from stallscope_collector.sources import AsyncReadings
+from stallscope_collector.sources.facility.bmc import worst
 from stallscope_collector.sources.facility.redfish.browser import Browser, Document, identity, link, status, text
 from stallscope_collector.sources.facility.redfish.keys import RedfishTarget
 from stallscope_collector.sources.facility.redfish.power import air
@@ -8,7 +9,6 @@ from stallscope_collector.tables.facility import Cooling, LeakDetector
 
 COLLECTIONS = ("CDUs", "HeatExchangers", "ImmersionUnits")
 SIDES = {"primary": "PrimaryCoolantConnectors", "secondary": "SecondaryCoolantConnectors"}
-WORST_FIRST = ("absent", "critical", "warning", "ok", "unknown")
 WET = {"Warning": "warning", "Critical": "critical", "LeakDetected": "critical"}
 
 
@@ -25,7 +25,7 @@ async def units(browser: Browser, target: RedfishTarget, equipment: Document) ->
                         target=target.name,
                         loop=f"{name}/{side}/{identity(each)}",
                         side=side,
-                        status=min(status(each), status(unit), key=WORST_FIRST.index),  # A failed pump is the unit's.
+                        status=worst([status(each), status(unit)]),  # A failed pump is the unit's.
                         supply_deci_c=number(each, "SupplyTemperatureCelsius", "Reading", times=10),
                         return_deci_c=number(each, "ReturnTemperatureCelsius", "Reading", times=10),
                         flow_ml_per_min=number(each, "FlowLitersPerMinute", "Reading", times=1000),
