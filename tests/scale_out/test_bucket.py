@@ -26,8 +26,9 @@ from stallscope_correlator.server import serving
 from stallscope_correlator.settings import CorrelatorSettings
 from stallscope_correlator.settings.bucket import BucketSettings
 from stallscope_correlator.settings.retention import RetentionSettings
-from stallscope_correlator.store import manifest, records, staging
+from stallscope_correlator.store import manifest, records, reindexing, staging
 from stallscope_correlator.store.compaction import MOST_MERGES
+from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.indexing import index
 from stallscope_correlator.store.manifest import Removal
 from stallscope_correlator.store.origin import BucketError
@@ -110,6 +111,17 @@ def test_old_files_are_evicted_only_once_the_bucket_has_them_and_are_then_read_f
         pass
     with pytest.raises(NotOwnerError, match="lacks the files"), site(prefix="elsewhere"):
         pass
+
+
+def test_a_damaged_index_comes_back_from_the_bucket(site, tmp_path):
+    with site() as one:
+        one.add(*range(NOW - 20, NOW))
+        one.publish()
+    [path] = (data := (tmp_path / "a").rename(tmp_path / "uncached")).rglob("*.index")
+    whole = path.read_bytes()
+    path.write_bytes(whole[:-9])
+    reindexing.mend(snapshot := Snapshot.of(data), *snapshot.manifest.indexes)
+    assert path.read_bytes() == whole
 
 
 @pytest.mark.parametrize("fault", ["down", "throttling", "deaf"])

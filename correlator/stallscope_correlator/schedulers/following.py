@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from stallscope_collector.errors import is_worth_logging
 from stallscope_correlator.records.clusters import ClusterState, NodeState, Reservation, short_name
 from stallscope_correlator.records.jobs import Grant, Job
 from stallscope_correlator.records.wiring import Wiring
@@ -33,12 +34,15 @@ class Follower:
         self._trouble = ""
 
     async def run(self) -> None:
+        failures = 0
         try:
             while True:
                 try:
                     await self.poll()
+                    failures = 0
                 except Exception:
-                    log.exception("cluster %s: a poll failed", self._cluster)
+                    if is_worth_logging(failures := failures + 1):
+                        log.exception("cluster %s: a poll failed (%d in a row)", self._cluster, failures)
                 await asyncio.sleep(self._scheduler.settings.period_s)
         finally:
             await self._scheduler.close()

@@ -16,7 +16,7 @@ Role = Literal["writer", "reader", "admin", "proxy"]
 ROLES: tuple[Role, ...] = get_args(Role)
 READING: tuple[Role, ...] = ("reader", "admin")
 
-_DIGEST = re.compile(r"SHA-256\$([0-9a-f]{64})")
+_DIGEST = re.compile(r"SHA-256\$([0-9a-f]{64})", re.IGNORECASE)
 
 
 def digest(token: str) -> bytes:
@@ -68,21 +68,22 @@ class User:
     @classmethod
     def parse(cls, name: str, text: str) -> Self:
         """Raises ValueError, or UserError for a host list."""
-        digests, verifiers, given = [], [], {"role": "reader", "nodes": "", "targets": ""}
+        digests, verifiers, given = [], [], dict[str, str]()
         for word in text.split():
             key, _, value = word.partition("=")
-            if key in given:
+            if (key := key.lower()) in ("role", "nodes", "targets") and key not in given:
                 given[key] = value
             elif found := _DIGEST.fullmatch(word):
                 digests.append(bytes.fromhex(found[1]))
             else:
                 verifiers.append(Verifier.parse(word))
-        role = next((role for role in ROLES if role == given["role"]), None)
+        role = next((role for role in ROLES if role == given.get("role", "reader").lower()), None)
         if role is None or not (digests or verifiers):
             raise ValueError("not a user")
-        for hosts in given["nodes"], given["targets"]:
+        nodes, targets = given.get("nodes", ""), given.get("targets", "")
+        for hosts in nodes, targets:
             hostlist.expand(hosts)
-        return cls(name, role, tuple(digests), tuple(verifiers), given["nodes"], given["targets"])
+        return cls(name, role, tuple(digests), tuple(verifiers), nodes, targets)
 
     @property
     def rights(self) -> str:

@@ -126,10 +126,11 @@ async def test_a_deleted_reservation_ends_now_unless_it_had_ended_or_not_begun(f
     assert following.stored(Reservation, "start_time", "end_time") == [(start, stored_end)]
 
 
-async def test_a_follower_outlives_a_bug_and_closes_its_scheduler(following):
-    following.follow(scheduler := Scripted(ZeroDivisionError(), Sighting([JOB])))
+async def test_a_follower_outlives_a_bug_and_closes_its_scheduler(following, caplog):
+    following.follow(scheduler := Scripted(*[ZeroDivisionError()] * 7, Sighting([JOB])))
     running = asyncio.create_task(following.follower.run())
     await scheduler.done.wait()
     running.cancel()
     await asyncio.wait([running])
     assert (following.stored(Job, "job"), scheduler.closed) == ([("1",)], True)
+    assert caplog.text.count("a poll failed") == 3

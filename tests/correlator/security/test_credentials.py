@@ -135,6 +135,15 @@ def test_a_line_that_a_template_made_is_understood(tmp_path):
     assert users.with_token("token") is None
 
 
+def test_a_typed_line_may_have_capitals_but_cannot_say_a_thing_twice(tmp_path):
+    line = f"pods:SHA-256${sha256(b'token').hexdigest().upper()} Role=Writer NODES=gpu*"
+    (path := tmp_path / "users").write_text(line)
+    assert Users(path).with_token("token").rights == "role=writer nodes=gpu*"
+    path.write_text(f"{line} role=admin")
+    with pytest.raises(UserError, match="line 1: expected"):
+        Users(path)
+
+
 def test_a_read_that_fails_for_a_moment_does_not_shut_everyone_out_for_good(folder, caplog):
     class Flaky(PosixPath):
         def read_text(self, **options):
