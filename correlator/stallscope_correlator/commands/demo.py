@@ -10,6 +10,7 @@ import click
 from msgspec.structs import replace
 from rich.console import Console
 
+from stallscope_collector.clock import DAY
 from stallscope_collector.service import config_option, insecure_option, run_until_stopped, together
 from stallscope_correlator.commands._shared import replayed
 from stallscope_correlator.demo import folder, history, live, screen, script, settings
@@ -65,7 +66,7 @@ async def _run(world: script.World, chosen: CorrelatorSettings, console: Console
             console.print(line, soft_wrap=True)
         await together(
             lambda: live.play(world, address, chosen.data, time.time),
-            lambda: screen.follow(console, chosen.data, world.began + script.DAY),
+            lambda: screen.follow(console, chosen.data, world.began + DAY),
             lambda: asyncio.sleep(float("inf") if seconds is None else seconds),
         )
 
