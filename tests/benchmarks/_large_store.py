@@ -11,6 +11,7 @@ import polars as pl
 
 from stallscope_correlator.attribution.state import State
 from stallscope_correlator.history import combining, sightings
+from stallscope_correlator.query.team_days import TeamDays
 from stallscope_correlator.risks import bookmark
 from stallscope_correlator.simulation import output
 from stallscope_correlator.simulation.cluster import GPUS_PER_NODE, Cluster
@@ -54,6 +55,9 @@ def write(store, nodes, minute, until):
         change.manifest.latest = {node: until for rows in minute.values() for node in rows["node"].unique()}
         change.manifest.analysed_until, change.manifest.unanalysed_from = until, None
         change.save_state(until, State(until=until).encode())
+    team_days = TeamDays(store, lambda: until)
+    while team_days.step():
+        pass
     index(store)
     bookmark.write(store, bookmark.Bookmark(until, episodes=[]))
 

@@ -4,14 +4,15 @@ from itertools import pairwise
 
 import polars as pl
 
+from stallscope_collector.clock import DAY, HOUR
 from stallscope_correlator.store import database
 from stallscope_correlator.store.schemas import FOLD_DELAY_S, FOLDS
 from stallscope_correlator.store.writer import Change, Store
 
 # For each result: how often its coarser form is added to, in seconds, and by which query.
-STEPS = {"ledger": (3600, "fold_ledger"), "ledger_hours": (86_400, "fold_ledger"), "timeline": (600, "fold_timeline")}
+STEPS = {"ledger": (HOUR, "fold_ledger"), "ledger_hours": (DAY, "fold_ledger"), "timeline": (600, "fold_timeline")}
 ROWS_PER_FILE = 1_000_000
-REFOLDED_AT_ONCE_S = 86_400
+REFOLDED_AT_ONCE_S = DAY
 
 
 def fold(store: Store) -> None:

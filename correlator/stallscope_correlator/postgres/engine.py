@@ -1,6 +1,5 @@
 """Runs users' statements on a DuckDB that is locked down."""
 
-import re
 import struct
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -26,7 +25,6 @@ _FOLDER = Path("/proc/self/cwd")
 """The data directory. Its own name may look like a pattern, for which DuckDB would list folders that it may not."""
 _AS_TEXT = "SELECT CASE WHEN false THEN COLUMNS(*) END, COLUMNS(*)::VARCHAR FROM (\n{}\n)"
 """Each column twice: empty, for its type, and as text. Asking for the types first would plan the query twice."""
-_LISTS_VIEWS = re.compile(r"\b(show|information_schema|pg_(catalog|class|tables|views)|duckdb_\w+)\b", re.IGNORECASE)
 
 
 class Engine:
@@ -58,7 +56,7 @@ class Engine:
         sql = catalogue.translate(request.sql)
         self._connection.abort()
         guard.check(self._connection, sql)
-        self._views.define(self._snapshot, used_in=None if _LISTS_VIEWS.search(sql) else sql)
+        self._views.define(self._snapshot, used_in=sql)
         if request.describe_only:
             yield Columns(self._described(sql, parameters.examples(request.parameters)))
             return

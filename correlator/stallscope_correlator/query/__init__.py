@@ -1,6 +1,5 @@
-"""The SQL that users see: the files in `views/` and `macros/`, and what `generated` makes for each table."""
+"""The SQL that users see: the files in `views/`, `macros/` and `tables/`, and what `generated` makes for each table."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,8 +11,6 @@ from stallscope_collector.errors import UserError
 from stallscope_correlator.query.catalogue import Catalogue
 from stallscope_correlator.store import database, manifest
 from stallscope_correlator.store.database import Connection, Snapshot
-
-_LISTS_VIEWS = re.compile(r"\b(show\b|information_schema|pragma|describe\W*$|(pg|duckdb|sqlite)_\w+)", re.IGNORECASE)
 
 
 @contextmanager
@@ -54,5 +51,5 @@ class _OnDemand:
         return getattr(self._connection, name)
 
     def _ready_for(self, query: str) -> Connection:
-        self._catalogue.define(self._snapshot, None if _LISTS_VIEWS.search(query) else query)
+        self._catalogue.define(self._snapshot, query)
         return self._connection

@@ -6,13 +6,21 @@ from functools import cache, partial
 from graphlib import TopologicalSorter
 from importlib.resources import files
 
-from stallscope_correlator.query.generated import GENERATED
+from stallscope_correlator.query.generated import GENERATED, INDEXED
 from stallscope_correlator.store import database
 from stallscope_correlator.store.database import Connection, Snapshot
 from stallscope_correlator.store.manifest import Manifest
 from stallscope_correlator.store.schemas import SCHEMAS, SIGHTINGS
 
-UNPUBLISHED = {*SIGHTINGS, "ledger_days"}
+UNPUBLISHED = {*SIGHTINGS, "ledger_days", "team_days"}
+_FOLDERS = {
+    "views": ("{}", "CREATE OR REPLACE VIEW {name} AS {text}"),
+    "macros": ("{}", "{text}"),
+    "tables": ("stored.{}", "CREATE OR REPLACE TABLE {name} AS {text}"),
+}
+"""The name and the statement that a file in each stands for. A table is something small that many queries join."""
+_ALIAS = re.compile(r"\bas \w+(?=,)")
+_LISTS_VIEWS = re.compile(r"\b(show\b|information_schema|pragma|describe\W*$|(pg|duckdb|sqlite)_\w+)")
 
 
 class Catalogue:
@@ -20,7 +28,7 @@ class Catalogue:
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._created: dict[str, str] = {}
+        self._created: dict[str, set[str]] = {}
         self._manifest: Manifest | None = None
         self._statements: dict[str, str] = {}
         connection.execute("CREATE SCHEMA IF NOT EXISTS stored")
@@ -28,19 +36,36 @@ class Catalogue:
     def define(self, snapshot: Snapshot, used_in: str | None = None) -> None:
         """The snapshot's manifest must not be edited afterwards."""
         if self._manifest is not snapshot.manifest:
-            database.reach(self._connection, snapshot)
-            self._manifest, self._statements = snapshot.manifest, {}
-        wanted = {name for name in _makers() if name[0] != "_"} if used_in is None else set(_names(used_in))
-        statements, needs = self._statements, {}
+            self._follow(snapshot)
+        needs, statements = self._needed(snapshot, used_in), self._statements
+        beneath: dict[str, set[str]] = {}
+        for name in TopologicalSorter(needs).static_order():
+            beneath[name] = {statements[name]}.union(*(beneath[each] for each in needs[name]))
+            # A view reads its sources anew each time, whereas a table is out of date once any of them has changed.
+            made_from = beneath[name] if statements[name].startswith("CREATE OR REPLACE TABLE") else {statements[name]}
+            if self._created.get(name) != made_from:
+                self._connection.execute(statements[name])
+                self._created[name] = made_from
+
+    def _follow(self, snapshot: Snapshot) -> None:
+        database.reach(self._connection, snapshot)
+        lasting = INDEXED if self._manifest and self._manifest.indexes == snapshot.manifest.indexes else ()
+        self._statements = {name: statement for name, statement in self._statements.items() if name in lasting}
+        self._manifest = snapshot.manifest
+
+    def _needed(self, snapshot: Snapshot, used_in: str | None) -> dict[str, frozenset[str]]:
+        """Each name that the SQL needs, with those that it needs in turn. Their statements are made on the way."""
+        if used_in is None or _LISTS_VIEWS.search(_code(used_in)):
+            wanted = {name for name in _makers() if name[0] != "_"}
+        else:
+            wanted = set(_names(used_in))
+        needs = {}
         while wanted:
             name = wanted.pop()
-            statements[name] = statements.get(name) or _makers()[name](snapshot)
-            needs[name] = _needs(name, statements[name])
+            self._statements[name] = self._statements.get(name) or _makers()[name](snapshot)
+            needs[name] = _needs(name, self._statements[name])
             wanted |= needs[name] - needs.keys()
-        for name in TopologicalSorter(needs).static_order():
-            if self._created.get(name) != statements[name]:
-                self._connection.execute(statements[name])
-                self._created[name] = statements[name]
+        return needs
 
 
 @cache
@@ -55,8 +80,8 @@ def _makers() -> dict[str, Callable[[Snapshot], str]]:
     }
 
 
-def _plain_view(name: str, snapshot: Snapshot) -> str:
-    return f"CREATE OR REPLACE VIEW {name} AS {snapshot.select(name.removeprefix('stored.'))}"
+def _plain_view(name: str, _: Snapshot) -> str:
+    return f"CREATE OR REPLACE VIEW {name} AS FROM _files_{name.removeprefix('stored.')}(-{2**62}, {2**62})"
 
 
 def _from_file(name: str, _: Snapshot) -> str:
@@ -67,16 +92,20 @@ def _from_file(name: str, _: Snapshot) -> str:
 def _written() -> dict[str, str]:
     """The statement that each file stands for."""
     statements = {}
-    for folder, statement in (("views", "CREATE OR REPLACE VIEW {name} AS {text}"), ("macros", "{text}")):
+    for folder, (naming, statement) in _FOLDERS.items():
         for path in files(__package__).joinpath(folder).iterdir():
-            name = path.name.removesuffix(".sql")
+            name = naming.format(path.name.removesuffix(".sql"))
             statements[name] = statement.format(name=name, text=path.read_text(encoding="utf-8"))
     return statements
 
 
 def _needs(name: str, statement: str) -> frozenset[str]:
-    """The other generated statements are long lists of files, and need nothing."""
-    return _fixed_names(statement) - {name} if name in _written() or name.endswith("_over") else frozenset()
+    """What is made from the manifest is a long list of files or nodes, and is not searched."""
+    if name.startswith("_files_"):
+        return frozenset([name.replace("_files_", "_indexed_")])
+    if name in _written() or name.endswith("_over"):
+        return _fixed_names(statement) - {name}
+    return frozenset() if name in GENERATED else frozenset([f"_files_{name.removeprefix('stored.')}"])
 
 
 @cache
@@ -85,8 +114,12 @@ def _fixed_names(statement: str) -> frozenset[str]:
 
 
 def _names(sql: str) -> frozenset[str]:
-    """The tables, views and macros that some SQL may refer to. A column of the same name does no harm."""
-    words = set(re.findall(r"\w+", re.sub(r"(?m)^\s*--.*", "", sql.lower())))
+    """The tables, views and macros that some SQL may refer to. A column of the same name only costs time."""
+    words = set(re.findall(r"\w+", _ALIAS.sub("", _code(sql))))
     if "stored" in words:
         words |= {f"stored.{word}" for word in words}
     return frozenset(words & _makers().keys())
+
+
+def _code(sql: str) -> str:
+    return re.sub(r"(?m)^\s*--.*", "", sql.lower())

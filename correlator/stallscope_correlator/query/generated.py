@@ -6,6 +6,7 @@ from functools import partial
 
 import msgspec
 
+from stallscope_correlator.query import blocks
 from stallscope_correlator.query.over import over
 from stallscope_correlator.store.database import Snapshot, text
 from stallscope_correlator.store.manifest import FOREVER, Part
@@ -17,8 +18,12 @@ LONGEST_LAG_S = 60
 
 def _files(table: str, snapshot: Snapshot) -> str:
     """The rows of the files that reach into a span of Unix seconds."""
-    rows = snapshot.select_between(table, "first_s", "last_s")
+    rows = snapshot.select_between(table, "first_s", "last_s", f"_indexed_{table}()")
     return f"CREATE OR REPLACE MACRO _files_{table}(first_s, last_s) AS TABLE {rows}"
+
+
+def _indexed(table: str, snapshot: Snapshot) -> str:
+    return f"CREATE OR REPLACE MACRO _indexed_{table}() AS {snapshot.list_indexed(table)}"
 
 
 def _not_rolled_up(table: str, snapshot: Snapshot) -> str:
@@ -58,10 +63,10 @@ def _accounts_end(snapshot: Snapshot) -> int | None:
 
 
 def _latest(snapshot: Snapshot) -> str:
-    """The time of each node's newest row."""
-    latest = f"from_json({_json(snapshot.manifest.latest)}, '\"MAP(VARCHAR, BIGINT)\"')"
-    columns = "unnest(map_keys(latest)) AS node, to_timestamp(unnest(map_values(latest))) AS time"
-    return f"CREATE OR REPLACE MACRO _latest() AS TABLE SELECT {columns} FROM (SELECT {latest} AS latest)"
+    latest = snapshot.manifest.latest
+    nodes, times = (f"{_json(list(each))}::JSON" for each in (latest, latest.values()))
+    columns = f"unnest({nodes}::VARCHAR[]) AS node, to_timestamp(unnest({times}::BIGINT[])) AS time"
+    return f"CREATE OR REPLACE TABLE stored.latest AS SELECT {columns}"
 
 
 def _sizes(snapshot: Snapshot) -> str:
@@ -85,11 +90,15 @@ def _removals(snapshot: Snapshot) -> str:
     return f"CREATE OR REPLACE VIEW removals AS SELECT {columns} FROM ({rows})"
 
 
+INDEXED = {f"_indexed_{table}": partial(_indexed, table) for table in SCHEMAS}
+"""These depend on the manifest's indexes alone."""
 GENERATED: dict[str, Callable[[Snapshot], str]] = {
     "_mark": _mark,
-    "_latest": _latest,
+    "_team_days_end": lambda snapshot: f"CREATE OR REPLACE MACRO _team_days_end() AS {blocks.valid_until(snapshot)}",
+    "stored.latest": _latest,
     "_sizes": _sizes,
     "removals": _removals,
+    **INDEXED,
     **{f"{table}_over": partial(over, table) for table in SUMMARISED},
     **{f"_files_{table}": partial(_files, table) for table in SCHEMAS},
     **{f"_pending_{table}": partial(_not_rolled_up, table) for table in TELEMETRY},

@@ -3,6 +3,7 @@
 import glob
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -15,12 +16,13 @@ import polars as pl
 from msgspec.structs import replace
 
 from stallscope_correlator.store import manifest
-from stallscope_correlator.store.manifest import Manifest, Part
+from stallscope_correlator.store.manifest import Index, Manifest, Part
 from stallscope_correlator.store.origin import ROOT
 from stallscope_correlator.store.schemas import FOLDS, RECORDS, RESULTS, SCHEMAS, TEXTS, TIME
 
 Connection = duckdb.DuckDBPyConnection
 _ALWAYS = (-(2**62), 2**62)
+_BEGINS, _ENDS, _PATH = (f"split_part(line, ' ', {field})" for field in (1, 2, 3))
 _FROM_SCHEDULERS = {"clusters", "grants", "jobs", "node_states", "reservations"}
 _SQL_TYPES: dict[Any, str] = {
     TIME: "TIMESTAMPTZ",
@@ -38,6 +40,7 @@ _SQL_TYPES: dict[Any, str] = {
 def connect(snapshot: "Snapshot | None" = None) -> Connection:
     connection = duckdb.connect(config={"autoinstall_known_extensions": False})
     connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    connection.execute("SET asof_loop_join_threshold = 0")  # It would loop over rows that it only guessed to be few.
     if snapshot:
         reach(connection, snapshot)
     return connection
@@ -137,31 +140,41 @@ class Snapshot:
         listed = text("\n".join(map(self._name, parts)))
         return self._select(table, f"string_split({listed}, chr(10))") if parts else _nothing(table)
 
-    def select_between(self, table: str, first: str, last: str) -> str:
-        """Like `select`, for a macro: the span is two SQL expressions, and results are chosen by their `time`."""
-        if not (parts := self.parts(table)):
+    def select_between(self, table: str, first: str, last: str, indexed: str | None = None) -> str:
+        """Like `select`, for a macro: the span is two SQL expressions, and results are chosen by their `time`.
+
+        `indexed` may be an expression that stands for `list_indexed`, which is long and seldom changes.
+        """
+        if not self.has(table):
             return _nothing(table)
-        # DuckDB cannot read no files, so the cheapest always counts. One text binds faster than a list of thousands.
-        cheapest = min(parts, key=attrgetter("evicted", "rows"))
-        spans = {self._name(part): _times(part) for part in parts} | {self._name(cheapest): _ALWAYS}
-        listed = text("\n".join(f"{begins} {ends} {path}" for path, (begins, ends) in spans.items()))
-        reaches = (
-            f"split_part(line, ' ', 1)::BIGINT <= coalesce({last}, {_ALWAYS[0]}) "
-            f"AND split_part(line, ' ', 2)::BIGINT >= coalesce({first}, {_ALWAYS[1]})"
-        )
-        return self._select(
-            table, f"[split_part(line, ' ', 3) FOR line IN string_split({listed}, chr(10)) IF {reaches}]"
-        )
+        first, last = f"coalesce({first}, {_ALWAYS[1]})", f"coalesce({last}, {_ALWAYS[0]})"
+        loose = [part for part in self.manifest.loose if part.table == table]
+        listed = indexed = indexed or self.list_indexed(table)
+        if loose:
+            ends = [times(index)[1] for index in self.manifest.indexes if index.table == table]
+            listed = (f"if({first} > {max(ends)}, '', {indexed}) || " if ends else "") + self._lines(loose)
+        # DuckDB cannot read no files, so the cheapest always counts.
+        cheapest = text(self._name(min(loose or self.parts(table), key=attrgetter("evicted", "rows"))))
+        reaches = f"{_BEGINS}::BIGINT <= {last} AND {_ENDS}::BIGINT >= {first} OR {_PATH} = {cheapest}"
+        return self._select(table, f"list_filter(string_split({listed}, chr(10))[2:], lambda line: {reaches})", _PATH)
+
+    def list_indexed(self, table: str) -> str:
+        indexes = (index for index in self.manifest.indexes if index.table == table)
+        return self._lines(part for index in indexes for part in self.manifest.listed_in(index))
+
+    def _lines(self, parts: Iterable[Part]) -> str:
+        """One text binds faster than a list of thousands. A line break comes before each file."""
+        return text("".join("\n{} {} {}".format(*times(part), self._name(part)) for part in parts))
 
     def _name(self, part: Part) -> str:
         if (origin := self.manifest.origin) and not self.manifest.is_local(part):
             return f"{origin.scheme}{ROOT}{part.bytes}/{part.path}"
         return part.path
 
-    def _select(self, table: str, paths: str) -> str:
-        whole = f"{text(glob.escape(f'{self.folder.absolute()}/'))} || path"
-        located = f"if(contains(path, '://'), path, {whole})" if self.manifest.origin else whole
-        rows = f"SELECT * FROM read_parquet([{located} FOR path IN {paths}], {_options(table)})"
+    def _select(self, table: str, lines: str, path: str = "line") -> str:
+        whole = f"{text(glob.escape(f'{self.folder.absolute()}/'))} || {path}"
+        located = f"if(contains(line, '://'), {path}, {whole})" if self.manifest.origin else whole
+        rows = f"SELECT * FROM read_parquet(list_transform({lines}, lambda line: {located}), {_options(table)})"
         return f"{rows} {_once_each(table)}" if self.manifest.members and table in _FROM_SCHEDULERS else rows
 
 
@@ -172,18 +185,20 @@ def _once_each(table: str) -> str:
     return f"QUALIFY row_number() OVER (PARTITION BY {', '.join(key)} ORDER BY {freshest}) = 1"
 
 
-def _times(part: Part) -> tuple[int, int]:
-    return part.times or (_ALWAYS if part.table in RESULTS else (part.first, part.last))
+def times(listed: Part | Index) -> tuple[int, int]:
+    """The span of time that its rows are about."""
+    return listed.times or (_ALWAYS if listed.table in RESULTS else (listed.first, listed.last))
 
 
 @cache
 def _options(table: str) -> str:
-    """Stating the columns spares DuckDB from opening every file to learn them."""
+    """Stating the columns spares DuckDB from opening every file to learn them. As one text, they bind faster."""
     columns = ", ".join(
-        f"'{name}': {{name: '{name}', type: '{_SQL_TYPES[dtype]}', default_value: NULL}}"
+        f'{name}={{name: "{name}", type: "{_SQL_TYPES[dtype]}", default_value: NULL}}'
         for name, dtype in SCHEMAS[table].items()
     )
-    return f"schema = MAP {{{columns}}}, hive_partitioning = false"
+    shape = "MAP(VARCHAR, STRUCT(name VARCHAR, type VARCHAR, default_value VARCHAR))"
+    return f"schema = '{{{columns}}}'::{shape}, hive_partitioning = false"
 
 
 @cache

@@ -32,6 +32,8 @@ class Part(msgspec.Struct, frozen=True, omit_defaults=True):
     """The file's size and CRC-32. Formats 1 and 2 have neither."""
     evicted: bool = False
     """Whether it is in the bucket alone."""
+    made_from: str | None = None
+    """In `team_days`: a digest of the names of the files that it sums up."""
 
 
 class Index(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -86,6 +86,10 @@ SIGHTINGS = {
 }
 """The last row about each thing, and when there was a first."""
 
+TEAM_DAYS = pl.Schema(
+    {"time": TIME} | _ATTEMPT | dict.fromkeys(("job", "team", "state"), pl.String()) | {"gpu_ms": pl.Int64()}
+)
+
 RECORDS: dict[str, type[Record]] = {
     kind.table: kind for kinds in plugins.collect(records.__name__, "RECORDS") for kind in kinds
 }
@@ -117,7 +121,8 @@ def _record_schema(kind: type[Record]) -> pl.Schema:
     )
 
 
-SCHEMAS = TELEMETRY | ROLL_UPS | SIGHTINGS | RESULTS | {table: _record_schema(kind) for table, kind in RECORDS.items()}
+SCHEMAS = TELEMETRY | ROLL_UPS | SIGHTINGS | RESULTS | {"team_days": TEAM_DAYS}
+SCHEMAS |= {table: _record_schema(kind) for table, kind in RECORDS.items()}
 
 
 def span(table: str) -> tuple[pl.Expr, pl.Expr]:

@@ -68,11 +68,16 @@ strays AS (
 ),
 together AS (
     SELECT
-        bucket, cluster, node, coalesce(known, false) AS known,
-        coalesce(sum(COLUMNS('^(granted|unusable|set_aside|wanted|unwanted|stray)$')), 0)::BIGINT
+        bucket, cluster, node, known, coalesce(sum(COLUMNS('^(granted|unusable|set_aside|wanted|unwanted|stray)$')), 0)::BIGINT
     FROM (
-        SELECT * REPLACE (coalesce(known, bool_or(known) OVER (PARTITION BY bucket, cluster, node)) AS known)
-        FROM (FROM scheduled UNION ALL BY NAME FROM strays)
+        FROM scheduled
+        UNION ALL BY NAME
+        SELECT *, EXISTS (
+            FROM scheduled AS its
+            WHERE known AND its.bucket = strays.bucket
+                AND its.cluster IS NOT DISTINCT FROM strays.cluster AND its.node IS NOT DISTINCT FROM strays.node
+        ) AS known
+        FROM strays
     )
     GROUP BY ALL
 ),

@@ -19,7 +19,7 @@ spans AS (
     UNION ALL
     -- A row's time is the end of the second that it describes.
     SELECT NULL, node, 'reported', 1, model, epoch_ms(first_time) - 1000, epoch_ms(last_time)
-    FROM _gpu_spells() LEFT JOIN inventory USING (node, gpu)
+    FROM _gpu_spells() LEFT JOIN _gpu_descriptions() USING (node, gpu)
 )
 FROM (
     SELECT

@@ -1,2 +1,2 @@
 CREATE OR REPLACE MACRO capacity(since, until) AS TABLE
-SELECT * EXCLUDE (bucket) FROM query('FROM _capacity' || _arguments(since, until, NULL))
+SELECT * EXCLUDE (bucket) FROM query(_piece('_capacity', _ms(since), _ms(until), NULL))

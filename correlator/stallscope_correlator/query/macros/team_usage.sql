@@ -1,14 +1,20 @@
--- `usage` joined to `jobs` and added up. It is quicker, because it never groups by attempt.
+-- `usage` joined to `jobs` and added up. It is quicker, because most days are stored by team, and it never groups by attempt.
 CREATE OR REPLACE MACRO team_usage(since, until) AS TABLE
 WITH teams AS (
     SELECT cluster, job, attempt, team
     FROM _files_jobs(_ms(since) // 1000, _ms(until) // 1000)
-    WHERE team IS NOT NULL AND coalesce(epoch_ms(end_time), _ms(since)) >= _ms(since) - 86400000
-        AND coalesce(epoch_ms(start_time), 0) <= _ms(until) + 86400000
+    WHERE team IS NOT NULL AND coalesce(end_time >= to_timestamp(_ms(since) / 1000 - 86400), true)
+        AND coalesce(start_time <= to_timestamp(_ms(until) / 1000 + 86400), true)
+),
+entries AS (
+    FROM _team_entries(
+        _ms(since), (_ms(since) + 86399999) // 86400000 * 86400000,
+        least(_ms(until) // 1000, _team_days_end(), _mark('accounts_end')) // 86400 * 86400000, _ms(until)
+    )
 ),
 sums AS (
-    SELECT cluster, team, state, sum(gpu_ms)::BIGINT AS gpu_ms
-    FROM query('FROM _entries' || _arguments(since, until, NULL)) LEFT JOIN teams USING (cluster, job, attempt)
+    SELECT cluster, coalesce(entries.team, teams.team) AS team, state, sum(gpu_ms)::BIGINT AS gpu_ms
+    FROM entries LEFT JOIN teams USING (cluster, job, attempt)
     GROUP BY ALL
 )
 FROM sums WHERE state <> 'granted' AND gpu_ms > 0

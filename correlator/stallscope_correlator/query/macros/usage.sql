@@ -1,2 +1,2 @@
 CREATE OR REPLACE MACRO usage(since, until) AS TABLE
-SELECT * EXCLUDE (bucket) FROM query('FROM _usage' || _arguments(since, until, NULL))
+SELECT * EXCLUDE (bucket) FROM query(_piece('_usage', _ms(since), _ms(until), NULL))

@@ -1,3 +1,3 @@
 CREATE OR REPLACE MACRO usage_by(since, until, step) AS TABLE
 SELECT to_timestamp(bucket // 1000) AS time, * EXCLUDE (bucket)
-FROM query('FROM _usage' || _arguments(since, until, _whole_minutes(step)))
+FROM query(_piece('_usage', _ms(since), _ms(until), _whole_minutes(step)))

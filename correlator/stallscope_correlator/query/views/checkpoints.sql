@@ -15,7 +15,7 @@ attempts AS (
 ),
 measured AS (
     SELECT cluster, job, attempt, sum(gpu_ms) / 3.6e6 AS gpu_hours
-    FROM _booked_hours(0::BIGINT, 86_400_000_000_000, 0::BIGINT, 86_400_000_000_000)  -- All time, by the day.
+    FROM _booked(0::BIGINT, 86_400_000_000_000, NULL)  -- All time, by the day.
     WHERE state <> 'unmeasured' AND job IN (SELECT job FROM attempts)
     GROUP BY ALL
 )

@@ -3,10 +3,11 @@
 import math
 from datetime import datetime, timedelta, tzinfo
 
+from stallscope_collector.clock import DAY, HOUR, MINUTE
+
 MOST_TIME_TICKS = 9
-_MINUTE, _HOUR, _DAY = 60, 3600, 86_400
-_CLOCK_STEPS = (1, 5, 15, 30, *(_MINUTE * n for n in (1, 2, 5, 10, 15, 30)), *(_HOUR * n for n in (1, 2, 3, 6, 12)))
-_DAY_STEPS = tuple(_DAY * n for n in (1, 2, 7, 14))
+_CLOCK_STEPS = (1, 5, 15, 30, *(MINUTE * n for n in (1, 2, 5, 10, 15, 30)), *(HOUR * n for n in (1, 2, 3, 6, 12)))
+_DAY_STEPS = tuple(DAY * n for n in (1, 2, 7, 14))
 
 
 def figure(value: float) -> str:
@@ -34,7 +35,7 @@ def time_ticks(first: float, last: float, zone: tzinfo) -> dict[float, str]:
         moments = [midnight + timedelta(seconds=step * (passed + n)) for n in range(2 * MOST_TIME_TICKS)]
         labels = [_label(moment, step) for moment in moments]
     else:
-        months = math.ceil(least / (30 * _DAY))
+        months = math.ceil(least / (30 * DAY))
         counts = (start.year * 12 + start.month - 1 + months * n for n in range(MOST_TIME_TICKS + 2))
         moments = [midnight.replace(year=count // 12, month=count % 12 + 1, day=1) for count in counts]
         labels = [f"{moment:%b %Y}" for moment in moments]
@@ -43,6 +44,6 @@ def time_ticks(first: float, last: float, zone: tzinfo) -> dict[float, str]:
 
 
 def _label(moment: datetime, step: int) -> str:
-    if step >= _DAY or (step >= _MINUTE and moment.hour == moment.minute == 0):
+    if step >= DAY or (step >= MINUTE and moment.hour == moment.minute == 0):
         return f"{moment.day} {moment:%b}"
-    return f"{moment:%H:%M}" if step >= _MINUTE else f"{moment:%H:%M:%S}"
+    return f"{moment:%H:%M}" if step >= MINUTE else f"{moment:%H:%M:%S}"
