@@ -18,6 +18,7 @@ from stallscope_correlator.history.roll_up import roll_up
 from stallscope_correlator.ingest.backfill import Backfill
 from stallscope_correlator.ingest.flush import flush_log
 from stallscope_correlator.ingest.log import Log
+from stallscope_correlator.query.team_days import TeamDays
 from stallscope_correlator.reanalysis import swap
 from stallscope_correlator.settings.retention import RetentionSettings
 from stallscope_correlator.store import inbox
@@ -60,7 +61,7 @@ class Pipeline:
         self._patrol = Patrol(store, now)
         self._now = now
         backfill = Backfill()
-        self._stages: dict[str, Callable[[], None]] = {
+        self._stages: dict[str, Callable[[], object]] = {
             "flush": lambda: flush_log(self.log, store, backfill),
             "inbox": lambda: inbox.collect(store),
             "reanalysis": lambda: swap.collect(store),
@@ -68,6 +69,7 @@ class Pipeline:
             "risks": lambda: risks.update(store, store.manifest.analysed_until or 0),
             "roll_up": self._each_minute(self.upkeep.roll_up),
             "fold": self._each_minute(lambda: fold(store)),
+            "team_days": TeamDays(store, now).step,
             "retention": self._each_minute(Retention(store, retention, now).apply if retention else lambda: None),
             "compaction": self.upkeep.compact,
             "index": lambda: index(store),
