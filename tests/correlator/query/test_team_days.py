@@ -1,5 +1,7 @@
 """`team_usage` gives what `usage` and `jobs` do, whether its stored days are there, missing or out of date."""
 
+import shutil
+
 import pytest
 from msgspec.structs import replace
 
@@ -42,9 +44,9 @@ def bring_up_to_date(store):
     assert blocks.valid_until(store.snapshot()) == END
 
 
-@pytest.fixture
-def store(tmp_path):
-    with open_store(tmp_path) as store:
+@pytest.fixture(scope="module")
+def history(tmp_path_factory):
+    with open_store(tmp_path_factory.mktemp("history")) as store:
         put(store, "ended", "x", FIRST + 11, SECOND + DAY)
         put(store, "running", "y", FIRST + DAY, None)
         rows = [
@@ -59,6 +61,12 @@ def store(tmp_path):
         analysed(store, NOW)
         fold(store)
         bring_up_to_date(store)
+    return store.folder
+
+
+@pytest.fixture
+def store(history, tmp_path):
+    with open_store(shutil.copytree(history, tmp_path / "data")) as store:
         yield store
 
 
