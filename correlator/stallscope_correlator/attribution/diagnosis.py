@@ -51,9 +51,7 @@ def _verdict(window: Window, rules: list[Rule]) -> Verdict | None:
     findings = sorted(filter(None, (rule(window) for rule in rules)), key=lambda finding: -finding.score)
     if not findings or (leading := findings[0]).cause == "working":
         return None
-    rival = next(
-        (each for each in findings if each.score >= DIRECT and each.cause not in (leading.cause, *SYMPTOMS)), None
-    )
+    rival = next((each for each in findings if _is_rival(each, leading, window.ongoing)), None)
     if rival:
         leading.evidence += [f"at the same time, {rival.cause}: {rival.summary}"]
     leading, unseen = sight.qualified(leading, window), sight.unseen(window)
@@ -64,3 +62,8 @@ def _verdict(window: Window, rules: list[Rule]) -> Verdict | None:
         leading.evidence += window.signals.coverage.describe("share of the job's GPUs that were in sight", "{:.0%}")
     measure = window.measure.description if window.measure else None
     return Verdict(leading, round((leading.score - leading.doubt) * trust, 2), measure, unseen, rival)
+
+
+def _is_rival(finding: Finding, leading: Finding, ongoing: str | None) -> bool:
+    goes_on = finding.cause == ongoing and leading.cause in finding.outlasts
+    return goes_on or (finding.score >= DIRECT and finding.cause not in (leading.cause, *SYMPTOMS))

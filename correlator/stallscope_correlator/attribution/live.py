@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from stallscope_collector.clock import MINUTE
 from stallscope_correlator.attribution.analysis import Analysis
 from stallscope_correlator.attribution.reader import REWIND_S
-from stallscope_correlator.attribution.runner import MINUTE, finish, minutes_at_once, resume, settle_once
+from stallscope_correlator.attribution.runner import finish, minutes_at_once, resume, settle_once
 from stallscope_correlator.attribution.state import State
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.manifest import FOREVER, VERSION, Manifest

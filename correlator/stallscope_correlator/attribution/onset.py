@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from stallscope_correlator.attribution.baseline import Baseline
+from stallscope_correlator.attribution.causes import INFERRED_S
 
 SLOW = 0.08
 """The loss from which one second counts as slow."""
@@ -29,3 +30,10 @@ def seconds_since_onset(losses: Sequence[float], shortest_s: int, baseline: Base
         if large_enough and above_noise and begins_slow and likelihood > best:
             best, found = likelihood, seconds
     return found if best >= 0.75 * best_overall else None
+
+
+def is_blip(losses: Sequence[float]) -> bool:
+    """Nearly all the loss lies in one run that is too short to infer a cause from, and noise pads it out."""
+    run, total = INFERRED_S - 1, sum(losses)
+    heaviest = max(sum(losses[first : first + run]) for first in range(len(losses) - run + 1))
+    return (total - heaviest) / (len(losses) - run) < total / len(losses) / 2

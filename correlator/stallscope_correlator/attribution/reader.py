@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from stallscope_collector.clock import MINUTE
 from stallscope_correlator.attribution.signals import Moment, Places, Signals
 from stallscope_correlator.attribution.state import Look, State
 from stallscope_correlator.attribution.tracker import HORIZON_S, LONGEST_GAP_S
 from stallscope_correlator.attribution.workspace import Workspace
 from stallscope_correlator.store.database import Snapshot
 
-MINUTE = 60
 LOOKBACK_S = HORIZON_S + LONGEST_GAP_S + 1
 LONGEST_SILENCE_S = 7 * 24 * 3600
 HANDOVER_S = 120

@@ -3,6 +3,7 @@
 import logging
 from contextlib import suppress
 
+from stallscope_collector.clock import MINUTE
 from stallscope_correlator.attribution.analysis import Analysis, Results
 from stallscope_correlator.attribution.reader import LOOKBACK_S
 from stallscope_correlator.attribution.state import OLDEST_RULES, State
@@ -10,7 +11,6 @@ from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.manifest import FOREVER, Manifest
 from stallscope_correlator.store.writer import Change, Store
 
-MINUTE = 60
 LONGEST_STEP_S = 5 * MINUTE
 NODE_MINUTES_A_STEP = 1024
 """Bounds the memory that a step takes."""

@@ -39,10 +39,12 @@ class SecondFault(msgspec.Struct):
         if self.signs_s < LEAST_SIGNS_S:
             return None
         if not self.stall:
-            self.stall = Stall(now - 1, now, now, replace(verdict, finding=verdict.rival), added)
-        moment, stall = latest[-1], self.stall
-        moment.second_cause, moment.second_lost, stall.end = stall.verdict.cause, min(1, added), now
-        stall.count(moment, moment.second_lost)
+            self.stall = Stall(latest[0].t, latest[0].t, now, replace(verdict, finding=verdict.rival), added)
+        stall = self.stall
+        for moment in (each for each in latest if each.t >= stall.end):
+            moment.second_cause, moment.second_lost = stall.verdict.cause, min(1, added)
+            stall.count(moment, moment.second_lost)
+        stall.end = now
         if now >= max(stall.start + EVIDENT_S, stall.asked_until + INQUIRY_S):
             stall.ask()
         return None

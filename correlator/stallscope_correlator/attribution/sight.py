@@ -1,13 +1,11 @@
 """What was not measured, and what that leaves open."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
 from stallscope_correlator.attribution.causes import Finding
 from stallscope_correlator.attribution.window import Window
-
-STALE_S = 3
 
 # What a verdict admits to not having seen, and a signal that would be there if it had.
 SIGNS = {
@@ -41,15 +39,19 @@ def unseen(window: Window) -> list[str]:
     signals = window.signals
     missing = {name: _none_of(window, signal) for name, signal in SIGNS.items()} | {
         "file_system_counters": signals.uncounted_mount.now > 0,
-        "fresh_gpu_readings": signals.gpu_age_s.now > STALE_S,
+        "fresh_gpu_readings": window.is_stale,
         "some_nodes": signals.coverage.measured and not window.all_in_sight,
     }
     return [name for name, is_missing in missing.items() if is_missing]
 
 
+def blind_layers(window: Window, layers: Iterable[str] = CANNOT_RULE_OUT) -> list[str]:
+    return [layer for layer in layers if CANNOT_RULE_OUT[layer](window)]
+
+
 def qualified(finding: Finding, window: Window) -> Finding:
     """What is inferred by ruling out a layer is `unknown` without it. Where the job points still stands."""
-    if not (blind := [layer for layer in finding.rules_out if CANNOT_RULE_OUT[layer](window)]):
+    if not (blind := blind_layers(window, finding.rules_out)):
         return finding
     summary = f"{finding.summary}, perhaps from what was not measured: {', '.join(blind)}"
     return replace(finding, cause="unknown", summary=summary, doubt=finding.score - 0.3)

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Value = TypeVar("Value")
+STALE_S = 3
+"""GPU readings that are older come from an exporter's cache."""
 
 
 class Signals(msgspec.Struct, Generic[Value], gc=False):
@@ -122,6 +124,8 @@ class Signals(msgspec.Struct, Generic[Value], gc=False):
     # Events of the last 30 seconds.
     hardware_event: Value
     oom_killed: Value
+    # With a default, because older states lack it.
+    mean_gpu_age_s: Value = math.nan  # type: ignore[assignment]
 
 
 class Places(msgspec.Struct, gc=False):
@@ -167,6 +171,14 @@ class Moment(msgspec.Struct, gc=False):
 
 
 UNMEASURED: Signals[float] = Signals(*[math.nan] * len(Signals.__struct_fields__))
+
+
+def _from_to(names: tuple[str, ...], first: str, last: str) -> tuple[str, ...]:
+    return names[names.index(first) : names.index(last) + 1]
+
+
+HOST_SIGNALS = _from_to(Signals.__struct_fields__, "cores", "uncounted_mount")
+HOST_PLACES = _from_to(Places.__struct_fields__, "cpu_node", "mount_target")
 
 
 def mean_of(many: Iterable[Signals[float]]) -> Signals[float]:

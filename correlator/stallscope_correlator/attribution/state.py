@@ -8,7 +8,7 @@ import zstandard
 
 from stallscope_correlator.attribution.tracker import Tracker
 
-RULES_VERSION = 3
+RULES_VERSION = 4
 """Raise it with any change that alters results. A new field of `State` needs a default, so that old states carry on."""
 OLDEST_RULES = 2
 """States from before these rules have another shape, and are recomputed from raw rows."""

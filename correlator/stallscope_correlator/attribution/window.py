@@ -3,20 +3,23 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from statistics import fmean
+from statistics import fmean, median
 from typing import NamedTuple
 
 from msgspec.structs import astuple
 
 from stallscope_correlator.attribution import work
 from stallscope_correlator.attribution.baseline import Baseline
-from stallscope_correlator.attribution.signals import UNMEASURED, Moment, Signals, mean_of
+from stallscope_correlator.attribution.causes import Finding
+from stallscope_correlator.attribution.signals import STALE_S, UNMEASURED, Moment, Signals, mean_of
 
 STEADY_FLOW_MIB = 1
 """Below this rate, reads or traffic are housekeeping and say nothing about a job's progress."""
 STEADY_FLOW_SEGMENTS = 700
 STOPPED = 0.95
 """The loss from which a second counts as a stop."""
+MOSTLY = 0.6
+LONG_STEP_SWING = 0.35
 LINK_EFFICIENCY, BUSY_LINK = 0.9, 0.1
 
 
@@ -51,7 +54,7 @@ class Reading(NamedTuple):
 
 
 class Window:
-    def __init__(self, moments: Sequence[Moment], baseline: Baseline, ongoing: str | None = None) -> None:
+    def __init__(self, moments: Sequence[Moment], baseline: Baseline, so_far: Finding | None = None) -> None:
         now, normal = mean_of(moment.signals for moment in moments), baseline.normal or UNMEASURED
         losses = [baseline.loss(moment.signals) for moment in moments]
         self._moments = moments
@@ -62,10 +65,11 @@ class Window:
         self.loss = fmean(losses)
         # The first second of a stop is only partly lost, and power lags by another.
         self.stopped = sum(loss >= STOPPED for loss in losses) >= max(1, len(losses) - max(1, len(losses) // 5))
-        self.usual_dip = baseline.usual_dip
+        self.usual_dip, self.noise = baseline.usual_dip, baseline.noise
         self.checkpoint_mib = Reading(now.written_mib, baseline.checkpoint_mib)
-        self.ongoing = ongoing
-        """The cause that the stall has had so far."""
+        self.in_long_steps = max(losses) - min(losses) >= LONG_STEP_SWING
+        self.so_far, self.ongoing = so_far, so_far.cause if so_far else None
+        """What the stall has been put down to until now."""
 
     def explains(self, waiting: Reading) -> bool:
         """The rise in a share of time spent waiting is in proportion to the loss."""
@@ -93,11 +97,11 @@ class Window:
 
     @property
     def clock_fell(self) -> bool:
-        return (
-            self.fell(self.signals.clock_mhz)
-            if self.has_past
-            else self.signals.clock_share.now < 0.8 or self.signals.clock_lag.now >= 0.05
-        )
+        clock = self.signals.clock_mhz
+        if not self.has_past:
+            return self.signals.clock_share.now < 0.8 or self.signals.clock_lag.now >= 0.05
+        # A second fault adds to the loss, and not to the fall.
+        return self.fell(clock) or (self.ongoing in ("thermal", "power") and clock.ratio <= 0.92)
 
     @property
     def uses_rdma(self) -> bool:
@@ -125,6 +129,11 @@ class Window:
         return self.signals.coverage.now >= 0.9
 
     @property
+    def is_stale(self) -> bool:
+        """Each GPU reading is the mean of many seconds, in which a short stop looks like a slow stretch."""
+        return self.signals.gpu_age_s.now > STALE_S
+
+    @property
     def slow_clock_costs(self) -> float:
         """By peers: the slowest GPU sets the pace, and the others wait for as long as it is the busier."""
         excess = self.signals.busiest_excess
@@ -145,6 +154,16 @@ class Window:
         """The most frequent value of one of the `Places`, if it has that share of the seconds."""
         seen = Counter(filter(None, (getattr(moment.places, name) for moment in self._moments)))
         return next((str(place) for place, n in seen.most_common(1) if n >= at_least * len(self._moments)), None)
+
+    def leader(self, name: str, lead: str) -> tuple[str | None, Reading]:
+        """The place that leads in most seconds, and its mean lead, which is none while another is ahead."""
+        place = self.place(name)
+        known = [each for each in self._moments if not math.isnan(getattr(each.signals, lead))]
+        own = [getattr(each.signals, lead) for each in known if getattr(each.places, name) == place]
+        share = len(own) / len(known) if 2 * len(known) >= len(self._moments) else math.nan
+        return place if share >= MOSTLY else None, Reading(
+            share * median(own or [0]), getattr(self.signals, lead).normal
+        )
 
     def while_measured(self, signal: str) -> Reading:
         return Reading(fmean(self._measured(signal) or [math.nan]), getattr(self.signals, signal).normal)

@@ -86,13 +86,14 @@ def _without(layer, frames):
 
 def _stock_dcgm(frames):
     """The agent repeats the exporter's last values every second, with their age. Other layers stay as they are."""
-    rows = frames["gpu"].with_columns(scrape=pl.col("time") // SCRAPE_S)
+    clock = pl.col("time") + pl.col("node").rank("dense") * 11  # Each node's exporter has its own phase.
+    rows = frames["gpu"].with_columns(scrape=clock // SCRAPE_S, activity_age_ms=clock % SCRAPE_S * 1000)
     scraped = rows.group_by("gpu", pl.col("scrape") + 1).agg(
         pl.col(STOCK_MEANS).mean().round(), pl.col(STOCK_INSTANTS).last(), gone=pl.col("lost").last()
     )
-    held = rows.select("time", "node", "gpu", "gpu_index", "scrape").join(scraped, ["gpu", "scrape"]).filter(gone=0)
+    held = rows.select("time", "node", "gpu", "gpu_index", "scrape", "activity_age_ms").join(scraped, ["gpu", "scrape"])
     stock = {
-        "gpu": held.with_columns(lost=0, activity_age_ms=pl.col("time") % SCRAPE_S * 1000),
+        "gpu": held.filter(gone=0).with_columns(lost=0),
         "gpu_counters": frames["gpu_counters"].select("time", "node", "gpu", "interval_ms", "pcie_replays"),
         "gpu_info": frames["gpu_info"].select("time", "node", "gpu", "model", "pci_address", "driver"),
     }

@@ -8,6 +8,7 @@ and 0.5 or less for what is inferred from the pattern alone.
 
 import msgspec
 
+BRIEF_S = 3
 WITNESSED_S = 4
 INFERRED_S = 10
 PATTERN_ONLY = 0.5
@@ -44,3 +45,15 @@ class Finding(msgspec.Struct):
     """The layers in `sight.py` that would look just the same, were they not measured and sound."""
     loss: float = 0
     """Only from `STANDING`: the share of progress that the fault is reckoned to cost."""
+    outlasts: tuple[str, ...] = ()
+    """Causes that cannot produce its pattern. If one of them comes on top, that is a second fault."""
+    fatal: bool = False
+    """The fault may be over in an instant, and leave the job stopped."""
+
+    @property
+    def is_inferred(self) -> bool:
+        return self.shortest_s > WITNESSED_S
+
+    @property
+    def is_weak(self) -> bool:
+        return self.score < PATTERN_ONLY

@@ -1,6 +1,6 @@
 """The GPUs wait while the job writes its state."""
 
-from stallscope_correlator.attribution.causes import Finding, Trail, storage
+from stallscope_correlator.attribution.causes import BRIEF_S, WITNESSED_S, Finding, Trail, storage
 from stallscope_correlator.attribution.window import STEADY_FLOW_MIB, Reading, Window
 
 SLOW = 0.5
@@ -10,10 +10,11 @@ SUMMARY = "writing a checkpoint"
 def burst_of_writes(window: Window) -> Finding | None:
     signals = window.signals
     writes = next((each for each in (signals.written_mib, _file_write_calls(window)) if _is_burst(window, each)), None)
-    if not writes or not (window.has_past or window.stopped):
+    is_known = window.ongoing == "checkpoint"
+    if not writes or not (window.has_past or window.stopped or is_known):
         return None
     # The loaders fill their queues as it begins and ends, which can outweigh a short one's writes.
-    if writes.now < signals.read_call_mib.now and window.ongoing != "checkpoint":
+    if writes.now < signals.read_call_mib.now / (4 if window.stopped else 1) and not (is_known or window.is_stale):
         return None
     # A job that also works, with its GPUs never idle, is saving in the background and is slow for another reason.
     if not (window.starved or window.stopped):
@@ -23,7 +24,8 @@ def burst_of_writes(window: Window) -> Finding | None:
         trail = Trail("mounts", "write_latency_ms")
         return Finding("checkpoint", 0.91, f"{SUMMARY}, slowly", evidence + _flush_evidence(window), trail=trail)
     evidence = writes.describe("the job's writes", "{:,.0f} MiB/s")
-    return Finding("checkpoint", 0.91, SUMMARY, evidence + _flush_evidence(window))
+    shortest_s = BRIEF_S if window.stopped else WITNESSED_S
+    return Finding("checkpoint", 0.91, SUMMARY, evidence + _flush_evidence(window), shortest_s=shortest_s)
 
 
 def flush_after_writes(window: Window) -> Finding | None:

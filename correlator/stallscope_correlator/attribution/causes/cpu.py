@@ -37,7 +37,7 @@ def loaders_flat_out(window: Window) -> Finding | None:
     loaders, flat_out = signals.helper_cores, signals.busiest_helper.now >= FLAT_OUT
     if not window.has_past:
         # Many jobs that their owners call healthy have busy loaders and a GPU that waits a little.
-        to_blame = flat_out and window.loss >= 0.45
+        to_blame = flat_out and window.loss >= 0.45 and not window.is_stale
     elif window.stopped:
         to_blame = flat_out and not loaders.ratio < 0.95
     else:
@@ -57,7 +57,9 @@ def loaders_flat_out(window: Window) -> Finding | None:
 def main_thread_flat_out(window: Window) -> Finding | None:
     """Many healthy jobs are bound by their main thread, so this needs a past in which the GPUs did better."""
     signals = window.signals
-    if not (window.has_past and window.starved and signals.main_thread.now >= FLAT_OUT) or window.fed:
+    if not (window.has_past and window.starved and signals.main_thread.now >= FLAT_OUT):
+        return None
+    if window.fed or window.is_stale:
         return None
     evidence = signals.main_thread.describe("its main thread's use of one CPU", "{:.0%}")
     return Finding("cpu", 0.44, "waiting for work on its main thread", evidence, shortest_s=INFERRED_S, rules_out=HOST)

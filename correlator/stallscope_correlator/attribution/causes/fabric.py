@@ -1,7 +1,7 @@
 """The GPUs wait for an RDMA fabric, or for flow control. Pauses received blame the network; pauses sent, the host."""
 
 from stallscope_correlator.attribution.causes import FABRIC, Finding, Trail, network
-from stallscope_correlator.attribution.window import Window
+from stallscope_correlator.attribution.window import Reading, Window
 
 SUMMARY = "waiting for the network"
 FEWEST_WAIT_TICKS = 10_000
@@ -22,7 +22,7 @@ def bad_rdma_link(window: Window) -> Finding | None:
         signs.append((Trail("ports", "erring", ("leaf",)), errors))
     # The length of a tick is the device's own, so it is compared only with the same port's past.
     waits = signals.transmit_wait
-    if window.has_past and waits.rise >= FEWEST_WAIT_TICKS and not waits.ratio < 5:
+    if window.has_past and waits.rise >= FEWEST_WAIT_TICKS and not _growth(window, waits) < 5:
         held = waits.describe(f"ticks in which the fabric held back {port}", "{:,.0f}/s")
         signs.append((Trail("ports", "held_back", FABRIC, waits.usual), held))
     if signals.paused_by_peer.rise >= LEAST_PAUSED:
@@ -38,6 +38,18 @@ def bad_rdma_link(window: Window) -> Finding | None:
         return None
     evidence = [line for _, lines in signs for line in lines] + _traffic(window)
     return Finding("network", 0.765, SUMMARY, evidence, port, trail=signs[0][0])
+
+
+def _growth(window: Window, waiting: Reading) -> float:
+    """More traffic waits more, also on a sound fabric."""
+    return waiting.ratio / max(1, window.traffic.ratio)
+
+
+def is_strained(window: Window) -> bool:
+    """Too little to be the cause, and too much to rule the fabric out."""
+    signals = window.signals
+    waits_more = signals.transmit_wait.rise >= FEWEST_WAIT_TICKS and _growth(window, signals.transmit_wait) >= 2.5
+    return waits_more or signals.paused_by_peer.rise >= LEAST_PAUSED
 
 
 def paused_by_the_network(window: Window) -> Finding | None:

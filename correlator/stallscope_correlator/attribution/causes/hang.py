@@ -38,7 +38,9 @@ def waiting_on_cpu(window: Window) -> Finding | None:
     if signals.peer_waiters.now >= 0.7:
         evidence = signals.peer_waiters.describe("its GPU processes asleep on a lock or socket", "{:.1f}")
         summary = "hung: waiting for a peer"
-        return Finding("hang", 0.71, summary, evidence + _traffic(window), None, INFERRED_S, 0.1, rules_out=HOST)
+        return Finding(
+            "hang", 0.71, summary, evidence + _traffic(window), None, INFERRED_S, 0.1, rules_out=HOST + NETWORK
+        )
     if signals.main_thread.now >= cpu.FLAT_OUT and signals.read_call_mib.now < 0.1 and signals.write_call_mib.now < 0.1:
         evidence = signals.main_thread.describe("its main thread's use of one CPU, with no I/O", "{:.0%}")
         return Finding("hang", 0.46, SUMMARY, evidence + _traffic(window), shortest_s=INFERRED_S)

@@ -1,11 +1,11 @@
 """The GPUs wait for each other because the job's own work is uneven. No device is to blame."""
 
-from stallscope_correlator.attribution.causes import CLOCKS, HOST, INFERRED_S, NETWORK, Finding, fabric
+from stallscope_correlator.attribution.causes import CLOCKS, HOST, NETWORK, Finding, fabric
 from stallscope_correlator.attribution.window import Window
 
 SUMMARY = "its work is spread unevenly over its GPUs"
-LASTING_S = 30
-"""A few long steps can look uneven by chance."""
+EVIDENT_S, LASTING_S = 20, 30
+"""A few long steps can look uneven by chance, and a straggler takes some to stand out."""
 
 
 def uneven_work(window: Window) -> Finding | None:
@@ -17,7 +17,7 @@ def uneven_work(window: Window) -> Finding | None:
     if window.starved and not window.signals.peer_waiters.rise >= window.loss:
         return None
     look_alikes = CLOCKS + (HOST if window.starved else ()) + (NETWORK if gap.now < window.skew_gap else ())
-    return Finding("imbalance", 0.48, SUMMARY, _gap(window), shortest_s=INFERRED_S, rules_out=look_alikes)
+    return Finding("imbalance", 0.48, SUMMARY, _gap(window), shortest_s=EVIDENT_S, rules_out=look_alikes)
 
 
 def taking_turns(window: Window) -> Finding | None:
@@ -26,12 +26,12 @@ def taking_turns(window: Window) -> Finding | None:
     if not window.has_past or window.stopped or window.starved or window.clock_fell:
         return None
     clean = fabric.clean_link(window) if window.uses_network else []
-    if signals.nodes.now > 1 and not (clean and window.all_in_sight):
+    if signals.nodes.now > 1 and (fabric.is_strained(window) or not (clean and window.all_in_sight)):
         return None
     if not signals.activity_spread.rise >= (0.03 if clean and window.all_in_sight else max(0.1, 0.5 * window.loss)):
         return None
     evidence = signals.activity_spread.describe("gap in SM activity between its busiest and idlest GPU", "{:.0%}")
-    return Finding("imbalance", 0.45, SUMMARY, evidence + clean, shortest_s=INFERRED_S)
+    return Finding("imbalance", 0.45, SUMMARY, evidence + clean, shortest_s=EVIDENT_S)
 
 
 def _gap(window: Window) -> list[str]:
@@ -41,9 +41,10 @@ def _gap(window: Window) -> list[str]:
 def uneven_all_along(window: Window) -> Finding | None:
     """Processes that merely share a job do not spin for each other, so all its GPUs must look busy."""
     gap = window.signals.activity_gap
-    if not (window.signals.least_busy.now >= 0.9 and gap.now >= max(0.1, window.skew_gap)):
+    if not (window.signals.least_busy.now >= 0.9 and gap.now >= 0.1 + window.skew_gap / 2):
         return None
-    return Finding("imbalance", 0.48, SUMMARY, _gap(window), shortest_s=LASTING_S, loss=gap.now, rules_out=CLOCKS)
+    look_alikes = CLOCKS + NETWORK
+    return Finding("imbalance", 0.48, SUMMARY, _gap(window), shortest_s=LASTING_S, loss=gap.now, rules_out=look_alikes)
 
 
 RULES = uneven_work, taking_turns

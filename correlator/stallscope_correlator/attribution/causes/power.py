@@ -2,8 +2,10 @@
 
 from msgspec.structs import replace
 
-from stallscope_correlator.attribution.causes import Finding, Trail
+from stallscope_correlator.attribution.causes import INFERRED_S, Finding, Trail, thermal
 from stallscope_correlator.attribution.window import Window
+
+SUPPLIES = "rack", "feed"
 
 
 def brake(window: Window) -> Finding | None:
@@ -27,9 +29,22 @@ def lowered_limit(window: Window) -> Finding | None:
     return _slowed(window, 0.93, "has a lowered power limit", evidence, gauge="limited")
 
 
+def slow_and_cool(window: Window) -> Finding | None:
+    """Where the driver's reasons are out of sight: what takes a busy GPU's clock, if heat does not, is power."""
+    signals = window.signals
+    if signals.power_capped.measured or not signals.temperature_c.now < thermal.HOT_C - 5 or window.starved:
+        return None
+    if not signals.clock_mhz.ratio <= min(0.85, 1 - window.loss / 2):
+        return None
+    evidence = signals.temperature_c.describe("temperature", "{:.0f} °C")
+    finding = _slowed(window, 0.55, "is slowed, and not by heat", evidence)
+    trail = Trail("gpus", "slow", SUPPLIES, normal=1 - signals.clock_share.normal)
+    return finding and replace(finding, trail=trail, shortest_s=INFERRED_S)
+
+
 def _slowed(window: Window, score: float, how: str, evidence: list[str], gauge: str = "braked") -> Finding | None:
     gpu, clock = window.place("slowest_gpu"), window.signals.clock_mhz.describe("SM clock", "{:,.0f} MHz")
-    trail = Trail("gpus", gauge, ("rack", "feed"))
+    trail = Trail("gpus", gauge, SUPPLIES)
     return Finding("power", score, f"{gpu} {how}", evidence + clock, gpu, trail=trail) if window.clock_fell else None
 
 
@@ -38,5 +53,5 @@ def held_back_all_along(window: Window) -> Finding | None:
     return finding and replace(finding, loss=window.slow_clock_costs)
 
 
-RULES = brake, lowered_limit
+RULES = brake, lowered_limit, slow_and_cool
 STANDING = (held_back_all_along,)

@@ -1,21 +1,39 @@
 """The GPUs wait for a slow peer, with no deeper cause in sight."""
 
+from msgspec.structs import replace
+
 from stallscope_correlator.attribution.causes import CLOCKS, HOST, INFERRED_S, Finding, Trail, fabric
-from stallscope_correlator.attribution.window import Window
+from stallscope_correlator.attribution.window import Reading, Window
 
 NEARLY_ALWAYS = 0.8
 MOST_LONE_STAGES = 4
+SEVERAL_STEPS_S = 16
+WAITS = "storage", "cpu", "memory", "network"
+"""They make no GPU the busiest."""
 
 
 def one_gpu_is_busiest(window: Window) -> Finding | None:
-    """The slow rank never waits, so it looks the busiest."""
-    # In a step of many seconds it also has its turn to wait, which does not clear it.
-    known = window.ongoing == "straggler"
-    lead, gpu = window.signals.busiest_lead, window.place("busiest_gpu", at_least=0.4 if known else NEARLY_ALWAYS)
-    if not (window.has_past and gpu and lead.rise >= max(0.08, 0 if known else 0.3 * window.loss)) or window.stopped:
+    return _busiest(window, 0.62, *window.leader("busiest_gpu", "busiest_lead"))
+
+
+def one_node_is_busiest(window: Window) -> Finding | None:
+    """One of two nodes could as well be a pipeline stage with more to do."""
+    if window.signals.busiest_lead.rise >= window.signals.node_lead.rise / 2:  # One GPU lifts its node's mean.
         return None
-    evidence = lead.describe(f"lead of {gpu} in SM activity over the next", "{:.0%}")
-    return Finding("straggler", 0.62, f"waiting for {gpu}", evidence, gpu, INFERRED_S, rules_out=CLOCKS)
+    finding = _busiest(window, 0.6, *window.leader("busiest_node", "node_lead"))
+    return replace(finding, doubt=0.2) if finding and window.signals.nodes.now < 3 else finding
+
+
+def _busiest(window: Window, score: float, place: str | None, lead: Reading) -> Finding | None:
+    """The slow rank never waits, so it looks the busiest. In long steps any rank can, for a step or two."""
+    is_known = window.so_far and window.so_far.suspect == place
+    needed = 0.04 if is_known else max(0.06, 0.3 * window.loss)
+    if not (place and window.has_past and lead.rise >= needed) or window.stopped:
+        return None
+    evidence = lead.describe(f"lead of {place} in SM activity over the next", "{:.0%}")
+    shortest_s = SEVERAL_STEPS_S if window.in_long_steps else INFERRED_S
+    summary = f"waiting for {place}"
+    return Finding("straggler", score, summary, evidence, place, shortest_s, rules_out=CLOCKS, outlasts=WAITS)
 
 
 def one_gpu_is_late(window: Window) -> Finding | None:
@@ -23,7 +41,7 @@ def one_gpu_is_late(window: Window) -> Finding | None:
     signals = window.signals
     late = window.place("idlest_gpu", at_least=NEARLY_ALWAYS) or window.place("idlest_node", at_least=NEARLY_ALWAYS)
     others_spin = signals.busy_gap.rise >= 0.4 * window.loss
-    if not (window.has_past and late and window.starved and others_spin) or window.stopped:
+    if not (window.has_past and late and window.starved and others_spin) or window.stopped or window.is_stale:
         return None
     evidence = signals.least_busy.describe(f"utilisation of {late}", "{:.0%}")
     evidence += signals.usual_busy.describe("of the job's other GPUs", "{:.0%}")
@@ -49,16 +67,6 @@ def peer_out_of_sight(window: Window) -> Finding | None:
         return None
     evidence = where + window.traffic.describe("sent by the node", "{:,.0f} MiB/s") + clean
     return Finding("straggler", 0.4, "waiting for a slow peer that is out of sight", evidence, shortest_s=INFERRED_S)
-
-
-def one_node_is_busiest(window: Window) -> Finding | None:
-    """One of two nodes could as well be a pipeline stage with more to do."""
-    lead, node = window.signals.node_lead, window.place("busiest_node", at_least=NEARLY_ALWAYS)
-    if not (window.has_past and node and lead.rise >= max(0.08, 0.4 * window.loss)) or window.stopped:
-        return None
-    evidence = lead.describe(f"lead of {node} in SM activity over the next", "{:.0%}")
-    doubt = 0.2 if window.signals.nodes.now < 3 else 0
-    return Finding("straggler", 0.6, f"waiting for {node}", evidence, node, INFERRED_S, doubt, rules_out=CLOCKS)
 
 
 def busiest_all_along(window: Window) -> Finding | None:

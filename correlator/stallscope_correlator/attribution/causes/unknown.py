@@ -1,5 +1,6 @@
 """Lost time that nothing explains. It says what was looked at, so that a person knows where not to."""
 
+from stallscope_correlator.attribution import sight
 from stallscope_correlator.attribution.causes import INFERRED_S, Finding
 from stallscope_correlator.attribution.window import Window
 
@@ -10,6 +11,9 @@ def unexplained(window: Window) -> Finding | None:
     if not (window.has_past or window.stopped or (window.loss >= 0.6 and not signals.processes.measured)):
         return None
     if signals.on_demand.now > 0.5:  # Its users are reason enough.
+        return None
+    # Some jobs wander. With every layer in sight and sound, a loss must stand well clear of that.
+    if window.loss < 0.1 + 2 * window.noise and not (window.ongoing or sight.blind_layers(window)):
         return None
     evidence = [
         *signals.busy.describe("utilisation", "{:.0%}"),

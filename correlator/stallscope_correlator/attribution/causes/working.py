@@ -15,7 +15,7 @@ def another_kind_of_work(window: Window) -> Finding | None:
     consumes_all_it_can = window.fed and (signals.read_call_mib.ratio >= 1.05 or (window.starved and input_is_flat_out))
     often_this_low = window.loss <= window.usual_dip + 0.03
     # What was taken for normal had no collectives, so it was an evaluation, and this is training.
-    begins_to_exchange = window.loss < 0.3 and signals.rdma_mib.now > 10 * (signals.rdma_mib.normal + STEADY_FLOW_MIB)
+    begins_to_exchange = window.loss < 0.3 and signals.rdma_mib.now > 3 * (signals.rdma_mib.normal + STEADY_FLOW_MIB)
     if as_busy_on_other_units or consumes_all_it_can or often_this_low or begins_to_exchange:
         return Finding("working", 0.5, "doing another kind of work", [])
     return None

@@ -39,6 +39,7 @@ SELECT
     avg(busy) AS busy,
     avg(sm_active) AS sm_active,
     max(coalesce(activity_age_ms, 0)) / 1000 AS gpu_age_s,
+    avg(coalesce(activity_age_ms, 0)) / 1000 AS mean_gpu_age_s,
     min(busy) AS least_busy,
     count(*) FILTER (busy < 0.1) AS idle_gpus,
     1 - min(sm_active) / nullif(max(sm_active), 0) AS activity_spread,

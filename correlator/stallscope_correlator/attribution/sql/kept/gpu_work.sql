@@ -20,7 +20,8 @@ readings AS (
         -- A GPU that draws half its power is not idle: an activity counter that reads 0 then is stuck.
         coalesce(power_share > 0.5, false) AS under_load,
         sm_clock_mhz / coalesce(max_sm_clock_mhz, 2000) AS clock_share,
-        if(under_load AND sm_active_permille = 0, NULL, sm_active_permille / 1000) AS sm_active
+        under_load AND coalesce(sm_active_permille, tensor_active_permille) = 0 AS stuck,
+        if(stuck, NULL, sm_active_permille / 1000) AS sm_active
     FROM gpu
     WHERE mig_enabled IS DISTINCT FROM 1
 )
@@ -30,8 +31,7 @@ SELECT
     sm_clock_mhz, clock_share, clock_reasons, temperature_c, power_limit_w, default_power_limit_w, activity_age_ms,
     lost, ecc_corrected, ecc_uncorrected, pcie_width, pcie_generation, pcie_mib, nvlink_tx_mib_per_s,
     if(lost = 1, 0, readings.sm_active) AS sm_active,
-    if(lost = 1, 0, if(readings.sm_active IS NULL, NULL, tensor_active_permille / 1000 * coalesce(clock_share, 1)))
-        AS tensor_work,
+    if(lost = 1, 0, if(stuck, NULL, tensor_active_permille / 1000 * coalesce(clock_share, 1))) AS tensor_work,
     if(lost = 1, 0, readings.sm_active * coalesce(clock_share, 1)) AS sm_work,
     -- With a context open and nothing to run, an H200 draws 17 % of its limit.
     if(lost = 1, 0, if(power_share < 0.17, 0, power_share - 0.17)) AS power_work,
