@@ -1,7 +1,7 @@
 """Runs cases through the real store and analysis. Several share a data directory, each as a site of its own."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import process_time
@@ -106,10 +106,17 @@ def _simulate(plan, outcome):
     outcome.truths = truths(plan, history)
     slowed = {job for truth in outcome.truths for job in truth.lost_gpu_seconds} - outcome.on_demand
     outcome.slowed_nodes = {each.node for each in known if each.table == "grants" and each.job in slowed}
-    outcome.saving_gpu_seconds = float(np.sum(history["saving"] * plan.seating.job_gpus))
+    outcome.saving_gpu_seconds = float(np.sum(_saving(plan, history, outcome.truths) * plan.seating.job_gpus))
     frames = Sensors(plan).read(history)
     del history
     yield views.seen_through(outcome.view, frames)
+
+
+def _saving(plan, history, truths):
+    """What a storage fault adds to a checkpoint is that fault's loss, and must not count twice."""
+    if all(truth.cause != "storage" for truth in truths):
+        return history["saving"]
+    return history["saving"] & Engine(replace(plan, faults=())).advance(plan.duration_s)["saving"]
 
 
 def _read_results(folder, outcomes):
