@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from polars.exceptions import PanicException
 
+from stallscope_collector import disk
 from stallscope_collector.errors import is_worth_logging
 from stallscope_correlator import incidents, risks
 from stallscope_correlator.attribution.analysis import Analysis
@@ -55,6 +56,7 @@ class Pipeline:
     ) -> None:
         """Without `retention`, everything is kept."""
         self.store = store
+        disk.make_folder(store.folder / inbox.FOLDER)  # Were root's command to make it, nothing could leave it.
         self.log = Log(store.folder / "log", store.manifest.stored_segment)
         self._analysis = LiveAnalysis(store, lambda: Analysis(startup_grace_s))
         self.upkeep = Upkeep(store)

@@ -75,7 +75,8 @@ class Tracker(msgspec.Struct):
             self.standing.lasts = False
         if gap := range(max(follows, self.open_from), moment.t):
             # One second may be any part of a step, and must not count for several.
-            around = mean_of(each.signals for each in (*self.recent[-BLOCK_S:], moment))
+            before = (each for each in self.recent[-BLOCK_S:] if each.t >= moment.t - REACH_S)
+            around = mean_of(each.signals for each in (*before, moment))
             for second in gap:
                 self._judge(replace(moment, t=second, signals=around))
         self._judge(moment)

@@ -33,14 +33,13 @@ class Retention:
         self._store = store
         self._settings = settings
         self._now = now
+        self._calendar = store.manifest.calendar if store.manifest.calendar.today else Calendar(self._today())
         self._notice_given: float | None = None
         self._warned_of_budget = False
 
     def apply(self) -> bool:
         """Return whether anything was removed, in which case there may be more."""
-        today = min(int(self._now()), self._store.manifest.newest)
-        # A leap is doubted for as long as raw rows last, so no row from after it overstays.
-        calendar = ageing.turned_to(self._store.manifest.calendar, today, self._settings.raw_days * DAY)
+        calendar = ageing.turned_to(self._calendar, self._today(), doubt_s=self._settings.raw_days * DAY)
         if (expired := self._expired(ageing.believed(calendar))) and self._notice_has_run():
             parts, reason = expired, "age"
         else:
@@ -53,10 +52,13 @@ class Retention:
         self._keep(calendar)
         return bool(parts)
 
+    def _today(self) -> int:
+        return min(int(self._now()), self._store.manifest.newest)
+
     def _keep(self, calendar: Calendar) -> None:
-        new = set(calendar.leaps) - set(self._store.manifest.calendar.leaps)
+        new = set(calendar.leaps) - set(self._calendar.leaps)
         with self._store.change() as change:
-            change.manifest.calendar = calendar
+            change.manifest.calendar = self._calendar = calendar
         for start, end in new:
             log.warning(
                 "the newest row has leapt from %s to %s. In case the clock is wrong, that is not age until raw_days "

@@ -157,6 +157,19 @@ def test_a_step_of_the_clock_that_agents_follow_is_not_age_even_after_a_restart(
     assert caplog.text.count("has leapt from 2024-10-24 00:00:10+00:00 to 2027-") == 1
 
 
+def test_a_step_of_the_clock_is_doubted_in_a_directory_that_retention_has_never_seen(store):
+    fill(store, days=(10, 20))
+    now = T + 999 * DAY
+    retention = Retention(store, RetentionSettings(), lambda: now)
+    measure(store, 999)
+    roll_up(store)
+    analysed(store, now)
+    retention.apply()
+    now += HOUR
+    assert not retention.apply()
+    assert ask(store, RAW_DAYS) == [(10,), (20,), (999,)]
+
+
 @pytest.mark.parametrize(
     ("days", "believed"),
     [
