@@ -14,7 +14,8 @@ INFERRED_S = 10
 PATTERN_ONLY = 0.5
 
 
-CLOCKS, HOST, NETWORK = ("heat and power",), ("storage", "CPUs and memory"), ("network",)
+CLOCKS, CPUS, NETWORK = ("heat and power",), ("CPUs and memory",), ("network",)
+HOST = ("storage", *CPUS)
 FABRIC = ("leaf", "rail", "spine", "core")
 
 

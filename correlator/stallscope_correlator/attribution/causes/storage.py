@@ -2,7 +2,7 @@
 
 import math
 
-from stallscope_correlator.attribution.causes import Finding, Trail
+from stallscope_correlator.attribution.causes import CPUS, Finding, Trail
 from stallscope_correlator.attribution.window import Reading, Window
 
 QUEUEING = 0.2
@@ -81,7 +81,9 @@ def slow_reads(window: Window) -> Finding | None:
         if _mount_is_slow(window)
         else Trail("hosts", "waiting_for_io")
     )
-    return Finding("storage", score, "waiting for storage", evidence, window.place("storage_node"), trail=trail)
+    # A mount can be slow at no cost. Unless the job's tasks are in sight, it may as well be short of CPUs.
+    node = window.place("storage_node")
+    return Finding("storage", score, "waiting for storage", evidence, node, trail=trail, rules_out=CPUS)
 
 
 def hung_mount(window: Window) -> Finding | None:

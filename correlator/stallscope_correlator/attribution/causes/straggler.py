@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from stallscope_correlator.attribution.causes import CLOCKS, HOST, INFERRED_S, Finding, Trail, fabric
+from stallscope_correlator.attribution.causes import CLOCKS, HOST, INFERRED_S, NETWORK, Finding, Trail, fabric
 from stallscope_correlator.attribution.window import Reading, Window
 
 NEARLY_ALWAYS = 0.8
@@ -21,7 +21,7 @@ def one_node_is_busiest(window: Window) -> Finding | None:
     if window.signals.busiest_lead.rise >= window.signals.node_lead.rise / 2:  # One GPU lifts its node's mean.
         return None
     finding = _busiest(window, 0.6, *window.leader("busiest_node", "node_lead"))
-    return replace(finding, doubt=0.2) if finding and window.signals.nodes.now < 3 else finding
+    return finding and replace(finding, doubt=0.2 if window.signals.nodes.now < 3 else 0, rules_out=CLOCKS + NETWORK)
 
 
 def _busiest(window: Window, score: float, place: str | None, lead: Reading) -> Finding | None:

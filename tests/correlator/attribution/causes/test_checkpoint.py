@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.scenes import between, gloo, judge, only_stall, phase, spans
+from tests.support.scenes import between, gaps, gloo, judge, only_stall, phase, spans
 
 
 def test_a_flush_that_lasts_minutes_stays_a_checkpoint():
@@ -35,6 +35,10 @@ def test_short_checkpoints_are_each_booked():
     found = judge(phase("lm", 40) + (phase("saving", 5) + phase("lm", 25)) * 3)
     assert spans(found) == [("checkpoint", start, start + 5) for start in (40, 70, 100)]
     assert found.gpu_seconds["checkpoint"] == pytest.approx(15, abs=0.5)
+
+
+def test_a_checkpoint_of_three_seconds_is_booked():
+    only_stall(judge(between("lm", phase("saving", 3, gpu=gaps(0)))), "checkpoint", 40, 43)
 
 
 def test_idling_after_a_checkpoint_is_idle():

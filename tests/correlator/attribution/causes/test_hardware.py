@@ -25,6 +25,12 @@ def test_an_uncorrected_error_that_stops_the_job():
     assert stall.summary == "GPU 0 on n1 has uncorrected memory errors"
 
 
+def test_a_job_that_a_fault_has_stopped_does_not_wait_for_its_lossy_link():
+    stopped = phase("hung", 59, tcp={"retransmits": 3000, "timeouts": 5})
+    found = judge(phase("nccl", 40) + phase("hung", 1, gpu={"ecc_uncorrected": 1}) + stopped)
+    only_stall(found, "hardware", 40, 100, loss=1)
+
+
 @pytest.mark.parametrize(
     "changes",
     [{"gpu": {"pcie_width": 4}}, {"gpu": {"pcie_generation": 3}}, {"gpu_counters": {"pcie_replays": 50_000}}],

@@ -74,3 +74,9 @@ def test_a_fuse_mount_that_does_not_answer_is_storage():
     listing = JobMount(workload=WORKLOAD, file_system="bucket", has_counters=0)
     scene = phase("lm", 40) + adding(phase("idle", 30), MountSpace(file_system="bucket", hung=1))
     assert only_stall(judge(adding(scene, listing)), "storage", 40, 70).summary == "waiting for bucket, which is hung"
+
+
+def test_a_slow_mount_proves_nothing_about_a_job_whose_tasks_are_out_of_sight():
+    scene = on_lustre(phase("resnet", 40)) + on_lustre(phase("cpus taken", 30), wait_ms=4000, operations=200)
+    stall = only_stall(judge(edit(scene, cgroup=None, tasks=None)), "unknown", 40, 70)
+    assert stall.summary.startswith("waiting for storage, perhaps from what was not measured: CPUs and memory")

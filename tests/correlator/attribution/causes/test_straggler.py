@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.scenes import between, edit, gaps, gloo, judge, on_gpus, only_stall, phase, times, work
 
 
@@ -25,3 +27,23 @@ def test_a_peer_out_of_sight_has_low_confidence_and_no_culprit():
 def test_a_collective_on_a_fabric_that_is_not_measured_is_unknown():
     found = judge(edit(between("nccl", phase("slow peer", 30)), nic={"tx_kib": 3000}))
     assert "rdma" in only_stall(found, "unknown", 40, 70).not_measured
+
+
+def test_a_straggler_keeps_its_share_when_a_second_fault_comes_on_top():
+    def rank(busier):
+        def slowed(share):
+            return {"tensor_active_permille": times(share), "sm_active_permille": times(share * busier)}
+
+        taken = {"cpu_pressure_ms": 700}
+        both = phase("lm", 40, gpu=gaps(0.5) | slowed(0.35), cgroup=taken, tasks={"read_call_kib": times(0.35)})
+        return between("lm", phase("lm", 40, gpu=slowed(0.7)) + both)
+
+    booked = judge(on_gpus(rank(1), rank(1), rank(1 / 0.7), rank(1))).gpu_seconds
+    assert (booked["straggler"], booked["cpu"]) == pytest.approx((4 * 80 * 0.3, 4 * 40 * 0.35), rel=0.15)
+
+
+@pytest.mark.parametrize(("unseen", "cause"), [({}, "straggler"), ({"nic": None, "tcp": None}, "unknown")])
+def test_the_busiest_node_is_a_straggler_only_if_the_network_is_measured(unseen, cause):
+    waits, slow = (edit(job(gpu=gpu), **unseen) for gpu in (work(0.6), {"tensor_active_permille": times(0.6)}))
+    found = judge(on_gpus(waits, waits), n2=on_gpus(slow, slow), n3=on_gpus(waits, waits))
+    assert only_stall(found, cause, 40, 70, loss=0.4).culprits == ["n2"]
