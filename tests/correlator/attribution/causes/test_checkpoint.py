@@ -49,3 +49,12 @@ def test_idling_after_a_checkpoint_is_idle():
 def test_a_checkpoint_that_only_trickles():
     trickle = {"write_call_kib": 3000, "storage_written_kib": 3000, "waiting_for_storage": 1}
     only_stall(judge(between("lm", phase("idle", 30, tasks=trickle))), "checkpoint", 40, 70)
+
+
+@pytest.mark.parametrize(("waiting", "cause"), [(0, "checkpoint"), (1, "storage")])
+def test_writes_that_a_heavy_readers_reads_outweigh_are_its_checkpoint_only_if_its_loaders_rest(waiting, cause):
+    reader = {"processes": 10, "read_call_kib": 3_000_000, "waiting_for_storage": 1}
+    held_up = reader | {"read_call_kib": 1_400_000, "waiting_for_storage": waiting}
+    flush = phase("lm", 5, gpu=gaps(0.2), tasks=held_up, cgroup={"io_pressure_ms": 600}, disk={"written_kib": 150_000})
+    steady = phase("lm", 40, tasks=reader, disk={"written_kib": 0})
+    only_stall(judge(steady + flush + steady), cause, 40, 45)
