@@ -25,6 +25,7 @@ class Options:
     most_nodes: int = 128
     node_days: float = 100
     verbose: bool = False
+    first_healthy: int = 0
 
     @classmethod
     def from_environment(cls, environment=os.environ):
@@ -42,6 +43,7 @@ class Options:
             given("MAX_NODES", int, cls.most_nodes),
             given("NODE_DAYS", float, cls.node_days),
             given("VERBOSE", "1".__eq__, cls.verbose),
+            given("FIRST_HEALTHY", int, cls.first_healthy),
         )
         for kind, asked, known in (
             ("part", options.parts, PARTS),
@@ -90,7 +92,7 @@ def faulty(options):
 
 def healthy(options):
     days = 0
-    for number in count():
+    for number in count(options.first_healthy):
         if days >= options.node_days:
             return
         yield (case := Case(options.scenario_set, HEALTHY, number, options.most_nodes))

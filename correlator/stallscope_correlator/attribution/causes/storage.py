@@ -63,8 +63,8 @@ def ranks_flush(window: Window) -> Reading | None:
     ranks = window.gpus / signals.nodes.now
     if signals.storage_waiters.now <= ranks < signals.processes.now / 2:
         # The seconds around a short checkpoint can read more than it writes, but its loaders rest while it lasts.
-        loaders_rest = signals.storage_waiters.rise <= -0.5
-        least_mib = max(LEAST_BURST_MIB, 0 if loaders_rest else signals.read_call_mib.now / 2)
+        is_saving = signals.storage_waiters.rise <= -0.5 or window.ongoing == "checkpoint"
+        least_mib = max(LEAST_BURST_MIB, 0 if is_saving else signals.read_call_mib.now / 2)
         for writes in (signals.mount_written_mib, signals.disk_written_mib):
             if writes.rise >= least_mib and not writes.ratio < 3:
                 return writes

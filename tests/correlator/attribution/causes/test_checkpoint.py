@@ -51,10 +51,22 @@ def test_a_checkpoint_that_only_trickles():
     only_stall(judge(between("lm", phase("idle", 30, tasks=trickle))), "checkpoint", 40, 70)
 
 
-@pytest.mark.parametrize(("waiting", "cause"), [(0, "checkpoint"), (1, "storage")])
-def test_writes_that_a_heavy_readers_reads_outweigh_are_its_checkpoint_only_if_its_loaders_rest(waiting, cause):
+def heavy_reader_held_up(*loaders_waiting):
+    """One second for each count. Its reads in those seconds outweigh the node's writes."""
     reader = {"processes": 10, "read_call_kib": 3_000_000, "waiting_for_storage": 1}
-    held_up = reader | {"read_call_kib": 1_400_000, "waiting_for_storage": waiting}
-    flush = phase("lm", 5, gpu=gaps(0.2), tasks=held_up, cgroup={"io_pressure_ms": 600}, disk={"written_kib": 150_000})
+    flush = {"gpu": gaps(0.2), "cgroup": {"io_pressure_ms": 600}, "disk": {"written_kib": 150_000}}
+    held_up = [
+        phase("lm", 1, tasks=reader | {"read_call_kib": 1_400_000, "waiting_for_storage": count}, **flush)[0]
+        for count in loaders_waiting
+    ]
     steady = phase("lm", 40, tasks=reader, disk={"written_kib": 0})
-    only_stall(judge(steady + flush + steady), cause, 40, 45)
+    return judge(steady + held_up + steady)
+
+
+@pytest.mark.parametrize(("waiting", "cause"), [(0, "checkpoint"), (1, "storage")])
+def test_writes_that_its_reads_outweigh_are_a_checkpoint_only_if_the_loaders_rest(waiting, cause):
+    only_stall(heavy_reader_held_up(*[waiting] * 5), cause, 40, 45)
+
+
+def test_loaders_that_wake_as_a_checkpoint_ends_do_not_make_it_slow_reads():
+    only_stall(heavy_reader_held_up(0, 0, 0, 0, 2, 2), "checkpoint", 40, 46)
