@@ -16,11 +16,11 @@ from stallscope_collector.errors import UserError
 from stallscope_collector.machine import Machine
 from stallscope_collector.machine.live import LiveMachine
 from stallscope_collector.metrics import AgentMetrics
-from stallscope_collector.probes import Probes
 from stallscope_collector.sampler import Sampler, ticks
 from stallscope_collector.sender import DeliveryError, Sender
 from stallscope_collector.service import listening, metrics_app, only_with_token, together
 from stallscope_collector.settings import AgentSettings
+from stallscope_collector.source_runner import SourceRunners
 from stallscope_collector.spool import Spool
 from stallscope_collector.tables.agent import AgentHealth
 from stallscope_collector.tls import Certificate
@@ -71,7 +71,7 @@ class _Agent:
         self, settings: AgentSettings, machine: Machine, clock: SharedClock, spool: Spool, sender: Sender
     ) -> None:
         self._bookmarks = Bookmarks(settings.spool)
-        probes = Probes(options=settings.sources, bookmarks=self._bookmarks.sources)
+        probes = SourceRunners(options=settings.sources, bookmarks=self._bookmarks.sources)
         self._sampler = Sampler(probes, machine)
         self._batcher = Batcher(settings.node)
         self._clock = clock

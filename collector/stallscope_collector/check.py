@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from stallscope_collector.clock import SharedClock
 from stallscope_collector.machine import Machine
-from stallscope_collector.probes import Probe, Probes
 from stallscope_collector.sampler import Call, Sampler, ticks
+from stallscope_collector.source_runner import SourceRunner, SourceRunners
 
 FEWEST_TICKS = 2  # Devices are found in the first, and counters need two readings.
 STATUS_ORDER = ("failing", "limited", "ok", "absent")
@@ -21,7 +21,7 @@ class Line(NamedTuple):
     result: str
 
 
-async def check(probes: Probes, machine: Machine, clock: SharedClock) -> list[Line]:
+async def check(probes: SourceRunners, machine: Machine, clock: SharedClock) -> list[Line]:
     """Return once every source has answered or run out of patience. Trouble comes first."""
     sampler, count = _CountingSampler(probes, machine), 0
     try:
@@ -49,12 +49,12 @@ def table(lines: list[Line]) -> Iterator[str]:
 
 
 class _CountingSampler(Sampler):
-    def __init__(self, probes: Probes, machine: Machine) -> None:
+    def __init__(self, probes: SourceRunners, machine: Machine) -> None:
         super().__init__(probes, machine)
-        self._rows: dict[Probe, Counter[str]] = defaultdict(Counter)
+        self._rows: dict[SourceRunner, Counter[str]] = defaultdict(Counter)
 
-    def ended(self, probe: Probe, call: Call) -> None:
+    def ended(self, probe: SourceRunner, call: Call) -> None:
         self._rows[probe] |= Counter(row.table for row in call.outcome.result().rows)
 
-    def summary(self, probe: Probe) -> str:
+    def summary(self, probe: SourceRunner) -> str:
         return ", ".join(f"{count} {name} row{'s' * (count != 1)}" for name, count in self._rows[probe].items())

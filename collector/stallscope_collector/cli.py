@@ -13,11 +13,11 @@ from stallscope_collector.clock import SharedClock
 from stallscope_collector.command_line import Program
 from stallscope_collector.config import load
 from stallscope_collector.machine.live import LiveMachine
-from stallscope_collector.probes import Probes
 from stallscope_collector.record import record
 from stallscope_collector.service import config_option, insecure_option, run_until_stopped
 from stallscope_collector.settings import AgentSettings
-from stallscope_collector.workers import share_one_heap
+from stallscope_collector.source_runner import SourceRunners
+from stallscope_collector.thread_pool import share_one_heap
 
 log = logging.getLogger(__name__)
 node_option = click.option("--node", help="This node's name.  [default: its host name]")
@@ -78,7 +78,7 @@ def check_command(config: Path | None) -> None:
     \b
     Example: stallscope-agent check
     """
-    probes = Probes(options=load(config, "agent", AgentSettings).sources, quiet=True)  # The table says it all.
+    probes = SourceRunners(options=load(config, "agent", AgentSettings).sources, quiet=True)  # The table says it all.
     lines = asyncio.run(check.check(probes, LiveMachine(), SharedClock()))
     click.echo("\n".join(check.table(lines)))
     sys.exit(any(line.status == "failing" for line in lines))

@@ -8,7 +8,7 @@ import aiohttp
 from aiohttp import ClientHandlerType, ClientRequest, ClientResponse
 
 from stallscope_collector.errors import UserError
-from stallscope_collector.following import Watch
+from stallscope_collector.file_watch import FileWatch
 
 _TOKEN = re.compile(r"[!-~]{16,1024}")
 
@@ -46,7 +46,7 @@ def read_token(path: Path) -> str:
 class _Authorities:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._watch = Watch(path)
+        self._watch = FileWatch(path)
         self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         self.context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # A site's issuing authority is seldom its root.
 
@@ -55,5 +55,5 @@ class _Authorities:
             if self._watch.changed():
                 self.context.load_verify_locations(self._path)
         except OSError as error:
-            self._watch = Watch(self._path)
+            self._watch = FileWatch(self._path)
             raise UserError(f"{self._path} must hold an authority's certificate, in PEM: {error.strerror}") from None

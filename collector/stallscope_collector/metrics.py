@@ -6,8 +6,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from stallscope_collector.clock import SharedClock
-from stallscope_collector.probes import Probes
 from stallscope_collector.sender import Sender
+from stallscope_collector.source_runner import SourceRunners
 from stallscope_collector.spool import Spool
 from stallscope_collector.tables.gpu import Gpu
 from stallscope_collector.wire import Stamped
@@ -27,7 +27,7 @@ GPU_GAUGES = {
 
 
 class AgentMetrics(Collector):
-    def __init__(self, probes: Probes, spool: Spool, sender: Sender, clock: SharedClock) -> None:
+    def __init__(self, probes: SourceRunners, spool: Spool, sender: Sender, clock: SharedClock) -> None:
         self._probes = probes
         self._spool = spool
         self._sender = sender

@@ -10,9 +10,9 @@ from stallscope_collector.errors import UserError
 from stallscope_collector.machine import Machine
 from stallscope_collector.machine.recorder import RecordingMachine
 from stallscope_collector.machine.recording import VERSION, Calls, Header, Tick, open_recording
-from stallscope_collector.probes import Probe, Probes
 from stallscope_collector.sampler import STAGE_WAIT_S, Call, Sampler, ticks
 from stallscope_collector.settings import AgentSettings
+from stallscope_collector.source_runner import SourceRunner, SourceRunners
 from stallscope_collector.sources.gpu import nvidia_identity
 
 
@@ -27,7 +27,7 @@ async def record(
     """Record for so many ticks, or until cancelled."""
     if await asyncio.to_thread(lambda: path.exists() and path.stat().st_size):
         raise UserError(f"{path} exists already; choose another name or remove it")
-    sampler = _RecordingSampler(Probes(options=settings.sources), machine, stage_wait_s)
+    sampler = _RecordingSampler(SourceRunners(options=settings.sources), machine, stage_wait_s)
     try:
         await _write(path, settings, sampler, clock, seconds)
     finally:
@@ -53,7 +53,7 @@ async def _write(
 class _RecordingSampler(Sampler):
     """All that a slow call reads goes into the tick in which it ends, so that a replay finds it together."""
 
-    def __init__(self, probes: Probes, machine: Machine, stage_wait_s: float) -> None:
+    def __init__(self, probes: SourceRunners, machine: Machine, stage_wait_s: float) -> None:
         self._live = machine
         self._recorder = RecordingMachine(machine)
         self._ended: dict[str, int] = {}
@@ -65,10 +65,10 @@ class _RecordingSampler(Sampler):
         calls = Calls(self._ended, {probe.source.name: call.tick for probe, call in self.running.items()})
         return Tick(time_ns=tick * 10**9, calls=calls, **msgspec.structs.asdict(self._recorder.take()))
 
-    def machine_for(self, probe: Probe) -> Machine:
+    def machine_for(self, probe: SourceRunner) -> Machine:
         return RecordingMachine(self._live) if probe.is_slow else self._recorder
 
-    def ended(self, probe: Probe, call: Call) -> None:
+    def ended(self, probe: SourceRunner, call: Call) -> None:
         if probe.is_slow and isinstance(call.machine, RecordingMachine):
             self._recorder.note(call.machine.take())
             self._ended[probe.source.name] = call.tick

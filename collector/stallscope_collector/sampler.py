@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from stallscope_collector.clock import SharedClock
 from stallscope_collector.machine import Machine
-from stallscope_collector.probes import BLOCKED, Outcome, Probe, Probes
+from stallscope_collector.source_runner import BLOCKED, SampleResult, SourceRunner, SourceRunners
 from stallscope_collector.sources import Poller, Stage
+from stallscope_collector.thread_pool import DaemonThreadPool, Job
 from stallscope_collector.wire import Stamped
-from stallscope_collector.workers import Job, Workers
 
 TIMER_SLACK_S = 0.001
 IN_TURN_S = 0.05
@@ -33,18 +33,18 @@ async def ticks(clock: SharedClock) -> AsyncIterator[int]:
 class Call(NamedTuple):
     tick: int
     machine: Machine
-    outcome: asyncio.Task[Outcome] | Future[Outcome]
+    outcome: asyncio.Task[SampleResult] | Future[SampleResult]
 
 
 class Sampler:
     """Each source has at most one call under way."""
 
-    def __init__(self, probes: Probes, machine: Machine, stage_wait_s: float = STAGE_WAIT_S) -> None:
+    def __init__(self, probes: SourceRunners, machine: Machine, stage_wait_s: float = STAGE_WAIT_S) -> None:
         self._probes = probes
         self._machine = machine
         self._stage_wait_s = stage_wait_s
-        self._workers = Workers()
-        self.running: dict[Probe, Call] = {}
+        self._workers = DaemonThreadPool()
+        self.running: dict[SourceRunner, Call] = {}
 
     async def sample(self, tick: int) -> list[Stamped]:
         """Return this tick's rows, and those of earlier calls that have ended since the last."""
@@ -67,13 +67,13 @@ class Sampler:
         ]:
             await asyncio.wait(closing, timeout=CLOSING_S)
 
-    def machine_for(self, probe: Probe) -> Machine:
+    def machine_for(self, probe: SourceRunner) -> Machine:
         return self._machine
 
-    def ended(self, probe: Probe, call: Call) -> None:
+    def ended(self, probe: SourceRunner, call: Call) -> None:
         """For a subclass to note."""
 
-    async def _start(self, probes: Iterable[Probe], tick: int) -> list[asyncio.Future[None]]:
+    async def _start(self, probes: Iterable[SourceRunner], tick: int) -> list[asyncio.Future[None]]:
         """Begin the calls that are due, and return what is worth a short wait."""
         quick = []
         for probe in [probe for probe in probes if probe not in self.running and probe.due(tick)]:
@@ -86,8 +86,8 @@ class Sampler:
                 quick.append(self._reading(probe, machine, tick))
         return await self._workers.start_in_turn(quick, min(IN_TURN_S, self._stage_wait_s))
 
-    def _reading(self, probe: Probe, machine: Machine, tick: int) -> Job:
-        outcome: Future[Outcome] = Future()
+    def _reading(self, probe: SourceRunner, machine: Machine, tick: int) -> Job:
+        outcome: Future[SampleResult] = Future()
         self.running[probe] = Call(tick, machine, outcome)
         return lambda: outcome.set_result(probe.read(machine, tick))
 
@@ -104,5 +104,5 @@ class Sampler:
                 time = tick if probe.is_slow else call.tick
                 rows += [Stamped(time, row) for row in probe.report(call.outcome.result(), time)]
             elif probe.overdue(call.tick, tick):  # What a blocked call brings back belongs to no one second.
-                rows += [Stamped(tick, row) for row in probe.report(Outcome(BLOCKED), tick)]
+                rows += [Stamped(tick, row) for row in probe.report(SampleResult(BLOCKED), tick)]
         return rows

@@ -27,7 +27,7 @@ class DeliveryError(Exception):
     """The exchange failed, and may succeed later."""
 
 
-class RefusedError(DeliveryError):
+class BatchRejectedError(DeliveryError):
     """The correlator says that the batch itself is at fault."""
 
 
@@ -135,7 +135,7 @@ class Sender:
         except ForbiddenError:
             self._newest_forbidden, self._last_forbidden = max(self._newest_forbidden, number), number
             raise
-        except RefusedError as error:
+        except BatchRejectedError as error:
             await asyncio.to_thread(self._spool.set_aside, number, str(error))
         else:
             await asyncio.to_thread(self._spool.remove, number)
@@ -154,7 +154,7 @@ class Sender:
             ) as response:
                 receipt = _receipt(response, await _reply(response))
         except (aiohttp.ClientError, TimeoutError, DeliveryError) as error:
-            self.connected = type(error) in (RefusedError, BusyError)
+            self.connected = type(error) in (BatchRejectedError, BusyError)
             raise error if isinstance(error, DeliveryError) else DeliveryError(str(error) or "timed out") from None
         self.connected = True
         self._clock.observe(sent, receipt.received, receipt.replied, self._clock.uncorrected())
@@ -180,7 +180,9 @@ def _receipt(response: aiohttp.ClientResponse, reply: bytes) -> wire.Receipt:
         raise BusyError(reason, response.headers.get("Retry-After", ""))
     if response.status == HTTPStatus.FORBIDDEN:
         raise ForbiddenError(f"HTTP {response.status}: {reason}")
-    raise (RefusedError if response.status in NEVER_ACCEPTED else DeliveryError)(f"HTTP {response.status}: {reason}")
+    raise (BatchRejectedError if response.status in NEVER_ACCEPTED else DeliveryError)(
+        f"HTTP {response.status}: {reason}"
+    )
 
 
 def _shift(batch: wire.Batch, seconds: int) -> None:

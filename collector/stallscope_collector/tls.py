@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import cast
 
 from stallscope_collector.errors import UserError
-from stallscope_collector.following import Watch
+from stallscope_collector.file_watch import FileWatch
 
 _HANDSHAKE = 0x16
 _NOT_TLS = (
@@ -24,7 +24,7 @@ class Certificate:
     def __init__(self, path: Path, key: Path) -> None:
         self.path = path
         self._key = key
-        self._watch = Watch(path, key)
+        self._watch = FileWatch(path, key)
         self._watch.changed()
         self._context = self._load()
 

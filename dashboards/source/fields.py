@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from dashboards.source.queries import Json
 from dashboards.source.spec import Field, Panel
-from stallscope_correlator.reports.colours import CAPACITY_COLOURS, COLOURS, SERIES
+from stallscope_correlator.serving.reports.colours import CAPACITY_COLOURS, COLOURS, SERIES
 
 WARNING, ALARM, QUIET = "orange", "red", COLOURS["unmeasured"]
 LEVELS = {

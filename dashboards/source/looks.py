@@ -6,7 +6,7 @@ from typing import NamedTuple
 from dashboards.source.fields import ALARM, QUIET, WARNING, fixed, thresholds
 from dashboards.source.queries import Json
 from dashboards.source.spec import Panel
-from stallscope_correlator.reports.colours import COLOURS
+from stallscope_correlator.serving.reports.colours import COLOURS
 
 AXIS_WIDTH = 75
 """The same in every chart, so that their time axes line up."""

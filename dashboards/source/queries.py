@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from stallscope_correlator.reports.colours import COLOURS
+from stallscope_correlator.serving.reports.colours import COLOURS
 
 Json = dict[str, Any]
 

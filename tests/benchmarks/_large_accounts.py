@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from stallscope_correlator.records.incidents import Incident, IncidentJob
-from stallscope_correlator.records.jobs import Grant, Job
+from stallscope_correlator.common.records.incidents import Incident, IncidentJob
+from stallscope_correlator.common.records.jobs import Grant, Job
 from stallscope_correlator.simulation.cluster import GPUS_PER_NODE
 from stallscope_correlator.simulation.records import CLUSTER
 from stallscope_correlator.store import records

@@ -9,18 +9,18 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from stallscope_correlator.attribution.state import State
-from stallscope_correlator.history import combining, sightings
-from stallscope_correlator.query.team_days import TeamDays
-from stallscope_correlator.risks import bookmark
+from stallscope_correlator.analysis.attribution.state import State
+from stallscope_correlator.analysis.risks import cursor
 from stallscope_correlator.simulation import output
 from stallscope_correlator.simulation.cluster import GPUS_PER_NODE, Cluster
-from stallscope_correlator.simulation.jobs import Seating, Shape
+from stallscope_correlator.simulation.jobs import JobPlacement, JobShape
 from stallscope_correlator.simulation.plan import Plan
 from stallscope_correlator.store import compaction
+from stallscope_correlator.store.housekeeping import aggregates, last_seen
 from stallscope_correlator.store.indexing import index
+from stallscope_correlator.store.query.team_days import TeamDays
+from stallscope_correlator.store.roll_up_columns import SUMMARISED
 from stallscope_correlator.store.schemas import SCHEMAS, conform
-from stallscope_correlator.store.summaries import SUMMARISED
 from tests.benchmarks import _large_accounts
 from tests.benchmarks._large_accounts import DAY, HOUR, MINUTE, YEAR
 
@@ -31,9 +31,11 @@ LARGEST_JOB = "1000"
 def plan(nodes, until):
     """An eighth of the nodes run one job, half run jobs of eight nodes, and the rest one job each."""
     sizes = [nodes // 8, *[8] * (nodes // 16), *[1] * (3 * nodes // 8)]
-    shapes = [Shape(nodes=size, exchange=0.3 * (size > 1), start_s=-900, mount=at % 3) for at, size in enumerate(sizes)]
+    shapes = [
+        JobShape(nodes=size, exchange=0.3 * (size > 1), start_s=-900, mount=at % 3) for at, size in enumerate(sizes)
+    ]
     cluster = Cluster(nodes=nodes, rails=8, nodes_per_leaf=32, liquid_cooled=True, clock_error_s=0)
-    seating = Seating(cluster, shapes, np.repeat(np.arange(len(sizes)), np.array(sizes) * GPUS_PER_NODE))
+    seating = JobPlacement(cluster, shapes, np.repeat(np.arange(len(sizes)), np.array(sizes) * GPUS_PER_NODE))
     return Plan(cluster, seating, (), RUNNING_FOR_S, seed=0, began=until - RUNNING_FOR_S)
 
 
@@ -59,18 +61,18 @@ def write(store, nodes, minute, until):
     while team_days.step():
         pass
     index(store)
-    bookmark.write(store, bookmark.Bookmark(until, episodes=[]))
+    cursor.write(store, cursor.RiskCursor(until, episodes=[]))
 
 
 def _write_telemetry(change, table, rows, until):
     """The last minute's raw rows, and roll-ups for two hours."""
     last_minute = conform(table, rows.with_columns(pl.col("time") + until - MINUTE))
-    change.add_part(table, last_minute, compaction.MOST_MERGES, "rolled_up")
+    change.add_rows(table, last_minute, compaction.MOST_MERGES, "rolled_up")
     _list_older_files(change, change.manifest.loose[-1], len(rows), MINUTE, RAW_KEPT_S)
     if table not in SUMMARISED:
         return
-    sightings.note(change, table, last_minute.lazy().with_columns(first_time=pl.col("time") - pl.duration(days=365)))
-    summed = combining.by_minute(table, combining.as_samples(table, last_minute.lazy()))
+    last_seen.note(change, table, last_minute.lazy().with_columns(first_time=pl.col("time") - pl.duration(days=365)))
+    summed = aggregates.by_minute(table, aggregates.as_samples(table, last_minute.lazy()))
 
     def minutes(first_ago, last_ago):
         earlier = (pl.col("time") - pl.duration(minutes=ago) for ago in range(first_ago, last_ago))
@@ -78,10 +80,10 @@ def _write_telemetry(change, table, rows, until):
 
     # As compaction leaves them, halfway between two merges.
     for first_ago, last_ago in (*((ago, ago + 1) for ago in range(6)), *((ago, ago + 12) for ago in range(6, 126, 12))):
-        change.add_part(f"{table}_minutes", minutes(first_ago, last_ago), int(last_ago - first_ago > 1))
+        change.add_rows(f"{table}_minutes", minutes(first_ago, last_ago), int(last_ago - first_ago > 1))
     _list_older_files(change, change.manifest.loose[-1], len(summed), MINUTE, YEAR)
     for (_,), hour in minutes(0, 126).group_by(pl.col("time").dt.truncate("1h"), maintain_order=True):
-        change.add_part(f"{table}_hours", combining.by_hour(table, hour.lazy()))
+        change.add_rows(f"{table}_hours", aggregates.by_hour(table, hour.lazy()))
     _list_older_files(change, change.manifest.loose[-1], len(summed), HOUR, YEAR)
 
 
@@ -96,4 +98,4 @@ def _list_older_files(change, part, rows_each, each_s, kept_s):
         path = f"tables/{part.table}/{first}-older.parquet"
         os.link(change.folder / part.path, change.folder / path)
         older = {"first": first, "last": first + span_s - 1, "rows": max(rows, part.rows + 1)}
-        change.manifest.parts.append(msgspec.structs.replace(part, path=path, merges=compaction.MOST_MERGES, **older))
+        change.manifest.files.append(msgspec.structs.replace(part, path=path, merges=compaction.MOST_MERGES, **older))

@@ -6,13 +6,13 @@ import tempfile
 import time
 from pathlib import Path
 
-from stallscope_correlator import risks
-from stallscope_correlator.attribution.analysis import Analysis
-from stallscope_correlator.attribution.runner import update_results
-from stallscope_correlator.incidents.history import History
-from stallscope_correlator.server import serving
-from stallscope_correlator.settings import CorrelatorSettings
-from stallscope_correlator.settings.alerts import AlertSettings, DestinationSettings
+from stallscope_correlator.analysis import risks
+from stallscope_correlator.analysis.attribution.analysis import Analysis
+from stallscope_correlator.analysis.attribution.runner import update_results
+from stallscope_correlator.app.server.main import serving
+from stallscope_correlator.common.settings import CorrelatorSettings
+from stallscope_correlator.common.settings.alerts import AlertSettings, DestinationSettings
+from stallscope_correlator.incidents.replay import IncidentReplay
 from stallscope_correlator.simulation import output
 from stallscope_correlator.simulation.plan import BEGAN
 from stallscope_correlator.store.compaction import compact
@@ -49,7 +49,7 @@ def run() -> bool:
 
 
 def healthy_day(folder):
-    plan, history = cluster(DAYS_JOBS, [], DAY_S, BEGAN), History(AlertSettings())
+    plan, history = cluster(DAYS_JOBS, [], DAY_S, BEGAN), IncidentReplay(AlertSettings())
     store_records(folder, plan)
     with open_store(folder) as store:
         for frames in output.telemetry(plan, 1800):

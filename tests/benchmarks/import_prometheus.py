@@ -16,7 +16,7 @@ from urllib.parse import parse_qsl, urlsplit
 import numpy as np
 
 from stallscope_collector.clock import DAY, HOUR
-from stallscope_correlator.importing.prometheus import hosts
+from stallscope_correlator.inputs.importing.prometheus import hosts
 from tests.support.commands import STALLSCOPE, output, sql
 
 BEGAN, JOB_S = 1_767_225_600, 4 * HOUR

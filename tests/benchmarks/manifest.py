@@ -10,9 +10,9 @@ import polars as pl
 
 from stallscope_correlator.store import manifest
 from stallscope_correlator.store.compaction import MOST_MERGES
+from stallscope_correlator.store.data_files import DataFile
 from stallscope_correlator.store.indexing import index
-from stallscope_correlator.store.manifest import Part
-from stallscope_correlator.store.summaries import SUMMARISED
+from stallscope_correlator.store.roll_up_columns import SUMMARISED
 from stallscope_correlator.store.writer import Store, open_store
 
 NOW = 1_790_000_000
@@ -26,7 +26,7 @@ def listed(count, merges):
     for number in range(count):
         table, last = SUMMARISED[number % len(SUMMARISED)], NOW - 60 * (number // len(SUMMARISED))
         path = f"tables/{table}/{last}-{merges:012}.parquet"
-        yield Part(path, table, last - 59, last, 1000, merges, stage="rolled_up", bytes=2**20, checksum=2**31)
+        yield DataFile(path, table, last - 59, last, 1000, merges, stage="rolled_up", bytes=2**20, checksum=2**31)
 
 
 def cpu_ms(work):

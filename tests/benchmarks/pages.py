@@ -7,15 +7,16 @@ from tempfile import TemporaryDirectory
 import msgspec
 import polars as pl
 
-from stallscope_correlator.history.roll_up import roll_up
-from stallscope_correlator.query import open_views
-from stallscope_correlator.reports.attempts import find
-from stallscope_correlator.simulation import output, scenario
+from stallscope_correlator.serving.reports.attempts import find
+from stallscope_correlator.serving.web import html, job
+from stallscope_correlator.serving.web.measures import SOURCES
+from stallscope_correlator.serving.web.query_pool import Limits
+from stallscope_correlator.serving.web.time_axis import TimeSpan
+from stallscope_correlator.simulation import output
+from stallscope_correlator.store.housekeeping.roll_up import roll_up
+from stallscope_correlator.store.query import open_views
 from stallscope_correlator.store.writer import open_store
-from stallscope_correlator.web import html, job
-from stallscope_correlator.web.measures import SOURCES
-from stallscope_correlator.web.readers import Limits
-from stallscope_correlator.web.window import Span
+from tests.support import scenario
 
 NODES, DAYS = 1024, 30
 LARGEST_KB = 200
@@ -24,8 +25,8 @@ LARGEST_KB = 200
 def run():
     with TemporaryDirectory() as folder:
         began = _write(Path(folder))
-        minute_kb, minute_s = _page(Path(folder), Span(began, began + 60))
-        month_kb, month_s = _page(Path(folder), Span(began - DAYS * 86_400, began + 60))
+        minute_kb, minute_s = _page(Path(folder), TimeSpan(began, began + 60))
+        month_kb, month_s = _page(Path(folder), TimeSpan(began - DAYS * 86_400, began + 60))
     print(f"one minute: {minute_kb:.0f} kB in {minute_s:.1f} CPU-seconds")
     print(f"{DAYS} days of {NODES:,} simulated nodes: {month_kb:.0f} kB in {month_s:.1f} CPU-seconds")
     return max(minute_kb, month_kb) <= LARGEST_KB
@@ -41,13 +42,13 @@ def _write(folder):
         output.write_run(store, plan)
         while roll_up(store):
             pass
-        parts = [part for part in store.manifest.parts if part.table in {f"{name}_hours" for name in SOURCES}]
+        parts = [file for file in store.manifest.files if file.table in {f"{name}_hours" for name in SOURCES}]
         with store.change() as change:
             for part in parts:
                 hour = pl.read_parquet(folder / part.path)
                 for day in range(DAYS):
                     earlier = (pl.col("time") - pl.duration(days=day, hours=hours) for hours in range(1, 25))
-                    change.add_part(part.table, pl.concat(map(hour.with_columns, earlier)))
+                    change.add_rows(part.table, pl.concat(map(hour.with_columns, earlier)))
     return plan.began
 
 

@@ -19,9 +19,9 @@ import psycopg
 from msgspec.structs import replace
 
 from stallscope_collector import wire
-from stallscope_correlator.server import serving
-from stallscope_correlator.settings import CorrelatorSettings
-from stallscope_correlator.settings.sql import SqlSettings
+from stallscope_correlator.app.server.main import serving
+from stallscope_correlator.common.settings import CorrelatorSettings
+from stallscope_correlator.common.settings.sql import SqlSettings
 from stallscope_correlator.simulation import output
 from stallscope_correlator.store import manifest
 from stallscope_correlator.store.writer import open_store
@@ -44,7 +44,7 @@ def run():
     with TemporaryDirectory() as scratch:
         with open_store(folder := Path(scratch)) as store:
             _large_store.write(store, NODES, minute, UNTIL)
-            print(f"{8 * NODES:,} simulated GPUs; a year of history in {len(store.manifest.parts):,} files")
+            print(f"{8 * NODES:,} simulated GPUs; a year of history in {len(store.manifest.files):,} files")
         return measure(folder, encoded(minute))
 
 

@@ -12,13 +12,13 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from stallscope_correlator.reanalysis.run import reanalyse
+from stallscope_correlator.analysis.reanalysis.run import reanalyse
 from stallscope_correlator.simulation import output
 from stallscope_correlator.simulation.cluster import GPUS_PER_NODE
-from stallscope_correlator.store.staging import Area
+from stallscope_correlator.store.housekeeping.table_task import shares, tidy
+from stallscope_correlator.store.housekeeping.workers import open_workers
+from stallscope_correlator.store.staging import StagingArea
 from stallscope_correlator.store.writer import open_store
-from stallscope_correlator.work.tidying import shares, tidy
-from stallscope_correlator.work.workers import open_workers
 from tests.benchmarks._ingest import fleet
 from tests.support.dask import real_dask
 from tests.support.reanalysis import RESULTS, analyse, results
@@ -95,7 +95,7 @@ def _work_per_task(folder, nodes, workers):
     with open_store(minute) as store:
         upkeep = _Timed(workers)
         for table, share in shares(store.snapshot()).items():
-            upkeep.submit(partial(tidy, share, Area(share, table))).result()
+            upkeep.submit(partial(tidy, share, StagingArea(share, table))).result()
     _store(history := folder / "history", nodes, 180, 180)
     analyse(history)
     _reanalyse(history, pieces := _Timed(workers))

@@ -7,8 +7,8 @@ from time import perf_counter
 
 import psycopg
 
-from stallscope_correlator.query import open_views
-from stallscope_correlator.replay import EXAMPLE, replay
+from stallscope_correlator.app.replay import EXAMPLE, replay
+from stallscope_correlator.store.query import open_views
 from tests.support.postgres import sql_port
 
 QUERIES = (

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from stallscope_collector.machine.recording import Header, Tick
 from stallscope_collector.machine.replay import ReplayMachine
-from stallscope_collector.probes import Probes
+from stallscope_collector.source_runner import SourceRunners
 
 START = 1_800_000_000
 MIB = 2**20
@@ -24,7 +24,7 @@ def filled(row):
 class Node:
     def __init__(self, *source_types, **options):
         """All sources, or just those given. Each keyword is one source's table of options."""
-        self._probes = Probes(source_types, options)
+        self._probes = SourceRunners(source_types, options)
         self._second = -1
         self.rows = []
 

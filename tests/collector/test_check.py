@@ -2,8 +2,8 @@ import threading
 
 from stallscope_collector.check import check, table
 from stallscope_collector.clock import SharedClock
-from stallscope_collector.probes import Probes
-from stallscope_collector.sources import AbsentError, Blind, Poller, Source
+from stallscope_collector.source_runner import SourceRunners
+from stallscope_collector.sources import AbsentError, Poller, Source, Unreadable
 from stallscope_collector.tables.storage import Disk
 from tests.collector.nodes import machine
 from tests.support.commands import AGENT, run
@@ -13,7 +13,7 @@ class Partial(Source):
     name = "partial"
 
     def sample(self, machine, tick):
-        yield from (Disk(), Disk(), Blind("the third\x1b[2J disk (run it as root)"))
+        yield from (Disk(), Disk(), Unreadable("the third\x1b[2J disk (run it as root)"))
 
 
 class Missing(Source):
@@ -43,7 +43,7 @@ class Remote(Poller):
 
 
 async def test_each_source_says_what_it_read_or_why_not_with_trouble_first():
-    lines = await check(Probes([Partial, Missing, Stuck, Remote]), machine(), SharedClock())
+    lines = await check(SourceRunners([Partial, Missing, Stuck, Remote]), machine(), SharedClock())
     assert [" ".join(line.split()) for line in table(lines)] == [
         "SOURCE STATUS WHAT IT READ, OR WHY NOT",
         "stuck failing a read is blocked; no other is tried until it returns",

@@ -2,9 +2,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from stallscope_collector.clock import SharedClock
 from stallscope_collector.metrics import AgentMetrics
-from stallscope_collector.probes import Probes
 from stallscope_collector.sender import Sender
 from stallscope_collector.service import metrics_app
+from stallscope_collector.source_runner import SourceRunners
 from stallscope_collector.spool import Spool
 from stallscope_collector.wire import Stamped
 from tests.collector.batches import batch
@@ -12,7 +12,7 @@ from tests.collector.nodes import START, gpu, machine
 
 
 async def test_metrics_are_in_base_units_and_leave_out_what_is_unknown(aiohttp_client, tmp_path):
-    probes, spool, clock = Probes(), Spool(tmp_path, 4096), SharedClock(lambda: START, lambda: 0)
+    probes, spool, clock = SourceRunners(), Spool(tmp_path, 4096), SharedClock(lambda: START, lambda: 0)
     metrics = AgentMetrics(probes, spool, Sender(None, "", spool, clock), clock)
     client = await aiohttp_client(metrics_app(metrics))
 

@@ -5,9 +5,9 @@ import pytest
 from stallscope_collector.errors import UserError
 from stallscope_collector.machine import recording
 from stallscope_collector.machine.replay import ReplayMachine
-from stallscope_collector.probes import Probes
 from stallscope_collector.record import record
 from stallscope_collector.settings import AgentSettings
+from stallscope_collector.source_runner import SourceRunners
 from tests.collector.nodes import START, busy_node, machine
 
 
@@ -40,7 +40,7 @@ async def test_a_replay_gives_the_rows_that_the_node_gave(tmp_path):
     path, node = tmp_path / "node.jsonl", Hurried()
     await record(path, AgentSettings(node="gpu01"), node, node, 12, stage_wait_s=60)
     header, ticks = recording.read(path)
-    replayed, direct = Probes(), Probes()
+    replayed, direct = SourceRunners(), SourceRunners()
     for second, tick in zip(range(12), ticks, strict=True):
         rows = replayed.sample_in_turn(ReplayMachine(header, tick), tick.time, tick.calls)
         assert readings(rows) == readings(direct.sample_in_turn(node_at(second), START + second)) != []

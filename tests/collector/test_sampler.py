@@ -4,8 +4,8 @@ import threading
 import pytest
 
 from stallscope_collector.clock import SharedClock
-from stallscope_collector.probes import Probes
 from stallscope_collector.sampler import Sampler, ticks
+from stallscope_collector.source_runner import SourceRunners
 from stallscope_collector.sources import Source, Stage
 from stallscope_collector.tables.gpu import Gpu
 
@@ -60,7 +60,7 @@ async def until_read(sampler, tick, name, stamp=None):
 
 
 async def test_a_blocked_source_holds_up_no_other_is_called_once_and_recovers(gate):
-    sampler, rows = Sampler(Probes([Slow, Quick]), gate, stage_wait_s=0.02), []
+    sampler, rows = Sampler(SourceRunners([Slow, Quick]), gate, stage_wait_s=0.02), []
     for tick in range(1, 7):
         rows += await until_read(sampler, tick, "quick")
     assert {(tick, tick) for tick in range(1, 7)} <= set(readings(rows, "quick"))
@@ -72,14 +72,14 @@ async def test_a_blocked_source_holds_up_no_other_is_called_once_and_recovers(ga
 
 
 async def test_late_rows_keep_their_tick(gate):
-    sampler = Sampler(Probes([Slow]), gate, stage_wait_s=0.02)
+    sampler = Sampler(SourceRunners([Slow]), gate, stage_wait_s=0.02)
     assert await sampler.sample(1) == []
     gate.opened.set()
     assert readings(await until_read(sampler, 3, "slow", stamp=1), "slow")[0] == (1, 1)
 
 
 async def test_a_reading_too_late_to_keep_is_not_dropped_in_silence(gate):
-    sampler = Sampler(Probes([Slow]), gate, stage_wait_s=0.02)
+    sampler = Sampler(SourceRunners([Slow]), gate, stage_wait_s=0.02)
     await sampler.sample(1)
     gate.opened.set()
     await asyncio.sleep(0.1)  # Lets it end between two ticks. If it has not, the outcome is the same.

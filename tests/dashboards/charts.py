@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from html import escape
 
-from stallscope_correlator.reports.colours import SERIES
+from stallscope_correlator.serving.reports.colours import SERIES
 from tests.dashboards.formats import config, text
 
 

@@ -3,21 +3,22 @@
 import numpy as np
 import polars as pl
 
-from stallscope_correlator import incidents, risks
-from stallscope_correlator.attribution.analysis import Analysis
-from stallscope_correlator.attribution.runner import update_results
-from stallscope_correlator.history.folding import fold
-from stallscope_correlator.history.roll_up import roll_up
-from stallscope_correlator.records.clusters import ClusterState, NodeState
-from stallscope_correlator.records.incidents import Incident
-from stallscope_correlator.records.jobs import Grant, Job
-from stallscope_correlator.records.risks import Version
+from stallscope_correlator import incidents
+from stallscope_correlator.analysis import risks
+from stallscope_correlator.analysis.attribution.analysis import Analysis
+from stallscope_correlator.analysis.attribution.runner import update_results
+from stallscope_correlator.common.records.clusters import ClusterState, NodeState
+from stallscope_correlator.common.records.incidents import Incident
+from stallscope_correlator.common.records.jobs import Grant, Job
+from stallscope_correlator.common.records.risks import Version
 from stallscope_correlator.simulation import output
 from stallscope_correlator.simulation.cluster import Cluster
 from stallscope_correlator.simulation.faults import Fault
-from stallscope_correlator.simulation.jobs import NEVER, Seating, Shape
+from stallscope_correlator.simulation.jobs import NEVER, JobPlacement, JobShape
 from stallscope_correlator.simulation.plan import BEGAN, Plan
-from stallscope_correlator.simulation.targets import TARGETS, Victim
+from stallscope_correlator.simulation.targets import TARGETS, TargetJob
+from stallscope_correlator.store.housekeeping.result_roll_ups import fold
+from stallscope_correlator.store.housekeeping.roll_up import roll_up
 from stallscope_correlator.store.records import put
 from stallscope_correlator.store.writer import open_store
 from tests.dashboards.grafana import DASHBOARDS, View
@@ -34,13 +35,13 @@ TRAINING = {"exchange": 0.3, "start_s": -900}
 VISION = {"step_s": 0.2, "tensor_active": 0.2, "dynamic_w": 550, "loader_io": 0.03, "read_mib_per_s": 200}
 # Each job with its GPUs. The first spans two leaves, the last two share a node, and one node is free.
 JOBS = (
-    (Shape(name="language", nodes=8, **TRAINING), [*range(32), *range(64, 96)]),
-    (Shape(name="vision", nodes=4, mount=1, prefetch_s=1, **VISION, **TRAINING), range(32, 64)),
-    (Shape(name="speech", nodes=4, mount=2, **TRAINING), range(96, 128)),
-    (Shape(name="forgotten", nodes=5, mount=2, **TRAINING), range(128, 168)),
-    (Shape(name="unlucky", mount=2, start_s=-900), range(168, 176)),
-    (Shape(name="small", gpus_per_node=2, mount=2, start_s=-900), range(176, 178)),
-    (Shape(name="beside it", gpus_per_node=4, mount=2, tensor_active=0.2, start_s=-900), range(180, 184)),
+    (JobShape(name="language", nodes=8, **TRAINING), [*range(32), *range(64, 96)]),
+    (JobShape(name="vision", nodes=4, mount=1, prefetch_s=1, **VISION, **TRAINING), range(32, 64)),
+    (JobShape(name="speech", nodes=4, mount=2, **TRAINING), range(96, 128)),
+    (JobShape(name="forgotten", nodes=5, mount=2, **TRAINING), range(128, 168)),
+    (JobShape(name="unlucky", mount=2, start_s=-900), range(168, 176)),
+    (JobShape(name="small", gpus_per_node=2, mount=2, start_s=-900), range(176, 178)),
+    (JobShape(name="beside it", gpus_per_node=4, mount=2, tensor_active=0.2, start_s=-900), range(180, 184)),
 )
 
 
@@ -50,10 +51,10 @@ def plan():
     gpu_job = np.full(len(cluster.gpu_node), len(JOBS))
     for job, (_, gpus) in enumerate(JOBS):
         gpu_job[list(gpus)] = job
-    seating = Seating(cluster, [shape for shape, _ in JOBS], gpu_job)
+    seating = JobPlacement(cluster, [shape for shape, _ in JOBS], gpu_job)
 
     def part(kind, job, place=0):
-        return list(TARGETS[kind](Victim(cluster, seating, job)))[place]
+        return list(TARGETS[kind](TargetJob(cluster, seating, job)))[place]
 
     faults = (
         Fault("traffic_rivals", part("leaf", 0, place=1), 4, 120, 240),

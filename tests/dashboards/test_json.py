@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from dashboards.source.build import built
-from stallscope_correlator.reports.colours import COLOURS
+from stallscope_correlator.serving.reports.colours import COLOURS
 from tests.dashboards.grafana import DASHBOARDS, EVERY, FOLDER
 from tests.support.commands import need, output
 

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 import psycopg
 import pytest
 
-from stallscope_correlator.replay import EXAMPLE, replay
-from stallscope_correlator.reports.colours import COLOURS
+from stallscope_correlator.app.replay import EXAMPLE, replay
+from stallscope_correlator.serving.reports.colours import COLOURS
 from stallscope_correlator.store.writer import open_store
 from tests.dashboards import drawing, seeded
 from tests.dashboards.grafana import DASHBOARDS, View, ask, shaped

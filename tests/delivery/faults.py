@@ -8,13 +8,13 @@ from contextlib import contextmanager
 import pytest
 
 from stallscope_collector.spool import BLOCK_BYTES
-from stallscope_correlator.ingest.log import FRAME, Log
-from stallscope_correlator.settings.retention import RetentionSettings
+from stallscope_correlator.common.settings.retention import RetentionSettings
+from stallscope_correlator.inputs.ingest.write_ahead_log import FRAME, WriteAheadLog
 from stallscope_correlator.store import backup, manifest
 from tests.delivery.rig import HURRIED_S, account
 from tests.support.commands import eventually
 
-STAGES = "ingest.flush", "history.roll_up", "history.retention", "store.compaction"
+STAGES = "inputs.ingest.flush", "store.housekeeping.roll_up", "store.housekeeping.retention", "store.compaction"
 PATIENCE_S = 2
 STEPS_IN_A_STAGE = 12
 """About the opens, renames and removals with which a stage writes one file and publishes it."""
@@ -148,7 +148,7 @@ def damaged_log(rig, chance, rounds):
 def damaged_parquet(rig, chance, rounds):
     for done in range(1, rounds + 1):
         rig.settle()
-        path = rig.data / chance.choice([part.path for part in manifest.read(rig.data).parts if part.table == "tcp"])
+        path = rig.data / chance.choice([file.path for file in manifest.read(rig.data).files if file.table == "tcp"])
         path.write_bytes(damaged(path.read_bytes(), chance)) if done % 3 else path.unlink()
         rig.start_correlator(HURRIED_S)
         eventually(lambda wanted=done: rig.metric("damaged_files") == wanted)
@@ -189,7 +189,7 @@ def _fall_behind(rig):
     rig.produce(80)
     rig.await_delivery()
     rig.kill()
-    log = Log(rig.data / "log", 0)
+    log = WriteAheadLog(rig.data / "log", 0)
     for segment in log.seal():
         bodies = sorted(log.read(segment), key=account.number_in)
         for first in range(0, len(bodies), 3):

@@ -18,10 +18,10 @@ from stallscope_collector.clock import SharedClock
 from stallscope_collector.sender import Sender
 from stallscope_collector.spool import Spool
 from stallscope_collector.tables.agent import AgentHealth
-from stallscope_correlator.query import open_views
-from stallscope_correlator.reports.results import results
-from stallscope_correlator.settings.ingest import IngestSettings
+from stallscope_correlator.common.settings.ingest import IngestSettings
+from stallscope_correlator.serving.reports.results import results
 from stallscope_correlator.store import manifest
+from stallscope_correlator.store.query import open_views
 from tests.delivery.rig import HURRIED_S, IDLE_S
 from tests.delivery.rig.account import Account, balance
 from tests.support.alerts import until

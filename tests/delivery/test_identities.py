@@ -7,11 +7,11 @@ from prometheus_client.parser import text_string_to_metric_families
 from stallscope_collector import wire
 from stallscope_collector.clock import SharedClock
 from stallscope_collector.tables.network import Tcp
-from stallscope_correlator.pipeline import Pipeline
-from stallscope_correlator.query import open_views
-from stallscope_correlator.server import serving
-from stallscope_correlator.settings import CorrelatorSettings
+from stallscope_correlator.app.pipeline import Pipeline
+from stallscope_correlator.app.server.main import serving
+from stallscope_correlator.common.settings import CorrelatorSettings
 from stallscope_correlator.store import manifest
+from stallscope_correlator.store.query import open_views
 from stallscope_correlator.store.writer import open_store
 from tests.support.alerts import fetch, post, until
 from tests.support.scenes import BEGAN, batches, phase

@@ -4,8 +4,8 @@ import pytest
 from click.testing import CliRunner
 
 from stallscope_collector import wire
-from stallscope_correlator.cli import main
-from stallscope_correlator.query import open_views
+from stallscope_correlator.app.cli import main
+from stallscope_correlator.store.query import open_views
 from tests.support.commands import AGENT, STALLSCOPE, eventually, free_port, running
 
 pytestmark = pytest.mark.slow

@@ -9,10 +9,10 @@ import msgspec
 from stallscope_collector.clock import SharedClock
 from stallscope_collector.sender import Sender
 from stallscope_collector.spool import Spool
-from stallscope_correlator.query import open_views
-from stallscope_correlator.reports.results import results
-from stallscope_correlator.server import serving
-from stallscope_correlator.settings import CorrelatorSettings
+from stallscope_correlator.app.server.main import serving
+from stallscope_correlator.common.settings import CorrelatorSettings
+from stallscope_correlator.serving.reports.results import results
+from stallscope_correlator.store.query import open_views
 from tests.support.commands import free_port
 from tests.support.scenes import BEGAN, batches, between, judge, phase
 

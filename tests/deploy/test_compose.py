@@ -9,8 +9,8 @@ import pytest
 import yaml
 
 from stallscope_collector.config import load
-from stallscope_correlator.commands.demo import demo_command
-from stallscope_correlator.settings import CorrelatorSettings
+from stallscope_correlator.app.commands.demo import demo_command
+from stallscope_correlator.common.settings import CorrelatorSettings
 from tests.support.commands import need, output
 
 ROOT = Path(__file__).parents[2]

@@ -17,8 +17,8 @@ from click.testing import CliRunner
 
 from stallscope_collector import __version__
 from stallscope_collector.config import convert
-from stallscope_correlator.cli import main
-from stallscope_correlator.settings import CorrelatorSettings
+from stallscope_correlator.app.cli import main
+from stallscope_correlator.common.settings import CorrelatorSettings
 from tests.support import kubernetes
 from tests.support.commands import eventually, free_port, need, output, run, running
 

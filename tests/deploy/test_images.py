@@ -12,7 +12,7 @@ from urllib.request import urlopen
 
 import pytest
 
-from stallscope_correlator.query import open_views
+from stallscope_correlator.store.query import open_views
 from tests.support.commands import eventually, free_port, output, running
 
 ROOT = Path(__file__).parents[2]

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from stallscope_collector import cli as agent_cli
-from stallscope_correlator import cli
+from stallscope_correlator.app import cli
 from tests.support.commands import need, output, run
 
 UNITS = Path(__file__).parents[2] / "deploy/systemd"

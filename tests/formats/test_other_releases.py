@@ -11,12 +11,12 @@ from stallscope_collector import wire
 from stallscope_collector.bookmarks import Bookmarks
 from stallscope_collector.spool import Spool
 from stallscope_collector.tables.events import Event
-from stallscope_correlator.cli import main
-from stallscope_correlator.ingest.flush import flush_log
-from stallscope_correlator.ingest.log import MARK, Log
-from stallscope_correlator.query import open_views
-from stallscope_correlator.server import serving
-from stallscope_correlator.settings import CorrelatorSettings
+from stallscope_correlator.app.cli import main
+from stallscope_correlator.app.server.main import serving
+from stallscope_correlator.common.settings import CorrelatorSettings
+from stallscope_correlator.inputs.ingest.flush import flush_log
+from stallscope_correlator.inputs.ingest.write_ahead_log import MARK, WriteAheadLog
+from stallscope_correlator.store.query import open_views
 from stallscope_correlator.store.writer import open_store
 from tests.collector.batches import batch
 from tests.support.alerts import post
@@ -62,12 +62,12 @@ def test_a_newer_data_directory_is_refused_untouched(command, tmp_path):
 
 def test_a_newer_log_is_kept_and_holds_up_nothing(tmp_path):
     with open_store(tmp_path) as store:
-        Log(tmp_path / "log", 0).append(OLD_BATCHES)
+        WriteAheadLog(tmp_path / "log", 0).append(OLD_BATCHES)
         [segment] = (tmp_path / "log").iterdir()
         segment.write_bytes(newer := segment.read_bytes().replace(MARK, b"SSL\x02"))
-        (log := Log(tmp_path / "log", 0)).append([wire.encode(batch())])
+        (log := WriteAheadLog(tmp_path / "log", 0)).append([wire.encode(batch())])
         flush_log(log, store)
-        assert [part.rows for part in store.manifest.parts] == [1]
+        assert [file.rows for file in store.manifest.files] == [1]
     assert (tmp_path / "damaged" / segment.name).read_bytes() == newer
 
 

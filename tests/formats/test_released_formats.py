@@ -12,10 +12,10 @@ import pytest
 from stallscope_collector import wire
 from stallscope_collector.bookmarks import Bookmarks
 from stallscope_collector.spool import Spool
-from stallscope_correlator.bucket import lease
-from stallscope_correlator.pipeline import Pipeline
-from stallscope_correlator.query import open_views
-from stallscope_correlator.reports.results import results
+from stallscope_correlator.app.pipeline import Pipeline
+from stallscope_correlator.serving.reports.results import results
+from stallscope_correlator.store.bucket import lease
+from stallscope_correlator.store.query import open_views
 from stallscope_correlator.store.writer import open_store
 from tests.support.scenes import spans
 

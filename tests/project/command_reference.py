@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from stallscope_collector.cli import main as agent
-from stallscope_correlator.cli import TOPICS
-from stallscope_correlator.cli import main as stallscope
+from stallscope_correlator.app.cli import TOPICS
+from stallscope_correlator.app.cli import main as stallscope
 
 PROGRAMS = {program.name: program for program in (stallscope, agent)}
 PAGE = Path(__file__).parents[2] / "docs/commands.md"

@@ -8,7 +8,7 @@ from msgspec import inspect as shapes
 
 from stallscope_collector import plugins
 from stallscope_collector.settings import AgentSettings
-from stallscope_correlator.settings import CorrelatorSettings
+from stallscope_correlator.common.settings import CorrelatorSettings
 
 PAGE = Path(__file__).parents[2] / "docs/configuration.md"
 HEADING = """## Every key

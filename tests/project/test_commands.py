@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from stallscope_collector import __version__
-from stallscope_correlator import commands as files
+from stallscope_correlator.app import commands as files
 from tests.project.command_reference import PROGRAMS, contexts
 from tests.project.manual import blocks, commands, parse
 from tests.support.commands import STALLSCOPE, need, output
@@ -58,7 +58,7 @@ def test_an_argument_that_is_empty_or_missing_is_refused_and_makes_no_directory(
 
 
 def test_the_help_lists_every_file_and_imports_none():
-    listing = "from stallscope_correlator.cli import main; main(['-h'], standalone_mode=False)"
+    listing = "from stallscope_correlator.app.cli import main; main(['-h'], standalone_mode=False)"
     shown, _, modules = output(
         sys.executable, "-c", f"import sys; {listing}; print('IMPORTED', *sys.modules)"
     ).partition("IMPORTED")

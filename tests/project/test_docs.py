@@ -8,7 +8,7 @@ import pytest
 from stallscope_collector import plugins
 from stallscope_collector.config import load
 from stallscope_collector.settings import AgentSettings
-from stallscope_correlator.settings import CorrelatorSettings
+from stallscope_correlator.common.settings import CorrelatorSettings
 from tests.project import command_reference, key_reference, table_reference
 from tests.project.manual import PAGES, ROOT, blocks
 

@@ -10,14 +10,14 @@ import pytest
 from click.testing import CliRunner
 
 from stallscope_collector.config import load
-from stallscope_collector.probes import Probes
 from stallscope_collector.settings import AgentSettings
+from stallscope_collector.source_runner import SourceRunners
 from stallscope_collector.tables import TABLES
-from stallscope_correlator.query import open_views
-from stallscope_correlator.query.catalogue import _makers
-from stallscope_correlator.records.wiring import SharedPart, Wiring
-from stallscope_correlator.replay import EXAMPLE, replay
-from stallscope_correlator.settings import CorrelatorSettings
+from stallscope_correlator.app.replay import EXAMPLE, replay
+from stallscope_correlator.common.records.wiring import SharedPart, Wiring
+from stallscope_correlator.common.settings import CorrelatorSettings
+from stallscope_correlator.store.query import open_views
+from stallscope_correlator.store.query.catalogue import _makers
 from tests.project.command_reference import PROGRAMS
 from tests.project.manual import PAGES, ROOT, blocks, commands, parse
 from tests.support.inventory import ManagementHost
@@ -96,7 +96,7 @@ def test_every_configuration_loads(page, tmp_path):
             continue
         (path := tmp_path / "stallscope.toml").write_text(block)
         load(path, "correlator", CorrelatorSettings)
-        Probes(options=load(path, "agent", AgentSettings).sources)
+        SourceRunners(options=load(path, "agent", AgentSettings).sources)
 
 
 @pytest.mark.parametrize("page", pages_with("sh"))

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from stallscope_correlator.alerts import runbooks
-from stallscope_correlator.reports.colours import COLOURS
+from stallscope_correlator.incidents.alerts import runbooks
+from stallscope_correlator.serving.reports.colours import COLOURS
 from tests.support.commands import STALLSCOPE, eventually, free_port, need, output, running
 
 ROOT = Path(__file__).parents[2]
@@ -70,7 +70,7 @@ def test_every_panel_and_every_metric_of_a_rule_has_data_from_a_running_stallsco
 
     panels = json.loads((ROOT / "dashboards/stallscope-itself.json").read_text())["panels"]
     queries = [target["expr"] for panel in panels for target in panel["targets"]]
-    # The rules' other metrics need jobs and a destination, which tests/correlator/alerts/test_end_to_end.py has.
+    # The rules' other metrics need jobs and a destination, which the alerts' end-to-end test has.
     queries += re.findall(r"stallscope_(?:agent|correlator)\w+", (ALERTS / "stallscope.rules.yml").read_text())
 
     def unanswered():

@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from stallscope_correlator.records.clusters import NodeState
+from stallscope_correlator.common.records.clusters import NodeState
 from tests.support.imports import Site
 
 

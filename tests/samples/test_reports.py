@@ -7,8 +7,8 @@ from statistics import mean
 import polars as pl
 import pytest
 
-from stallscope_correlator.records.clusters import NodeState
-from stallscope_correlator.records.jobs import Grant, Job
+from stallscope_correlator.common.records.clusters import NodeState
+from stallscope_correlator.common.records.jobs import Grant, Job
 from stallscope_correlator.store.inbox import recording
 from tests.support.planning import report, stallscope, write
 

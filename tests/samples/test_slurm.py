@@ -5,8 +5,8 @@ from zoneinfo import ZoneInfo
 import pytest
 from msgspec.structs import replace
 
-from stallscope_correlator.schedulers import SchedulerError
-from stallscope_correlator.schedulers.slurm import accounting, controller, nodes, scontrol, source
+from stallscope_correlator.inputs.schedulers import SchedulerError
+from stallscope_correlator.inputs.schedulers.slurm import accounting, client, controller, nodes, scontrol
 
 SCENARIO = {
     "1": (None, "running", {"gpu008": (2, [0, 1])}),
@@ -50,7 +50,7 @@ def shards(text):
 
 @pytest.fixture
 def from_squeue(text, shards):
-    listed = source.entries(text("scenario-22.05/squeue.json"), "jobs", controller.FIELDS)
+    listed = client.entries(text("scenario-22.05/squeue.json"), "jobs", controller.FIELDS)
     return [controller.attempt(job).records("c", shards) for job in listed]
 
 
@@ -87,7 +87,7 @@ def test_accounting_gives_the_same_jobs_as_the_controller(text, shards, from_squ
     if moment:
         read = filter(None, (accounting.from_fields(row, "c", moment, shards) for row in rows(content)))
     else:
-        read = (accounting.from_json(job, "c", shards) for job in source.entries(content, "jobs"))
+        read = (accounting.from_json(job, "c", shards) for job in client.entries(content, "jobs"))
     unlike = "kind", "owner", "team", "exit_code", "exit_signal", "node_count"
     accounted = by_attempt(read, *unlike)
     listed = [
@@ -103,7 +103,7 @@ def test_the_scenario_has_the_same_nodes_in_text_and_json(text):
         [nodes.node_state(node, "c") for node in listed]
         for listed in (
             scontrol.nodes(text("scenario-22.05/scontrol-show-node-d.txt")),
-            source.entries(text("scenario-22.05/sinfo.json"), "nodes"),
+            client.entries(text("scenario-22.05/sinfo.json"), "nodes"),
         )
     )
     assert from_text == from_json
@@ -149,7 +149,7 @@ def test_accounting_json_of_two_releases(text):
     ],
 )
 def test_slurmrestd_jobs(text, name, state, gpus, granted):
-    [entry] = source.entries(text(f"slurmrestd/{name}.json"), "jobs", controller.FIELDS)
+    [entry] = client.entries(text(f"slurmrestd/{name}.json"), "jobs", controller.FIELDS)
     job, grants = controller.attempt(entry).records("c")
     assert (job.state, job.gpus, sum(grant.gpus for grant in grants)) == (state, gpus, granted)
     assert (job.start_time is None, job.end_time is None) == (state == "pending", state != "timeout")
@@ -159,7 +159,7 @@ def test_slurmrestd_jobs(text, name, state, gpus, granted):
 @pytest.mark.parametrize("version", ["24.05-v0.0.41", "25.11-v0.0.44"])
 def test_both_sides_of_slurmrestd_name_the_same_attempt_and_no_count_is_not_zero(text, version):
     listed, accounted = (
-        source.entries(text(f"slurmrestd/{version}/{side}-job-gpus-multi-nodes.json"), "jobs")[0]
+        client.entries(text(f"slurmrestd/{version}/{side}-job-gpus-multi-nodes.json"), "jobs")[0]
         for side in ("slurm", "slurmdb")
     )
     job, grants = accounting.from_json(accounted, "c")
@@ -168,7 +168,7 @@ def test_both_sides_of_slurmrestd_name_the_same_attempt_and_no_count_is_not_zero
 
 def test_slurmrestd_lists_and_errors(text):
     def listed(name, key):
-        return source.entries(text(f"slurmrestd/25.11-v0.0.44/{name}.json"), key)
+        return client.entries(text(f"slurmrestd/25.11-v0.0.44/{name}.json"), key)
 
     assert {controller.attempt(job).state for job in listed("slurm-jobs", "jobs")} >= {"running", "pending"}
     assert nodes.hardware(listed("slurm-nodes", "nodes")).unaccounted >= {"gpu1", "gpu2"}

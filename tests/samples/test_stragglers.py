@@ -4,17 +4,18 @@ import numpy as np
 import polars as pl
 import pytest
 
-from stallscope_correlator.attribution.analysis import Analysis
-from stallscope_correlator.attribution.runner import update_results
-from stallscope_correlator.query import open_views
-from stallscope_correlator.simulation import output, placing
+from stallscope_correlator.analysis.attribution.analysis import Analysis
+from stallscope_correlator.analysis.attribution.runner import update_results
+from stallscope_correlator.simulation import output
 from stallscope_correlator.simulation.cluster import Cluster
-from stallscope_correlator.simulation.jobs import Seating, Shape
+from stallscope_correlator.simulation.jobs import JobPlacement, JobShape
 from stallscope_correlator.simulation.physics.engine import Engine
 from stallscope_correlator.simulation.physics.steps import Steps
 from stallscope_correlator.simulation.plan import Plan
 from stallscope_correlator.simulation.sensors import Sensors
+from stallscope_correlator.store.query import open_views
 from stallscope_correlator.store.writer import open_store
+from tests.support import placement
 
 STALLS = "SELECT cause, part, coalesce(culprits, []) AS culprits, epoch(start_time), epoch(end_time) FROM stalls"
 
@@ -38,11 +39,11 @@ def verdicts(folder, computing, ranks_per_node):
     """Given each rank's share of each second: the stalls, with each rank's GPU and node, and the first second."""
     seconds, ranks = computing.shape
     shapes = [
-        Shape(nodes=ranks // ranks_per_node, gpus_per_node=ranks_per_node, start_s=-100, dynamic_w=550, exchange=0.2)
+        JobShape(nodes=ranks // ranks_per_node, gpus_per_node=ranks_per_node, start_s=-100, dynamic_w=550, exchange=0.2)
     ]
-    nodes, gpu_job = placing.place(shapes, np.random.default_rng(1))
+    nodes, gpu_job = placement.place(shapes, np.random.default_rng(1))
     cluster = Cluster(nodes=nodes)
-    plan = Plan(cluster, Seating(cluster, shapes, gpu_job), (), seconds, seed=1)
+    plan = Plan(cluster, JobPlacement(cluster, shapes, gpu_job), (), seconds, seed=1)
     history = Engine(plan, RecordedSteps(plan, computing)).advance(seconds)
     with open_store(folder) as store:
         with store.change() as change:

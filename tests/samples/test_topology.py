@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from stallscope_correlator.topology import files
+from stallscope_correlator.inputs.topology import files
 from tests.support.imports import Site
 
 

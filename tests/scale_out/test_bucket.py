@@ -12,29 +12,29 @@ import pytest
 from click.testing import CliRunner
 
 from stallscope_collector.errors import UserError
-from stallscope_correlator.bucket import bucket_at, reading
-from stallscope_correlator.bucket.eviction import evict
-from stallscope_correlator.bucket.lease import Lease, NotOwnerError, fetch
-from stallscope_correlator.bucket.owning import open_owned
-from stallscope_correlator.bucket.publisher import Publisher
-from stallscope_correlator.bucket.relay import relaying
-from stallscope_correlator.cli import main
-from stallscope_correlator.history.retention import Retention
-from stallscope_correlator.query import open_views
-from stallscope_correlator.records.jobs import Grant
-from stallscope_correlator.server import serving
-from stallscope_correlator.settings import CorrelatorSettings
-from stallscope_correlator.settings.bucket import BucketSettings
-from stallscope_correlator.settings.retention import RetentionSettings
-from stallscope_correlator.store import manifest, records, reindexing, staging
+from stallscope_correlator.app.cli import main
+from stallscope_correlator.app.server.main import serving
+from stallscope_correlator.common.records.jobs import Grant
+from stallscope_correlator.common.settings import CorrelatorSettings
+from stallscope_correlator.common.settings.bucket import BucketSettings
+from stallscope_correlator.common.settings.retention import RetentionSettings
+from stallscope_correlator.store import index_repair, manifest, records, staging
+from stallscope_correlator.store.bucket import bucket_at, reader
+from stallscope_correlator.store.bucket.eviction import evict
+from stallscope_correlator.store.bucket.lease import Lease, NotOwnerError, fetch
+from stallscope_correlator.store.bucket.proxy import relaying
+from stallscope_correlator.store.bucket.publisher import Publisher
+from stallscope_correlator.store.bucket.startup import open_owned
 from stallscope_correlator.store.compaction import MOST_MERGES
 from stallscope_correlator.store.database import Snapshot
+from stallscope_correlator.store.housekeeping.retention import Retention
+from stallscope_correlator.store.housekeeping.table_task import tidy
 from stallscope_correlator.store.indexing import index
 from stallscope_correlator.store.manifest import Removal
 from stallscope_correlator.store.origin import BucketError
+from stallscope_correlator.store.query import open_views
 from stallscope_correlator.store.schemas import conform
 from stallscope_correlator.store.writer import READERS_GRACE_S
-from stallscope_correlator.work.tidying import tidy
 from tests.support.alerts import until
 from tests.support.postgres import sql_port
 from tests.support.seaweed import SECRET
@@ -53,7 +53,7 @@ class Site:
     def add(self, *times):
         with self.store.change() as change:
             for each in times:
-                change.add_part("host", rows(each), MOST_MERGES, "rolled_up")
+                change.add_rows("host", rows(each), MOST_MERGES, "rolled_up")
             change.manifest.latest["n1"] = NOW
         index(self.store)
 
@@ -106,7 +106,7 @@ def test_old_files_are_evicted_only_once_the_bucket_has_them_and_are_then_read_f
         one.evict(NOW - DAY)
         assert (local_files(tmp_path), count(tmp_path / "a")) == (1, 21)
         with one.store.change() as change:
-            assert len(change.take_part(change.manifest.parts.of("host", last=NOW - DAY)[0])) == 1
+            assert len(change.take_rows(change.manifest.files.of("host", last=NOW - DAY)[0])) == 1
     with pytest.raises(UserError, match="are only in s3://"), open_owned(tmp_path / "a", BucketSettings()):
         pass
     with pytest.raises(NotOwnerError, match="lacks the files"), site(prefix="elsewhere"):
@@ -120,7 +120,7 @@ def test_a_damaged_index_comes_back_from_the_bucket(site, tmp_path):
     [path] = (data := (tmp_path / "a").rename(tmp_path / "uncached")).rglob("*.index")
     whole = path.read_bytes()
     path.write_bytes(whole[:-9])
-    reindexing.mend(snapshot := Snapshot.of(data), *snapshot.manifest.indexes)
+    index_repair.mend(snapshot := Snapshot.of(data), *snapshot.manifest.indexes)
     assert path.read_bytes() == whole
 
 
@@ -132,7 +132,7 @@ def test_a_store_that_fails_loses_nothing(fault, site, seaweed):
         with seaweed.suffering(fault), pytest.raises(BucketError):
             one.lease.renew(one.store.manifest) if fault == "deaf" else one.publish()
         one.publish()
-        assert reading.read(one.bucket).paths() == one.store.manifest.paths() == one.objects()
+        assert reader.read(one.bucket).paths() == one.store.manifest.paths() == one.objects()
 
 
 def test_a_replacement_carries_on_and_the_old_owner_can_never_write_again(site, tmp_path):
@@ -157,7 +157,7 @@ def test_a_replacement_carries_on_and_the_old_owner_can_never_write_again(site, 
             old.publish()
         with pytest.raises(NotOwnerError, match="belongs to a correlator on"):
             old.publish()
-        assert len(reading.read(old.bucket).parts) == 2
+        assert len(reader.read(old.bucket).files) == 2
     with pytest.raises(NotOwnerError, match="belongs to a correlator on"), site():
         pass
 
@@ -195,9 +195,9 @@ async def test_a_correlator_evicts_by_itself_and_says_that_it_has_stopped(site, 
         one.publish()
     settings = CorrelatorSettings(tmp_path / "a", "127.0.0.1:0", bucket=seaweed.settings(f"{tmp_path.name}/a"))
     async with serving(settings):
-        await until(lambda: any(part.evicted for part in manifest.read(settings.data).parts))
+        await until(lambda: any(file.evicted for file in manifest.read(settings.data).files))
     published = fetch(one.bucket)
-    assert [part.evicted for part in published.manifest.parts.of("host")] == [True, False]
+    assert [file.evicted for file in published.manifest.files.of("host")] == [True, False]
     assert (published.owner.stopped, published.manifest.changes) == (True, manifest.read(settings.data).changes)
 
 
@@ -224,23 +224,23 @@ def test_what_retention_removed_or_a_crash_left_is_deleted_after_readers_have_ha
         assert len(one.objects()) == 3
         one.clock = READERS_GRACE_S
         one.publisher.sweep()
-        assert one.objects() == {part.path for part in one.store.manifest.parts.of("host", NOW)}
+        assert one.objects() == {file.path for file in one.store.manifest.files.of("host", NOW)}
 
 
 def test_a_task_needs_no_disk_of_the_owners(site, tmp_path):
     with site() as one:
         with one.store.change() as change:
             for second in range(12):
-                change.add_part("host", rows(NOW + second))
+                change.add_rows("host", rows(NOW + second))
         one.publish()
         source = pickle.loads(pickle.dumps(staging.portable(one.store.snapshot())))
         shutil.rmtree(tmp_path / "a/tables")
-        patch = tidy(source, area := staging.Area(source, "tidy"))
+        patch = tidy(source, area := staging.StagingArea(source, "tidy"))
         with one.store.change() as change:
             patch.apply(change, change.adopt)
         area.clear()
         assert (count(tmp_path / "a"), one.bucket.objects().under("staged")) == (12, {})
-        assert (len(one.store.snapshot().parts("host")), count(tmp_path / "a", "host_minutes")) == (1, 1)
+        assert (len(one.store.snapshot().files("host")), count(tmp_path / "a", "host_minutes")) == (1, 1)
 
 
 def test_prefixes_are_read_as_one_though_each_has_folded_its_ledger_to_another_time(site, command):
@@ -269,7 +269,7 @@ def test_users_sql_reads_evicted_files_and_nothing_else(site, seaweed, tmp_path)
     with site() as one:
         with one.store.change() as change:
             large = rows(*range(NOW - 2 * DAY, NOW - DAY)).with_columns(node=pl.col("time").hash().cast(pl.String))
-            change.add_part("host", large, MOST_MERGES, "rolled_up")
+            change.add_rows("host", large, MOST_MERGES, "rolled_up")
         one.add(*range(NOW - 20, NOW))
         one.publish()
         one.evict(NOW)

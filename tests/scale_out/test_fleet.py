@@ -15,18 +15,17 @@ import psycopg
 import pytest
 
 from stallscope_collector import wire
-from stallscope_correlator.attribution.analysis import Analysis
-from stallscope_correlator.attribution.runner import update_results
-from stallscope_correlator.bucket import bucket_at, reading
-from stallscope_correlator.ingest.flush import store_batches
-from stallscope_correlator.query import define, open_views
-from stallscope_correlator.reanalysis.run import reanalyse
-from stallscope_correlator.simulation import scenario
+from stallscope_correlator.analysis.attribution.analysis import Analysis
+from stallscope_correlator.analysis.attribution.runner import update_results
+from stallscope_correlator.analysis.reanalysis.run import reanalyse
+from stallscope_correlator.inputs.ingest.flush import store_batches
 from stallscope_correlator.store import database, manifest
+from stallscope_correlator.store.bucket import bucket_at, reader
 from stallscope_correlator.store.database import Snapshot
+from stallscope_correlator.store.housekeeping.workers import open_workers
+from stallscope_correlator.store.query import define, open_views
 from stallscope_correlator.store.writer import open_store
-from stallscope_correlator.work.workers import open_workers
-from tests.support import alerts
+from tests.support import alerts, scenario
 from tests.support.commands import STALLSCOPE, eventually, free_port, running
 from tests.support.dask import real_dask
 
@@ -158,10 +157,10 @@ def test_a_fleet_gives_the_results_of_embedded_runs_through_kills_and_an_outage(
         assert asked(port) == expected
         b.kill()
 
-        live_files = {part.path for part in manifest.read(a.data).parts.of("ledger")}
+        live_files = {file.path for file in manifest.read(a.data).files.of("ledger")}
         reanalyse_though_a_worker_dies(a.data, began, dask)
         a.wait_until_published()
-        fleet = Snapshot(tmp_path, reading.read(bucket_at("s3://test/fleet", seaweed.settings())))
+        fleet = Snapshot(tmp_path, reader.read(bucket_at("s3://test/fleet", seaweed.settings())))
         assert {f"a/{path}" for path in live_files} - fleet.manifest.paths()
         with database.connect() as views:
             define(views, fleet, " ".join(RESULTS.values()))

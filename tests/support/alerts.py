@@ -14,11 +14,12 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from stallscope_collector import wire
-from stallscope_correlator.records.wiring import SharedPart
-from stallscope_correlator.simulation import output, scenario
+from stallscope_correlator.common.records.wiring import SharedPart
+from stallscope_correlator.simulation import output
 from stallscope_correlator.simulation.records import records as records_of
 from stallscope_correlator.store import records
 from stallscope_correlator.store.writer import open_store
+from tests.support import scenario
 from tests.support.commands import free_port
 
 EXAMPLES = Path(__file__).parents[2] / "alerts"

@@ -11,7 +11,7 @@ from pathlib import Path
 import trustme
 from msgspec.structs import asdict
 
-from stallscope_correlator.settings.dask import DaskSettings
+from stallscope_correlator.common.settings.dask import DaskSettings
 from tests.support.commands import eventually, free_port
 
 # `--no-dashboard` alone still opens an HTTP port on every address.

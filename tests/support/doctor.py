@@ -4,11 +4,11 @@ from importlib import import_module
 from inspect import cleandoc
 
 from stallscope_collector.config import convert
-from stallscope_correlator.doctor import findings
-from stallscope_correlator.doctor.installation import Installation
-from stallscope_correlator.doctor.port import Port
-from stallscope_correlator.records.clusters import NodeState
-from stallscope_correlator.settings import CorrelatorSettings
+from stallscope_correlator.app.doctor import findings
+from stallscope_correlator.app.doctor.installation import Installation
+from stallscope_correlator.app.doctor.port import Port
+from stallscope_correlator.common.records.clusters import NodeState
+from stallscope_correlator.common.settings import CorrelatorSettings
 from stallscope_correlator.store import records
 from tests.support.history import MIDNIGHT, add
 
@@ -52,7 +52,7 @@ class Patient:
         return Installation(settings, NOW, ScriptedPort(settings, self.metrics), lambda _: self.free_gib * 2**30)
 
     def check(self, name, **keys):
-        check = import_module(f"stallscope_correlator.doctor.checks.{name}").CHECK
+        check = import_module(f"stallscope_correlator.app.doctor.checks.{name}").CHECK
         found = list(findings(check, self.installation(**keys)))
         assert [each for each in found if each.status in ("problem", "warning") and not each.fix] == []
         return [f"{each.status}: {each.text}" for each in found]

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from stallscope_correlator.query import open_views
+from stallscope_correlator.store.query import open_views
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 MIDNIGHT = 20_000 * DAY

@@ -5,8 +5,8 @@ from itertools import count
 
 from click.testing import CliRunner
 
-from stallscope_correlator.cli import main
-from stallscope_correlator.records.jobs import Grant, Job
+from stallscope_correlator.app.cli import main
+from stallscope_correlator.common.records.jobs import Grant, Job
 from stallscope_correlator.store import manifest, records
 from stallscope_correlator.store.database import Snapshot
 

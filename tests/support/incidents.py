@@ -3,13 +3,13 @@
 import msgspec
 import polars as pl
 
-from stallscope_correlator.incidents.case import Sight
-from stallscope_correlator.incidents.excuses import Excuses
-from stallscope_correlator.incidents.live import Keeper
+from stallscope_correlator.common.records.incidents import Incident, Notification
+from stallscope_correlator.common.settings.alerts import AlertSettings
+from stallscope_correlator.incidents.live import IncidentTracker
 from stallscope_correlator.incidents.step import step
-from stallscope_correlator.incidents.symptom import Part, Relief, Symptom
-from stallscope_correlator.records.incidents import Incident, Notification
-from stallscope_correlator.settings.alerts import AlertSettings
+from stallscope_correlator.incidents.suppression import Suppressions
+from stallscope_correlator.incidents.symptom import Part, Recovery, Symptom
+from stallscope_correlator.incidents.tracked_incident import Observation
 from stallscope_correlator.store import records
 
 T = 1_790_000_000
@@ -27,7 +27,7 @@ def stall(job, cause, start, end, part=None, nodes=(), above=(), recovers=True, 
         end=T + end,
         known_from=T + start + (4 if cause in ("storage", "network", "thermal", "power", "hardware") else 20),
         ongoing=False,
-        relief=Relief(T + end + 120, "recovered") if recovers else None,
+        relief=Recovery(T + end + 120, "recovered") if recovers else None,
         part=part and Part(*part.split()),
         nodes=tuple(nodes),
         above=tuple(Part(*each.split()) for each in above),
@@ -36,7 +36,7 @@ def stall(job, cause, start, end, part=None, nodes=(), above=(), recovers=True, 
 
 def risk(kind, cause, owner, start, end, part, nodes=(), above=(), critical=True):
     like = stall(f"{kind}/{part}", cause, start, end, part, nodes, above, gpus=0, lost_gpu_s=0, confidence=None)
-    changes = {"known_from": T + start, "relief": Relief(T + end, "recovered"), "user": None}
+    changes = {"known_from": T + start, "relief": Recovery(T + end, "recovered"), "user": None}
     return msgspec.structs.replace(like, source="risk", risk=kind, owner=owner, critical=critical, **changes)
 
 
@@ -54,14 +54,14 @@ class Script:
         self.sent = []
         self.incidents = {}
         self._settings = AlertSettings(**settings)
-        self._excuses = Excuses(excuses)
+        self._excuses = Suppressions(excuses)
 
     def run(self, symptoms, until=1000):
         while self.now < until:
             self.now += 5
             now = T + self.now
             seen = [each.as_of(now) for each in symptoms if each.known_from <= now and each.end >= now - 600]
-            self.cases, sent = step(self.cases, Sight(now - 600, seen, {}, self._excuses), self._settings, now)
+            self.cases, sent = step(self.cases, Observation(now - 600, seen, {}, self._excuses), self._settings, now)
             self.incidents |= {case.incident.id: case.incident for case in self.cases}
             self.sent += sent
         return self
@@ -85,7 +85,7 @@ class Site:
         self.restart(0)
 
     def restart(self, now):
-        self.keeper = Keeper(self.store.snapshot(), self.settings, T + now)
+        self.keeper = IncidentTracker(self.store.snapshot(), self.settings, T + now)
 
     def put(self, *given):
         with self.store.change() as change:
@@ -117,7 +117,7 @@ class Site:
             "not_measured": ["rdma", "tcp"],
         }
         with self.store.change() as change:
-            change.manifest.parts = [part for part in change.manifest.parts if beside or part.table != "stalls"]
+            change.manifest.files = [file for file in change.manifest.files if beside or file.table != "stalls"]
         self.append("stalls", [key | row | more])
         self.append("ledger", [key | {"time": T + end, "node": node, "state": "storage", "gpu_ms": 1}])
 

@@ -2,11 +2,11 @@
 
 import tomllib
 
-from stallscope_collector.sources.facility.inventory import KIND, Inventory
+from stallscope_collector.sources.facility.inventory import KIND, TargetInventory
 from tests.collector.nodes import Node
 
 
 class ManagementHost(Node):
     def __init__(self, inventory):
-        super().__init__(Inventory, targets={"inventory": "/targets.toml"})
+        super().__init__(TargetInventory, targets={"inventory": "/targets.toml"})
         self.tick(answers={KIND: {"/targets.toml": tomllib.loads(inventory)}})

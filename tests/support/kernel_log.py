@@ -3,7 +3,7 @@
 import msgspec
 
 from stallscope_collector.machine import kmsg
-from stallscope_collector.probes import Probes
+from stallscope_collector.source_runner import SourceRunners
 from stallscope_collector.sources.kernel import rules
 from stallscope_collector.sources.kernel.log import BOOT_ID, KernelLog
 from tests.collector.nodes import START, filled, machine
@@ -19,8 +19,8 @@ class Follower:
     def __init__(self, *other_sources, bookmark="", boot="boot-a"):
         self.bookmark = bookmark
         self._boot = boot
-        self._probes = Probes([KernelLog, *other_sources], bookmarks={"kernel_log": bookmark})
-        self._sieve = kmsg.Sieve(rules.matters)
+        self._probes = SourceRunners([KernelLog, *other_sources], bookmarks={"kernel_log": bookmark})
+        self._sieve = kmsg.KmsgFilter(rules.matters)
         self._ticks = 0
         self.lost = 0
 

@@ -12,9 +12,9 @@ from pathlib import Path
 import msgspec
 import yaml
 
-from stallscope_correlator.schedulers.kubernetes.objects import PodObject
-from stallscope_correlator.schedulers.kubernetes.pods import read_pod
-from stallscope_correlator.settings.kubernetes import KubernetesSettings
+from stallscope_correlator.common.settings.kubernetes import KubernetesSettings
+from stallscope_correlator.inputs.schedulers.kubernetes.objects import PodObject
+from stallscope_correlator.inputs.schedulers.kubernetes.pods import read_pod
 from tests.support.commands import eventually, free_port, need, output, running
 
 MANUAL = Path(__file__).parents[2] / "docs" / "kubernetes.md"

@@ -6,17 +6,18 @@ import msgspec
 import polars as pl
 from aiohttp import web
 
-from stallscope_correlator.pipeline import catch_up
-from stallscope_correlator.records.incidents import Incident
-from stallscope_correlator.records.jobs import Job
-from stallscope_correlator.settings import CorrelatorSettings
-from stallscope_correlator.simulation import output, scenario
+from stallscope_correlator.app.pipeline import catch_up
+from stallscope_correlator.common.records.incidents import Incident
+from stallscope_correlator.common.records.jobs import Job
+from stallscope_correlator.common.settings import CorrelatorSettings
+from stallscope_correlator.serving.web.query_pool import Limits, QueryPool
+from stallscope_correlator.serving.web.routes import Pages
+from stallscope_correlator.simulation import output
 from stallscope_correlator.simulation.plan import BEGAN
 from stallscope_correlator.store import manifest, records
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.writer import open_store
-from stallscope_correlator.web.readers import Limits, Readers
-from stallscope_correlator.web.routes import Pages
+from tests.support import scenario
 
 JOB = "1000"
 NAME = """=1+1 <img src=x onerror="alert(1)"></pre>'q'\n@channel {{7*7}}"""
@@ -72,7 +73,7 @@ def app(site, later_s=0, limits=None, **settings):
         CorrelatorSettings(data=folder, **settings),
         lambda: site.snapshot,
         lambda: site.now + later_s,
-        Readers(folder, limits or Limits(seconds=300)),
+        QueryPool(folder, limits or Limits(seconds=300)),
     )
     made.add_routes(pages.routes())
     return made

@@ -5,11 +5,11 @@ import json
 import polars as pl
 from click.testing import CliRunner
 
-from stallscope_correlator.cli import main
-from stallscope_correlator.history.roll_up import add_minutes
-from stallscope_correlator.records.clusters import NodeState
-from stallscope_correlator.records.jobs import Grant, Job
+from stallscope_correlator.app.cli import main
+from stallscope_correlator.common.records.clusters import NodeState
+from stallscope_correlator.common.records.jobs import Grant, Job
 from stallscope_correlator.store import records
+from stallscope_correlator.store.housekeeping.roll_up import add_minutes
 from stallscope_correlator.store.schemas import RESULTS
 from stallscope_correlator.store.writer import open_store
 

@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 
 import trustme
 
-from stallscope_correlator.postgres.server import serving
-from stallscope_correlator.settings.sql import SqlSettings
+from stallscope_correlator.common.settings.sql import SqlSettings
+from stallscope_correlator.serving.sql_port.server import serving
 from stallscope_correlator.store import manifest
 from stallscope_correlator.store.database import Snapshot
 

@@ -2,12 +2,12 @@
 
 import pickle
 
-from stallscope_correlator.attribution.analysis import Analysis
-from stallscope_correlator.attribution.runner import update_results
-from stallscope_correlator.history.folding import fold
-from stallscope_correlator.query import open_views
+from stallscope_correlator.analysis.attribution.analysis import Analysis
+from stallscope_correlator.analysis.attribution.runner import update_results
+from stallscope_correlator.store.housekeeping.result_roll_ups import fold
+from stallscope_correlator.store.housekeeping.workers import LocalWorkers
+from stallscope_correlator.store.query import open_views
 from stallscope_correlator.store.writer import open_store
-from stallscope_correlator.work.workers import Here
 
 # How finely a stored fold is split depends on the steps that analysis took, so they are summed.
 RESULTS = {
@@ -31,7 +31,7 @@ def analyse(folder, startup_grace_s=600, pauses=()):
         fold(store)
 
 
-class Counted(Here):
+class Counted(LocalWorkers):
     """With several slots, it is handed pieces that rest on guesses."""
 
     def __init__(self, slots=1):

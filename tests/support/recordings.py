@@ -6,9 +6,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from stallscope_correlator.query import open_views
-from stallscope_correlator.replay import EXAMPLE, replay
-from stallscope_correlator.reports.results import results
+from stallscope_correlator.app.replay import EXAMPLE, replay
+from stallscope_correlator.serving.reports.results import results
+from stallscope_correlator.store.query import open_views
 
 FOLDER = Path(__file__).parents[1] / "recordings"
 NCCL = "lm-nccl-network-peer-hang"

@@ -9,8 +9,8 @@ import trustme
 from aiohttp import web
 
 from stallscope_collector.machine.live import LiveMachine
-from stallscope_collector.probes import Probes
-from stallscope_collector.sources.facility.inventory import Inventory
+from stallscope_collector.source_runner import SourceRunners
+from stallscope_collector.sources.facility.inventory import TargetInventory
 from tests.collector.nodes import START, filled
 
 V1 = "/redfish/v1"
@@ -181,7 +181,7 @@ class Polled:
 
     def __init__(self, folder, inventory, bookmarks=None):
         (folder / "targets.toml").write_text(inventory)
-        probes = Probes([Inventory], {"targets": {"inventory": str(folder / "targets.toml")}}, bookmarks)
+        probes = SourceRunners([TargetInventory], {"targets": {"inventory": str(folder / "targets.toml")}}, bookmarks)
         assert next(iter(probes)).read(LiveMachine(), START).health == ("ok", None)
         _, self.probe = probes
         self.tick = START

@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from stallscope_correlator import risks
-from stallscope_correlator.query import open_views
-from stallscope_correlator.records.risks import Risk
+from stallscope_correlator.analysis import risks
+from stallscope_correlator.common.records.risks import Risk
 from stallscope_correlator.store import records
+from stallscope_correlator.store.query import open_views
 
 BEGAN = 1_800_000_000
 

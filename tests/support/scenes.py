@@ -12,14 +12,14 @@ import polars as pl
 from stallscope_collector import wire
 from stallscope_collector.machine import recording
 from stallscope_collector.machine.replay import ReplayMachine
-from stallscope_collector.probes import Probes
+from stallscope_collector.source_runner import SourceRunners
 from stallscope_collector.tables.gpu import Gpu, GpuHolder
-from stallscope_correlator.attribution.analysis import Analysis
-from stallscope_correlator.attribution.runner import update_results
-from stallscope_correlator.attribution.state import State
-from stallscope_correlator.ingest.flush import store_batches
-from stallscope_correlator.query import open_views
-from stallscope_correlator.reports.results import Results, Stall
+from stallscope_correlator.analysis.attribution.analysis import Analysis
+from stallscope_correlator.analysis.attribution.runner import update_results
+from stallscope_correlator.analysis.attribution.state import State
+from stallscope_correlator.inputs.ingest.flush import store_batches
+from stallscope_correlator.serving.reports.results import Results, Stall
+from stallscope_correlator.store.query import open_views
 from stallscope_correlator.store.records import put
 from stallscope_correlator.store.writer import open_store
 from tests.support.recordings import CHECKPOINT, LOADER, NCCL, RESNET, path_of
@@ -45,7 +45,7 @@ PHASES = {
 @cache
 def _recorded_rows(name):
     header, ticks = recording.read(path_of(name))
-    probes = Probes()
+    probes = SourceRunners()
     return [probes.sample_in_turn(ReplayMachine(header, tick), tick.time) for tick in ticks]
 
 

@@ -12,7 +12,7 @@ import botocore.session
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from stallscope_correlator.settings.bucket import BucketSettings
+from stallscope_correlator.common.settings.bucket import BucketSettings
 from tests.support.commands import eventually, free_port, need, running
 
 KEY, SECRET = "test", "not-a-real-secret"

@@ -10,10 +10,10 @@ import aiohttp
 
 from stallscope_collector import wire
 from stallscope_collector.client import read_token
-from stallscope_correlator.security.issuing import Credentials
-from stallscope_correlator.server import serving
-from stallscope_correlator.settings import CorrelatorSettings
-from stallscope_correlator.settings.security import SecuritySettings
+from stallscope_correlator.app.server.main import serving
+from stallscope_correlator.common.security.credentials import Credentials
+from stallscope_correlator.common.settings import CorrelatorSettings
+from stallscope_correlator.common.settings.security import SecuritySettings
 
 
 @dataclass

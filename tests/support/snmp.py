@@ -11,8 +11,8 @@ from subprocess import DEVNULL
 import pytest
 
 from stallscope_collector.machine.live import LiveMachine
-from stallscope_collector.probes import Probes
-from stallscope_collector.sources.facility.inventory import Inventory
+from stallscope_collector.source_runner import SourceRunners
+from stallscope_collector.sources.facility.inventory import TargetInventory
 from tests.collector.nodes import START, filled
 from tests.support.commands import eventually, running
 
@@ -71,7 +71,7 @@ def inventory(folder, address, **targets):
 
 
 def pollers(options):
-    probes = Probes([Inventory], options)
+    probes = SourceRunners([TargetInventory], options)
     assert next(iter(probes)).read(LiveMachine(), START).health == ("ok", None)
     return list(probes)[1:]
 

@@ -21,18 +21,18 @@ _RECORD = re.compile(r"(\d{1,4}),(\d{1,19}),(\d{1,19}),[^;\n]*;(.*)", re.ASCII)
 Wanted = Callable[[str], object]
 
 
-class Record(msgspec.Struct, array_like=True):
+class KmsgRecord(msgspec.Struct, array_like=True):
     sequence: int
     time_us: int
     text: str
 
 
-class Excerpt(msgspec.Struct, omit_defaults=True):
+class KmsgExcerpt(msgspec.Struct, omit_defaults=True):
     """What was logged since the previous read. The first begins with all that the kernel still holds."""
 
     now_us: int
     """The monotonic clock, from which the log's own drifts."""
-    records: list[Record] = []
+    records: list[KmsgRecord] = []
     newest_us: int | None = None
     """The time of the last record read, wanted or not."""
     lost: int = 0
@@ -40,21 +40,21 @@ class Excerpt(msgspec.Struct, omit_defaults=True):
     more: bool = False
 
 
-class Sieve:
+class KmsgFilter:
     """Turns raw records into excerpts, and counts the gaps between their numbers."""
 
     def __init__(self, wanted: Wanted) -> None:
         self._wanted = wanted
         self._next: int | None = None
 
-    def sift(self, raw_records: Iterable[str], now_us: int) -> Excerpt:
-        excerpt = Excerpt(now_us)
+    def sift(self, raw_records: Iterable[str], now_us: int) -> KmsgExcerpt:
+        excerpt = KmsgExcerpt(now_us)
         for raw in raw_records:
             if not (match := _RECORD.match(raw)):
                 excerpt.lost += 1
                 self._next = None if self._next is None else self._next + 1
                 continue
-            record = Record(int(match[2]), int(match[3]), match[4])
+            record = KmsgRecord(int(match[2]), int(match[3]), match[4])
             excerpt.lost += 0 if self._next is None else max(0, record.sequence - self._next)
             excerpt.newest_us, self._next = record.time_us, record.sequence + 1
             if int(match[1]) in KERNEL_PRIORITIES and self._wanted(record.text):
@@ -62,17 +62,17 @@ class Sieve:
         return excerpt
 
 
-class Reader:
+class KmsgReader:
     def __init__(self, wanted: Wanted, path: str = PATH) -> None:
-        self._sieve = Sieve(wanted)
+        self._sieve = KmsgFilter(wanted)
         self._path = path
         self._descriptor: int | None = None
 
-    def read(self, machine: Machine) -> Excerpt:
+    def read(self, machine: Machine) -> KmsgExcerpt:
         """It never waits. Raises OSError."""
-        return machine.consult(KIND, self._path, Excerpt, self._live)
+        return machine.consult(KIND, self._path, KmsgExcerpt, self._live)
 
-    def _live(self) -> Excerpt:
+    def _live(self) -> KmsgExcerpt:
         if self._descriptor is None:
             self._descriptor = os.open(self._path, os.O_RDONLY | os.O_NONBLOCK)
             weakref.finalize(self, os.close, self._descriptor)

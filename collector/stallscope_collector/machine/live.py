@@ -6,13 +6,13 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from stallscope_collector.machine import Answer, Answers
 from stallscope_collector.machine.nvml import Nvml
-from stallscope_collector.machine.small_files import SmallFiles
+from stallscope_collector.machine.open_file_cache import OpenFileCache
 
 
 class LiveMachine:
     def __init__(self) -> None:
         self._nvml = Nvml()
-        self._small_files = SmallFiles()
+        self._small_files = OpenFileCache()
 
     def want_nvml(self, wanted: bool) -> None:
         """Let go of NVML, or take it again, when the driver is next asked for. This call never blocks."""

@@ -16,7 +16,7 @@ from urllib.parse import urljoin, urlsplit
 import aiohttp
 import msgspec
 
-from stallscope_collector.machine import Machine, aside
+from stallscope_collector.machine import Machine, poller_files
 
 KIND = "redfish"
 SESSIONS = "/redfish/v1/SessionService/Sessions"
@@ -93,7 +93,7 @@ class Service:
             await self._log_out()
             self._proof, self._session_path = {}, ""
             # Shielded, so that a stop in mid-login still learns which session to end.
-            self._logging_in = asyncio.create_task(self._log_in(*await aside.read(self._login)))
+            self._logging_in = asyncio.create_task(self._log_in(*await poller_files.read(self._login)))
             await asyncio.shield(self._logging_in)
             response = None
         response = response or await self._send("GET", path)
@@ -125,7 +125,7 @@ class Service:
                 self._proof, self._session_path = {}, ""
 
     async def _send(self, method: str, path: str, body: dict[str, str] | None = None) -> _Response:
-        self._http = self._http or _client(await aside.read(lambda: _tls(self._trust)), self._timeout_s)
+        self._http = self._http or _client(await poller_files.read(lambda: _tls(self._trust)), self._timeout_s)
         try:
             async with self._http.request(
                 method, self._origin + path, json=body, headers=self._proof, allow_redirects=False

@@ -6,11 +6,11 @@ import importlib
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING
 
-from stallscope_collector.machine import Machine, aside
+from stallscope_collector.machine import Machine, poller_files
 from stallscope_collector.machine.snmp_access import Access, Agent, Oid, Value
 
 if TYPE_CHECKING:
-    from stallscope_collector.machine.snmp_engine import Session
+    from stallscope_collector.machine.snmp_engine import SnmpSession
 
 KIND = "snmp"
 VALUES_PER_REQUEST = 32  # The reply then fits one Ethernet frame, unless it is mostly text.
@@ -26,7 +26,7 @@ class Client:
     def __init__(self, name: str, agent: Agent, access: Callable[[], Access]) -> None:
         """`access` reads the credentials. Only a live machine calls it, in a thread, and again after any failure."""
         self._name, self._agent, self._access = name, agent, access
-        self._session: Session | None = None
+        self._session: SnmpSession | None = None
         self._at_once = VALUES_PER_REQUEST
 
     async def get(self, machine: Machine, purpose: str, oids: Sequence[str]) -> Values:
@@ -39,7 +39,7 @@ class Client:
         self,
         machine: Machine,
         purpose: str,
-        ask: Callable[["Session", list[Oid]], Awaitable[dict[Oid, Value]]],
+        ask: Callable[["SnmpSession", list[Oid]], Awaitable[dict[Oid, Value]]],
         oids: Sequence[str],
     ) -> Values:
         async def live() -> Values:
@@ -57,19 +57,19 @@ class Client:
 
         return await machine.consult_async(KIND, f"{self._name} {purpose}", Values, live)
 
-    async def _connect(self) -> "Session":
-        access = await aside.read(self._access)
+    async def _connect(self) -> "SnmpSession":
+        access = await poller_files.read(self._access)
         engine = await asyncio.to_thread(importlib.import_module, f"{__name__}_engine")
-        session: Session = await engine.connect(self._agent, access)
+        session: SnmpSession = await engine.connect(self._agent, access)
         return session
 
-    async def _get(self, session: "Session", oids: list[Oid]) -> dict[Oid, Value]:
+    async def _get(self, session: "SnmpSession", oids: list[Oid]) -> dict[Oid, Value]:
         pairs = []
         for start in range(0, len(oids), self._at_once):
             pairs += await session.get(oids[start : start + self._at_once])
         return {oid: value for oid, value in pairs if value is not None}
 
-    async def _walk(self, session: "Session", columns: list[Oid]) -> dict[Oid, Value]:
+    async def _walk(self, session: "SnmpSession", columns: list[Oid]) -> dict[Oid, Value]:
         """Several columns side by side, a few rows at a time, so that little is read past their ends."""
         found: dict[Oid, Value] = {}
         reached = {column: column for column in columns}

@@ -37,7 +37,7 @@ REFUSALS = {
 _engines: dict[tuple[asyncio.AbstractEventLoop, Access | None], tuple[asyncio.Task[Any], asyncio.Task[None]]] = {}
 
 
-class Session:
+class SnmpSession:
     def __init__(self, agent: Agent, access: Access, engine: Any, address: str) -> None:
         self._agent, self._is_v3, self._engine, self._address = agent, access.community is None, engine, address
 
@@ -72,7 +72,7 @@ class Session:
         return [(oid.asTuple(), _plain(value)) for oid, value in pairs]
 
 
-async def connect(agent: Agent, access: Access) -> Session:
+async def connect(agent: Agent, access: Access) -> SnmpSession:
     engine = await _engine_for(access)
     kind = hlapi.Udp6TransportTarget if ":" in agent.host else hlapi.UdpTransportTarget
     try:
@@ -83,7 +83,7 @@ async def connect(agent: Agent, access: Access) -> Session:
         address, _ = CommandGeneratorLcdConfigurator().configure(engine, _login(access), target, agent.context)
     except (PySnmpError, PyAsn1Error):  # Its message would quote the value.
         raise OSError(errno.EINVAL, "SNMP does not allow these credentials: check their lengths") from None
-    return Session(agent, access, engine, address)
+    return SnmpSession(agent, access, engine, address)
 
 
 async def _engine_for(access: Access) -> Any:

@@ -30,20 +30,20 @@ class SourceError(Exception):
     """The source failed, for a reason that it can put into words."""
 
 
-class Blind(NamedTuple):
+class Unreadable(NamedTuple):
     """Yielded beside rows: something that the source cannot see, and why."""
 
     detail: str
 
 
-class Damaged(NamedTuple):
+class Unparsable(NamedTuple):
     """Yielded beside rows: how many readings could not be parsed. They are counted in `source_health`."""
 
     readings: int
 
 
-Readings = Iterator[Row | Blind | Damaged]
-AsyncReadings = AsyncIterator[Row | Blind | Damaged]
+Readings = Iterator[Row | Unreadable | Unparsable]
+AsyncReadings = AsyncIterator[Row | Unreadable | Unparsable]
 
 
 class SourceOptions(msgspec.Struct, frozen=True, kw_only=True):
@@ -74,7 +74,7 @@ class Workload:
 
 
 @dataclass
-class Findings:
+class SharedState:
     """What earlier stages leave for later ones. Sources run in threads, so values are replaced and never edited."""
 
     options: Mapping[str, Any] = field(default_factory=dict)
@@ -96,7 +96,7 @@ class Source(ABC):
     patience_s: int = 3
     """A call that takes longer is reported as blocked."""
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: SharedState) -> None:
         self.findings = findings
 
     @abstractmethod
@@ -120,7 +120,7 @@ class Poller(Source):
         raise TypeError("a poller is polled")
 
 
-class Every:
+class Interval:
     """Due at once, and then in each new period of the shared clock, so that a replay reads what was recorded."""
 
     def __init__(self, seconds: int, offset_s: int = 0) -> None:

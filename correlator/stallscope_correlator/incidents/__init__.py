@@ -5,9 +5,9 @@
 
 from msgspec.structs import replace
 
+from stallscope_correlator.common.settings.alerts import AlertSettings
 from stallscope_correlator.incidents import state
-from stallscope_correlator.incidents.history import History
-from stallscope_correlator.settings.alerts import AlertSettings
+from stallscope_correlator.incidents.replay import IncidentReplay
 from stallscope_correlator.store.writer import Store
 
 
@@ -20,7 +20,7 @@ def update(store: Store, until: int, settings: AlertSettings | None = None, sinc
     goes_on = until > before.until
     if not goes_on and since is None:
         return
-    history = History(settings or AlertSettings(), before.cases if goes_on else ())
+    history = IncidentReplay(settings or AlertSettings(), before.cases if goes_on else ())
     history.run(store.snapshot(), before.until if since is None else since, until)
     with store.change() as change:
         cases = [*before.unpublished, *history.last_known.values()]

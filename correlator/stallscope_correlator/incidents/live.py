@@ -2,13 +2,13 @@
 
 from msgspec.structs import replace
 
+from stallscope_correlator.common.records.incidents import Incident, Notification
+from stallscope_correlator.common.settings.alerts import AlertSettings
 from stallscope_correlator.incidents import state
-from stallscope_correlator.incidents.case import WINDOW_S, Case
-from stallscope_correlator.incidents.sight import observe
-from stallscope_correlator.incidents.silence import Listening, silences
+from stallscope_correlator.incidents.observation import observe
+from stallscope_correlator.incidents.silent_nodes import ListeningPeriod, silences
 from stallscope_correlator.incidents.step import step
-from stallscope_correlator.records.incidents import Incident, Notification
-from stallscope_correlator.settings.alerts import AlertSettings
+from stallscope_correlator.incidents.tracked_incident import WINDOW_S, TrackedIncident
 from stallscope_correlator.store import records
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.writer import Change
@@ -17,11 +17,11 @@ REFRESH_S = 30
 """How often an incident is stored when only its figures have moved."""
 
 
-class Keeper:
+class IncidentTracker:
     def __init__(self, snapshot: Snapshot, settings: AlertSettings, now: int) -> None:
         self._settings = settings
         self.state = state.read(snapshot)
-        self._listening = Listening(self.state.listened_from or now, now)
+        self._listening = ListeningPeriod(self.state.listened_from or now, now)
         self._saved_at = 0
         self._last_seen = snapshot.manifest
 
@@ -34,7 +34,9 @@ class Keeper:
         is_due = now >= self._saved_at + REFRESH_S
         known = {_gist(case) for case in before.cases}
         changed = [case for case in cases if _gist(case) not in known or (is_due and case.is_open)]
-        after = state.State(now, cases, before.unpublished + changed, before.unsent + sent, self._listening.first)
+        after = state.IncidentState(
+            now, cases, before.unpublished + changed, before.unsent + sent, self._listening.first
+        )
         if is_due or changed or sent:
             state.write(change.folder, after)
             self._saved_at = now if is_due else self._saved_at
@@ -51,7 +53,7 @@ class Keeper:
         sent, self.state = self.state.unsent, replace(self.state, unpublished=[], unsent=[])
         return sent
 
-    def _step(self, snapshot: Snapshot, now: int) -> tuple[list[Case], list[Notification]]:
+    def _step(self, snapshot: Snapshot, now: int) -> tuple[list[TrackedIncident], list[Notification]]:
         cases, since = self.state.cases, (self.state.until or now) - WINDOW_S
         known = [each for case in cases for each in case.symptoms if each.source == "silence"]
         silent = silences(snapshot, known, self._listening, self._settings, now)
@@ -60,6 +62,6 @@ class Keeper:
         return step(cases, sight._replace(closed=closed), self._settings, now)
 
 
-def _gist(case: Case) -> object:
+def _gist(case: TrackedIncident) -> object:
     each = case.incident
     return each.id, each.phase, each.severity, each.cause, each.part, each.held, each.jobs, len(case.firing)

@@ -5,32 +5,32 @@ from pathlib import Path
 
 import msgspec
 
-from stallscope_correlator.incidents.case import Case, latest
+from stallscope_correlator.common.records.incidents import Incident, IncidentJob, Notification
 from stallscope_correlator.incidents.symptom import Part, Symptom
-from stallscope_correlator.records.incidents import Incident, IncidentJob, Notification
-from stallscope_correlator.store import records, saved
+from stallscope_correlator.incidents.tracked_incident import TrackedIncident, latest
+from stallscope_correlator.store import records, state_files
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.writer import Change
 
 NAME = "incidents.state"
 
 
-class State(saved.Saved, frozen=True):
+class IncidentState(state_files.StateFile, frozen=True):
     until: int = 0
-    cases: list[Case] = msgspec.field(default_factory=list)
-    unpublished: list[Case] = msgspec.field(default_factory=list)
+    cases: list[TrackedIncident] = msgspec.field(default_factory=list)
+    unpublished: list[TrackedIncident] = msgspec.field(default_factory=list)
     unsent: list[Notification] = msgspec.field(default_factory=list)
     """These two are saved before they are stored as records, so that no id or notification is made twice."""
     listened_from: int | None = None
 
 
-def read(snapshot: Snapshot) -> State:
-    if found := saved.read(snapshot.folder / NAME, State, "going on from the incidents that are stored"):
+def read(snapshot: Snapshot) -> IncidentState:
+    if found := state_files.read(snapshot.folder / NAME, IncidentState, "going on from the incidents that are stored"):
         return found
-    return State(cases=[_restored(snapshot, each) for each in records.lasting(snapshot, Incident)])
+    return IncidentState(cases=[_restored(snapshot, each) for each in records.lasting(snapshot, Incident)])
 
 
-def _restored(snapshot: Snapshot, incident: Incident) -> Case:
+def _restored(snapshot: Snapshot, incident: Incident) -> TrackedIncident:
     """Its stalls are known again by their jobs. A risk opens another, which is merged into it for having its part."""
     jobs = records.lasting(snapshot, IncidentJob, incident=incident.id)
     stalls = [
@@ -52,14 +52,14 @@ def _restored(snapshot: Snapshot, incident: Incident) -> Case:
         if job.gpus
     ]
     sent = records.lasting(snapshot, Notification, (incident.start_time or 0) - 1, incident=incident.id)
-    return Case(incident, stalls, jobs, [each for each in latest(sent) if each.status == "firing"])
+    return TrackedIncident(incident, stalls, jobs, [each for each in latest(sent) if each.status == "firing"])
 
 
-def write(folder: Path, state: State) -> None:
-    saved.write(folder / NAME, state)
+def write(folder: Path, state: IncidentState) -> None:
+    state_files.write(folder / NAME, state)
 
 
-def publish(change: Change, cases: Iterable[Case], notifications: list[Notification]) -> None:
+def publish(change: Change, cases: Iterable[TrackedIncident], notifications: list[Notification]) -> None:
     """Doing it twice changes nothing."""
     listed = list(cases)
     if listed:

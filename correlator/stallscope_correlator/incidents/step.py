@@ -4,20 +4,20 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from stallscope_correlator.incidents.case import Case, Sight, deciding
-from stallscope_correlator.incidents.following import follow
+from stallscope_correlator.common.records.incidents import Notification, Phase
+from stallscope_correlator.common.settings.alerts import AlertSettings
+from stallscope_correlator.incidents.assignment import joined
 from stallscope_correlator.incidents.grouping import by, connected, groups
-from stallscope_correlator.incidents.joining import joined
-from stallscope_correlator.incidents.notifying import SEVERITIES, loudest, notified
+from stallscope_correlator.incidents.matching import follow
+from stallscope_correlator.incidents.notifications import SEVERITIES, loudest, notified
 from stallscope_correlator.incidents.symptom import LONGEST_LAG_S, Symptom
+from stallscope_correlator.incidents.tracked_incident import Observation, TrackedIncident, deciding
 from stallscope_correlator.incidents.verdict import verdict, victims
-from stallscope_correlator.records.incidents import Notification, Phase
-from stallscope_correlator.settings.alerts import AlertSettings
 
 
 def step(
-    cases: Sequence[Case], sight: Sight, settings: AlertSettings, now: int
-) -> tuple[list[Case], list[Notification]]:
+    cases: Sequence[TrackedIncident], sight: Observation, settings: AlertSettings, now: int
+) -> tuple[list[TrackedIncident], list[Notification]]:
     followed, unclaimed = follow(cases, sight, withdraw_at=now + settings.recovery_s)
     going_on = joined([case for case in followed if case.is_open], unclaimed, settings, now)
     judged = _merged([_judged(case, sight, settings, now) for case in going_on], settings, now)
@@ -29,7 +29,7 @@ def step(
     return after, notifications
 
 
-def _judged(case: Case, sight: Sight, settings: AlertSettings, now: int) -> Case:
+def _judged(case: TrackedIncident, sight: Observation, settings: AlertSettings, now: int) -> TrackedIncident:
     incident = case.incident
     if case.symptoms:
         found = verdict(case.symptoms, settings.critical_gpus)
@@ -53,19 +53,19 @@ def _phase(symptoms: Sequence[Symptom], settings: AlertSettings, now: int) -> Ph
     return next((phase for phase in best_first if phase in reliefs), "unseen")
 
 
-def _merged(cases: Sequence[Case], settings: AlertSettings, now: int) -> Iterator[Case]:
+def _merged(cases: Sequence[TrackedIncident], settings: AlertSettings, now: int) -> Iterator[TrackedIncident]:
     """Cases that have come to share a cause go on as the one that has paged loudest, or else first."""
     active = [case for case in cases if case.is_open and not case.remains(settings.recovery_s, now)]
     for same in connected(cases, _links(active) if len(active) > 1 else ()):
         kept, *others = sorted(same, key=lambda case: (-loudest(case), case.incident.detected_time))
         for other in others:
-            kept = _judged(replace(kept, symptoms=kept.symptoms + other.symptoms), Sight(0, []), settings, now)
+            kept = _judged(replace(kept, symptoms=kept.symptoms + other.symptoms), Observation(0, []), settings, now)
             ended = replace(other.incident, phase="merged", merged_into=kept.incident.id, end_time=now)
             yield replace(other, incident=replace(ended, lost_gpu_seconds=0), symptoms=[])
         yield kept
 
 
-def _links(cases: Sequence[Case]) -> Iterator[list[Case]]:
+def _links(cases: Sequence[TrackedIncident]) -> Iterator[list[TrackedIncident]]:
     home = {id(each): case for case in cases for each in case.symptoms}
     for group in groups([each for case in cases for each in case.symptoms]):
         yield [home[id(each)] for each in group]
@@ -73,7 +73,7 @@ def _links(cases: Sequence[Case]) -> Iterator[list[Case]]:
     yield from by(named, lambda case: (case.incident.cause, case.incident.part_kind, case.incident.part))
 
 
-def _with_jobs(case: Case) -> Case:
+def _with_jobs(case: TrackedIncident) -> TrackedIncident:
     """A record cannot be removed, so a job that has left is kept with no GPUs."""
     if not case.symptoms and case.incident.phase != "merged":
         return replace(case, jobs=[replace(each, end_time=case.incident.end_time) for each in case.jobs])

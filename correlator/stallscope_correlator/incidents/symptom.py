@@ -4,8 +4,8 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from stallscope_correlator.records.clusters import short_name
-from stallscope_correlator.records.incidents import Owner, Phase
+from stallscope_correlator.common.records.clusters import short_name
+from stallscope_correlator.common.records.incidents import Owner, Phase
 
 OWNERS: dict[str, Owner] = {
     "storage": "storage",
@@ -29,7 +29,7 @@ class Part(NamedTuple):
     name: str
 
 
-class Relief(NamedTuple):
+class Recovery(NamedTuple):
     """From when there is evidence that a symptom is over, and of which sort."""
 
     time: int
@@ -46,7 +46,7 @@ class Symptom(msgspec.Struct, frozen=True, kw_only=True):
     """When it was last seen."""
     ongoing: bool
     known_from: int = 0
-    relief: Relief | None = None
+    relief: Recovery | None = None
     summary: str = ""
     evidence: tuple[str, ...] = ()
     cluster: str | None = None

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from stallscope_collector import hostlist
+from stallscope_correlator.common.records.incidents import Incident, IncidentJob, Owner
 from stallscope_correlator.incidents.grouping import is_widespread
 from stallscope_correlator.incidents.symptom import OWNERS, Part, Symptom
-from stallscope_correlator.records.incidents import Incident, IncidentJob, Owner
 
 MOST_EVIDENCE = 12
 SMALLEST_FIRST = ("server", "leaf", "feed", "rack", "cooling_loop", "rail")

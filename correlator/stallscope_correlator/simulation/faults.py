@@ -56,7 +56,7 @@ KNOBS = {
 
 
 @dataclass(frozen=True)
-class Target:
+class FaultTarget:
     """The smallest part at fault. It has no kind where the fault is the job's own."""
 
     kind: str | None
@@ -78,7 +78,7 @@ class Target:
 @dataclass(frozen=True)
 class Fault:
     knob: str
-    target: Target
+    target: FaultTarget
     strength: float
     start_s: float
     end_s: float

@@ -12,7 +12,7 @@ NEVER = 1e9
 IDS_PER_SITE = 10_000
 
 
-class Shape(msgspec.Struct, frozen=True, kw_only=True):
+class JobShape(msgspec.Struct, frozen=True, kw_only=True):
     """What a job asks of the hardware. A share is of `step_s`, unless it says otherwise."""
 
     name: str = ""
@@ -68,11 +68,11 @@ class Shape(msgspec.Struct, frozen=True, kw_only=True):
     evaluation_load: float = 1
 
 
-class Seating:
+class JobPlacement:
     """Jobs on GPUs, as arrays. A seat is one job on one node. Free GPUs belong to a last job, which never starts."""
 
-    def __init__(self, cluster: Cluster, shapes: Sequence[Shape], gpu_job: Array) -> None:
-        self.shapes = [*shapes, Shape(start_s=NEVER)]
+    def __init__(self, cluster: Cluster, shapes: Sequence[JobShape], gpu_job: Array) -> None:
+        self.shapes = [*shapes, JobShape(start_s=NEVER)]
         self.gpu_job = gpu_job
         self._first_id = cluster.site * IDS_PER_SITE + 1000
         _, self.seat_gpu, self.gpu_seat, self.seat_gpus = np.unique(
@@ -81,7 +81,9 @@ class Seating:
         self.seat_job, self.seat_node = gpu_job[self.seat_gpu], cluster.gpu_node[self.seat_gpu]
         self.job_gpus = np.bincount(gpu_job, minlength=len(self.shapes))
         self.seat_leads = np.diff(self.seat_job, prepend=-1) > 0
-        self.job = {name: np.array([getattr(each, name) for each in self.shapes]) for name in Shape.__struct_fields__}
+        self.job = {
+            name: np.array([getattr(each, name) for each in self.shapes]) for name in JobShape.__struct_fields__
+        }
         self.seat = {name: values[self.seat_job] for name, values in self.job.items()}
         self.gpu = {name: values[gpu_job] for name, values in self.job.items()}
 

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 import polars as pl
 
 from stallscope_collector import wire
-from stallscope_correlator.records import Record
+from stallscope_correlator.common.records import Record
 from stallscope_correlator.simulation.physics.engine import Engine
 from stallscope_correlator.simulation.plan import Plan
 from stallscope_correlator.simulation.records import records
 from stallscope_correlator.simulation.sensors import Sensors
-from stallscope_correlator.simulation.sensors.reading import Frames
+from stallscope_correlator.simulation.sensors.row_builder import Frames
 from stallscope_correlator.store.records import put
 from stallscope_correlator.store.writer import Change, Store
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from stallscope_correlator.simulation.cluster import Array, Cluster
 from stallscope_correlator.simulation.faults import Fault
-from stallscope_correlator.simulation.jobs import Seating
+from stallscope_correlator.simulation.jobs import JobPlacement
 
 BEGAN = 1_790_000_040
 
@@ -15,7 +15,7 @@ BEGAN = 1_790_000_040
 @dataclass(frozen=True)
 class Plan:
     cluster: Cluster
-    seating: Seating
+    seating: JobPlacement
     faults: tuple[Fault, ...]
     duration_s: int
     seed: int

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from stallscope_correlator.records import Record
-from stallscope_correlator.records.clusters import SIMULATED, NodeState
-from stallscope_correlator.records.jobs import Grant, Job
-from stallscope_correlator.records.wiring import PartKind, SharedPart, Wiring
+from stallscope_correlator.common.records import Record
+from stallscope_correlator.common.records.clusters import SIMULATED, NodeState
+from stallscope_correlator.common.records.jobs import Grant, Job
+from stallscope_correlator.common.records.wiring import PartKind, SharedPart, Wiring
 from stallscope_correlator.simulation.cluster import GPUS_PER_NODE, LINE_MBIT_PER_S, UPLINKS_PER_LEAF
 from stallscope_correlator.simulation.plan import Plan
 from stallscope_correlator.simulation.sensors.inventory import MODEL

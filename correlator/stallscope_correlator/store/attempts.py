@@ -6,8 +6,8 @@ from typing import TypeVar
 
 import polars as pl
 
-from stallscope_correlator.records.clusters import ClusterState
-from stallscope_correlator.records.jobs import Grant, Job
+from stallscope_correlator.common.records.clusters import ClusterState
+from stallscope_correlator.common.records.jobs import Grant, Job
 from stallscope_correlator.store import records
 from stallscope_correlator.store.database import Snapshot
 

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from stallscope_collector import disk
 from stallscope_collector.errors import UserError
 from stallscope_correlator.store import damage, inbox, manifest
-from stallscope_correlator.store.manifest import Manifest, Part
+from stallscope_correlator.store.data_files import DataFile
+from stallscope_correlator.store.manifest import Manifest
 
 FIRST = "log", inbox.FOLDER
 """What leaves these has entered the manifest, so a later manifest holds whatever a copy of them has missed."""
@@ -39,11 +40,11 @@ def copy(source: Path, target: Path, earlier: Path | None = None, track: Track =
         copier = _Copier(source, target, earlier, track)
         while (copied := copier.attempt()) is None:
             pass
-        files = [path for path in target.rglob("*") if path.is_file() and path.name != "lock"]
-        for path in (*files, *target.glob("**/")):
+        paths = [path for path in target.rglob("*") if path.is_file() and path.name != "lock"]
+        for path in (*paths, *target.glob("**/")):
             disk.sync(path)
         disk.write_atomically(target / manifest.NAME, copied)
-    return Copied(len(files), sum(path.stat().st_size for path in files), copier.faulty)
+    return Copied(len(paths), sum(path.stat().st_size for path in paths), copier.faulty)
 
 
 def _check_target(source: Path, target: Path, earlier: Path | None) -> None:
@@ -75,9 +76,9 @@ class _Copier:
         content = (self._source / manifest.NAME).read_bytes()
         listed = manifest.decode(content, str(self._source))
         listed.folder = str(self._source)
-        parts, paths = _local(listed), listed.paths(evicted=False)
+        files, paths = _local(listed), listed.paths(evicted=False)
         lacking = self._track(sorted(paths - self._intact))
-        self._intact |= {path for path in lacking if self._copy_listed(path, parts.get(path))}
+        self._intact |= {path for path in lacking if self._copy_listed(path, files.get(path))}
         self.faulty = sorted(paths - self._intact)
         if self.faulty and not manifest.read(self._source).paths(evicted=False).issuperset(self.faulty):
             return None
@@ -95,11 +96,11 @@ class _Copier:
             inside = (path.relative_to(self._source) for path in whole)
             yield from (str(path) for path in inside if not any(map(path.is_relative_to, LEFT_OUT)))
 
-    def _copy_listed(self, path: str, part: Part | None) -> bool:
-        if self._earlier and part and damage.is_intact(self._earlier, part):
+    def _copy_listed(self, path: str, file: DataFile | None) -> bool:
+        if self._earlier and file and damage.is_intact(self._earlier, file):
             self._prepared(path).hardlink_to(self._earlier / path)
             return True
-        return self._copy(path) and (part is None or damage.is_intact(self._target, part))
+        return self._copy(path) and (file is None or damage.is_intact(self._target, file))
 
     def _copy(self, path: str) -> bool:
         with suppress(FileNotFoundError):
@@ -113,5 +114,5 @@ class _Copier:
         return self._target / path
 
 
-def _local(listed: Manifest) -> dict[str, Part]:
-    return {part.path: part for part in listed.parts if listed.is_local(part)}
+def _local(listed: Manifest) -> dict[str, DataFile]:
+    return {file.path: file for file in listed.files if listed.is_local(file)}

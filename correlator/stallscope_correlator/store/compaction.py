@@ -6,7 +6,8 @@ from itertools import accumulate
 
 import polars as pl
 
-from stallscope_correlator.store.manifest import FOREVER, Part
+from stallscope_correlator.store.data_files import DataFile
+from stallscope_correlator.store.manifest import FOREVER
 from stallscope_correlator.store.schemas import RESULTS, ROLL_UPS, SCHEMAS
 from stallscope_correlator.store.writer import Change, Store
 
@@ -22,38 +23,38 @@ BLOCKS = {"ledger": "1h", "ledger_hours": "1d"}
 def compact(store: Store) -> None:
     while group := _next_group(store):
         with store.change() as change:
-            change.add_part(group[0].table, _merged(change, group), group[0].merges + 1, group[0].stage)
+            change.add_rows(group[0].table, _merged(change, group), group[0].merges + 1, group[0].stage)
 
 
-def is_full(part: Part) -> bool:
+def is_full(file: DataFile) -> bool:
     """Whether it will never be merged again."""
-    return part.merges >= MOST_MERGES or part.rows * FEWEST_PER_MERGE > _most_rows(part.table)
+    return file.merges >= MOST_MERGES or file.rows * FEWEST_PER_MERGE > _most_rows(file.table)
 
 
 def _most_rows(table: str) -> int:
     return min(LARGEST_MERGED_ROWS, LARGEST_MERGED_CELLS // len(SCHEMAS[table]))
 
 
-def _next_group(store: Store) -> list[Part]:
+def _next_group(store: Store) -> list[DataFile]:
     """The oldest files of one table that have been through as many merges, if there are enough to fill another."""
     settled = max(store.manifest.states, default=0)
-    parts = sorted(store.manifest.loose, key=lambda part: part.first)
-    newest = {part.table: part.first for part in parts if part.table in ROLL_UPS}
+    files = sorted(store.manifest.loose, key=lambda file: file.first)
+    newest = {file.table: file.first for file in files if file.table in ROLL_UPS}
     peers = defaultdict(list)
-    for part in parts:
-        provisional = part.last in (FOREVER, newest.get(part.table)) or (part.table in RESULTS and part.last > settled)
-        if not provisional and not is_full(part):
-            peers[part.table, part.merges, part.stage].append(part)
+    for file in files:
+        provisional = file.last in (FOREVER, newest.get(file.table)) or (file.table in RESULTS and file.last > settled)
+        if not provisional and not is_full(file):
+            peers[file.table, file.merges, file.stage].append(file)
     for alike in peers.values():
-        fitting = bisect(list(accumulate(part.rows for part in alike[:FILES_PER_MERGE])), _most_rows(alike[0].table))
+        fitting = bisect(list(accumulate(file.rows for file in alike[:FILES_PER_MERGE])), _most_rows(alike[0].table))
         if fitting == FILES_PER_MERGE or fitting < len(alike):
             return alike[:fitting]
     return []
 
 
-def _merged(change: Change, group: list[Part]) -> pl.DataFrame:
+def _merged(change: Change, group: list[DataFile]) -> pl.DataFrame:
     """A column at a time, so that the unsorted rows are never all in memory beside the sorted."""
-    rows = pl.concat([change.take_part(part) for part in group], how="diagonal")
+    rows = pl.concat([change.take_rows(file) for file in group], how="diagonal")
     order = rows.select(pl.arg_sort_by(_order(group[0].table, rows))).to_series()
     return pl.DataFrame([rows.drop_in_place(name).rechunk().gather(order) for name in rows.columns])
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
+from importlib import resources
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, Self
@@ -16,7 +16,8 @@ import polars as pl
 from msgspec.structs import replace
 
 from stallscope_correlator.store import manifest
-from stallscope_correlator.store.manifest import Index, Manifest, Part
+from stallscope_correlator.store.data_files import DataFile, Index
+from stallscope_correlator.store.manifest import Manifest
 from stallscope_correlator.store.origin import ROOT
 from stallscope_correlator.store.schemas import FOLDS, RECORDS, RESULTS, SCHEMAS, TEXTS, TIME
 
@@ -63,7 +64,7 @@ def bucket_failure(error: Exception) -> str | None:
 @cache
 def sql_file(package: str, name: str) -> str:
     """The text of a `.sql` file, named by its path in a package without that ending."""
-    return files(package).joinpath(f"{name}.sql").read_text(encoding="utf-8")
+    return resources.files(package).joinpath(f"{name}.sql").read_text(encoding="utf-8")
 
 
 def as_dicts(result: Connection) -> list[dict[str, Any]]:
@@ -98,22 +99,22 @@ class Snapshot:
         """What is published now. It takes no lock."""
         return cls(folder, manifest.read(folder))
 
-    def parts(self, table: str, first: float = -math.inf, last: float = math.inf) -> list[Part]:
-        return self.manifest.parts.of(table, first, last)
+    def files(self, table: str, first: float = -math.inf, last: float = math.inf) -> list[DataFile]:
+        return self.manifest.files.of(table, first, last)
 
     def has(self, table: str) -> bool:
-        return bool(self.manifest.parts.spans(table))
+        return bool(self.manifest.files.spans(table))
 
     def folded_until(self, table: str) -> int:
         """How far a result is in its coarser form. It needs no upkeep: withdrawing results takes it back too."""
-        return max((each.last for each in self.manifest.parts.spans(FOLDS[table])), default=0)
+        return max((each.last for each in self.manifest.files.spans(FOLDS[table])), default=0)
 
     def members(self) -> list["Snapshot"]:
         """Each correlator's files, for what holds of one correlator alone. Most snapshots are their only member."""
         whole = self.manifest
 
         def share(name: str) -> Snapshot:
-            loose = [part for part in whole.loose if part.path.startswith(f"{name}/")]
+            loose = [file for file in whole.loose if file.path.startswith(f"{name}/")]
             indexes = [index for index in whole.indexes if index.path.startswith(f"{name}/")]
             return Snapshot(self.folder, replace(whole, loose=loose, indexes=indexes, members=()))
 
@@ -124,21 +125,21 @@ class Snapshot:
         origin = self.manifest.origin
         return origin.read(path) if origin and self.manifest.remote else (self.folder / path).read_bytes()
 
-    def content(self, part: Part) -> bytes:
+    def content(self, file: DataFile) -> bytes:
         origin = self.manifest.origin
-        return origin.read(part.path) if origin and part.evicted else self.read(part.path)
+        return origin.read(file.path) if origin and file.evicted else self.read(file.path)
 
-    def scan(self, part: Part) -> pl.LazyFrame:
-        source = self.folder / part.path if self.manifest.is_local(part) else self.content(part)
+    def scan(self, file: DataFile) -> pl.LazyFrame:
+        source = self.folder / file.path if self.manifest.is_local(file) else self.content(file)
         return pl.scan_parquet(source, glob=False, hive_partitioning=False)
 
     def select(self, table: str, first: float = -math.inf, last: float = math.inf) -> str:
         """A query for the table, over the files that reach into the span. A column that a file lacks is null."""
-        return self.select_parts(table, self.parts(table, first, last))
+        return self.select_files(table, self.files(table, first, last))
 
-    def select_parts(self, table: str, parts: list[Part]) -> str:
-        listed = text("\n".join(map(self._name, parts)))
-        return self._select(table, f"string_split({listed}, chr(10))") if parts else _nothing(table)
+    def select_files(self, table: str, files: list[DataFile]) -> str:
+        listed = text("\n".join(map(self._name, files)))
+        return self._select(table, f"string_split({listed}, chr(10))") if files else _nothing(table)
 
     def select_between(self, table: str, first: str, last: str, indexed: str | None = None) -> str:
         """Like `select`, for a macro: the span is two SQL expressions, and results are chosen by their `time`.
@@ -148,28 +149,28 @@ class Snapshot:
         if not self.has(table):
             return _nothing(table)
         first, last = f"coalesce({first}, {_ALWAYS[1]})", f"coalesce({last}, {_ALWAYS[0]})"
-        loose = [part for part in self.manifest.loose if part.table == table]
+        loose = [file for file in self.manifest.loose if file.table == table]
         listed = indexed = indexed or self.list_indexed(table)
         if loose:
             ends = [times(index)[1] for index in self.manifest.indexes if index.table == table]
             listed = (f"if({first} > {max(ends)}, '', {indexed}) || " if ends else "") + self._lines(loose)
         # DuckDB cannot read no files, so the cheapest always counts.
-        cheapest = text(self._name(min(loose or self.parts(table), key=attrgetter("evicted", "rows"))))
+        cheapest = text(self._name(min(loose or self.files(table), key=attrgetter("evicted", "rows"))))
         reaches = f"{_BEGINS}::BIGINT <= {last} AND {_ENDS}::BIGINT >= {first} OR {_PATH} = {cheapest}"
         return self._select(table, f"list_filter(string_split({listed}, chr(10))[2:], lambda line: {reaches})", _PATH)
 
     def list_indexed(self, table: str) -> str:
         indexes = (index for index in self.manifest.indexes if index.table == table)
-        return self._lines(part for index in indexes for part in self.manifest.listed_in(index))
+        return self._lines(file for index in indexes for file in self.manifest.listed_in(index))
 
-    def _lines(self, parts: Iterable[Part]) -> str:
+    def _lines(self, files: Iterable[DataFile]) -> str:
         """One text binds faster than a list of thousands. A line break comes before each file."""
-        return text("".join("\n{} {} {}".format(*times(part), self._name(part)) for part in parts))
+        return text("".join("\n{} {} {}".format(*times(file), self._name(file)) for file in files))
 
-    def _name(self, part: Part) -> str:
-        if (origin := self.manifest.origin) and not self.manifest.is_local(part):
-            return f"{origin.scheme}{ROOT}{part.bytes}/{part.path}"
-        return part.path
+    def _name(self, file: DataFile) -> str:
+        if (origin := self.manifest.origin) and not self.manifest.is_local(file):
+            return f"{origin.scheme}{ROOT}{file.bytes}/{file.path}"
+        return file.path
 
     def _select(self, table: str, lines: str, path: str = "line") -> str:
         whole = f"{text(glob.escape(f'{self.folder.absolute()}/'))} || {path}"
@@ -185,7 +186,7 @@ def _once_each(table: str) -> str:
     return f"QUALIFY row_number() OVER (PARTITION BY {', '.join(key)} ORDER BY {freshest}) = 1"
 
 
-def times(listed: Part | Index) -> tuple[int, int]:
+def times(listed: DataFile | Index) -> tuple[int, int]:
     """The span of time that its rows are about."""
     return listed.times or (_ALWAYS if listed.table in RESULTS else (listed.first, listed.last))
 

@@ -13,7 +13,7 @@ from polars.exceptions import PanicException, PolarsError
 
 from stallscope_collector import disk
 from stallscope_collector.errors import UserError
-from stallscope_correlator.records import Record
+from stallscope_correlator.common.records import Record
 from stallscope_correlator.store import records
 from stallscope_correlator.store.schemas import RECORDS, conform
 from stallscope_correlator.store.writer import Store, open_store

@@ -8,13 +8,10 @@ import msgspec
 from msgspec.structs import replace
 
 from stallscope_collector.errors import UserError
-from stallscope_correlator.store import seal
+from stallscope_correlator.store import checksum
+from stallscope_correlator.store.data_files import DataFile, Index, decode_index
 from stallscope_correlator.store.listing import Listing
 from stallscope_correlator.store.origin import Origin
-from stallscope_correlator.store.parts import Index as Index
-from stallscope_correlator.store.parts import Part as Part
-from stallscope_correlator.store.parts import Stage as Stage
-from stallscope_correlator.store.parts import decode_index
 
 VERSION = 3
 OLDEST_VERSION = 1
@@ -34,7 +31,7 @@ class Removal(msgspec.Struct, frozen=True):
     bytes: int
 
 
-class Calendar(msgspec.Struct, frozen=True):
+class RetentionClock(msgspec.Struct, frozen=True):
     """The time of the newest row when retention last looked, and the spans that it has lately leapt over."""
 
     today: int = 0
@@ -43,8 +40,8 @@ class Calendar(msgspec.Struct, frozen=True):
 
 class Manifest(msgspec.Struct, omit_defaults=True):
     version: int
-    loose: list[Part] = msgspec.field(default_factory=list, name="parts")
-    """The parts that are in no index, among them all that may yet be merged or rolled up."""
+    loose: list[DataFile] = msgspec.field(default_factory=list, name="parts")
+    """The files that are in no index, among them all that may yet be merged or rolled up."""
     indexes: list[Index] = []
     states: dict[int, str] = {}
     """The file with the analysis's state, by the time up to which it had read."""
@@ -57,9 +54,9 @@ class Manifest(msgspec.Struct, omit_defaults=True):
     latest: dict[str, int] = {}
     """The time of each node's newest row."""
     stored_batches: dict[str, list[tuple[int, int]]] = {}
-    """For each `node/boot`, the half-open ranges of sequence numbers that are in `parts`."""
+    """For each `node/boot`, the half-open ranges of sequence numbers that are in `files`."""
     stored_segment: int = 0
-    """The last segment of the log that is in `parts`."""
+    """The last segment of the log that is in `files`."""
     analysed_until: int | None = None
     """How far a running correlator's results reached when it last said so."""
     raw_from: int = 0
@@ -67,11 +64,11 @@ class Manifest(msgspec.Struct, omit_defaults=True):
     minutes_from: int = 0
     """The same for roll-ups by the minute."""
     removals: tuple[Removal, ...] = ()
-    calendar: Calendar = Calendar()
+    calendar: RetentionClock = RetentionClock()
     changes: int = 0
     """How many manifests came before it."""
     origin: Origin | None = None
-    """Where evicted parts are."""
+    """Where evicted files are."""
     remote: bool = False
     """Whether every file is there, as for a reader on another machine."""
     members: tuple[str, ...] = ()
@@ -94,18 +91,18 @@ class Manifest(msgspec.Struct, omit_defaults=True):
         self.unanalysed_from = min(time, self.unanalysed_from or FOREVER)
 
     @property
-    def parts(self) -> Listing:
+    def files(self) -> Listing:
         return Listing(self.loose, self.indexes, self.listed_in)
 
-    @parts.setter
-    def parts(self, parts: Iterable[Part]) -> None:
-        self.parts.become(parts)
+    @files.setter
+    def files(self, files: Iterable[DataFile]) -> None:
+        self.files.become(files)
 
-    def listed_in(self, index: Index) -> tuple[Part, ...]:
+    def listed_in(self, index: Index) -> tuple[DataFile, ...]:
         return index.unwritten or _read_index(self.origin if self.origin and self.remote else self.folder, index.path)
 
-    def is_local(self, part: Part) -> bool:
-        return not (self.origin and (self.remote or part.evicted))
+    def is_local(self, file: DataFile) -> bool:
+        return not (self.origin and (self.remote or file.evicted))
 
     def paths(self, unless_in: "Manifest | None" = None, evicted: bool = True) -> set[str]:
         """Every file that it needs, or those that another does not. Indexes that the two share are not read."""
@@ -113,9 +110,9 @@ class Manifest(msgspec.Struct, omit_defaults=True):
 
         def needed(manifest: Manifest) -> set[str]:
             indexes = [index for index in manifest.indexes if index not in shared]
-            parts = Listing(manifest.loose, [i for i in indexes if evicted or not i.evicted], manifest.listed_in)
-            files = {part.path for part in parts if evicted or not part.evicted}
-            return files | {index.path for index in indexes if index.path} | set(manifest.states.values())
+            files = Listing(manifest.loose, [i for i in indexes if evicted or not i.evicted], manifest.listed_in)
+            own = {file.path for file in files if evicted or not file.evicted}
+            return own | {index.path for index in indexes if index.path} | set(manifest.states.values())
 
         return needed(self) - needed(unless_in) if unless_in else needed(self)
 
@@ -147,7 +144,7 @@ def read(folder: Path) -> Manifest:
 
 def decode(content: bytes, place: str) -> Manifest:
     try:
-        seal.check(content)
+        checksum.check(content)
         if not OLDEST_VERSION <= (version := msgspec.json.decode(content, type=_Versioned).version) <= VERSION:
             raise UserError(f"{place} has format version {version}, and this release reads up to version {VERSION}")
         return msgspec.json.decode(content, type=Manifest)
@@ -156,17 +153,17 @@ def decode(content: bytes, place: str) -> Manifest:
 
 
 def encode(manifest: Manifest) -> bytes:
-    return seal.encode(replace(manifest, folder=""))
+    return checksum.encode(replace(manifest, folder=""))
 
 
 @lru_cache(maxsize=4096)
-def _read_index(place: Origin | str, path: str) -> tuple[Part, ...]:
-    """An index never changes. Its parts are in its own folder, wherever that is seen from."""
+def _read_index(place: Origin | str, path: str) -> tuple[DataFile, ...]:
+    """An index never changes. Its files are in its own folder, wherever that is seen from."""
     try:
         content = Path(place, path).read_bytes() if isinstance(place, str) else place.read(path)
-        parts = decode_index(content)
+        files = decode_index(content)
     except (FileNotFoundError, ValueError) as error:
         advice = "A running correlator writes it anew, and so does `stallscope verify --set-aside`"
         raise UserError(f"{path} is damaged or missing: {error}. {advice}") from None
     member = path.rpartition(f"{TABLES}/")[0]
-    return tuple(replace(part, path=member + part.path) for part in parts) if member else parts
+    return tuple(replace(file, path=member + file.path) for file in files) if member else files

@@ -58,7 +58,7 @@ class Bucket(msgspec.Struct, frozen=True, omit_defaults=True, tag=True):
         return self.objects().get(path, span).content
 
 
-class Relay(msgspec.Struct, frozen=True, tag=True):
+class BucketProxy(msgspec.Struct, frozen=True, tag=True):
     """An open socket to a process that reads the bucket for one that may hold no keys. `bucket.relay` answers."""
 
     descriptor: int
@@ -76,4 +76,4 @@ class Relay(msgspec.Struct, frozen=True, tag=True):
             return replies.read(size)
 
 
-Origin = Bucket | Relay
+Origin = Bucket | BucketProxy

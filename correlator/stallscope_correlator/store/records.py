@@ -8,9 +8,10 @@ import msgspec
 import polars as pl
 from msgspec.structs import astuple, replace
 
-from stallscope_correlator.records import Record
+from stallscope_correlator.common.records import Record
+from stallscope_correlator.store.data_files import DataFile
 from stallscope_correlator.store.database import Snapshot
-from stallscope_correlator.store.manifest import FOREVER, Part
+from stallscope_correlator.store.manifest import FOREVER
 from stallscope_correlator.store.schemas import SCHEMAS, TIME, conform
 from stallscope_correlator.store.writer import Change
 
@@ -29,7 +30,7 @@ def as_frame(kind: type[AnyRecord], records: Iterable[AnyRecord]) -> pl.DataFram
 
 def scan(snapshot: Snapshot, kind: type[Record], first: int = 0, last: int = FOREVER) -> pl.LazyFrame:
     """The files of a table that reach into the span, with times as Unix seconds."""
-    return _scan(snapshot, kind, snapshot.parts(kind.table, first, last)).with_columns(pl.col(TIME).dt.epoch("s"))
+    return _scan(snapshot, kind, snapshot.files(kind.table, first, last)).with_columns(pl.col(TIME).dt.epoch("s"))
 
 
 def lasting(snapshot: Snapshot, kind: type[AnyRecord], past: int = FOREVER - 1, **alike: object) -> list[AnyRecord]:
@@ -43,7 +44,7 @@ def put(change: Change, kind: type[AnyRecord], records: Iterable[AnyRecord] | pl
     """Store records by the rules of `Record`, and return how many were new or changed. Of two, the later counts."""
     key, given = list(kind.key), records if isinstance(records, pl.DataFrame) else as_frame(kind, records)
     new = conform(kind.table, given).unique(key, keep="last", maintain_order=True)
-    snapshot, holders = change.snapshot(), _parts_that_may_hold(change, kind, new)
+    snapshot, holders = change.snapshot(), _files_that_may_hold(change, kind, new)
     old = _read(snapshot, kind, holders, among=new.select(key)).with_columns(pl.lit(True).alias("is" + STORED))
     pairs = new.join(old, key, how="left", suffix=STORED, nulls_equal=True, maintain_order="left")
     changed = _merged(pairs, new.schema, key)
@@ -51,15 +52,15 @@ def put(change: Change, kind: type[AnyRecord], records: Iterable[AnyRecord] | pl
         return 0
 
     kept_open, replaced = [], changed.select(key)
-    for part in holders:
-        if part.last == FOREVER:
-            kept_open.append(change.take_part(part).join(replaced, key, how="anti", nulls_equal=True))
-        elif not _read(snapshot, kind, [part], among=replaced).is_empty():
-            change.add_part(kind.table, change.take_part(part).join(replaced, key, how="anti", nulls_equal=True))
+    for file in holders:
+        if file.last == FOREVER:
+            kept_open.append(change.take_rows(file).join(replaced, key, how="anti", nulls_equal=True))
+        elif not _read(snapshot, kind, [file], among=replaced).is_empty():
+            change.add_rows(kind.table, change.take_rows(file).join(replaced, key, how="anti", nulls_equal=True))
     rows, has_end = changed.select(new.columns), pl.col("end_time").is_not_null()
-    change.add_part(kind.table, pl.concat([*kept_open, rows.filter(~has_end)], how="diagonal"))
+    change.add_rows(kind.table, pl.concat([*kept_open, rows.filter(~has_end)], how="diagonal"))
     for some in rows.filter(has_end).sort(kind.anchor).iter_slices(ROWS_PER_FILE):
-        change.add_part(kind.table, some)
+        change.add_rows(kind.table, some)
     if kind.steers_analysis:
         _analyse_again(change, changed)
     return len(changed)
@@ -68,9 +69,9 @@ def put(change: Change, kind: type[AnyRecord], records: Iterable[AnyRecord] | pl
 def remove(change: Change, kind: type[AnyRecord], records: Iterable[AnyRecord]) -> None:
     """For copies only: nothing is analysed again."""
     keys = conform(kind.table, as_frame(kind, records)).select(kind.key)
-    for part in _parts_that_may_hold(change, kind, keys) if len(keys) else ():
-        if not _read(change.snapshot(), kind, [part], among=keys).is_empty():
-            change.add_part(kind.table, change.take_part(part).join(keys, kind.key, how="anti", nulls_equal=True))
+    for file in _files_that_may_hold(change, kind, keys) if len(keys) else ():
+        if not _read(change.snapshot(), kind, [file], among=keys).is_empty():
+            change.add_rows(kind.table, change.take_rows(file).join(keys, kind.key, how="anti", nulls_equal=True))
 
 
 def restate(change: Change, kind: type[AnyRecord], records: Iterable[AnyRecord], now: int, **alike: object) -> None:
@@ -83,7 +84,7 @@ def restated(before: Iterable[AnyRecord], after: Iterable[AnyRecord], now: int) 
     """The records to put, so that what is new begins now, and what no longer holds ends."""
     old, new = ({_substance(each): each for each in records} for records in (before, after))
     gone = [each for same, each in old.items() if same not in new]
-    # The start is part of the key, so two states of one thing must not begin in the same second.
+    # The start is file of the key, so two states of one thing must not begin in the same second.
     now = max([now, *((each.start_time or 0) + 1 for each in gone)])
     begun = [replace(each, start_time=now) for same, each in new.items() if same not in old]
     return [replace(each, end_time=now) for each in gone] + begun
@@ -93,19 +94,19 @@ def _substance(record: Record) -> bytes:
     return msgspec.msgpack.encode([None if each == "" else each for each in astuple(replace(record, start_time=None))])
 
 
-def _parts_that_may_hold(change: Change, kind: type[Record], new: pl.DataFrame) -> list[Part]:
+def _files_that_may_hold(change: Change, kind: type[Record], new: pl.DataFrame) -> list[DataFile]:
     anchors = new[kind.anchor].dt.epoch("s") if new.schema[kind.anchor] == TIME else new[kind.anchor]
-    parts = change.manifest.parts.of(kind.table, anchors.to_frame().min().item() or 0)
-    return [part for part in parts if part.last == FOREVER or anchors.is_between(part.first, part.last).any()]
+    files = change.manifest.files.of(kind.table, anchors.to_frame().min().item() or 0)
+    return [file for file in files if file.last == FOREVER or anchors.is_between(file.first, file.last).any()]
 
 
-def _scan(snapshot: Snapshot, kind: type[Record], parts: list[Part]) -> pl.LazyFrame:
-    return pl.concat([pl.LazyFrame(schema=SCHEMAS[kind.table]), *map(snapshot.scan, parts)], how="diagonal")
+def _scan(snapshot: Snapshot, kind: type[Record], files: list[DataFile]) -> pl.LazyFrame:
+    return pl.concat([pl.LazyFrame(schema=SCHEMAS[kind.table]), *map(snapshot.scan, files)], how="diagonal")
 
 
-def _read(snapshot: Snapshot, kind: type[Record], parts: list[Part], among: pl.DataFrame) -> pl.DataFrame:
+def _read(snapshot: Snapshot, kind: type[Record], files: list[DataFile], among: pl.DataFrame) -> pl.DataFrame:
     """A file at a time, which bounds the memory."""
-    found = (_scan(snapshot, kind, [part]).join(among.lazy(), kind.key, "semi", nulls_equal=True) for part in parts)
+    found = (_scan(snapshot, kind, [file]).join(among.lazy(), kind.key, "semi", nulls_equal=True) for file in files)
     return pl.concat([pl.DataFrame(schema=SCHEMAS[kind.table]), *(each.collect() for each in found)], how="diagonal")
 
 
@@ -129,7 +130,7 @@ def _differs(name: str) -> pl.Expr:
 def _analyse_again(change: Change, changed: pl.DataFrame) -> None:
     """From the first moment at which the old and the new records disagree, if any GPU was measured then."""
     manifest = change.manifest
-    measured_from = min((each.first for each in manifest.parts.spans("gpu_holder")), default=FOREVER)
+    measured_from = min((each.first for each in manifest.files.spans("gpu_holder")), default=FOREVER)
     others = [name for name in changed.columns if name + STORED in changed.columns and name != "end_time"]
     starts, ends = (pl.col(name, name + STORED).dt.epoch("s") for name in ("start_time", "end_time"))
     since = pl.when(pl.any_horizontal(map(_differs, others))).then(pl.min_horizontal(starts))

@@ -7,9 +7,9 @@ import polars as pl
 
 from stallscope_collector import plugins
 from stallscope_collector.tables import TABLES
-from stallscope_correlator import records
-from stallscope_correlator.records import Record
-from stallscope_correlator.store import summaries
+from stallscope_correlator.common import records
+from stallscope_correlator.common.records import Record
+from stallscope_correlator.store import roll_up_columns
 from stallscope_correlator.store.manifest import FOREVER
 
 TIME = pl.Datetime("us", "UTC")
@@ -23,8 +23,8 @@ TELEMETRY = {
     for table, row in TABLES.items()
 }
 ROLL_UPS = {
-    f"{table}_{resolution}": pl.Schema({"time": TIME, "node": pl.String()} | summaries.columns(table))
-    for table in summaries.SUMMARISED
+    f"{table}_{resolution}": pl.Schema({"time": TIME, "node": pl.String()} | roll_up_columns.columns(table))
+    for table in roll_up_columns.SUMMARISED
     for resolution in ("minutes", "hours")
 }
 

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from stallscope_collector import disk
 from stallscope_correlator.store import manifest
+from stallscope_correlator.store.data_files import DataFile, Stage
 from stallscope_correlator.store.database import Snapshot
-from stallscope_correlator.store.manifest import STAGED, Part, Stage
+from stallscope_correlator.store.manifest import STAGED
 from stallscope_correlator.store.origin import Bucket
 from stallscope_correlator.store.writer import encoded
 
@@ -25,7 +26,7 @@ def portable(snapshot: Snapshot) -> Snapshot:
 
 
 @dataclass(frozen=True)
-class Area:
+class StagingArea:
     """A folder beside the tables, for one piece of work. A put is atomic, so a task may safely run twice."""
 
     source: Snapshot
@@ -40,12 +41,12 @@ class Area:
             disk.write_atomically(own := path.with_name(uuid.uuid4().hex), content)
             own.replace(path)
 
-    def put_part(self, name: str, table: str, frame: pl.DataFrame, merges: int = 0, stage: Stage = "new") -> Part:
+    def put_rows(self, name: str, table: str, frame: pl.DataFrame, merges: int = 0, stage: Stage = "new") -> DataFile:
         """Two runs of a task may encode the same rows differently, so the file's name has its checksum too."""
-        part, content = encoded(table, frame, merges, stage)
+        file, content = encoded(table, frame, merges, stage)
         checksum = zlib.crc32(content)
-        self.put(file := f"{name}-{checksum:08x}.parquet", content)
-        return replace(part, path=self._path(file), bytes=len(content), checksum=checksum)
+        self.put(file_name := f"{name}-{checksum:08x}.parquet", content)
+        return replace(file, path=self._path(file_name), bytes=len(content), checksum=checksum)
 
     def get(self, name: str) -> bytes | None:
         path, bucket = self._path(name), self._bucket

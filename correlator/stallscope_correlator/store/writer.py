@@ -15,11 +15,11 @@ from msgspec.structs import replace
 from stallscope_collector import disk
 from stallscope_collector.errors import UserError
 from stallscope_correlator.store import manifest
+from stallscope_correlator.store.data_files import DataFile, Index, Stage, encode_index
 from stallscope_correlator.store.database import Snapshot
-from stallscope_correlator.store.manifest import STATES, TABLES, Index, Manifest, Part, Stage
-from stallscope_correlator.store.parts import encode_index
+from stallscope_correlator.store.manifest import STATES, TABLES, Manifest
+from stallscope_correlator.store.orphan_files import OrphanFiles
 from stallscope_correlator.store.schemas import RESULTS, conform, span, time_span
-from stallscope_correlator.store.strays import Strays
 
 READERS_GRACE_S = 300
 
@@ -38,34 +38,34 @@ class Change:
 
     def append(self, table: str, rows: pl.DataFrame) -> None:
         """Add rows whose times are Unix seconds."""
-        self.add_part(table, conform(table, rows))
+        self.add_rows(table, conform(table, rows))
 
-    def add_part(self, table: str, frame: pl.DataFrame, merges: int = 0, stage: Stage = "new") -> None:
+    def add_rows(self, table: str, frame: pl.DataFrame, merges: int = 0, stage: Stage = "new") -> None:
         if not frame.is_empty():
             self.add_file(*encoded(table, frame, merges, stage))
 
-    def add_file(self, part: Part, content: bytes) -> None:
-        """Add Parquet that was encoded elsewhere. The part's path, size and checksum are filled in."""
-        path = self.write(f"{TABLES}/{part.table}/{part.first}", ".parquet", content)
-        self.manifest.parts.append(replace(part, path=path, bytes=len(content), checksum=zlib.crc32(content)))
+    def add_file(self, file: DataFile, content: bytes) -> None:
+        """Add Parquet that was encoded elsewhere. The file's path, size and checksum are filled in."""
+        path = self.write(f"{TABLES}/{file.table}/{file.first}", ".parquet", content)
+        self.manifest.files.append(replace(file, path=path, bytes=len(content), checksum=zlib.crc32(content)))
 
-    def adopt(self, part: Part) -> None:
-        """Add a part that another process has left in a `staging.Area`."""
+    def adopt(self, file: DataFile) -> None:
+        """Add a file that another process has left in a `staging.Area`."""
         if origin := self.manifest.origin:
-            self.add_file(part, _intact(part, origin.read(part.path)))
+            self.add_file(file, _intact(file, origin.read(file.path)))
         else:
-            path = self._new_file(f"{TABLES}/{part.table}/{part.first}", ".parquet")
-            (self.folder / path).hardlink_to(self.folder / part.path)
+            path = self._new_file(f"{TABLES}/{file.table}/{file.first}", ".parquet")
+            (self.folder / path).hardlink_to(self.folder / file.path)
             disk.sync((self.folder / path).parent)
-            self.manifest.parts.append(replace(part, path=path))
+            self.manifest.files.append(replace(file, path=path))
 
-    def take_part(self, part: Part) -> pl.DataFrame:
-        """Remove a part and return its rows."""
-        self.manifest.parts.remove(part)
-        return pl.read_parquet(_intact(part, self.snapshot().content(part)))
+    def take_rows(self, file: DataFile) -> pl.DataFrame:
+        """Remove a file and return its rows."""
+        self.manifest.files.remove(file)
+        return pl.read_parquet(_intact(file, self.snapshot().content(file)))
 
-    def scan(self, part: Part) -> pl.LazyFrame:
-        return self.snapshot().scan(part)
+    def scan(self, file: DataFile) -> pl.LazyFrame:
+        return self.snapshot().scan(file)
 
     def save_state(self, until: int, state: bytes) -> None:
         self.manifest.states[until] = self.write(f"{STATES}/{until}", ".state", state)
@@ -73,12 +73,12 @@ class Change:
     def withdraw_after(self, until: int) -> None:
         """Go back to the state saved at `until`: remove every result and state that came later."""
         self.manifest.states = {saved: path for saved, path in self.manifest.states.items() if saved <= until}
-        for part in [part for table in RESULTS for part in self.manifest.parts.of(table, until + 1)]:
-            if part.first > until:
-                self.manifest.parts.remove(part)
+        for file in [file for table in RESULTS for file in self.manifest.files.of(table, until + 1)]:
+            if file.first > until:
+                self.manifest.files.remove(file)
             else:
-                earlier = self.take_part(part).filter(pl.col("settled") <= until)
-                self.add_part(part.table, earlier, part.merges, part.stage)
+                earlier = self.take_rows(file).filter(pl.col("settled") <= until)
+                self.add_rows(file.table, earlier, file.merges, file.stage)
 
     def write(self, stem: str, suffix: str, content: bytes) -> str:
         """Write a file under a name that was never used. It is deleted unless the manifest comes to list it."""
@@ -92,23 +92,23 @@ class Change:
         return name
 
 
-def encoded(table: str, frame: pl.DataFrame, merges: int = 0, stage: Stage = "new") -> tuple[Part, bytes]:
+def encoded(table: str, frame: pl.DataFrame, merges: int = 0, stage: Stage = "new") -> tuple[DataFile, bytes]:
     frame.write_parquet(content := io.BytesIO())
     return described(table, frame, merges, stage), content.getvalue()
 
 
-def described(table: str, frame: pl.DataFrame, merges: int = 0, stage: Stage = "new") -> Part:
-    """The part that some rows would be, but for what depends on its file."""
+def described(table: str, frame: pl.DataFrame, merges: int = 0, stage: Stage = "new") -> DataFile:
+    """The file that some rows would be, but for what depends on its file."""
     first, last = frame.select(*span(table)).row(0)
     times = frame.select(*time_span()).row(0) if table in RESULTS and "time" in frame.columns else None
     seen = frame.select(pl.col("seen_time").dt.epoch("s").max()).item() if "seen_time" in frame.columns else None
-    return Part("", table, first, last, len(frame), merges, times, seen, stage)
+    return DataFile("", table, first, last, len(frame), merges, times, seen, stage)
 
 
-def _intact(part: Part, content: bytes) -> bytes:
+def _intact(file: DataFile, content: bytes) -> bytes:
     """Rows that are written again would get a fresh checksum."""
-    if part.checksum not in (None, zlib.crc32(content)):
-        raise ValueError(f"{part.path} is damaged")
+    if file.checksum not in (None, zlib.crc32(content)):
+        raise ValueError(f"{file.path} is damaged")
     return content
 
 
@@ -117,11 +117,11 @@ class Store:
         """Use `open_store`, which holds the lock."""
         self.folder = folder
         self.manifest = manifest.read(folder)
-        self.manifest.loose = [part if part.bytes else _with_size(folder, part) for part in self.manifest.loose]
+        self.manifest.loose = [file if file.bytes else _with_size(folder, file) for file in self.manifest.loose]
         self._monotonic = monotonic
         self._opened = monotonic()
         self._retired: dict[str, float] = {}
-        self._strays = Strays(self.snapshot())
+        self._strays = OrphanFiles(self.snapshot())
 
     def snapshot(self) -> Snapshot:
         return Snapshot(self.folder, self.manifest)
@@ -169,10 +169,10 @@ def _written(change: Change, index: Index) -> Index:
     return replace(index, path=path, unwritten=())
 
 
-def _with_size(folder: Path, part: Part) -> Part:
+def _with_size(folder: Path, file: DataFile) -> DataFile:
     with suppress(FileNotFoundError):
-        return replace(part, bytes=(folder / part.path).stat().st_size)
-    return part
+        return replace(file, bytes=(folder / file.path).stat().st_size)
+    return file
 
 
 @contextmanager

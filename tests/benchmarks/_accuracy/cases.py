@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import count
 
-from stallscope_correlator.simulation import scenario
 from stallscope_correlator.simulation.faults import KNOBS
+from tests.support import scenario
 
 HEALTHY = "healthy"
 SECONDS_A_DAY = 86_400

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from stallscope_correlator.simulation.truth import FELT, Truth
 from tests.benchmarks._accuracy.trial import Outcome, Verdict
+from tests.support.truth import FELT, Truth
 
 SLACK_S = 10
 NO_FAULTS = "checkpoint", "startup"

@@ -8,17 +8,17 @@ from time import process_time
 
 import numpy as np
 
-from stallscope_correlator.attribution.analysis import Analysis
-from stallscope_correlator.attribution.runner import update_results
-from stallscope_correlator.query import open_views
+from stallscope_correlator.analysis.attribution.analysis import Analysis
+from stallscope_correlator.analysis.attribution.runner import update_results
 from stallscope_correlator.simulation import output
 from stallscope_correlator.simulation.jobs import IDS_PER_SITE
 from stallscope_correlator.simulation.physics.engine import Engine
 from stallscope_correlator.simulation.records import records
 from stallscope_correlator.simulation.sensors import Sensors
-from stallscope_correlator.simulation.truth import Truth, truths
+from stallscope_correlator.store.query import open_views
 from stallscope_correlator.store.writer import open_store
 from tests.benchmarks._accuracy import cases, views
+from tests.support.truth import Truth, truths
 
 STARTUP_GRACE_S = 600
 ALERT_S = 30

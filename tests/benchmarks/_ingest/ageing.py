@@ -8,7 +8,7 @@ from statistics import median
 from msgspec.structs import replace
 
 from stallscope_collector import wire
-from stallscope_correlator.pipeline import catch_up
+from stallscope_correlator.app.pipeline import catch_up
 from stallscope_correlator.store.compaction import MOST_MERGES
 from stallscope_correlator.store.indexing import index
 from stallscope_correlator.store.schemas import TELEMETRY
@@ -54,7 +54,7 @@ def start_up_s(folder, workload, days):
     with open_store(folder) as store:
         catch_up(store, startup_grace_s=600)
         with store.change() as change:
-            for part in {part.table: part for part in change.manifest.parts if part.table in TELEMETRY}.values():
+            for part in {part.table: part for part in change.manifest.files if part.table in TELEMETRY}.values():
                 _link_older(change, part, days)
         index(store)  # As the correlator that wrote them would have.
         files = len(store.manifest.paths())
@@ -72,4 +72,4 @@ def _link_older(change, part, days):
         path = f"tables/{part.table}/{first}-older.parquet"
         os.link(change.folder / part.path, change.folder / path)
         older = replace(part, path=path, first=first, last=first + FILE_S - 1, merges=MOST_MERGES, stage="rolled_up")
-        change.manifest.parts.append(older)
+        change.manifest.files.append(older)

@@ -6,9 +6,10 @@ import msgspec
 
 from stallscope_collector import wire
 from stallscope_collector.batcher import BATCH_S
-from stallscope_correlator.simulation import output, scenario
+from stallscope_correlator.simulation import output
 from stallscope_correlator.simulation.cluster import NODES_PER_RACK
 from stallscope_correlator.simulation.plan import BEGAN
+from tests.support import scenario
 from tests.support.alerts import store_records
 
 __all__ = ["batches", "bodies", "of_the_nodes", "plan", "store_records"]

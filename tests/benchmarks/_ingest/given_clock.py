@@ -6,9 +6,9 @@ from pathlib import Path
 
 import click
 
-from stallscope_correlator.server import serving
-from stallscope_correlator.settings import CorrelatorSettings
-from stallscope_correlator.settings.security import SecuritySettings
+from stallscope_correlator.app.server.main import serving
+from stallscope_correlator.common.settings import CorrelatorSettings
+from stallscope_correlator.common.settings.security import SecuritySettings
 
 
 async def serve(settings, now):

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from stallscope_collector import wire
-from stallscope_correlator.security.issuing import Credentials
+from stallscope_correlator.common.security.credentials import Credentials
 from tests.benchmarks._ingest import remote_write
 from tests.support.commands import STALLSCOPE, eventually, free_port, output, running
 

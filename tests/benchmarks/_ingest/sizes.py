@@ -5,10 +5,10 @@ import time
 from collections import Counter
 from contextlib import ExitStack
 
-from stallscope_correlator.history.roll_up import roll_up
-from stallscope_correlator.ingest.flush import store_batches
+from stallscope_correlator.inputs.ingest.flush import store_batches
 from stallscope_correlator.simulation import output
 from stallscope_correlator.store.compaction import compact
+from stallscope_correlator.store.housekeeping.roll_up import roll_up
 from stallscope_correlator.store.schemas import TELEMETRY
 from stallscope_correlator.store.writer import open_store
 from tests.benchmarks._ingest import fleet, remote_write, servers
@@ -38,7 +38,7 @@ def bytes_per_sample(folder, nodes, minutes):
 
 def _ours(store):
     sizes = Counter()
-    for part in store.manifest.parts:
+    for part in store.manifest.files:
         sizes["stallscope" if part.table in TELEMETRY else "roll-ups"] += (store.folder / part.path).stat().st_size
     return dict(sizes)
 

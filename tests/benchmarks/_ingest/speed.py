@@ -36,7 +36,7 @@ def whole(folder, workload, warm_up=MINUTE):
         assert server.metric("stallscope_correlator_failures_total") == 0, "a stage of the correlator failed"
         analysed = server.metric("stallscope_correlator_analysed_timestamp_seconds") or began
     with open_store(folder) as store:
-        assert store.snapshot().parts("ledger"), "no GPU time was booked"
+        assert store.snapshot().files("ledger"), "no GPU time was booked"
     return cost, began + (warm_up + MINUTE) * BATCH_S - analysed
 
 

@@ -8,13 +8,13 @@ import click
 from prometheus_client.registry import Collector
 
 from stallscope_collector.service import listening, metrics_app
-from stallscope_correlator.ingest.flush import flush_log
-from stallscope_correlator.ingest.log import GroupCommit, Log
-from stallscope_correlator.ingest.routes import Intake
-from stallscope_correlator.security.guard import Guard
-from stallscope_correlator.server import CYCLE_PHASE_S, CYCLE_S, collect_garbage_rarely
-from stallscope_correlator.settings import CorrelatorSettings
-from stallscope_correlator.settings.security import SecuritySettings
+from stallscope_correlator.app.server.main import CYCLE_PHASE_S, CYCLE_S, collect_garbage_rarely
+from stallscope_correlator.common.security.server_security import ServerSecurity
+from stallscope_correlator.common.settings import CorrelatorSettings
+from stallscope_correlator.common.settings.security import SecuritySettings
+from stallscope_correlator.inputs.ingest.flush import flush_log
+from stallscope_correlator.inputs.ingest.routes import IngestRoutes
+from stallscope_correlator.inputs.ingest.write_ahead_log import GroupCommit, WriteAheadLog
 from stallscope_correlator.store.compaction import compact
 from stallscope_correlator.store.writer import open_store
 
@@ -32,8 +32,11 @@ async def serve(settings):
 
     collect_garbage_rarely()
     with open_store(settings.data) as store:
-        guard, log = Guard(settings, time.time), Log(settings.data / "log", store.manifest.stored_segment)
-        intake = Intake(GroupCommit(log))
+        guard, log = (
+            ServerSecurity(settings, time.time),
+            WriteAheadLog(settings.data / "log", store.manifest.stored_segment),
+        )
+        intake = IngestRoutes(GroupCommit(log))
         app = metrics_app(_Metrics(intake))
         app.add_routes(intake.routes())
         async with guard.protecting(app), listening(app, guard.address, guard.certificate, guard.connections):

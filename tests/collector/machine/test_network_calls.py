@@ -11,7 +11,7 @@ from tests.support.commands import need, output, run
 PRELUDE = """
 import json, re, socket, subprocess, time
 import msgspec
-from stallscope_collector.machine import ethtool, round_trips
+from stallscope_collector.machine import ethtool, tcp_info
 from stallscope_collector.machine.live import LiveMachine
 from stallscope_collector.machine.recorder import RecordingMachine
 
@@ -41,7 +41,7 @@ for _ in range(20):
 while "unacked" in (listed := shell("ss -tin")):
     time.sleep(0.05)
 time.sleep(0.1)
-report(round_trips.active(LiveMachine(), 20), listed, round_trips.active(machine, 600_000))
+report(tcp_info.active(LiveMachine(), 20), listed, tcp_info.active(machine, 600_000))
 """
 
 

@@ -4,11 +4,11 @@ import msgspec
 import pytest
 
 from stallscope_correlator import incidents
+from stallscope_correlator.common.records.clusters import NodeState, Reservation
+from stallscope_correlator.common.records.jobs import Job
+from stallscope_correlator.common.records.risks import Risk
+from stallscope_correlator.common.records.wiring import Wiring
 from stallscope_correlator.incidents import state
-from stallscope_correlator.records.clusters import NodeState, Reservation
-from stallscope_correlator.records.jobs import Job
-from stallscope_correlator.records.risks import Risk
-from stallscope_correlator.records.wiring import Wiring
 from stallscope_correlator.store.writer import open_store
 from tests.support.incidents import Site, T
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stallscope_correlator.incidents.excuses import Excuse
+from stallscope_correlator.incidents.suppression import Suppression
 from tests.support.incidents import Script, T, risk, stall
 
 LOST_GPU = risk("gpu_lost", "hardware", "hardware", 10, 400, "gpu GPU-1", ["n1"], ["node n1"])
@@ -181,12 +181,12 @@ def test_two_incidents_go_on_as_one_once_later_stalls_connect_them(cause, part):
     ],
 )
 def test_drained_nodes_and_planned_work_hold_their_own_incidents_only(symptom, excuse, held):
-    script = Script([Excuse(*excuse, T, T + 450)]).run([symptom])
+    script = Script([Suppression(*excuse, T, T + 450)]).run([symptom])
     assert (script.only.held or None, len(script.told)) == (held, 0 if held else 2)
 
 
 def test_a_fault_that_outlasts_its_planned_work_pages_then():
-    script = Script([Excuse("planned", "mount", "m", T, T + 300)]).run([stall(1, "storage", 10, 900, "mount m")])
+    script = Script([Suppression("planned", "mount", "m", T, T + 300)]).run([stall(1, "storage", 10, 900, "mount m")])
     assert script.told[0][:2] == (305, "firing")
 
 

@@ -4,11 +4,11 @@ from functools import cache
 import polars as pl
 import pytest
 
-from stallscope_correlator.simulation import scenario
 from stallscope_correlator.simulation.physics.engine import Engine
 from stallscope_correlator.simulation.plan import Plan
 from stallscope_correlator.simulation.sensors import Sensors
-from stallscope_correlator.simulation.truth import Truth, truths
+from tests.support import scenario
+from tests.support.truth import Truth, truths
 
 # The language model of the recordings, on a cluster with one neighbour. A fault lasts from second 30 to second 80.
 COMMON = {

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from stallscope_correlator.simulation.truth import Truth
 from tests.benchmarks._accuracy.judging import judge
 from tests.benchmarks._accuracy.trial import Outcome, Verdict
+from tests.support.truth import Truth
 
 TRUTH = Truth("network", "leaf", "leaf01", ("gpu01",), None, False, 100, 200, 105, 0.4, {"1": 300.0, "2": 100.0})
 RIGHT = Verdict("1", "network", "leaf", "leaf01", 104, 200, 117, ["gpu01"])

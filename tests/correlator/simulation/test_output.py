@@ -3,10 +3,10 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from stallscope_collector import wire
-from stallscope_correlator.ingest.flush import store_batches
-from stallscope_correlator.query import open_views
+from stallscope_correlator.inputs.ingest.flush import store_batches
 from stallscope_correlator.simulation import output
 from stallscope_correlator.simulation.physics.engine import Engine
+from stallscope_correlator.store.query import open_views
 from stallscope_correlator.store.schemas import SCHEMAS, conform
 from stallscope_correlator.store.writer import open_store
 

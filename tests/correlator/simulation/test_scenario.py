@@ -1,8 +1,8 @@
 import pytest
 
 from stallscope_collector.errors import UserError
-from stallscope_correlator.simulation import scenario
 from stallscope_correlator.simulation.faults import KNOBS
+from tests.support import scenario
 
 
 @pytest.mark.parametrize("name", ["development", "development-2", "development-3", "held-out"])

@@ -5,13 +5,13 @@ import polars as pl
 import pytest
 from click.testing import CliRunner
 
-from stallscope_correlator.cli import main
-from stallscope_correlator.ingest.flush import flush_log
-from stallscope_correlator.ingest.log import Log
-from stallscope_correlator.query import open_views
-from stallscope_correlator.reports.results import results
+from stallscope_correlator.app.cli import main
+from stallscope_correlator.inputs.ingest.flush import flush_log
+from stallscope_correlator.inputs.ingest.write_ahead_log import WriteAheadLog
+from stallscope_correlator.serving.reports.results import results
 from stallscope_correlator.store import backup, indexing, manifest
 from stallscope_correlator.store.compaction import FILES_PER_MERGE, MOST_MERGES, compact
+from stallscope_correlator.store.query import open_views
 from stallscope_correlator.store.writer import open_store
 from tests.support.scenes import BEGAN
 
@@ -36,13 +36,13 @@ def add_rows(store, count, **how):
     with store.change() as change:
         for second in range(count):
             time = pl.from_epoch(pl.lit(BEGAN + second)).dt.replace_time_zone("UTC")
-            change.add_part("tcp", pl.select(time=time, node=pl.lit("n1")), **how)
+            change.add_rows("tcp", pl.select(time=time, node=pl.lit("n1")), **how)
 
 
 def answers(folder):
     """With the rows that were still in the log."""
     with open_store(folder) as store:
-        flush_log(Log(folder / "log", store.manifest.stored_segment), store)
+        flush_log(WriteAheadLog(folder / "log", store.manifest.stored_segment), store)
     with open_views(folder) as views:
         return results(views), views.sql("FROM gpu ORDER BY time").fetchall(), views.sql("FROM incidents").fetchall()
 
@@ -73,7 +73,7 @@ def test_files_that_are_merged_and_swept_in_the_middle_are_made_up_for(tmp_path)
     with open_store(tmp_path / "data") as store:
         add_rows(store, FILES_PER_MERGE)
         copied = backup.copy(Interrupted(store.folder), tmp_path / "backup")
-    [merged] = manifest.read(tmp_path / "backup").parts
+    [merged] = manifest.read(tmp_path / "backup").files
     assert (merged.rows, copied.faulty) == (FILES_PER_MERGE, [])
     assert contents(tmp_path / "backup").keys() == {"manifest.json", merged.path}
 

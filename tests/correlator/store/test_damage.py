@@ -6,15 +6,15 @@ import pytest
 from click.testing import CliRunner
 
 from stallscope_collector.errors import UserError
-from stallscope_correlator.attribution.analysis import Analysis
-from stallscope_correlator.attribution.runner import update_results
-from stallscope_correlator.cli import main
-from stallscope_correlator.pipeline import Pipeline
-from stallscope_correlator.query import open_views
-from stallscope_correlator.reports.results import results
+from stallscope_correlator.analysis.attribution.analysis import Analysis
+from stallscope_correlator.analysis.attribution.runner import update_results
+from stallscope_correlator.app.cli import main
+from stallscope_correlator.app.pipeline import Pipeline
+from stallscope_correlator.serving.reports.results import results
 from stallscope_correlator.store import damage
 from stallscope_correlator.store.compaction import FILES_PER_MERGE
-from stallscope_correlator.store.patrol import BYTES_PER_OPENING, BYTES_PER_STEP, MOST_MISSING, Patrol
+from stallscope_correlator.store.query import open_views
+from stallscope_correlator.store.scrubber import BYTES_PER_OPENING, BYTES_PER_STEP, MOST_MISSING, Scrubber
 from stallscope_correlator.store.writer import open_store
 from tests.support.scenes import BEGAN, between, phase, store_scenes
 
@@ -31,10 +31,10 @@ def with_files(store, count):
     """Copies of one file of two rows."""
     with store.change() as change:
         change.append("tcp", pl.DataFrame({"time": [BEGAN, BEGAN + 1], "node": "n1", "retransmits": 7}))
-        [part] = change.manifest.parts
+        [file] = change.manifest.files
         for _ in range(count - 1):
-            change.add_file(part, (store.folder / part.path).read_bytes())
-    return [store.folder / part.path for part in store.manifest.parts]
+            change.add_file(file, (store.folder / file.path).read_bytes())
+    return [store.folder / file.path for file in store.manifest.files]
 
 
 def flip(path, at=50):
@@ -53,12 +53,12 @@ def verify(folder, *flags):
 
 
 def test_a_flipped_bit_is_noticed_anywhere(store):
-    [path], [part] = with_files(store, 1), store.manifest.parts
+    [path], [file] = with_files(store, 1), store.manifest.files
     for at in range(0, path.stat().st_size, 97):
         flip(path, at)
-        assert not damage.is_intact(store.folder, part)
+        assert not damage.is_intact(store.folder, file)
         flip(path, at)
-    assert damage.is_intact(store.folder, part)
+    assert damage.is_intact(store.folder, file)
 
 
 def test_a_merge_goes_on_without_a_file_that_is_cut_and_one_that_is_gone(store, caplog):
@@ -72,7 +72,7 @@ def test_a_merge_goes_on_without_a_file_that_is_cut_and_one_that_is_gone(store, 
     pipeline.cycle()
 
     assert pipeline.failures == failures
-    assert [part.rows for part in store.manifest.parts.of("tcp")] == [2 * FILES_PER_MERGE]
+    assert [file.rows for file in store.manifest.files.of("tcp")] == [2 * FILES_PER_MERGE]
     assert reported(store.folder) == [("tcp", "damaged", 2), ("tcp", "missing", 2)]
     assert [path.read_bytes() for path in (store.folder / "damaged").iterdir()] == [left]
     assert f"{cut} is damaged; going on without its 2 rows" in caplog.text
@@ -84,8 +84,8 @@ def test_damaged_results_are_worked_out_again(tmp_path):
         before = results(views)
     with open_store(tmp_path) as store:
         for table in ("ledger", "stalls"):
-            flip(tmp_path / store.manifest.parts.of(table)[0].path)
-        Patrol(store, lambda: BEGAN).step()
+            flip(tmp_path / store.manifest.files.of(table)[0].path)
+        Scrubber(store, lambda: BEGAN).step()
         update_results(store, Analysis(600), BEGAN + 90)
     with open_views(tmp_path) as views:
         assert results(views) == before
@@ -94,17 +94,17 @@ def test_damaged_results_are_worked_out_again(tmp_path):
 
 def test_files_that_no_work_reads_are_checked_a_few_at_a_time_and_once_a_day(store):
     at_once, seconds = BYTES_PER_STEP // BYTES_PER_OPENING, 0
-    paths, patrol = with_files(store, at_once + 10), Patrol(store, lambda: BEGAN + seconds, lambda: seconds)
+    paths, patrol = with_files(store, at_once + 10), Scrubber(store, lambda: BEGAN + seconds, lambda: seconds)
     patrol.step()
     patrol.step()
     for path in paths:
         flip(path)
     seconds = 86_399
     patrol.step()
-    assert len(store.manifest.parts.of("tcp")) == len(paths)
+    assert len(store.manifest.files.of("tcp")) == len(paths)
     seconds += 1
     patrol.step()
-    assert 10 <= len(store.manifest.parts.of("tcp")) < 20
+    assert 10 <= len(store.manifest.files.of("tcp")) < 20
     patrol.step()
     assert len(reported(store.folder)) == len(paths)
 
@@ -114,13 +114,13 @@ def test_many_missing_files_are_given_up_only_when_a_person_says_so(tmp_path):
         with_files(store, MOST_MISSING + 1)
         shutil.rmtree(tmp_path / "tables")
         with pytest.raises(UserError, match="101 files are missing"):
-            Patrol(store, lambda: BEGAN).step()
+            Scrubber(store, lambda: BEGAN).step()
     assert (verify(tmp_path).exit_code, reported(tmp_path)) == (1, [])
     assert (verify(tmp_path, "--set-aside").exit_code, len(reported(tmp_path))) == (0, 101)
 
 
 def test_a_running_correlator_takes_over_what_verify_has_found(store):
-    [path, _], patrol = with_files(store, 2), Patrol(store, lambda: BEGAN)
+    [path, _], patrol = with_files(store, 2), Scrubber(store, lambda: BEGAN)
     patrol.step()
     flip(path)
     assert f"{path.name}: damaged, 2 rows\n1 of 2 files are intact" in verify(store.folder, "--set-aside").output

@@ -6,12 +6,12 @@ from msgspec.structs import replace
 
 from stallscope_collector.clock import DAY
 from stallscope_collector.errors import UserError
-from stallscope_correlator.history.retention import Retention
-from stallscope_correlator.query import open_views
-from stallscope_correlator.settings.retention import RetentionSettings
+from stallscope_correlator.common.settings.retention import RetentionSettings
 from stallscope_correlator.store import manifest
 from stallscope_correlator.store.compaction import MOST_MERGES
-from stallscope_correlator.store.indexing import PARTS_PER_INDEX, index
+from stallscope_correlator.store.housekeeping.retention import Retention
+from stallscope_correlator.store.indexing import FILES_PER_INDEX, index
+from stallscope_correlator.store.query import open_views
 from stallscope_correlator.store.schemas import conform
 from stallscope_correlator.store.writer import open_store
 
@@ -25,11 +25,11 @@ def row(time):
 def with_history(store, files):
     """One for each second before `START`. They are links to one file, whose row is at `START`."""
     with store.change() as change:
-        change.add_part("host", row(START), MOST_MERGES, "rolled_up")
-        part = change.manifest.loose[-1]
+        change.add_rows("host", row(START), MOST_MERGES, "rolled_up")
+        file = change.manifest.loose[-1]
         for time in range(START - files + 1, START):
-            os.link(store.folder / part.path, store.folder / (path := f"tables/host/{time}-link.parquet"))
-            change.manifest.parts.append(replace(part, path=path, first=time, last=time))
+            os.link(store.folder / file.path, store.folder / (path := f"tables/host/{time}-link.parquet"))
+            change.manifest.files.append(replace(file, path=path, first=time, last=time))
     index(store)
 
 
@@ -44,7 +44,7 @@ def on_disk(folder):
 
 def test_starting_changing_and_reading_the_present_open_no_index(tmp_path):
     with open_store(tmp_path / "first") as store:
-        with_history(store, 2 * PARTS_PER_INDEX + 50)
+        with_history(store, 2 * FILES_PER_INDEX + 50)
     assert (tmp_path / "first" / manifest.NAME).stat().st_size < 1000
     folder = (tmp_path / "first").rename(tmp_path / "uncached")
     for path in folder.rglob("*.index"):
@@ -52,25 +52,25 @@ def test_starting_changing_and_reading_the_present_open_no_index(tmp_path):
 
     with pytest.raises(UserError, match=r"\.index is damaged"), open_store(folder) as store:  # noqa: PT012
         with store.change() as change:
-            change.add_part("host", row(START + 5))
+            change.add_rows("host", row(START + 5))
             change.manifest.latest["n1"] = START + DAY
         Retention(store, RetentionSettings(), lambda: START + DAY).apply()
-        present = [part.first for part in store.snapshot().parts("host", START + 1)]
-        store.snapshot().parts("host")
+        present = [file.first for file in store.snapshot().files("host", START + 1)]
+        store.snapshot().files("host")
     assert present == [START + 5]
 
 
 def test_an_indexed_part_is_read_and_removed_like_any_other(tmp_path):
     with open_store(tmp_path) as store:
         with_history(store, 20)
-        assert (store.manifest.loose, len(store.manifest.parts), count(tmp_path)) == ([], 20, 20)
+        assert (store.manifest.loose, len(store.manifest.files), count(tmp_path)) == ([], 20, 20)
         with store.change() as change:
-            [part] = change.manifest.parts.of("host", START - 3, START - 3)
-            assert len(change.take_part(part)) == 1
+            [file] = change.manifest.files.of("host", START - 3, START - 3)
+            assert len(change.take_rows(file)) == 1
             with pytest.raises(ValueError, match="is not in the manifest"):
-                change.manifest.parts.remove(part)
+                change.manifest.files.remove(file)
         with store.change() as change:
-            change.manifest.parts = [part for part in change.manifest.parts if part.first > START - 10]
+            change.manifest.files = [file for file in change.manifest.files if file.first > START - 10]
     assert count(tmp_path) == 9
     assert on_disk(tmp_path) == manifest.read(tmp_path).paths()
 
@@ -80,9 +80,9 @@ def test_the_newest_index_is_filled_up_and_what_may_change_stays_out(tmp_path):
         with_history(store, 20)
         with store.change() as change:
             for time in range(START + 1, START + 17):
-                change.add_part("host", row(time), MOST_MERGES, "rolled_up")
-                change.add_part("host", row(time), MOST_MERGES, "new")
-                change.add_part("host", row(time), 0, "rolled_up")
+                change.add_rows("host", row(time), MOST_MERGES, "rolled_up")
+                change.add_rows("host", row(time), MOST_MERGES, "new")
+                change.add_rows("host", row(time), 0, "rolled_up")
         index(store)
         assert ([each.files for each in store.manifest.indexes], len(store.manifest.loose)) == ([36], 32)
 

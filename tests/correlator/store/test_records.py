@@ -6,8 +6,8 @@ import pytest
 from msgspec.structs import replace
 
 from stallscope_collector.errors import UserError
-from stallscope_correlator.records.clusters import NodeState
-from stallscope_correlator.records.jobs import Grant, Job
+from stallscope_correlator.common.records.clusters import NodeState
+from stallscope_correlator.common.records.jobs import Grant, Job
 from stallscope_correlator.store import inbox, manifest, records
 from stallscope_correlator.store.compaction import compact
 from stallscope_correlator.store.writer import open_store
@@ -113,7 +113,7 @@ def test_a_command_that_fails_publishes_nothing(tmp_path):
 
     with pytest.raises(KeyboardInterrupt):
         command()
-    assert not manifest.read(tmp_path).parts
+    assert not manifest.read(tmp_path).files
 
 
 @pytest.mark.parametrize(

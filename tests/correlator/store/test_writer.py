@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from stallscope_collector.errors import UserError
-from stallscope_correlator.query import open_views
+from stallscope_correlator.store.query import open_views
 from stallscope_correlator.store.writer import READERS_GRACE_S, Store, open_store
 
 ROW = pl.DataFrame({"time": [1_790_000_000], "node": ["n1"]})
@@ -42,7 +42,7 @@ def test_a_file_outlives_its_place_in_the_manifest_for_readers_sake(tmp_path):
     store = Store(tmp_path, monotonic=lambda: now[0])
     with open_views(tmp_path) as earlier_reader:
         with store.change() as change:
-            change.take_part(store.manifest.parts[0])
+            change.take_rows(store.manifest.files[0])
         store.sweep()
         assert earlier_reader.sql("SELECT node FROM host").fetchall() == [("n1",)]
     now[0] = READERS_GRACE_S

@@ -5,9 +5,9 @@ from contextlib import ExitStack, suppress
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from stallscope_correlator.ingest.flush import flush_log
-from stallscope_correlator.ingest.log import Log
-from stallscope_correlator.settings import CorrelatorSettings
+from stallscope_correlator.common.settings import CorrelatorSettings
+from stallscope_correlator.inputs.ingest.flush import flush_log
+from stallscope_correlator.inputs.ingest.write_ahead_log import WriteAheadLog
 from stallscope_correlator.store.writer import open_store
 from tests.delivery.rig import account, processes
 from tests.delivery.rig.link import linking
@@ -93,7 +93,7 @@ class Rig(ExitStack):
         eventually(lambda: not self.tally.waiting)
         self.kill()
         with open_store(self.data) as store:
-            flush_log(Log(self.data / "log", store.manifest.stored_segment), store)
+            flush_log(WriteAheadLog(self.data / "log", store.manifest.stored_segment), store)
         found = self.check()
         assert found.pending == 0
         return found

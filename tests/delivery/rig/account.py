@@ -6,9 +6,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from stallscope_collector import wire
-from stallscope_correlator.ingest.log import Log
-from stallscope_correlator.query import open_views
+from stallscope_correlator.inputs.ingest.write_ahead_log import WriteAheadLog
 from stallscope_correlator.store import manifest
+from stallscope_correlator.store.query import open_views
 from tests.delivery.rig.processes import BEGAN, ROW_S
 
 
@@ -57,7 +57,7 @@ def spooled_in(spool):
 
 
 def logged_in(data):
-    log = Log(data / "log", 0)
+    log = WriteAheadLog(data / "log", 0)
     return {number_in(body) for segment in log.seal() for body in log.read(segment)}
 
 

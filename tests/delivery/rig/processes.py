@@ -19,8 +19,8 @@ from stallscope_collector.clock import SharedClock
 from stallscope_collector.sender import Sender
 from stallscope_collector.spool import Spool
 from stallscope_collector.tables.network import Tcp
-from stallscope_correlator import services
-from stallscope_correlator.server import serving
+from stallscope_correlator.app import server
+from stallscope_correlator.app.server.main import serving
 
 NODE = "n1"
 BEGAN = 1_790_000_010
@@ -28,7 +28,7 @@ ROW_S = 60
 """Each row has a minute to itself, so that it can still be counted once only its roll-up is left."""
 PAUSE_S = 0.01
 
-_SERVICES = [module.name for module in pkgutil.iter_modules(services.__path__, f"{services.__name__}.")]
+_SERVICES = [module.name for module in pkgutil.iter_modules(server.__path__, f"{server.__name__}.")]
 # Starting takes a fork instead of seconds of imports, which is what allows many kills.
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(["pytest", serving.__module__, *_SERVICES])

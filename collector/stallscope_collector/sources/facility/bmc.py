@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from stallscope_collector.sources import Blind, Findings
+from stallscope_collector.sources import SharedState, Unreadable
 from stallscope_collector.tables.events import Event
 from stallscope_collector.tables.facility import NodePower
 
@@ -48,14 +48,14 @@ def worst(statuses: Iterable[str]) -> str:
     return min(statuses, key=("absent", "critical", "warning", "ok", "unknown").index)
 
 
-def unmeasured(row: NodePower) -> Iterator[Blind]:
+def unmeasured(row: NodePower) -> Iterator[Unreadable]:
     if row.power_w is None:
-        yield Blind("the node's power: if the BMC has a sensor for it, name that in `power_sensor`")
+        yield Unreadable("the node's power: if the BMC has a sensor for it, name that in `power_sensor`")
     if row.inlet_deci_c is None:
-        yield Blind("the inlet temperature: if the BMC has a sensor for it, name that in `inlet_sensor`")
+        yield Unreadable("the inlet temperature: if the BMC has a sensor for it, name that in `inlet_sensor`")
 
 
-class Entry(NamedTuple):
+class LogEntry(NamedTuple):
     key: str
     """Its id with its time as written, because ids start again when a log is cleared."""
     time: float | None
@@ -66,13 +66,13 @@ class Entry(NamedTuple):
 class EventLog:
     """Turns the end of a BMC's log into the events that are new."""
 
-    def __init__(self, findings: Findings, source: str, target: str) -> None:
+    def __init__(self, findings: SharedState, source: str, target: str) -> None:
         self._source = source
         self._target = target
         self._bookmark = findings.bookmarks.get(source)
         self._read_at: int | None = None
 
-    def news(self, oldest_first: Sequence[Entry], tick: int) -> list[Event]:
+    def news(self, oldest_first: Sequence[LogEntry], tick: int) -> list[Event]:
         keys = [entry.key for entry in oldest_first]
         if self._bookmark in keys:
             new = oldest_first[len(keys) - keys[::-1].index(self._bookmark) :]
@@ -90,7 +90,7 @@ class EventLog:
         self._bookmark, self._read_at = keys[-1] if keys else self._bookmark, tick
         return events
 
-    def _event(self, first: Entry, last: Entry, count: int, tick: int) -> Event:
+    def _event(self, first: LogEntry, last: LogEntry, count: int, tick: int) -> Event:
         topic = next(topic for topic in _TOPICS if re.search(topic.pattern, last.message.lower()))
         return Event(
             source=self._source,
@@ -107,7 +107,7 @@ class EventLog:
             message=last.message[:LONGEST_MESSAGE],
         )
 
-    def _age_ms(self, entry: Entry, tick: int) -> int | None:
+    def _age_ms(self, entry: LogEntry, tick: int) -> int | None:
         """A BMC's clock can be years off, but what was not there at the last look is no older than that."""
         age_s = tick - entry.time if entry.time is not None and entry.time <= tick else None
         if self._read_at is not None and (age_s is None or age_s > tick - self._read_at):

@@ -8,8 +8,8 @@ from typing import Any
 
 from prometheus_client.samples import Sample
 
-from stallscope_collector.machine import Machine, pages
-from stallscope_collector.sources import AsyncReadings, Blind, Damaged, Readings, SourceError, exposition
+from stallscope_collector.machine import Machine, http_pages
+from stallscope_collector.sources import AsyncReadings, Readings, SourceError, Unparsable, Unreadable, exposition
 from stallscope_collector.sources.facility.conversion import TABLES
 from stallscope_collector.sources.facility.exporter_mapping import ExporterTarget, Mapping
 from stallscope_collector.sources.facility.target import TargetPoller
@@ -24,7 +24,7 @@ class Exporter(TargetPoller[ExporterTarget]):
 
     async def read(self, machine: Machine, tick: int) -> AsyncReadings:
         try:
-            page = await pages.fetch_async(machine, self.target.address, self.target.timeout_s)
+            page = await http_pages.fetch_async(machine, self.target.address, self.target.timeout_s)
         except OSError as error:
             raise SourceError(f"{error.strerror}. Check `address`, and that the exporter runs") from None
         for reading in await asyncio.to_thread(list, self._readings(page)):
@@ -41,35 +41,35 @@ class Exporter(TargetPoller[ExporterTarget]):
         for (table, labels), cells in rows.items():
             if cells:
                 yield TABLES[table](**dict(labels), **cells)
-        yield Damaged(page.damaged_lines)
+        yield Unparsable(page.damaged_lines)
 
     def _fill(
         self, rows: dict[Identity, dict[str, Any]], mapping: Mapping, samples: list[Sample]
-    ) -> Iterator[Blind | Damaged]:
+    ) -> Iterator[Unreadable | Unparsable]:
         """Where two mappings fill one cell, the first that has a value wins."""
         unseen = f"{mapping.table}.{mapping.column}: "
         numbers = defaultdict(list)
         if not (chosen := [sample for sample in samples if mapping.selects(sample.labels)]):
             lack = "no series of `{}` passes `where`" if samples else "the page has no reading of `{}`"
-            yield Blind(unseen + lack.format(mapping.metric))
+            yield Unreadable(unseen + lack.format(mapping.metric))
         for sample in chosen:
             try:
                 labels = mapping.identity(self.target, sample.labels)
             except KeyError as error:
-                yield Blind(f"{unseen}`{mapping.metric}` has no label {error}, only {sorted(sample.labels)}")
+                yield Unreadable(f"{unseen}`{mapping.metric}` has no label {error}, only {sorted(sample.labels)}")
             else:
                 if sample.value not in mapping.missing:
                     numbers[mapping.table, frozenset(labels.items())].append(sample.value)
         for identity, found in numbers.items():
             if len(found) > 1 and not mapping.combine:
                 advice = "tell them apart in `labels`, choose one with `where`, or set `combine`"
-                yield Blind(f"{unseen}several series of `{mapping.metric}` fall in one row; {advice}")
+                yield Unreadable(f"{unseen}several series of `{mapping.metric}` fall in one row; {advice}")
                 continue
             try:
                 if (cell := mapping.cell(found)) is not None:
                     rows[identity].setdefault(mapping.column, cell)
             except OverflowError:
-                yield Damaged(1)
+                yield Unparsable(1)
 
 
 PROTOCOL = Exporter

@@ -10,7 +10,7 @@ import msgspec
 from stallscope_collector import config, hostlist, plugins
 from stallscope_collector.errors import UserError
 from stallscope_collector.machine import Machine
-from stallscope_collector.sources import AbsentError, Findings, Readings, Source, SourceError, SourceOptions
+from stallscope_collector.sources import AbsentError, Readings, SharedState, Source, SourceError, SourceOptions
 from stallscope_collector.sources.facility.inventory_secrets import for_recording, refuse_secrets
 from stallscope_collector.sources.facility.target import Target, TargetPoller
 
@@ -25,7 +25,7 @@ class _Document(msgspec.Struct):
     target: list[dict[str, Any]] = []
 
 
-class Inventory(Source):
+class TargetInventory(Source):
     name = "targets"
     period_s = 5
     patience_s = 30
@@ -33,7 +33,7 @@ class Inventory(Source):
     class Options(SourceOptions, frozen=True):
         inventory: Path | None = None
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
         self._loaded = False
 
@@ -127,4 +127,4 @@ def _beside(inventory: Path, target: Target) -> Target:
     return msgspec.structs.replace(target, **{key: inventory.parent / value for key, value in paths.items()})
 
 
-SOURCE = Inventory
+SOURCE = TargetInventory

@@ -12,7 +12,7 @@ from stallscope_collector import config
 from stallscope_collector.errors import UserError
 from stallscope_collector.machine import Machine
 from stallscope_collector.schema import Name
-from stallscope_collector.sources import AsyncReadings, Findings, Poller, SourceError
+from stallscope_collector.sources import AsyncReadings, Poller, SharedState, SourceError
 
 FIRST_PAUSE_S = 60
 LONGEST_PAUSE_S = 960
@@ -37,7 +37,7 @@ class Login(msgspec.Struct):
     password: str
 
 
-class RefusedError(SourceError):
+class LoginRefusedError(SourceError):
     """The target turned the agent away. Asking again soon could lock the account, or keep operators out."""
 
 
@@ -50,7 +50,7 @@ class TargetPoller(Poller, Generic[Settings]):
     Keys: ClassVar[type[Any]]
     """The protocol's subclass of `Target`."""
 
-    def __init__(self, findings: Findings, target: Settings) -> None:
+    def __init__(self, findings: SharedState, target: Settings) -> None:
         super().__init__(findings)
         self.target = target
         self.name = f"{self.protocol}/{target.name}"
@@ -76,7 +76,7 @@ class TargetPoller(Poller, Generic[Settings]):
         try:
             async for reading in self.read(machine, tick):
                 yield reading
-        except RefusedError as refusal:
+        except LoginRefusedError as refusal:
             self._refused_at, self._pause_s = tick, min(2 * self._pause_s or FIRST_PAUSE_S, LONGEST_PAUSE_S)
             self._refusal = f"{refusal}. The next try comes after {self._pause_s} s"
             raise SourceError(self._refusal) from None

@@ -3,39 +3,39 @@
 from stallscope_collector.machine import Machine, read_optional
 from stallscope_collector.sources import (
     AbsentError,
-    Blind,
-    Damaged,
-    Every,
-    Findings,
     GpuProcesses,
+    Interval,
     Readings,
+    SharedState,
     SourceError,
+    Unparsable,
+    Unreadable,
 )
 from stallscope_collector.sources.counters import Counters
-from stallscope_collector.sources.gpu import amd_processes, amd_sysfs, origins, pci
-from stallscope_collector.sources.gpu.amd_sysfs import Device, Files
-from stallscope_collector.sources.gpu.origins import Cached, Card
+from stallscope_collector.sources.gpu import amd_processes, amd_sysfs, pci, providers
+from stallscope_collector.sources.gpu.amd_sysfs import AmdDevice, Files
+from stallscope_collector.sources.gpu.providers import Cached, Card
 from stallscope_collector.tables.gpu import GpuCounters
 
 
-class AmdGpu(origins.GpuReader):
+class AmdGpu(providers.GpuReader):
     vendor = "amd"
 
-    def __init__(self, findings: Findings, index: int, device: Device) -> None:
+    def __init__(self, findings: SharedState, index: int, device: AmdDevice) -> None:
         super().__init__(findings)
         self.name = f"amd/{device.slot}"
         self.index = index
-        self.device: Device | None = None
-        self._described: tuple[Device, int] | None = None
+        self.device: AmdDevice | None = None
+        self._described: tuple[AmdDevice, int] | None = None
         self._sensors = ""
         self._highest_clock: int | None = None
         self._errors: tuple[int | None, int | None] = None, None
-        self._slow_due = Every(10)
+        self._slow_due = Interval(10)
         self._counted: Card | None = None
         self._ecc = Counters()
         self._counters = Counters()
 
-    def follow(self, device: Device | None) -> None:
+    def follow(self, device: AmdDevice | None) -> None:
         self.device = device
         if device:
             self.answer_for(device.uuid, device.slot)
@@ -44,10 +44,10 @@ class AmdGpu(origins.GpuReader):
 
     def sample(self, machine: Machine, tick: int) -> Readings:
         if not (device := self.device):
-            yield Blind("this GPU: the amdgpu driver no longer has it")
+            yield Unreadable("this GPU: the amdgpu driver no longer has it")
             return
         files, now_ms = Files(machine, device), machine.monotonic_ms()
-        cached = origins.cached_for(self, now_ms)
+        cached = providers.cached_for(self, now_ms)
         if self._described != (device, tick // 60):
             self._described = device, tick // 60
             self._sensors, self._highest_clock = files.sensors(), files.highest_clock()
@@ -66,16 +66,16 @@ class AmdGpu(origins.GpuReader):
         row.max_sm_clock_mhz = self._highest_clock
         row.ecc_corrected_total, row.ecc_uncorrected_total = self._errors
         for each in cached:
-            origins.fill(row, each)
+            providers.fill(row, each)
         self._ecc.begin_round(now_ms)
-        origins.count_new_errors(row, self._ecc)
+        providers.count_new_errors(row, self._ecc)
         yield from self._count(files, cached, now_ms, due=slow_due)
-        yield Damaged(files.damaged + origins.drop_stuck_activity(row))
+        yield Unparsable(files.damaged + providers.drop_stuck_activity(row))
         yield row
         if row.utilisation_pct is None and row.power_w is None:
             raise SourceError(f"{device.uuid} does not answer: it is suspended or being reset; see the kernel's log")
 
-    def _has_gone(self, machine: Machine, device: Device) -> bool:
+    def _has_gone(self, machine: Machine, device: AmdDevice) -> bool:
         on_bus = pci.answers(machine, device.slot)
         return not (read_optional(machine, f"{device.folder}/uevent") if on_bus is None else on_bus)
 
@@ -89,15 +89,15 @@ class AmdGpu(origins.GpuReader):
             yield GpuCounters(gpu=self.uuid, pcie_replays_total=replays, **own | (card.counters if card else {}))
 
 
-class AmdDriver(origins.GpuDriver):
+class AmdDriver(providers.GpuDriver):
     name = "amd"
     vendor = "amd"
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
         self._gpus: dict[str, AmdGpu] = {}
         self._kfd_slots: dict[int, str] = {}
-        self._search_due = Every(10)
+        self._search_due = Interval(10)
 
     def sample(self, machine: Machine, tick: int) -> Readings:
         if self._search_due.due(tick):
@@ -112,7 +112,7 @@ class AmdDriver(origins.GpuDriver):
             if gpu.uuid and (on_gpu := processes.get(slot.partition(".")[0])) is not None:
                 self.findings.gpu_processes[gpu.uuid] = GpuProcesses(tick, on_gpu)
             elif gpu.uuid:
-                yield Blind(
+                yield Unreadable(
                     "the processes on AMD GPUs (they need /sys/class/kfd, and leave to open /dev/kfd and /dev/dri)"
                 )
 

@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from prometheus_client.samples import Sample
 
 from stallscope_collector.machine import Machine
-from stallscope_collector.sources import Blind, Damaged, Findings, Readings
+from stallscope_collector.sources import Readings, SharedState, Unparsable, Unreadable
 from stallscope_collector.sources.counters import Counters
 from stallscope_collector.sources.gpu import amd_page, amd_sysfs, amd_throttling
-from stallscope_collector.sources.gpu.amd_page import PageGpu
-from stallscope_collector.sources.gpu.amd_sysfs import Device
+from stallscope_collector.sources.gpu.amd_page import AmdExporterGpu
+from stallscope_collector.sources.gpu.amd_sysfs import AmdDevice
 from stallscope_collector.sources.gpu.exporter import GpuExporter, slurm_workloads
-from stallscope_collector.sources.gpu.origins import Card
+from stallscope_collector.sources.gpu.providers import Card
 from stallscope_collector.tables.gpu import GpuInfo
 
 
@@ -24,7 +24,7 @@ class AmdExporter(GpuExporter):
     default_url = "http://127.0.0.1:5000/metrics"
     line = re.compile(r"(\w+_)?gpu_")
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
         self._throttling = Counters()
         self._traffic = Counters()
@@ -43,11 +43,11 @@ class AmdExporter(GpuExporter):
         self._traffic.begin_round(now_ms)
         infos = _matched(gpus, devices) if devices else {gpu: GpuInfo(gpu=gpu.name) for gpu in gpus}
         self.keep([self._card(gpu, info) for gpu, info in infos.items()], now_ms)
-        yield Damaged(sum(gpu.damaged for gpu in gpus))
+        yield Unparsable(sum(gpu.damaged for gpu in gpus))
         if len(infos) < len(gpus):
-            yield Blind("which card some of its values are of: their `serial_number` matches none in sysfs")
+            yield Unreadable("which card some of its values are of: their `serial_number` matches none in sysfs")
 
-    def _card(self, gpu: PageGpu, info: GpuInfo) -> Card:
+    def _card(self, gpu: AmdExporterGpu, info: GpuInfo) -> Card:
         info.model, info.serial, info.driver = (
             gpu.labels.get("card_model"),
             gpu.serial,
@@ -61,7 +61,7 @@ class AmdExporter(GpuExporter):
         card.counters = amd_throttling.times(self._throttling, info.gpu, levels)
         return card
 
-    def _rate(self, gpu: PageGpu, name: str) -> int | None:
+    def _rate(self, gpu: AmdExporterGpu, name: str) -> int | None:
         """MiB a second over all XGMI links, unless one of them has no increase to give."""
         grown = self._traffic.increases((gpu.name, name), gpu.parts(name))
         interval_ms = grown.pop("interval_ms")
@@ -70,7 +70,7 @@ class AmdExporter(GpuExporter):
         return round(sum(filter(None, grown.values())) / 1024 * 1000 / interval_ms)
 
 
-def _matched(gpus: Iterable[PageGpu], devices: list[Device]) -> dict[PageGpu, GpuInfo]:
+def _matched(gpus: Iterable[AmdExporterGpu], devices: list[AmdDevice]) -> dict[AmdExporterGpu, GpuInfo]:
     """By serial number. The two dies of an MI250 share theirs, and come in the order of the bus."""
     boards, infos = defaultdict(list), {}
     for gpu in gpus:

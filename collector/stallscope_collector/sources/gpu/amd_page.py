@@ -53,7 +53,7 @@ def unsupported(value: float) -> bool:
     return value in ALL_ONES or value >= 2**63
 
 
-class PageGpu:
+class AmdExporterGpu:
     def __init__(self, labels: dict[str, str]) -> None:
         self.labels = labels
         self.serial = labels.get("serial_number")
@@ -88,9 +88,9 @@ class PageGpu:
         return found | {"gpu_index": self.index} | ({"memory_used_mib": None} if self.partitioned else {})
 
 
-def gpus(samples: list[Sample]) -> list[PageGpu]:
+def gpus(samples: list[Sample]) -> list[AmdExporterGpu]:
     """Only a card's first partition has its readings. The others give 0 W, busy or not, and add just their jobs."""
-    found: dict[tuple[str | None, ...], PageGpu] = {}
+    found: dict[tuple[str | None, ...], AmdExporterGpu] = {}
     partitions = []
     for sample in samples:
         labels = {name.lower(): text for name, text in sample.labels.items() if text}
@@ -98,7 +98,7 @@ def gpus(samples: list[Sample]) -> list[PageGpu]:
         if integer(labels.get("gpu_partition_id")):
             partitions.append(labels)
         elif any(key):
-            gpu = found.get(key) or found.setdefault(key, PageGpu(labels))
+            gpu = found.get(key) or found.setdefault(key, AmdExporterGpu(labels))
             gpu.add(short_name(sample.name), labels, sample.value)
             gpu.jobs.add(labels.get("job_id", ""))
     for labels in partitions:

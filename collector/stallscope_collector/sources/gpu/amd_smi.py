@@ -1,11 +1,11 @@
 """`amd-smi`, for the throttle accumulators and whatever else sysfs lacks. It costs a second, so it runs seldom."""
 
 from stallscope_collector.machine import Machine, commands
-from stallscope_collector.sources import AbsentError, Damaged, Findings, Readings, SourceError
+from stallscope_collector.sources import AbsentError, Readings, SharedState, SourceError, Unparsable
 from stallscope_collector.sources.counters import Counters
-from stallscope_collector.sources.gpu import amd_smi_output, amd_sysfs, amd_throttling, origins, pci
-from stallscope_collector.sources.gpu.amd_smi_output import Entry
-from stallscope_collector.sources.gpu.origins import Card
+from stallscope_collector.sources.gpu import amd_smi_output, amd_sysfs, amd_throttling, pci, providers
+from stallscope_collector.sources.gpu.amd_smi_output import SmiEntry
+from stallscope_collector.sources.gpu.providers import Card
 from stallscope_collector.tables.gpu import Gpu, GpuInfo
 
 ROCM_BIN = "/opt/rocm/bin/"
@@ -30,13 +30,13 @@ COLUMNS = {
 }
 
 
-class AmdSmi(origins.GpuCache):
+class AmdSmi(providers.GpuCache):
     name = "amd_smi"
     vendor = "amd"
     period_s = 30
     patience_s = 45
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
         self._throttling = Counters()
         self._slots: dict[str | None, str | None] = {}
@@ -56,17 +56,19 @@ class AmdSmi(origins.GpuCache):
             # A card's further partitions come after its first, and report 0 W whether busy or not.
             if slot in uuids and slot not in cards:
                 cards[slot] = self._card(entry, GpuInfo(gpu=uuids[slot], pci_address=slot))
-                yield Damaged(entry.damaged)
+                yield Unparsable(entry.damaged)
         self.keep(list(cards.values()), now_ms)
         if not cards:
             self._slots_for = ()
             raise SourceError("it lists none of the GPUs: add the agent's user to the groups `render` and `video`")
 
     def _exporter_suffices(self, now_ms: int) -> bool:
-        others = (cache for cache in origins.caches(self.findings) if cache is not self and cache.vendor == self.vendor)
+        others = (
+            cache for cache in providers.caches(self.findings) if cache is not self and cache.vendor == self.vendor
+        )
         return any(each.card.counters for cache in others for each in cache.fresh(now_ms))
 
-    def _entries(self, machine: Machine, slots: list[str]) -> list[tuple[str | None, Entry]]:
+    def _entries(self, machine: Machine, slots: list[str]) -> list[tuple[str | None, SmiEntry]]:
         if (metrics := _run(machine, "amd-smi", "metric", "--json")) is None:
             if (cards := _run(machine, "rocm-smi", "--showallinfo", "--json")) is None:
                 raise AbsentError("amd-smi is not installed: without it or AMD's exporter, throttling is not seen")
@@ -77,7 +79,7 @@ class AmdSmi(origins.GpuCache):
             self._slots_for, self._slots = layout, {each.text("gpu"): pci.address(each.text("bdf")) for each in listed}
         return [(self._slots.get(each.text("gpu")), each) for each in metrics]
 
-    def _card(self, entry: Entry, info: GpuInfo) -> Card:
+    def _card(self, entry: SmiEntry, info: GpuInfo) -> Card:
         info.model = entry.text("card series")
         card = Card(info)
         for column, paths in COLUMNS.items():
@@ -89,14 +91,14 @@ class AmdSmi(origins.GpuCache):
         return card
 
 
-def _run(machine: Machine, program: str, *arguments: str) -> list[Entry] | None:
+def _run(machine: Machine, program: str, *arguments: str) -> list[SmiEntry] | None:
     """None if it is not installed. ROCm does not put its programs on the path."""
     for folder in ("", ROCM_BIN):
         try:
             output = commands.run(machine, [folder + program, *arguments], timeout_s=12)
         except FileNotFoundError:
             continue
-        return [Entry(fields) for fields in amd_smi_output.entries(output.stdout)]
+        return [SmiEntry(fields) for fields in amd_smi_output.entries(output.stdout)]
     return None
 
 

@@ -37,7 +37,7 @@ def _from_text(output: str) -> list[dict[str, Any]]:
     return found
 
 
-class Entry:
+class SmiEntry:
     def __init__(self, fields: dict[str, Any]) -> None:
         self._fields = {key.lower(): value for key, value in fields.items()}
         self.damaged = 0

@@ -15,14 +15,14 @@ GENERATIONS = {2500: 1, 5000: 2, 8000: 3, 16_000: 4, 32_000: 5, 64_000: 6}
 _LEVEL = re.compile(r"^\w+: *(\d{1,5}) ?mhz *(\*?)", re.MULTILINE | re.IGNORECASE | re.ASCII)
 
 
-class Device(NamedTuple):
+class AmdDevice(NamedTuple):
     slot: str
     uuid: str
     serial: str | None
     folder: str
 
 
-def find(machine: Machine) -> list[Device]:
+def find(machine: Machine) -> list[AmdDevice]:
     """The cards in the order of the bus. A partition has a card number too, but no PCI address."""
     folders = {}
     for card in filter(re.compile(r"card\d+").fullmatch, entries_optional(machine, DRM)):
@@ -32,7 +32,7 @@ def find(machine: Machine) -> list[Device]:
     ids = {slot: read_optional(machine, f"{folder}/unique_id").strip() for slot, folder in folders.items()}
     uses = Counter(ids.values())
     return [
-        Device(
+        AmdDevice(
             slot, name(slot, ids[slot] if uses[ids[slot]] == 1 else ""), _text(machine, folder, "serial_number"), folder
         )
         for slot, folder in sorted(folders.items())
@@ -48,7 +48,7 @@ def name(slot: str, unique_id: str) -> str:
 class Files:
     """One card's files. A missing one gives None, and so does a damaged one, which is counted."""
 
-    def __init__(self, machine: Machine, device: Device) -> None:
+    def __init__(self, machine: Machine, device: AmdDevice) -> None:
         self._machine = machine
         self._device = device
         self.damaged = 0

@@ -4,12 +4,12 @@ import re
 
 from prometheus_client.samples import Sample
 
-from stallscope_collector.machine import Machine, access, kmsg
-from stallscope_collector.sources import Damaged, Findings, Readings
+from stallscope_collector.machine import Machine, kmsg, readable
+from stallscope_collector.sources import Readings, SharedState, Unparsable
 from stallscope_collector.sources.counters import Counters
 from stallscope_collector.sources.gpu import dcgm_fields, dcgm_page, pci
 from stallscope_collector.sources.gpu.exporter import GpuExporter, slurm_workloads
-from stallscope_collector.sources.gpu.origins import Card, slot_of
+from stallscope_collector.sources.gpu.providers import Card, slot_of
 from stallscope_collector.sources.kernel import xid
 from stallscope_collector.sources.values import integer, total
 from stallscope_collector.tables.events import Event
@@ -25,7 +25,7 @@ class Dcgm(GpuExporter):
     default_url = "http://127.0.0.1:9400/metrics"
     line = re.compile("dcgm_", re.IGNORECASE)
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
         self._counters = Counters()
         self._xids: dict[str, int] = {}
@@ -49,9 +49,9 @@ class Dcgm(GpuExporter):
             cards.append(card := self._card(uuid, gpu, read))
             yield from self._new_xid(machine, card, read.get("xid"), tick)
         self.keep(cards, now_ms)
-        yield Damaged(damaged + sum(gpu.damaged for gpu in gpus.values()))
+        yield Unparsable(damaged + sum(gpu.damaged for gpu in gpus.values()))
 
-    def _card(self, uuid: str, gpu: dcgm_page.PageGpu, read: dict[str, int]) -> Card:
+    def _card(self, uuid: str, gpu: dcgm_page.DcgmGpu, read: dict[str, int]) -> Card:
         labels = gpu.labels
         memory = total(read, "memory_used_mib", "memory_free_mib", "memory_reserved_mib")
         info = GpuInfo(
@@ -104,7 +104,7 @@ class Dcgm(GpuExporter):
     def _kernel_log_is_read(self, machine: Machine) -> bool:
         """That has every Xid, with its true time."""
         options = self.findings.options.get("kernel_log")
-        return bool(options and options.enabled) and access.can_open(machine, kmsg.PATH)
+        return bool(options and options.enabled) and readable.can_open(machine, kmsg.PATH)
 
 
 SOURCE = Dcgm

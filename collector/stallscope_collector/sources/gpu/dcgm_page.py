@@ -15,7 +15,7 @@ _UUID = re.compile(r"GPU-[\w-]{1,64}", re.ASCII)
 _SLICES = re.compile(r"([1-8])g\.")
 
 
-class PageGpu:
+class DcgmGpu:
     def __init__(self) -> None:
         self.labels: dict[str, str] = {}
         self.jobs: set[str] = set()
@@ -74,9 +74,9 @@ class PageGpu:
         return sum(value * self.slices[instance] for instance, value in parts.items()) / card
 
 
-def by_uuid(samples: list[Sample]) -> tuple[dict[str, PageGpu], int]:
+def by_uuid(samples: list[Sample]) -> tuple[dict[str, DcgmGpu], int]:
     """The GPUs on a page, and how many samples were damaged. Switches, links and CPUs have no such label."""
-    gpus, damaged = defaultdict[str, PageGpu](PageGpu), 0
+    gpus, damaged = defaultdict[str, DcgmGpu](DcgmGpu), 0
     for sample in samples:
         uuid = sample.labels.get("UUID", sample.labels.get("uuid"))
         if uuid and _UUID.fullmatch(uuid):

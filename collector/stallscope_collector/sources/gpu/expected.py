@@ -9,24 +9,24 @@ from stallscope_collector.sources.gpu import pci
 NONE = "none"  # An empty bookmark would not replace the last.
 
 
-class Seat(NamedTuple):
+class ExpectedGpu(NamedTuple):
     vendor: str
     slot: str | None
     uuid: str
 
 
-def updated(expected: Iterable[Seat], seen: Collection[Seat]) -> set[Seat]:
+def updated(expected: Iterable[ExpectedGpu], seen: Collection[ExpectedGpu]) -> set[ExpectedGpu]:
     """A GPU is no longer expected where it was once it turns up elsewhere, or another has taken its slot."""
     taken = {name for seat in seen for name in (seat.uuid, seat.slot) if name}
     return {seat for seat in expected if not taken & {seat.uuid, seat.slot}} | set(seen)
 
 
-def to_bookmark(seats: Iterable[Seat]) -> str:
+def to_bookmark(seats: Iterable[ExpectedGpu]) -> str:
     """As many as fit, which is 16 with NVIDIA's UUIDs."""
     text = "".join(sorted(f"{seat.vendor},{seat.slot or ''},{seat.uuid};" for seat in seats))
     return text[: text.rfind(";", 0, LONGEST_LABEL) + 1] or NONE
 
 
-def from_bookmark(text: str) -> set[Seat]:
+def from_bookmark(text: str) -> set[ExpectedGpu]:
     entries = (entry.split(",") for entry in text.split(";")[:-1])
-    return {Seat(parts[0], pci.address(parts[1]), parts[2]) for parts in entries if len(parts) == 3 and parts[2]}
+    return {ExpectedGpu(parts[0], pci.address(parts[1]), parts[2]) for parts in entries if len(parts) == 3 and parts[2]}

@@ -8,17 +8,17 @@ from typing import Annotated, ClassVar
 import msgspec
 from prometheus_client.samples import Sample
 
-from stallscope_collector.machine import Machine, pages
+from stallscope_collector.machine import Machine, http_pages
 from stallscope_collector.sources import (
     AbsentError,
-    Blind,
-    Damaged,
-    Findings,
     Readings,
+    SharedState,
     SourceError,
+    Unparsable,
+    Unreadable,
     exposition,
 )
-from stallscope_collector.sources.gpu.origins import OLDEST_MS, GpuCache
+from stallscope_collector.sources.gpu.providers import OLDEST_MS, GpuCache
 from stallscope_collector.sources.page_options import PageOptions
 
 _SLURM_JOB = re.compile(r"(\d{1,12})(\.\w+)?", re.ASCII)
@@ -35,14 +35,14 @@ class GpuExporter(GpuCache):
     line: ClassVar[re.Pattern[str]]
     """Matches the lines that are about GPUs. Any change in them shows a refresh."""
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
         self._url = findings.options[self.name].url
         self.period_s = findings.options[self.name].period_s
         self._lines: int | None = None
         self._changed_ms = 0
         self._was_seen = False
-        self._unseen: list[Blind] = []
+        self._unseen: list[Unreadable] = []
 
     @abstractmethod
     def has_hardware(self, machine: Machine) -> bool: ...
@@ -62,8 +62,8 @@ class GpuExporter(GpuCache):
             self._lines, self._changed_ms = digest, now_ms
             page = exposition.parse("\n".join(lines), lambda line: self.wanted(re.split(r"[{\s]", line, maxsplit=1)[0]))
             readings = list(self.refreshed(machine, page.samples, now_ms, tick))
-            self._unseen = [reading for reading in readings if isinstance(reading, Blind)]
-            yield Damaged(page.damaged_lines)
+            self._unseen = [reading for reading in readings if isinstance(reading, Unreadable)]
+            yield Unparsable(page.damaged_lines)
             yield from readings
         yield from self._unseen
         if not lines:
@@ -71,13 +71,15 @@ class GpuExporter(GpuCache):
             raise SourceError(problem) if self._url else AbsentError(problem)
         self._was_seen = True
         if now_ms - self._changed_ms > OLDEST_MS:
-            yield Blind(f"fresh values: none changed in {OLDEST_MS // 1000} s (let {self.program} refresh more often)")
+            yield Unreadable(
+                f"fresh values: none changed in {OLDEST_MS // 1000} s (let {self.program} refresh more often)"
+            )
 
     def _fetch(self, machine: Machine) -> str:
         if not (self._url or self.has_hardware(machine)):
             raise AbsentError(f"no GPU driver for {self.program} is loaded, and no `url` is set")
         try:
-            return pages.fetch(machine, self._url or self.default_url)
+            return http_pages.fetch(machine, self._url or self.default_url)
         except OSError as error:
             problem = f"{self.program} does not answer ({error.strerror}): start it, or set `url`"
             # It is optional, until it has been asked for or seen.

@@ -3,8 +3,8 @@
 import pynvml
 
 from stallscope_collector.machine import Machine, entries_optional, read_optional
-from stallscope_collector.sources import AbsentError, Blind, Readings, Source
-from stallscope_collector.sources.gpu import origins, pci
+from stallscope_collector.sources import AbsentError, Readings, Source, Unreadable
+from stallscope_collector.sources.gpu import pci, providers
 from stallscope_collector.sources.gpu.nvidia import NvidiaGpu
 from stallscope_collector.sources.gpu.nvidia_identity import FABRIC
 from stallscope_collector.tables.gpu import GpuFabric
@@ -13,7 +13,7 @@ SWITCHES = "/proc/driver/nvidia-nvswitch/devices"
 MANAGER = "nv-fabricmanage"  # The kernel keeps 15 characters of a name.
 
 
-class Fabric(Source):
+class GpuFabricSource(Source):
     name = "gpu_fabric"
     period_s = 30
     patience_s = 10
@@ -25,7 +25,7 @@ class Fabric(Source):
         switches = len(entries_optional(machine, SWITCHES))
         running = self._manager_runs(machine) if switches else None
         if switches and running is None:
-            yield Blind("whether Fabric Manager runs (run in the host's PID namespace, and not under hidepid)")
+            yield Unreadable("whether Fabric Manager runs (run in the host's PID namespace, and not under hidepid)")
         joined = self._joined()
         yield GpuFabric(
             nvswitches=switches,
@@ -46,7 +46,7 @@ class Fabric(Source):
         return 0 if _name(machine, "2") == "kthreadd" else None  # Whoever sees the kernel's threads sees all.
 
     def _joined(self) -> list[bool]:
-        gpus = [each.identity for each in origins.readers(self.findings) if isinstance(each, NvidiaGpu) and each.uuid]
+        gpus = [each.identity for each in providers.readers(self.findings) if isinstance(each, NvidiaGpu) and each.uuid]
         return [
             state == pynvml.NVML_GPU_FABRIC_STATE_COMPLETED and not gpu.number(FABRIC, "status")
             for gpu in gpus
@@ -62,4 +62,4 @@ def _loaded(machine: Machine, *modules: str) -> int:
     return int(any(read_optional(machine, f"/sys/module/{name}/initstate").strip() == "live" for name in modules))
 
 
-SOURCE = Fabric
+SOURCE = GpuFabricSource

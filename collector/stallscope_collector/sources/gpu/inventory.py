@@ -1,11 +1,11 @@
 """Gives a row to each GPU that no driver answers for: from a cache if one knows it, and as lost if it is missing."""
 
 from stallscope_collector.machine import Machine, entries_optional
-from stallscope_collector.sources import Every, Findings, Readings, Source, SourceError, SourceOptions, Stage
-from stallscope_collector.sources.gpu import expected, origins, pci
-from stallscope_collector.sources.gpu.expected import Seat
-from stallscope_collector.sources.gpu.origins import Cached, GpuReader
-from stallscope_collector.sources.gpu.relay import Relay
+from stallscope_collector.sources import Interval, Readings, SharedState, Source, SourceError, SourceOptions, Stage
+from stallscope_collector.sources.gpu import expected, pci, providers
+from stallscope_collector.sources.gpu.cache_only import CacheOnlyGpus
+from stallscope_collector.sources.gpu.expected import ExpectedGpu
+from stallscope_collector.sources.gpu.providers import Cached, GpuReader
 from stallscope_collector.tables.events import Event
 from stallscope_collector.tables.gpu import Gpu
 
@@ -23,22 +23,22 @@ class GpuInventory(Source):
     stage = Stage.HOLDERS
     Options = InventoryOptions
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
         self._removed = {pci.address(name) or name for name in findings.options[self.name].removed}
         self._bookmark = findings.bookmarks.get(self.name, expected.NONE)
         self._expected = expected.from_bookmark(self._bookmark)
-        self._relay = Relay(findings)
-        self._unseen_since: dict[Seat, int] = {}
-        self._lost: set[Seat] = set()
+        self._relay = CacheOnlyGpus(findings)
+        self._unseen_since: dict[ExpectedGpu, int] = {}
+        self._lost: set[ExpectedGpu] = set()
         self._bound: list[str] = []
-        self._bound_due = Every(60)
+        self._bound_due = Interval(60)
         self._publish()
 
     def sample(self, machine: Machine, tick: int) -> Readings:
-        now_ms, readers = machine.monotonic_ms(), origins.readers(self.findings)
+        now_ms, readers = machine.monotonic_ms(), providers.readers(self.findings)
         unsettled = {reader.vendor for reader in readers if reader.identifying}
-        seen = {Seat(reader.vendor, reader.slot, uuid) for reader in readers if (uuid := reader.uuid)}
+        seen = {ExpectedGpu(reader.vendor, reader.slot, uuid) for reader in readers if (uuid := reader.uuid)}
         relayed = self._only_cached(seen, unsettled, now_ms)
         # A cache goes on repeating a GPU's last values after it has gone.
         relayed = {seat: each for seat, each in relayed.items() if pci.answers(machine, seat.slot) is not False}
@@ -51,27 +51,27 @@ class GpuInventory(Source):
             self._bookmark = bookmark
             yield self._event(f"{tick}", "gpu_inventory", "info", f"GPUs expected on this node: {len(self._expected)}")
 
-        drivers = origins.drivers(self.findings)
+        drivers = providers.drivers(self.findings)
         listed = {driver.vendor for driver in drivers if driver.lists_all}
         listed |= {seat.vendor for seat in relayed} - {reader.vendor for reader in readers}
         lost = self._missing(machine, tick, seen, listed - unsettled, readers)
         let_go = {driver.vendor for driver in drivers if driver.let_go}
         yield from self._report({seat for seat in lost if seat.vendor not in let_go}, tick)
 
-    def _only_cached(self, read: set[Seat], unsettled: set[str], now_ms: int) -> dict[Seat, Cached]:
+    def _only_cached(self, read: set[ExpectedGpu], unsettled: set[str], now_ms: int) -> dict[ExpectedGpu, Cached]:
         taken, found = {seat.uuid for seat in read}, {}
         slots = {seat.uuid: seat.slot for seat in self._expected}
-        for cache in origins.caches(self.findings):
+        for cache in providers.caches(self.findings):
             for cached in cache.fresh(now_ms) if cache.vendor not in unsettled else ():
                 uuid = cached.card.info.gpu or ""
                 if uuid not in taken and cached.card.values.keys() - {"gpu_index"}:
                     taken.add(uuid)
-                    found[Seat(cache.vendor, origins.slot_of(cached.card) or slots.get(uuid), uuid)] = cached
+                    found[ExpectedGpu(cache.vendor, providers.slot_of(cached.card) or slots.get(uuid), uuid)] = cached
         return found
 
     def _missing(
-        self, machine: Machine, tick: int, seen: set[Seat], listed: set[str], readers: list[GpuReader]
-    ) -> set[Seat]:
+        self, machine: Machine, tick: int, seen: set[ExpectedGpu], listed: set[str], readers: list[GpuReader]
+    ) -> set[ExpectedGpu]:
         unnamed = [reader for reader in readers if reader.lost_unnamed]
         self._unseen_since = {seat: self._unseen_since.get(seat, tick) for seat in self._expected - seen}
         lost = set()
@@ -85,14 +85,14 @@ class GpuInventory(Source):
         if self._bound_due.due(tick):
             self._bound = entries_optional(machine, pci.NVIDIA_GPUS)
         slots = set(map(pci.address, self._bound)) - {seat.slot for seat in self._expected | seen} - {None}
-        strangers = {Seat("nvidia", slot, f"nvidia-{slot}") for slot in slots}
+        strangers = {ExpectedGpu("nvidia", slot, f"nvidia-{slot}") for slot in slots}
         if len(strangers) != len(unnamed) - len(lost):
             strangers = {seat for seat in strangers if pci.answers(machine, seat.slot) is False}
         lost |= strangers
-        lost |= {Seat(reader.vendor, None, f"{reader.vendor}-{reader.index}") for reader in unnamed[len(lost) :]}
+        lost |= {ExpectedGpu(reader.vendor, None, f"{reader.vendor}-{reader.index}") for reader in unnamed[len(lost) :]}
         return set(filter(self._wanted, lost))
 
-    def _report(self, lost: set[Seat], tick: int) -> Readings:
+    def _report(self, lost: set[ExpectedGpu], tick: int) -> Readings:
         earlier, self._lost = self._lost, lost
         for seat in sorted(lost, key=lambda seat: seat.uuid):
             yield Gpu(gpu=seat.uuid, lost=1)
@@ -115,7 +115,7 @@ class GpuInventory(Source):
             meaning=meaning,
         )
 
-    def _wanted(self, seat: Seat) -> bool:
+    def _wanted(self, seat: ExpectedGpu) -> bool:
         return not self._removed & {seat.uuid, seat.slot}
 
     def _publish(self) -> None:

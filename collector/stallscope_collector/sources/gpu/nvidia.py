@@ -4,19 +4,19 @@ import pynvml
 
 from stallscope_collector.machine import NVML_RELEASED, Machine
 from stallscope_collector.sources import (
-    Blind,
-    Damaged,
-    Every,
-    Findings,
     GpuProcess,
     GpuProcesses,
+    Interval,
     Readings,
+    SharedState,
     SourceError,
+    Unparsable,
+    Unreadable,
 )
 from stallscope_collector.sources.counters import Counters
-from stallscope_collector.sources.gpu import nvidia_counters, nvidia_identity, origins, pci
+from stallscope_collector.sources.gpu import nvidia_counters, nvidia_identity, pci, providers
 from stallscope_collector.sources.gpu.nvidia_identity import DEFAULT_LIMIT, MAX_SM_CLOCK, MIG_MODE, PCI, UUID
-from stallscope_collector.sources.gpu.nvml_answers import Values, describe_error
+from stallscope_collector.sources.gpu.nvml_values import NvmlValues, describe_error
 from stallscope_collector.sources.values import MIB
 from stallscope_collector.tables.gpu import Gpu
 
@@ -61,21 +61,21 @@ COLUMNS: dict[str, tuple[str, str | int | None, float]] = {
 EACH_SECOND = (*dict.fromkeys(name for name, _, _ in COLUMNS.values()), PROCESSES)
 GONE = (pynvml.NVML_ERROR_GPU_IS_LOST, pynvml.NVML_ERROR_RESET_REQUIRED, pynvml.NVML_ERROR_GPU_NOT_FOUND)
 NO_MIG_INSTANCE = 2**32 - 1
-NOT_LISTED = Blind("this GPU: NVML has been let go, or no longer lists it")
+NOT_LISTED = Unreadable("this GPU: NVML has been let go, or no longer lists it")
 
 
-class NvidiaGpu(origins.GpuReader):
+class NvidiaGpu(providers.GpuReader):
     vendor = "nvidia"
 
-    def __init__(self, findings: Findings, index: int, *, gpm: bool) -> None:
+    def __init__(self, findings: SharedState, index: int, *, gpm: bool) -> None:
         super().__init__(findings)
         self.name = f"nvidia/{index}"
         self.index = index
-        self.identity = Values({})
+        self.identity = NvmlValues({})
         self._names = [name for name in EACH_SECOND if gpm or not name.startswith("NVML_GPM_")]
         self._driver: str | None = None
-        self._identity_due = Every(60)
-        self._counters_due = Every(10)
+        self._identity_due = Interval(60)
+        self._counters_due = Interval(10)
         self._ecc = Counters()
         self._counters = Counters()
 
@@ -95,7 +95,7 @@ class NvidiaGpu(origins.GpuReader):
         if not (uuid := self.uuid):
             return
 
-        values = Values(machine.nvml(self.index, self._names))
+        values = NvmlValues(machine.nvml(self.index, self._names))
         if NVML_RELEASED in values.errors():
             yield NOT_LISTED
             return
@@ -112,14 +112,14 @@ class NvidiaGpu(origins.GpuReader):
         if isinstance(processes := values.answers[PROCESSES], list):
             self.findings.gpu_processes[uuid] = GpuProcesses(tick, _processes(processes))
         else:
-            yield Blind(f"the processes on it: {describe_error(values.error(PROCESSES))}")
+            yield Unreadable(f"the processes on it: {describe_error(values.error(PROCESSES))}")
         if row.sm_active_permille is None and values.error(SM_ACTIVITY) not in (None, pynvml.NVML_ERROR_NO_DATA):
-            yield Blind("SM activity, which needs GPM (Hopper or later) or dcgm-exporter with dcgm-counters.csv")
+            yield Unreadable("SM activity, which needs GPM (Hopper or later) or dcgm-exporter with dcgm-counters.csv")
         if self._counters_due.due(tick):
             yield nvidia_counters.read(machine, self.index, uuid, self._counters)
 
     def _identify(self, machine: Machine, driver: str) -> Readings:
-        identity = Values(machine.nvml(self.index, nvidia_identity.CALLS))
+        identity = NvmlValues(machine.nvml(self.index, nvidia_identity.CALLS))
         if uuid := identity.text(UUID):
             self.identity = identity
             self.answer_for(uuid, pci.address(identity.text(PCI, "busId")))
@@ -130,7 +130,7 @@ class NvidiaGpu(origins.GpuReader):
         elif not self.uuid:
             raise SourceError(f"its UUID cannot be read: {describe_error(identity.error(UUID))}")
 
-    def _row(self, uuid: str, values: Values) -> Gpu:
+    def _row(self, uuid: str, values: NvmlValues) -> Gpu:
         read = {column: values.number(name, part, times=factor) for column, (name, part, factor) in COLUMNS.items()}
         # A card without this sensor answers 0.
         read["memory_temperature_c"] = read["memory_temperature_c"] or None
@@ -145,18 +145,18 @@ class NvidiaGpu(origins.GpuReader):
         )
 
     def _completed(self, row: Gpu, now_ms: int, *, from_caches: bool) -> Readings:
-        for cached in origins.cached_for(self, now_ms) if from_caches else ():
-            origins.fill(row, cached)
+        for cached in providers.cached_for(self, now_ms) if from_caches else ():
+            providers.fill(row, cached)
         if row.activity_age_ms is not None:
-            yield Damaged(origins.drop_stuck_activity(row))
+            yield Unparsable(providers.drop_stuck_activity(row))
         self._ecc.begin_round(now_ms)
-        origins.count_new_errors(row, self._ecc)
+        providers.count_new_errors(row, self._ecc)
         yield row
 
 
 def _processes(answer: list[object]) -> list[GpuProcess]:
     processes = []
-    for fields in (Values(each) for each in answer if isinstance(each, dict)):
+    for fields in (NvmlValues(each) for each in answer if isinstance(each, dict)):
         if pid := fields.number("pid"):
             instance = fields.number("gpuInstanceId")
             memory = fields.number("usedGpuMemory", times=1 / MIB)

@@ -4,7 +4,7 @@ import pynvml
 
 from stallscope_collector.machine import Machine
 from stallscope_collector.sources.counters import Counters
-from stallscope_collector.sources.gpu.nvml_answers import Values
+from stallscope_collector.sources.gpu.nvml_values import NvmlValues
 from stallscope_collector.sources.values import divided
 from stallscope_collector.tables.gpu import GpuCounters
 
@@ -22,7 +22,7 @@ LINK_ERRORS = [f"NVML_FI_DEV_NVLINK_ERROR_DL_{kind}" for kind in ("CRC", "REPLAY
 
 
 def read(machine: Machine, index: int, uuid: str, counters: Counters) -> GpuCounters:
-    values = Values(machine.nvml(index, [*THROTTLE_TIMES_NS.values(), PCIE_REPLAYS, NVLINKS, *GPU_ERRORS]))
+    values = NvmlValues(machine.nvml(index, [*THROTTLE_TIMES_NS.values(), PCIE_REPLAYS, NVLINKS, *GPU_ERRORS]))
     links = range(min(values.number(NVLINKS) or 0, pynvml.NVML_NVLINK_MAX_LINKS))
     states = [f"nvmlDeviceGetNvLinkState({link})" for link in links]
     errors = GPU_ERRORS

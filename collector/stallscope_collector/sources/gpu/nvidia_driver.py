@@ -3,10 +3,10 @@
 import pynvml
 
 from stallscope_collector.machine import NVML_RELEASED, NVML_STILL_HELD, Machine, NvmlError
-from stallscope_collector.sources import AbsentError, Blind, Findings, Readings, SourceError, SourceOptions
+from stallscope_collector.sources import AbsentError, Readings, SharedState, SourceError, SourceOptions, Unreadable
 from stallscope_collector.sources.gpu.nvidia import NvidiaGpu
-from stallscope_collector.sources.gpu.nvml_answers import describe_error
-from stallscope_collector.sources.gpu.origins import GpuDriver
+from stallscope_collector.sources.gpu.nvml_values import describe_error
+from stallscope_collector.sources.gpu.providers import GpuDriver
 
 NO_DRIVER = (pynvml.NVML_ERROR_LIBRARY_NOT_FOUND, pynvml.NVML_ERROR_DRIVER_NOT_LOADED)
 
@@ -21,7 +21,7 @@ class NvidiaDriver(GpuDriver):
     vendor = "nvidia"
     Options = NvidiaOptions
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
         self._gpus: list[NvidiaGpu] = []
         self._listed: tuple[str, int] = "", 0
@@ -39,7 +39,7 @@ class NvidiaDriver(GpuDriver):
             self._list("", 0)
             if error.code == NVML_STILL_HELD:
                 raise SourceError("cannot let go of NVML while a call is blocked: stop the agent instead") from error
-            yield Blind("NVIDIA GPUs: NVML was let go on SIGUSR1 (send SIGUSR2 to take it again)")
+            yield Unreadable("NVIDIA GPUs: NVML was let go on SIGUSR1 (send SIGUSR2 to take it again)")
             return
         self._list(driver, count)
         self.lists_all, self.let_go = True, False

@@ -1,6 +1,6 @@
 """What an NVIDIA GPU is. These calls take milliseconds and their answers seldom change."""
 
-from stallscope_collector.sources.gpu.nvml_answers import Values
+from stallscope_collector.sources.gpu.nvml_values import NvmlValues
 from stallscope_collector.sources.values import MIB
 from stallscope_collector.tables.gpu import GpuInfo
 
@@ -21,7 +21,7 @@ CALLS = (
 )
 
 
-def row(values: Values, driver: str) -> GpuInfo:
+def row(values: NvmlValues, driver: str) -> GpuInfo:
     return GpuInfo(
         gpu=values.text(UUID),
         model=values.text(MODEL),

@@ -3,7 +3,7 @@
 import re
 
 from stallscope_collector.machine import Machine, read_optional
-from stallscope_collector.sources import Blind, Findings, Readings, Source, Stage, Workload
+from stallscope_collector.sources import Readings, SharedState, Source, Stage, Unreadable, Workload
 from stallscope_collector.sources.counters import Counters
 from stallscope_collector.sources.host.cgroup_tree import VERSION_2
 from stallscope_collector.sources.values import MIB, PRESSURES, divided, integer, named_numbers, pressure_ms
@@ -14,7 +14,7 @@ class Cgroups(Source):
     name = "cgroup"
     stage = Stage.WORKLOADS
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
         self._counters = Counters()
 
@@ -29,7 +29,7 @@ class Cgroups(Source):
                 workload=workload.name, memory_used_mib=used, **self._counters.increases(workload.name, levels)
             )
             if levels["io_pressure_ms"] is None:
-                yield Blind("a job's pressure, which needs cgroup v2 and psi=1; its tasks are sampled instead")
+                yield Unreadable("a job's pressure, which needs cgroup v2 and psi=1; its tasks are sampled instead")
 
 
 def _levels(machine: Machine, workload: Workload) -> dict[str, int | None]:

@@ -4,14 +4,14 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from stallscope_collector.machine import Machine
-from stallscope_collector.sources import Blind, Findings, GpuProcess, Readings, Source, Stage, Workload
+from stallscope_collector.sources import GpuProcess, Readings, SharedState, Source, Stage, Unreadable, Workload
 from stallscope_collector.sources.host import cgroup_tree, processes
 from stallscope_collector.tables.gpu import GpuHolder
 
 PROCESS_TREE = "pid:"
 
 
-class Placement(NamedTuple):
+class ProcessCgroup(NamedTuple):
     workload: str
     cgroup: str | None
     folders: dict[str, str]
@@ -21,9 +21,9 @@ class Holders(Source):
     name = "holders"
     stage = Stage.HOLDERS
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
-        self._placements: dict[int, Placement] = {}
+        self._placements: dict[int, ProcessCgroup] = {}
 
     def sample(self, machine: Machine, tick: int) -> Readings:
         on_gpus = self._processes_by_gpu(machine, tick)
@@ -43,7 +43,9 @@ class Holders(Source):
                 placed = self._placements[process.pid]
                 yield GpuHolder(gpu=gpu, cgroup=placed.cgroup, workload=placed.workload, **process._asdict())
         if any(placed.cgroup is None for placed in self._placements.values()):
-            yield Blind("the cgroup of a process on a GPU (run in the host's PID namespace, and not under hidepid)")
+            yield Unreadable(
+                "the cgroup of a process on a GPU (run in the host's PID namespace, and not under hidepid)"
+            )
 
     def _processes_by_gpu(self, machine: Machine, tick: int) -> dict[str, list[GpuProcess]]:
         """A GPU that does not answer is still held by those of its last processes that are alive."""
@@ -55,7 +57,7 @@ class Holders(Source):
                 on_gpus[gpu] = [each._replace(memory_used_mib=None) for each in alive]
         return on_gpus
 
-    def _place(self, machine: Machine, pid: int, gpu_pids: Collection[int]) -> Placement:
+    def _place(self, machine: Machine, pid: int, gpu_pids: Collection[int]) -> ProcessCgroup:
         known = self._placements.get(pid)
         if known and known.folders:
             return known
@@ -64,11 +66,11 @@ class Holders(Source):
             return known  # It is on its way out.
         if roots := cgroup_tree.job_roots(cgroups):
             hierarchy = next(iter(roots))
-            return Placement(roots[hierarchy], cgroups[hierarchy], cgroup_tree.job_folders(cgroups))
+            return ProcessCgroup(roots[hierarchy], cgroups[hierarchy], cgroup_tree.job_folders(cgroups))
         head = processes.family_head(machine, pid, gpu_pids)
         if known and known.workload != f"{PROCESS_TREE}{pid}":
             return known  # A rank that outlives its siblings stays in their job.
-        return Placement(f"{PROCESS_TREE}{head}", next(iter(cgroups.values()), None), {})
+        return ProcessCgroup(f"{PROCESS_TREE}{head}", next(iter(cgroups.values()), None), {})
 
 
 SOURCE = Holders

@@ -1,7 +1,7 @@
 """The node's CPUs, memory and pressure."""
 
 from stallscope_collector.machine import Machine, read_optional
-from stallscope_collector.sources import Blind, Findings, Readings, Source
+from stallscope_collector.sources import Readings, SharedState, Source, Unreadable
 from stallscope_collector.sources.counters import Counters
 from stallscope_collector.sources.host.processes import MS_PER_CLOCK_TICK
 from stallscope_collector.sources.values import PRESSURES, divided, integers, named_numbers, pressure_ms, total
@@ -13,7 +13,7 @@ CPU_STATES = ("user", "nice", "system", "idle", "iowait", "irq", "softirq", "ste
 class System(Source):
     name = "host"
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
         self._counters = Counters()
 
@@ -43,7 +43,7 @@ class System(Source):
             **self._counters.since_last(machine.monotonic_ms(), levels),
         )
         if None in pressure.values():
-            yield Blind("pressure, which this kernel lacks or has switched off (boot with psi=1)")
+            yield Unreadable("pressure, which this kernel lacks or has switched off (boot with psi=1)")
 
 
 SOURCE = System

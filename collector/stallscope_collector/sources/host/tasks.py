@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from stallscope_collector.machine import Machine, read_optional
-from stallscope_collector.sources import Blind, Findings, Readings, Source, Stage, Workload
+from stallscope_collector.sources import Readings, SharedState, Source, Stage, Unreadable, Workload
 from stallscope_collector.sources.counters import Counters
 from stallscope_collector.sources.host.membership import Membership
 from stallscope_collector.sources.host.processes import Stat, read_stat
@@ -35,7 +35,7 @@ class TaskSampler(Source):
     name = "tasks"
     stage = Stage.WORKLOADS
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
         self._membership = Membership()
         self._watches: dict[str, _Watch] = {}
@@ -47,11 +47,11 @@ class TaskSampler(Source):
         for workload in workloads:
             found = [process for pid in members[workload.name] if (process := _read(machine, pid))]
             if not found:
-                yield Blind("a job's processes (run in the host's PID namespace, and not under hidepid)")
+                yield Unreadable("a job's processes (run in the host's PID namespace, and not under hidepid)")
                 continue
             yield self._watches[workload.name].row(workload, found, machine.monotonic_ms())
             if all(process.levels["read_call_kib"] is None for process in found):
-                yield Blind("a job's reads, writes and waits, which need CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH")
+                yield Unreadable("a job's reads, writes and waits, which need CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH")
 
 
 def _read(machine: Machine, pid: int) -> Process | None:

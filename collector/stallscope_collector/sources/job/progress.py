@@ -6,20 +6,20 @@ from typing import Annotated
 
 import msgspec
 
-from stallscope_collector.machine import Machine, job_metrics, listeners
+from stallscope_collector.machine import Machine, job_metrics, listening_ports
 from stallscope_collector.sources import (
     AbsentError,
-    Blind,
-    Every,
-    Findings,
+    Interval,
     Readings,
+    SharedState,
     Source,
     SourceOptions,
     Stage,
+    Unreadable,
     Workload,
 )
-from stallscope_collector.sources.job import outlets
-from stallscope_collector.sources.job.meter import Meter, Unit
+from stallscope_collector.sources.job import metrics_endpoints
+from stallscope_collector.sources.job.progress_meter import ProgressMeter, Unit
 
 LOOK_FOR_PORTS_S = 10
 
@@ -46,9 +46,9 @@ class JobProgress(Source):
     stage = Stage.WORKLOADS
     Options = ProgressOptions
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
-        self._readers: list[Reader] = []
+        self._readers: list[ProgressReader] = []
 
     def sample(self, machine: Machine, tick: int) -> Readings:
         options = self.findings.options[self.name]
@@ -62,17 +62,17 @@ class JobProgress(Source):
             (free or self._new_reader(options)).workload = workload
         return iter(())
 
-    def _new_reader(self, options: ProgressOptions) -> "Reader":
-        reader = Reader(self.findings, f"{self.name}/{len(self._readers)}", options)
+    def _new_reader(self, options: ProgressOptions) -> "ProgressReader":
+        reader = ProgressReader(self.findings, f"{self.name}/{len(self._readers)}", options)
         self._readers.append(reader)
         self.findings.devices[reader.name] = reader
         return reader
 
 
-class Reader(Source):
+class ProgressReader(Source):
     patience_s = 10
 
-    def __init__(self, findings: Findings, name: str, options: ProgressOptions) -> None:
+    def __init__(self, findings: SharedState, name: str, options: ProgressOptions) -> None:
         super().__init__(findings)
         self.name = name
         self.workload: Workload | None = None
@@ -92,10 +92,10 @@ class _Watch:
 
     def __init__(self, workload: str, options: ProgressOptions) -> None:
         self._options = options
-        self._meter = Meter(workload, options.counters)
-        self._look_for_ports = Every(LOOK_FOR_PORTS_S)
+        self._meter = ProgressMeter(workload, options.counters)
+        self._look_for_ports = Interval(LOOK_FOR_PORTS_S)
         self._endpoints: dict[int, str] = {}
-        self._unreachable: list[Blind] = []
+        self._unreachable: list[Unreadable] = []
 
     def read(self, machine: Machine, workload: Workload, tick: int) -> Readings:
         texts: dict[str, str] = {}
@@ -109,35 +109,37 @@ class _Watch:
             try:
                 texts[str(port)] = job_metrics.fetch_page(machine, address, port, self._meter.wanted)
             except OSError as error:
-                yield Blind(f"the metrics of {workload.name} on port {port} ({error.strerror})")
+                yield Unreadable(f"the metrics of {workload.name} on port {port} ({error.strerror})")
         yield from self._meter.read(texts, machine.monotonic_ms())
 
-    def _read_file(self, machine: Machine, workload: Workload, texts: dict[str, str]) -> Iterator[Blind]:
-        if (user := outlets.user(machine, workload)) is None:
-            yield Blind("whose job it is (run in the host's PID namespace, and not under hidepid)")
+    def _read_file(self, machine: Machine, workload: Workload, texts: dict[str, str]) -> Iterator[Unreadable]:
+        if (user := metrics_endpoints.user(machine, workload)) is None:
+            yield Unreadable("whose job it is (run in the host's PID namespace, and not under hidepid)")
             return
-        for path in (f"{self._options.folder}/{name}" for name in outlets.file_names(workload)):
+        for path in (f"{self._options.folder}/{name}" for name in metrics_endpoints.file_names(workload)):
             try:
                 texts[path] = job_metrics.read_file(machine, path, user, self._meter.wanted)
             except FileNotFoundError:
                 continue  # A job need not report.
             except OSError as error:
-                yield Blind(f"{path} ({error.strerror})")
+                yield Unreadable(f"{path} ({error.strerror})")
 
-    def _find_endpoints(self, machine: Machine, workload: Workload) -> Iterator[Blind]:
+    def _find_endpoints(self, machine: Machine, workload: Workload) -> Iterator[Unreadable]:
         try:
-            found = listeners.find(machine, outlets.processes(machine, workload), self._options.ports)
+            found = listening_ports.find(machine, metrics_endpoints.processes(machine, workload), self._options.ports)
         except PermissionError:
-            yield Blind("a job's ports, which need CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH")
+            yield Unreadable("a job's ports, which need CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH")
             return
         except FileNotFoundError:
             return  # It has just ended.
         for listener in found:
-            if address := outlets.address(listener, self._options.networks):
+            if address := metrics_endpoints.address(listener, self._options.networks):
                 self._endpoints.setdefault(listener.port, address)
             else:
                 where = " or ".join(listener.addresses)
-                yield Blind(f"port {listener.port} of {workload.name} at {where} (it must listen within `networks`)")
+                yield Unreadable(
+                    f"port {listener.port} of {workload.name} at {where} (it must listen within `networks`)"
+                )
 
 
 SOURCE = JobProgress

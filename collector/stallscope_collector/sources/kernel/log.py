@@ -1,10 +1,10 @@
 """Faults that only the kernel's log tells of."""
 
 from stallscope_collector.machine import Machine, kmsg
-from stallscope_collector.sources import AbsentError, Blind, Damaged, Findings, Readings, Source, Stage
+from stallscope_collector.sources import AbsentError, Readings, SharedState, Source, Stage, Unparsable, Unreadable
 from stallscope_collector.sources.kernel import rules
-from stallscope_collector.sources.kernel.bursts import Burst, Bursts
-from stallscope_collector.sources.kernel.notices import Interpreter
+from stallscope_collector.sources.kernel.event_grouping import EventGrouper, MessageGroup
+from stallscope_collector.sources.kernel.interpreter import Interpreter
 from stallscope_collector.tables.events import Event
 
 BOOT_ID = "/proc/sys/kernel/random/boot_id"
@@ -18,7 +18,7 @@ class LogClock:
         self._ahead_us = 0
         self._emptied_us: int | None = None
 
-    def now_us(self, excerpt: kmsg.Excerpt) -> int:
+    def now_us(self, excerpt: kmsg.KmsgExcerpt) -> int:
         if excerpt.newest_us is not None:
             self._ahead_us = max(self._ahead_us, excerpt.newest_us - excerpt.now_us)
             if self._emptied_us is not None:
@@ -32,12 +32,12 @@ class KernelLog(Source):
     stage = Stage.WORKLOADS
     patience_s = 600  # It cannot block, and the events of a call that is given up on would be lost.
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
-        self._reader = kmsg.Reader(rules.matters)
+        self._reader = kmsg.KmsgReader(rules.matters)
         self._interpreter = Interpreter()
         self._clock = LogClock()
-        self._bursts: Bursts | None = None
+        self._bursts: EventGrouper | None = None
         self._boot = ""
         self._reads = 0
 
@@ -48,11 +48,11 @@ class KernelLog(Source):
         except FileNotFoundError as error:
             raise AbsentError(f"no {kmsg.PATH}; in a container, pass that device in") from error
         except PermissionError:
-            yield Blind(f"the kernel's log (give the agent CAP_SYSLOG and {kmsg.PATH})")
+            yield Unreadable(f"the kernel's log (give the agent CAP_SYSLOG and {kmsg.PATH})")
             return
-        bursts = self._bursts = self._bursts or Bursts(self._boot, self.findings.bookmarks.get(self.name, ""))
+        bursts = self._bursts = self._bursts or EventGrouper(self._boot, self.findings.bookmarks.get(self.name, ""))
         self._reads += 1
-        yield Damaged(excerpt.lost)
+        yield Unparsable(excerpt.lost)
 
         now_us = self._clock.now_us(excerpt)
         for notice in filter(None, map(self._interpreter.notice, excerpt.records)):
@@ -68,11 +68,11 @@ class KernelLog(Source):
             events[-1].bookmark, bursts.ended = bursts.bookmark(), []  # A tick's rows are spooled together.
             yield from events
 
-    def _gpu(self, burst: Burst) -> str | None:
+    def _gpu(self, burst: MessageGroup) -> str | None:
         known = self.findings.gpu_by_pci | self._interpreter.gpu_by_pci
         return known.get(burst.worst.address or "") if burst.worst.is_about_gpu else None
 
-    def _event(self, burst: Burst, now_us: int) -> Event:
+    def _event(self, burst: MessageGroup, now_us: int) -> Event:
         return Event(
             source=self.name,
             event_id=f"{self._boot}/{burst.first.sequence}",

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from stallscope_collector.sources.kernel.xid import FALLEN_OFF_THE_BUS, NOTHING, RESET, Verdict, describe
+from stallscope_collector.sources.kernel.xid import FALLEN_OFF_THE_BUS, NOTHING, RESET, XidMeaning, describe
 
 PCI = r"[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}(?:\.[0-7])?"
 NIC = rf"\w+ (?P<address>{PCI}):?(?: (?P<device>[\w.@-]+):?)? "
@@ -23,13 +23,13 @@ CHECK_SERVER = "Check that server and the network to it."
 class Rule(NamedTuple):
     kind: str
     pattern: re.Pattern[str]
-    verdict: Verdict
+    verdict: XidMeaning
     code: int | None = None
 
 
 def _rules(layer: str | None, *rows: tuple[str, str, str, str, str]) -> list[Rule]:
     return [
-        Rule(kind, re.compile(pattern, re.ASCII), Verdict(severity, layer, meaning, action))
+        Rule(kind, re.compile(pattern, re.ASCII), XidMeaning(severity, layer, meaning, action))
         for kind, severity, pattern, meaning, action in rows
     ]
 

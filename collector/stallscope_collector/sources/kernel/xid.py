@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 
-class Verdict(NamedTuple):
+class XidMeaning(NamedTuple):
     severity: str
     layer: str | None
     meaning: str
@@ -54,9 +54,9 @@ _FATAL = re.compile(r"(?<![\w-])Fatal\b")
 _NEW_ACTION = re.compile(r" to 0x\w+ \(([^)]+)\)")
 
 
-def describe(code: int, text: str = "") -> Verdict:
+def describe(code: int, text: str = "") -> XidMeaning:
     """An Xid's verdict. For a few, the text of the kernel's message decides. An unknown code blames no layer."""
-    verdict = Verdict(*_XIDS.get(code, ("warning", None, f"Xid {code}", LOOK_UP)))
+    verdict = XidMeaning(*_XIDS.get(code, ("warning", None, f"Xid {code}", LOOK_UP)))
     if code in NVLINK_5 and _FATAL.search(text):
         return verdict._replace(severity="critical", meaning="Fatal NVLink error", action=RESET_AND_REPORT)
     if code == RECOVERY_ACTION and (named := _NEW_ACTION.search(text)):
@@ -64,11 +64,11 @@ def describe(code: int, text: str = "") -> Verdict:
     return verdict
 
 
-def describe_switch(code: int, text: str) -> Verdict:
+def describe_switch(code: int, text: str) -> XidMeaning:
     meaning = _SXIDS.get(code, "NVSwitch error")
     if code in _ALWAYS_FATAL_SXIDS or _FATAL.search(text):
         action = "Follow a GPU's Xid from just before, if any. Drain the node and reset its GPUs and NVSwitches."
-        return Verdict("critical", "hardware", meaning, action)
+        return XidMeaning("critical", "hardware", meaning, action)
     if code == 10005:
-        return Verdict("info", "hardware", meaning, NOTHING)
-    return Verdict("warning", "hardware", meaning, "Check the cooling." if code == 10004 else LOOK_UP)
+        return XidMeaning("info", "hardware", meaning, NOTHING)
+    return XidMeaning("warning", "hardware", meaning, "Check the cooling." if code == 10004 else LOOK_UP)

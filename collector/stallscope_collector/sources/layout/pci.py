@@ -2,8 +2,8 @@
 
 import re
 
-from stallscope_collector.machine import Machine, entries_optional, links, read_optional
-from stallscope_collector.sources import AbsentError, Damaged, Readings, Source, Stage
+from stallscope_collector.machine import Machine, entries_optional, read_optional, symlinks
+from stallscope_collector.sources import AbsentError, Readings, Source, Stage, Unparsable
 from stallscope_collector.sources.sysfs import PCI_DEVICES, link_speed_mt_s, text, uevent
 from stallscope_collector.sources.values import integer
 from stallscope_collector.tables.layout import PciDevice
@@ -26,7 +26,7 @@ class PciDevices(Source):
             facts = uevent(machine, f"{PCI_DEVICES}/{address}")
             pci_id = facts.get("PCI_ID", "").lower()
             if not CLASS.fullmatch(facts.get("PCI_CLASS", "")):
-                yield Damaged(int(bool(facts)))
+                yield Unparsable(int(bool(facts)))
             elif kind := _kind(int(facts["PCI_CLASS"], 16) >> 8, pci_id):
                 found = True
                 row = PciDevice(pci_address=address, kind=kind, pci_id=pci_id or None, driver=facts.get("DRIVER"))
@@ -66,7 +66,7 @@ def _placed(machine: Machine, row: PciDevice) -> PciDevice:
     numa_node = integer(read_optional(machine, f"{folder}/numa_node"))
     row.numa_node = None if numa_node == -1 else numa_node
     # Below the last host bridge come a root port, each switch's upstream and downstream ports, and the device.
-    chain = ADDRESS.findall(links.resolve_optional(machine, folder).rpartition("/pci")[2])
+    chain = ADDRESS.findall(symlinks.resolve_optional(machine, folder).rpartition("/pci")[2])
     row.pcie_switch = chain[1] if len(chain) >= 4 else None
     row.link_lanes, row.link_speed_mt_s = _link(machine, f"{folder}/current")
     row.max_link_lanes, row.max_link_speed_mt_s = _link(machine, f"{folder}/max")

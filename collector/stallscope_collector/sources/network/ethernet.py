@@ -1,7 +1,7 @@
 """Traffic and errors of each network interface."""
 
 from stallscope_collector.machine import Machine, read_optional
-from stallscope_collector.sources import Every, Findings, Readings, Source
+from stallscope_collector.sources import Interval, Readings, SharedState, Source
 from stallscope_collector.sources.counters import Counters
 from stallscope_collector.sources.values import divided, integer, integers, total
 from stallscope_collector.tables.network import Nic
@@ -16,11 +16,11 @@ OPERATIONAL = {"up": 1, "down": 0, "lowerlayerdown": 0, "notpresent": 0}
 class Ethernet(Source):
     name = "ethernet"
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
         self._counters = Counters()
         self._links: dict[str, dict[str, int | None]] = {}
-        self._links_due = Every(10)  # Some drivers ask their firmware for the speed.
+        self._links_due = Interval(10)  # Some drivers ask their firmware for the speed.
 
     def sample(self, machine: Machine, tick: int) -> Readings:
         lines = machine.read("/proc/net/dev").splitlines()

@@ -3,10 +3,10 @@
 import errno
 
 from stallscope_collector.machine import Machine, entries_optional, ethtool, read_optional
-from stallscope_collector.sources import AbsentError, Blind, Every, Findings, Readings, Source
+from stallscope_collector.sources import AbsentError, Interval, Readings, SharedState, Source, Unreadable
 from stallscope_collector.sources.counters import Counters
 from stallscope_collector.sources.network import flow_counters
-from stallscope_collector.sources.network.tally import tally
+from stallscope_collector.sources.network.summed_counters import tally
 from stallscope_collector.tables.fabric import NicFlow
 
 INTERFACES = "/sys/class/net"
@@ -19,9 +19,9 @@ class Flow(Source):
 
     name = "nic_flow"
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
-        self._search_due = Every(30)
+        self._search_due = Interval(30)
         self._ports: dict[str, Counters] = {}
         self._refusals: dict[str, str] = {}
 
@@ -43,7 +43,9 @@ class Flow(Source):
             else:
                 del self._ports[name]  # Until the next search.
         for name, reason in self._refusals.items():
-            yield Blind(f"the statistics of {name} ({reason}): see whether `ethtool -S {name}` works for this user")
+            yield Unreadable(
+                f"the statistics of {name} ({reason}): see whether `ethtool -S {name}` works for this user"
+            )
         if not self._ports and not self._refusals:
             raise AbsentError("no Ethernet port has the flow control counters of an mlx5, bnxt_en or ionic driver")
 

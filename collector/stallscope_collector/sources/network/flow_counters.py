@@ -4,7 +4,7 @@ import functools
 import re
 from typing import NamedTuple
 
-from stallscope_collector.sources.network.tally import Parts
+from stallscope_collector.sources.network.summed_counters import Parts
 
 
 class Driver(NamedTuple):

@@ -9,18 +9,18 @@ from stallscope_collector.machine import Machine, commands
 from stallscope_collector.sources import (
     AbsentError,
     AsyncReadings,
-    Blind,
-    Damaged,
-    Findings,
     Poller,
     Readings,
+    SharedState,
     Source,
     SourceError,
     SourceOptions,
+    Unparsable,
+    Unreadable,
 )
 from stallscope_collector.sources.network import infiniband
+from stallscope_collector.sources.network.summed_counters import count
 from stallscope_collector.sources.network.switch_counters import SwitchPortCounters
-from stallscope_collector.sources.network.tally import count
 from stallscope_collector.tables.fabric import SwitchPort
 
 FIELD = re.compile(r"(\w+):\.*(.+)", re.ASCII)
@@ -64,7 +64,7 @@ class SwitchPoller(Poller):
     period_s = 30
     patience_s = 45
 
-    def __init__(self, findings: Findings, name: str, switch: Switch, device: str | None) -> None:
+    def __init__(self, findings: SharedState, name: str, switch: Switch, device: str | None) -> None:
         super().__init__(findings)
         self.name = name
         self._label = switch.name or switch.guid
@@ -80,16 +80,16 @@ class SwitchPoller(Poller):
             narrow, also_damaged = _parse(answers[1].stdout)
             ports = {number: narrow.get(number, {}) | fields for number, fields in ports.items()}
             damaged += also_damaged
-        yield Damaged(damaged)
+        yield Unparsable(damaged)
         stuck: set[str] = set()
         for number in sorted(ports.keys() - {MANAGEMENT_PORT}):
             counters = self._ports.setdefault(number, SwitchPortCounters())
             columns = counters.columns(now_ms, ports[number])
             yield SwitchPort(switch=self._label, port=str(number), description=None, **columns)
-            yield Damaged(counters.damaged)
+            yield Unparsable(counters.damaged)
             stuck |= counters.stuck
         if stuck:
-            yield Blind("some ports' " + infiniband.describe_stuck(stuck))
+            yield Unreadable("some ports' " + infiniband.describe_stuck(stuck))
         for answer in answers:
             if answer.status or not ports:
                 reason = (answer.stderr.strip() or answer.stdout.strip() or "no output").splitlines()[-1]

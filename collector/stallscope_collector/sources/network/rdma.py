@@ -3,9 +3,9 @@
 from fnmatch import fnmatchcase
 
 from stallscope_collector.machine import Machine, entries_optional
-from stallscope_collector.sources import AbsentError, Every, Findings, Readings, Source, SourceOptions
+from stallscope_collector.sources import AbsentError, Interval, Readings, SharedState, Source, SourceOptions
 from stallscope_collector.sources.network.rdma_port import DEVICES, RdmaPortCounters
-from stallscope_collector.sources.network.tally import count
+from stallscope_collector.sources.network.summed_counters import count
 
 
 class RdmaOptions(SourceOptions, frozen=True, kw_only=True):
@@ -17,9 +17,9 @@ class Rdma(Source):
     name = "rdma"
     Options = RdmaOptions
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
-        self._search_due = Every(30)
+        self._search_due = Interval(30)
         self._ports: list[tuple[str, int]] = []
 
     def sample(self, machine: Machine, tick: int) -> Readings:

@@ -3,11 +3,20 @@
 import re
 
 from stallscope_collector.machine import Machine, entries_optional, read_optional
-from stallscope_collector.sources import AbsentError, Blind, Damaged, Every, Findings, Readings, Source, sysfs
+from stallscope_collector.sources import (
+    AbsentError,
+    Interval,
+    Readings,
+    SharedState,
+    Source,
+    Unparsable,
+    Unreadable,
+    sysfs,
+)
 from stallscope_collector.sources.counters import Counters
 from stallscope_collector.sources.network import infiniband, rdma_counters
 from stallscope_collector.sources.network.backoff import BackingOff
-from stallscope_collector.sources.network.tally import count, tally
+from stallscope_collector.sources.network.summed_counters import count, tally
 from stallscope_collector.tables.fabric import RdmaPort
 
 DEVICES = "/sys/class/infiniband"
@@ -18,13 +27,13 @@ UP = {"ACTIVE": 1, "ACTIVE_DEFER": 1, "NOP": 0, "DOWN": 0, "INIT": 0, "ARMED": 0
 
 
 class RdmaPortCounters(Source):
-    def __init__(self, findings: Findings, name: str, device: str, port: int) -> None:
+    def __init__(self, findings: SharedState, name: str, device: str, port: int) -> None:
         super().__init__(findings)
         self.name = name
         self._device, self._port = device, port
         self._folder = f"{DEVICES}/{device}/ports/{port}"
         self._files = BackingOff()
-        self._survey_due, self._rare_due = Every(SURVEY_S), Every(10)
+        self._survey_due, self._rare_due = Interval(SURVEY_S), Interval(10)
         self._frequent, self._rare = Counters(), Counters()
         self._chosen: dict[str, rdma_counters.Counter] = {}
         self._link_layer: str | None = None
@@ -56,11 +65,11 @@ class RdmaPortCounters(Source):
             rate_mbit_per_s=self._rate if up else None,  # A port without a link reports the slowest rate.
             **tally(parts, levels, increases),
         )
-        yield Damaged(self._damaged)
+        yield Unparsable(self._damaged)
         if self._stuck:
-            yield Blind(infiniband.describe_stuck(self._stuck))
+            yield Unreadable(infiniband.describe_stuck(self._stuck))
         if reasons := self._files.reasons:
-            yield Blind(
+            yield Unreadable(
                 f"counters that cannot be read ({', '.join(sorted(reasons))}). They are tried ever more rarely; to "
                 f'leave the port alone, add "{self._device}/{self._port}" to `exclude` under [agent.sources.rdma]'
             )
@@ -68,7 +77,7 @@ class RdmaPortCounters(Source):
     def _survey(self, machine: Machine, tick: int) -> None:
         present = entries_optional(machine, self._folder)
         if not present:
-            self._survey_due = Every(SURVEY_S)
+            self._survey_due = Interval(SURVEY_S)
             raise AbsentError(f"{self._folder} is gone")
         stated = (self._files.read(machine, f"{self._folder}/link_layer", tick) or "").lower()
         if sysfs.uevent(machine, f"{DEVICES}/{self._device}/device").get("DRIVER") == "efa":

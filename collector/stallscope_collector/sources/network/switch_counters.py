@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from stallscope_collector.sources.counters import Counters
 from stallscope_collector.sources.network import infiniband
-from stallscope_collector.sources.network.tally import count, tally
+from stallscope_collector.sources.network.summed_counters import count, tally
 
 PARTS = {
     "tx_kib": ("port_xmit_data",),

@@ -1,7 +1,7 @@
 """The kernel's TCP counters."""
 
 from stallscope_collector.machine import Machine, read_optional
-from stallscope_collector.sources import Findings, Readings, Source, SourceError
+from stallscope_collector.sources import Readings, SharedState, Source, SourceError
 from stallscope_collector.sources.counters import Counters
 from stallscope_collector.sources.values import integers
 from stallscope_collector.tables.network import Tcp
@@ -18,7 +18,7 @@ COUNTERS = {
 class TcpCounters(Source):
     name = "tcp"
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
         self._counters = Counters()
 

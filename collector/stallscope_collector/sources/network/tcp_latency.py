@@ -3,7 +3,7 @@
 import errno
 import math
 
-from stallscope_collector.machine import Machine, round_trips
+from stallscope_collector.machine import Machine, tcp_info
 from stallscope_collector.sources import AbsentError, Readings, Source, SourceError
 from stallscope_collector.tables.network import TcpLatency
 
@@ -16,7 +16,7 @@ class TcpRoundTrips(Source):
 
     def sample(self, machine: Machine, tick: int) -> Readings:
         try:
-            trips = [trip for trip in round_trips.active(machine, self.period_s * 1000) if not trip.local]
+            trips = [trip for trip in tcp_info.active(machine, self.period_s * 1000) if not trip.local]
         except OSError as error:
             if error.errno in NOT_IN_KERNEL:
                 raise AbsentError("the kernel does not list TCP connections: it needs the module tcp_diag") from error

@@ -6,19 +6,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from stallscope_collector.machine import Machine, pages
-from stallscope_collector.sources import (
-    AbsentError,
-    Blind,
-    Damaged,
-    Findings,
-    Readings,
-    Source,
-    SourceError,
-)
+from stallscope_collector.machine import Machine, http_pages
+from stallscope_collector.sources import AbsentError, Readings, SharedState, Source, SourceError, Unparsable, Unreadable
 from stallscope_collector.sources.network import infiniband
+from stallscope_collector.sources.network.summed_counters import count
 from stallscope_collector.sources.network.switch_counters import SwitchPortCounters
-from stallscope_collector.sources.network.tally import count
 from stallscope_collector.sources.page_options import PageOptions
 from stallscope_collector.tables.fabric import SwitchPort
 
@@ -42,7 +34,7 @@ class Ufm(Source):
     period_s = 10
     patience_s = 60
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
         self._ports: dict[tuple[str, str], _Port] = {}
 
@@ -50,7 +42,7 @@ class Ufm(Source):
         if not (url := self.findings.options[self.name].url):
             raise AbsentError("no `url` is set under [agent.sources.ufm]")
         try:
-            page = pages.fetch(machine, url, timeout_s=20).lstrip("\ufeff \t\r\n")
+            page = http_pages.fetch(machine, url, timeout_s=20).lstrip("\ufeff \t\r\n")
         except OSError as error:
             raise SourceError(f"{error.strerror}: is UFM Telemetry running? {ADVICE}") from error
         listed: dict[tuple[str, str], _Port] = {}
@@ -59,21 +51,23 @@ class Ufm(Source):
                 listed[key] = listed.get(key) or self._ports.get(key) or _Port(tick)
                 yield from _news(key, listed[key], fields, machine.monotonic_ms(), tick)
             else:
-                yield Damaged(1)
+                yield Unparsable(1)
         if not listed:
             raise SourceError(f"{url} lists no port with a GUID and a number: {ADVICE}")
         self._ports = listed
         if stuck := {name for port in listed.values() for name in port.counters.stuck}:
-            yield Blind("some ports' " + infiniband.describe_stuck(stuck))
+            yield Unreadable("some ports' " + infiniband.describe_stuck(stuck))
         if all(tick - port.changed_tick > STALE_S for port in listed.values()):
-            yield Blind(f"new readings: {url} has not changed in {STALE_S // 60} minutes, so restart UFM Telemetry")
+            yield Unreadable(
+                f"new readings: {url} has not changed in {STALE_S // 60} minutes, so restart UFM Telemetry"
+            )
 
 
 def _news(key: tuple[str, str], port: _Port, fields: Fields, now_ms: int, tick: int) -> Readings:
     """UFM repeats a reading until it collects the next, so only its own timestamps give true intervals."""
     collected_ms = _milliseconds(fields.get("timestamp", ""))
     if "timestamp" in fields and collected_ms is None:
-        yield Damaged(1)
+        yield Unparsable(1)
     elif collected_ms is None or collected_ms != port.collected_ms:
         port.collected_ms, port.changed_tick = collected_ms, tick
         yield SwitchPort(
@@ -84,7 +78,7 @@ def _news(key: tuple[str, str], port: _Port, fields: Fields, now_ms: int, tick: 
             age_ms=collected_ms and max(0, tick * 1000 - collected_ms),
             **port.counters.columns(collected_ms or now_ms, fields),
         )
-        yield Damaged(port.counters.damaged)
+        yield Unparsable(port.counters.damaged)
 
 
 def _identity(fields: Fields) -> tuple[str, str] | None:

@@ -3,9 +3,18 @@
 import re
 
 from stallscope_collector.machine import Machine, entries_optional, read_optional
-from stallscope_collector.sources import AbsentError, Blind, Damaged, Every, Findings, Readings, Source, SourceError
+from stallscope_collector.sources import (
+    AbsentError,
+    Interval,
+    Readings,
+    SharedState,
+    Source,
+    SourceError,
+    Unparsable,
+    Unreadable,
+)
 from stallscope_collector.sources.storage import mounts
-from stallscope_collector.sources.storage.waiting import any_hung
+from stallscope_collector.sources.storage.hang_detection import any_hung
 from stallscope_collector.tables.file_systems import Mount, MountTarget
 
 CLIENTS = "/proc/fs/beegfs"
@@ -17,9 +26,9 @@ class BeeGfs(Source):
     name = "beegfs"
     period_s = 5
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
-        self._list_all = Every(30)
+        self._list_all = Interval(30)
 
     def sample(self, machine: Machine, tick: int) -> Readings:
         mounted, clients = mounts.of_node(machine, ["beegfs"]), entries_optional(machine, CLIENTS)
@@ -37,9 +46,9 @@ class BeeGfs(Source):
             for kind in ("meta", "storage"):
                 reachable = set()
                 if not (text := read_optional(machine, f"{CLIENTS}/{client}/{kind}_target_state")):
-                    yield Blind(f"BeeGFS's {kind} targets (let the agent read {CLIENTS})")
+                    yield Unreadable(f"BeeGFS's {kind} targets (let the agent read {CLIENTS})")
                 targets = [TARGET.fullmatch(line) for line in text.split("\n") if line.strip()]
-                yield Damaged(targets.count(None))
+                yield Unparsable(targets.count(None))
                 for number, reachability, consistency in (each.groups() for each in targets if each):
                     reachable.add(reachability == "Online")
                     healthy = reachability == "Online" and consistency == "Good"

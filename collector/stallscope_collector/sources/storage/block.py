@@ -3,7 +3,7 @@
 import re
 
 from stallscope_collector.machine import Machine
-from stallscope_collector.sources import Findings, Readings, Source
+from stallscope_collector.sources import Readings, SharedState, Source
 from stallscope_collector.sources.counters import Counters
 from stallscope_collector.sources.values import divided, integers
 from stallscope_collector.tables.storage import Disk
@@ -23,7 +23,7 @@ STACKED = ("dm-", "md")
 class BlockDevices(Source):
     name = "block"
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
         self._counters = Counters(wrapping=TIMES)
 

@@ -1,7 +1,15 @@
 """Traffic of each GPFS (IBM Storage Scale) file system. It tells no latency without being reconfigured."""
 
 from stallscope_collector.machine import Machine, commands
-from stallscope_collector.sources import AbsentError, Damaged, Findings, Readings, Source, SourceError, SourceOptions
+from stallscope_collector.sources import (
+    AbsentError,
+    Readings,
+    SharedState,
+    Source,
+    SourceError,
+    SourceOptions,
+    Unparsable,
+)
 from stallscope_collector.sources.counters import Counters
 from stallscope_collector.sources.storage import mounts
 from stallscope_collector.sources.values import divided, integer, total
@@ -23,7 +31,7 @@ class Gpfs(Source):
     period_s = 5
     patience_s = 15
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
         self._counters = Counters()
 
@@ -35,10 +43,10 @@ class Gpfs(Source):
         for words in lines:
             fields = dict(zip(words[1::2], words[2::2], strict=False))
             if fields.get("_rc_") != "0" or not (name := fields.get("_fs_")):
-                yield Damaged(1)
+                yield Unparsable(1)
                 continue
             numbers = {key: integer(fields.get(key)) for key in (*CALLS, "_br_", "_bw_")}
-            yield Damaged(list(numbers.values()).count(None))
+            yield Unparsable(list(numbers.values()).count(None))
             levels = {
                 "operations": total(numbers, *CALLS),
                 "read_kib": divided(numbers["_br_"], 1024),

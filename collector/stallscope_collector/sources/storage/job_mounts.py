@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from stallscope_collector.machine import Machine, open_files
-from stallscope_collector.sources import Blind, Findings, Readings, Source, Stage
+from stallscope_collector.sources import Readings, SharedState, Source, Stage, Unreadable
 from stallscope_collector.sources.host.membership import Membership
 from stallscope_collector.sources.storage import mounts
 from stallscope_collector.tables.file_systems import JobMount
@@ -18,7 +18,7 @@ class JobMounts(Source):
     stage = Stage.WORKLOADS
     period_s = 10
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
         self._membership = Membership()
         self._seen: dict[tuple[str, str], tuple[int, mounts.Mounted]] = {}
@@ -32,7 +32,7 @@ class JobMounts(Source):
                 for mount in _used(machine, turn, min(workloads[name].gpu_pids)):
                     self._seen[name, on_node.get(mount.device, mount).name] = tick, mount
             except PermissionError:
-                yield Blind("which file systems a job uses, which needs CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH")
+                yield Unreadable("which file systems a job uses, which needs CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH")
         self._seen = {
             key: seen for key, seen in self._seen.items() if key[0] in workloads and tick - seen[0] < REMEMBERED_S
         }

@@ -5,19 +5,19 @@ from collections import defaultdict
 from stallscope_collector.machine import Machine
 from stallscope_collector.sources import (
     AbsentError,
-    Blind,
-    Damaged,
-    Every,
-    Findings,
+    Interval,
     Readings,
+    SharedState,
     Source,
     SourceError,
     SourceOptions,
+    Unparsable,
+    Unreadable,
 )
 from stallscope_collector.sources.counters import Counters, Levels
 from stallscope_collector.sources.storage import lustre_parameters, mounts
-from stallscope_collector.sources.storage.lustre_parameters import Device, Parameters, Stat, import_value
-from stallscope_collector.sources.storage.waiting import Waits, any_hung, combined
+from stallscope_collector.sources.storage.hang_detection import HangDetector, any_hung, combined
+from stallscope_collector.sources.storage.lustre_parameters import LustreDevice, LustreStat, Parameters, import_value
 from stallscope_collector.sources.values import integer
 from stallscope_collector.tables.file_systems import Mount, MountTarget
 
@@ -47,15 +47,15 @@ class Lustre(Source):
     Options = LustreOptions
     patience_s = 15
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
         self._counters = Counters()
-        self._waits = Waits()
-        self._look_around = Every(30)
+        self._waits = HangDetector()
+        self._look_around = Interval(30)
         self._mounted: dict[str, mounts.Mounted] = {}
         self._pause_s = 1
         self._read_at = 0
-        self._unseen: list[Blind] = []
+        self._unseen: list[Unreadable] = []
         self._failure: str | None = None
 
     def sample(self, machine: Machine, tick: int) -> Readings:
@@ -82,7 +82,7 @@ class Lustre(Source):
             if "deactive" not in (import_value(texts.get("import", ""), "import_flags") or ""):
                 values, damaged = self._measure(device, texts)
                 parts[device.file_system][device.target].append(values)
-                yield Damaged(damaged)
+                yield Unparsable(damaged)
         for name, targets in parts.items():
             whole = targets.pop(None, [])
             yield self._mount(name, whole, [each for instances in targets.values() for each in instances])
@@ -93,7 +93,7 @@ class Lustre(Source):
                     healthy = None if hung is None else 1 - hung
                     yield MountTarget(file_system=name, target=target, healthy=healthy, **values)
         if not any(device.target and texts.get("stats") for device, texts in parameters.items()):
-            self._unseen = [Blind(f"the latency of Lustre's targets ({FIX})")]
+            self._unseen = [Unreadable(f"the latency of Lustre's targets ({FIX})")]
 
     def _read(self, machine: Machine) -> Parameters:
         lctl = self.findings.options[self.name].lctl
@@ -111,7 +111,7 @@ class Lustre(Source):
         self._pause_s = pause_s
         return parameters
 
-    def _measure(self, device: Device, texts: dict[str, str]) -> tuple[Values, int]:
+    def _measure(self, device: LustreDevice, texts: dict[str, str]) -> tuple[Values, int]:
         stats, damaged = lustre_parameters.parse_stats(texts.get("stats", ""))
         # A damaged row cannot be told from one that is left out for being 0.
         levels = _levels(stats, of_target=bool(device.target)) if texts.get("stats") and not damaged else {}
@@ -141,13 +141,13 @@ class Lustre(Source):
         )
 
 
-def _levels(stats: dict[str, Stat], *, of_target: bool) -> Levels:
+def _levels(stats: dict[str, LustreStat], *, of_target: bool) -> Levels:
     traffic = {
-        "read_kib": stats.get("read_bytes", Stat()).total // 1024,
-        "written_kib": stats.get("write_bytes", Stat()).total // 1024,
+        "read_kib": stats.get("read_bytes", LustreStat()).total // 1024,
+        "written_kib": stats.get("write_bytes", LustreStat()).total // 1024,
     }
     if of_target:
-        every, upkeep = stats.get("req_waittime", Stat()), [stats.get(name, Stat()) for name in UPKEEP]
+        every, upkeep = stats.get("req_waittime", LustreStat()), [stats.get(name, LustreStat()) for name in UPKEEP]
         return traffic | {
             "operations": every.samples - sum(each.samples for each in upkeep),
             "wait_ms": (every.total - sum(each.total for each in upkeep)) // 1000,

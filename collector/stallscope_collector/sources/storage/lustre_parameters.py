@@ -17,17 +17,17 @@ STATS_ROW = re.compile(r"(\w+)\s+(\d{1,20}) samples \[(\w+)\](?: \d+ \d+ (\d{1,2
 STATS_HEADS = ("snapshot_time", "start_time", "elapsed_time")
 
 
-class Device(NamedTuple):
+class LustreDevice(NamedTuple):
     file_system: str
     target: str | None
     """None for the mount as a whole."""
     instance: str
 
 
-Parameters = dict[Device, dict[str, str]]
+Parameters = dict[LustreDevice, dict[str, str]]
 
 
-class Stat(NamedTuple):
+class LustreStat(NamedTuple):
     samples: int = 0
     unit: str = ""
     total: int = 0
@@ -58,16 +58,16 @@ def from_lctl(machine: Machine, lctl: Sequence[str]) -> Parameters:
     return dict(found)
 
 
-def parse_stats(text: str) -> tuple[dict[str, Stat], int]:
+def parse_stats(text: str) -> tuple[dict[str, LustreStat], int]:
     """Return the rows and the number of damaged ones. Lustre prints no row whose count is 0."""
     lines = [line for line in text.split("\n") if line.strip() and not line.startswith(STATS_HEADS)]
     matches = [STATS_ROW.fullmatch(line) for line in lines]
-    return {row[1]: Stat(int(row[2]), row[3], int(row[4] or 0)) for row in matches if row}, matches.count(None)
+    return {row[1]: LustreStat(int(row[2]), row[3], int(row[4] or 0)) for row in matches if row}, matches.count(None)
 
 
 def import_value(text: str, name: str) -> str | None:
     return match[1].strip() if (match := re.search(rf"^\s+{name}: (.*)", text, re.MULTILINE)) else None
 
 
-def _device(folder: str) -> Device | None:
-    return Device(*match.groups()) if (match := DEVICE.fullmatch(folder)) else None
+def _device(folder: str) -> LustreDevice | None:
+    return LustreDevice(*match.groups()) if (match := DEVICE.fullmatch(folder)) else None

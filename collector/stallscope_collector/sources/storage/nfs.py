@@ -4,12 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable
 
 from stallscope_collector.machine import Machine, read_optional
-from stallscope_collector.machine.space import Questions
-from stallscope_collector.sources import AbsentError, Damaged, Findings, Readings, Source, SourceError
+from stallscope_collector.machine.free_space import FreeSpaceCalls
+from stallscope_collector.sources import AbsentError, Readings, SharedState, Source, SourceError, Unparsable
 from stallscope_collector.sources.counters import Counters
 from stallscope_collector.sources.storage import mounts, mountstats
+from stallscope_collector.sources.storage.hang_detection import HangDetector, combined
 from stallscope_collector.sources.storage.mountstats import NfsMount
-from stallscope_collector.sources.storage.waiting import Waits, combined
 from stallscope_collector.tables.file_systems import Mount
 
 COLUMNS = (
@@ -21,18 +21,18 @@ COLUMNS = (
 class Nfs(Source):
     name = "nfs"
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
         self._counters = Counters()
-        self._waits = Waits()
-        self._questions = Questions()
+        self._waits = HangDetector()
+        self._questions = FreeSpaceCalls()
         self._connections: dict[Hashable, _Connection] = {}
         self._nudged: set[Hashable] = set()
         self._identities: dict[Hashable, tuple[str, str] | None] = {}
 
     def sample(self, machine: Machine, tick: int) -> Readings:
         process, found, damaged = _read(machine)
-        yield Damaged(damaged)
+        yield Unparsable(damaged)
         self._counters.begin_round(machine.monotonic_ms())
         self._waits.begin_round(machine.monotonic_ms())
         self._connections = {each.key: self._connections.get(each.key) or _Connection() for each in found}

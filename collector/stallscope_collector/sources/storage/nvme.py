@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from stallscope_collector.machine import Machine, commands, entries_optional, read_optional
-from stallscope_collector.sources import AbsentError, Blind, Damaged, Findings, Readings, Source
+from stallscope_collector.sources import AbsentError, Readings, SharedState, Source, Unparsable, Unreadable
 from stallscope_collector.sources.counters import Counters
 from stallscope_collector.sources.values import integer, total
 from stallscope_collector.tables.storage import Nvme
@@ -35,7 +35,7 @@ class NvmeDrives(Source):
     period_s = 60
     patience_s = 60
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
         self._counters = Counters(wrapping=["throttled_s"])
 
@@ -52,9 +52,9 @@ class NvmeDrives(Source):
         for name in sorted({*sensors, *local}):
             health = _health(machine, name) if name in local else {}
             if not health:
-                yield Blind("NVMe wear and errors (install nvme-cli or smartmontools, and grant CAP_SYS_ADMIN)")
+                yield Unreadable("NVMe wear and errors (install nvme-cli or smartmontools, and grant CAP_SYS_ADMIN)")
             temperatures = _temperatures(machine, sensors[name]) if name in sensors else {}
-            yield Damaged([*health.values(), *temperatures.values()].count(None))
+            yield Unparsable([*health.values(), *temperatures.values()].count(None))
             known = {key: value for key, value in (*health.items(), *temperatures.items()) if value is not None}
             levels = {"media_errors": known.get("media_errors_total"), "throttled_s": total(known, *THROTTLE_TIMES)}
             gauges: dict[str, Any] = {key: value for key, value in known.items() if key not in THROTTLE_TIMES}

@@ -1,8 +1,17 @@
 """Free space of each file system. One that does not answer is hung, which is the best evidence that there is."""
 
 from stallscope_collector.machine import Machine
-from stallscope_collector.machine.space import Questions, Space
-from stallscope_collector.sources import AbsentError, Blind, Damaged, Every, Findings, Readings, Source, SourceOptions
+from stallscope_collector.machine.free_space import FreeSpaceCalls, Space
+from stallscope_collector.sources import (
+    AbsentError,
+    Interval,
+    Readings,
+    SharedState,
+    Source,
+    SourceOptions,
+    Unparsable,
+    Unreadable,
+)
 from stallscope_collector.sources.storage import mounts
 from stallscope_collector.sources.values import MIB
 from stallscope_collector.tables.file_systems import MountSpace
@@ -24,17 +33,17 @@ class FreeSpace(Source):
     period_s = 5
     patience_s = 15
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
-        self._questions = Questions()
-        self._ask_all = Every(30)
+        self._questions = FreeSpaceCalls()
+        self._ask_all = Interval(30)
         self._mounted: dict[str, mounts.Mounted] = {}
         self._latest: dict[str, Space] = {}
 
     def sample(self, machine: Machine, tick: int) -> Readings:
         if everything := self._ask_all.due(tick) or not self._latest:
             table = mounts.of_process(machine, "self")
-            yield Damaged(table.damaged_lines)
+            yield Unparsable(table.damaged_lines)
             self._mounted, self._latest = self._choose(table), {}
         if not self._mounted:
             raise AbsentError("no file system that stores files is mounted")
@@ -45,9 +54,11 @@ class FreeSpace(Source):
                 yield _row(self._mounted[point], space)
         for point, space in self._latest.items():
             if space.error:
-                yield Blind(f"the free space of {point} ({space.error}: remount it, allow access, or `exclude` it)")
+                yield Unreadable(
+                    f"the free space of {point} ({space.error}: remount it, allow access, or `exclude` it)"
+                )
         if len(self._mounted) > MOST_MOUNTS:
-            yield Blind(f"the free space of more than {MOST_MOUNTS} file systems (`exclude` some)")
+            yield Unreadable(f"the free space of more than {MOST_MOUNTS} file systems (`exclude` some)")
 
     def _choose(self, table: mounts.MountTable) -> dict[str, mounts.Mounted]:
         excluded = tuple(point.rstrip("/") + "/" for point in self.findings.options[self.name].exclude)

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-from stallscope_collector.machine import Machine, pages, read_optional
-from stallscope_collector.sources import AbsentError, Damaged, Readings, Source, SourceError, exposition
+from stallscope_collector.machine import Machine, http_pages, read_optional
+from stallscope_collector.sources import AbsentError, Readings, Source, SourceError, Unparsable, exposition
 from stallscope_collector.sources.page_options import PageOptions
 from stallscope_collector.sources.storage import mounts
 from stallscope_collector.tables.file_systems import Mount
@@ -33,11 +33,11 @@ class Weka(Source):
             raise AbsentError("no WEKA file system is mounted")
         host = (options.host_name or read_optional(machine, "/proc/sys/kernel/hostname")).strip().partition(".")[0]
         try:
-            text = pages.fetch(machine, options.url or LOCAL_EXPORTER, timeout_s=30)
+            text = http_pages.fetch(machine, options.url or LOCAL_EXPORTER, timeout_s=30)
         except OSError as error:
             raise SourceError(f"WEKA's exporter does not answer ({error}): set url in [agent.sources.weka]") from error
         page = exposition.parse(text, lambda line: line.startswith("weka_stats{") and host in line)
-        yield Damaged(page.damaged_lines)
+        yield Unparsable(page.damaged_lines)
         processes, cluster = defaultdict[str, dict[str, float]](dict), None
         for _, labels, value, *_ in page.samples:
             # Other categories, such as `ops_driver`, repeat the same requests under the same names.
@@ -46,7 +46,7 @@ class Weka(Source):
                     processes[labels.get("node_id", "")][labels.get("stat", "")] = value
                     cluster = labels.get("cluster")
                 else:
-                    yield Damaged(1)
+                    yield Unparsable(1)
         if not processes:
             raise SourceError(f"WEKA's exporter has no `ops` for {host}: enable them for clients, or set host_name")
         yield Mount(

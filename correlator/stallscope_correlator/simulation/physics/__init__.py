@@ -10,7 +10,7 @@ Moment = dict[str, Array]
 FOR_EVER_S = 1e6
 
 
-class Wander:
+class RandomDrift:
     """Values that drift around 0 with a spread of 1, and forget their past in `memory_s`."""
 
     def __init__(self, random: np.random.Generator, size: int, memory_s: float) -> None:

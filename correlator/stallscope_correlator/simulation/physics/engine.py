@@ -6,9 +6,9 @@ import numpy as np
 
 from stallscope_correlator.simulation import faults
 from stallscope_correlator.simulation.physics import Moment
-from stallscope_correlator.simulation.physics.fabric import Fabric
+from stallscope_correlator.simulation.physics.fabric import FabricModel
+from stallscope_correlator.simulation.physics.gpu import GpuModel
 from stallscope_correlator.simulation.physics.loaders import Loaders
-from stallscope_correlator.simulation.physics.silicon import Silicon
 from stallscope_correlator.simulation.physics.steps import Steps
 from stallscope_correlator.simulation.plan import Plan
 
@@ -18,7 +18,7 @@ class Engine:
         """Other `steps` can play recorded timings."""
         self.second = 0
         self._plan = plan
-        self._silicon, self._fabric, self._loaders = Silicon(plan), Fabric(plan), Loaders(plan)
+        self._silicon, self._fabric, self._loaders = GpuModel(plan), FabricModel(plan), Loaders(plan)
         self._steps = steps or Steps(plan)
 
     def advance(self, seconds: int, every_s: int = 1) -> Moment:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from stallscope_correlator.simulation.cluster import Array
-from stallscope_correlator.simulation.physics import FOR_EVER_S, Moment, Wander
+from stallscope_correlator.simulation.physics import FOR_EVER_S, Moment, RandomDrift
 from stallscope_correlator.simulation.plan import Plan
 
 CROSSING = 0.22
@@ -11,7 +11,7 @@ CROSSING = 0.22
 PCIE_HEADROOM = 1.25
 
 
-class Fabric:
+class FabricModel:
     def __init__(self, plan: Plan) -> None:
         cluster, seating = self._cluster, _ = plan.cluster, plan.seating
         group = (cluster.gpu_node // cluster.nodes_per_leaf).astype(float)
@@ -20,7 +20,7 @@ class Fabric:
         self._port_gpus = np.bincount(cluster.gpu_port)
         self._crosses = np.bincount(cluster.gpu_port, crosses) > 0
         self._burst = self._on_uplinks(np.ones(len(cluster.port_node)))
-        self._gusts = Wander(plan.random("fabric"), len(cluster.uplink_leaf), 4)
+        self._gusts = RandomDrift(plan.random("fabric"), len(cluster.uplink_leaf), 4)
         self._floods = [
             (fault.target.shared, np.unique(cluster.gpu_port[gpus[seating.gpu_job[gpus] == fault.target.aggressor]]))
             for fault in plan.faults

@@ -3,7 +3,7 @@
 import numpy as np
 
 from stallscope_correlator.simulation.cluster import MOUNT_SERVER, Array
-from stallscope_correlator.simulation.physics import FOR_EVER_S, Moment, Wander
+from stallscope_correlator.simulation.physics import FOR_EVER_S, Moment, RandomDrift
 from stallscope_correlator.simulation.plan import Plan
 
 HEADROOM = 3
@@ -22,9 +22,9 @@ class Loaders:
         self._server_mib = np.bincount(MOUNT_SERVER, self._mount_mib)
         self._mount_stretch, self._server_stretch = np.ones(len(self._mount_mib)), np.ones(len(self._server_mib))
         self._queued = np.zeros(len(seating.seat_job))
-        self._batches = Wander(plan.random("batches"), len(seating.seat_job), 2)
-        self._strangers = Wander(plan.random("strangers"), len(MOUNT_SERVER), 20)
-        self._bystanders = Wander(plan.random("bystanders"), plan.cluster.nodes, 60)
+        self._batches = RandomDrift(plan.random("batches"), len(seating.seat_job), 2)
+        self._strangers = RandomDrift(plan.random("strangers"), len(MOUNT_SERVER), 20)
+        self._bystanders = RandomDrift(plan.random("bystanders"), plan.cluster.nodes, 60)
 
     def supply(self, now: Moment) -> None:
         seat, node, gpu = self._seat, self._seating.seat_node, self._seating.seat_gpu

@@ -3,8 +3,8 @@
 import numpy as np
 
 from stallscope_correlator.simulation.cluster import Array
-from stallscope_correlator.simulation.physics import FOR_EVER_S, Moment, Wander
-from stallscope_correlator.simulation.physics.silicon import LIMIT_W, clock_at
+from stallscope_correlator.simulation.physics import FOR_EVER_S, Moment, RandomDrift
+from stallscope_correlator.simulation.physics.gpu import LIMIT_W, clock_at
 from stallscope_correlator.simulation.plan import Plan
 
 WIRE_EFFICIENCY = 0.9
@@ -22,7 +22,7 @@ class Steps:
         self._leads[seating.seat_gpu[seating.seat_leads]] = True
         self._phase, self._unsaved_s = self._random.random(jobs), np.zeros(jobs)
         self._luck = self._random.random(gpus)
-        self._drift, self._demand = Wander(self._random, jobs, 30), Wander(self._random, jobs, 40)
+        self._drift, self._demand = RandomDrift(self._random, jobs, 30), RandomDrift(self._random, jobs, 40)
 
     def advance(self, now: Moment) -> None:
         seating, gpu = self._seating, self._seating.gpu

@@ -2,10 +2,10 @@
 
 from stallscope_correlator.simulation.physics import Moment
 from stallscope_correlator.simulation.plan import Plan
-from stallscope_correlator.simulation.sensors import events, facility, front_end, gpu, host, inventory, network, storage
-from stallscope_correlator.simulation.sensors.reading import Frames, Memory, Reading
+from stallscope_correlator.simulation.sensors import ethernet, events, facility, gpu, host, inventory, network, storage
+from stallscope_correlator.simulation.sensors.row_builder import Frames, Memory, RowBuilder
 
-LAYERS = gpu, host, network, front_end, storage, facility, inventory, events
+LAYERS = gpu, host, network, ethernet, storage, facility, inventory, events
 
 
 class Sensors:
@@ -16,5 +16,5 @@ class Sensors:
 
     def read(self, history: Moment) -> Frames:
         """Each table's rows, with times in Unix seconds. Histories must follow each other without a gap."""
-        reading = Reading(self._plan, history, self._random, self._memory)
+        reading = RowBuilder(self._plan, history, self._random, self._memory)
         return {table: rows for layer in LAYERS for table, rows in layer.tables(reading) if len(rows)}

@@ -3,8 +3,8 @@
 import numpy as np
 
 from stallscope_correlator.simulation.cluster import NODES_PER_LOOP, Array
-from stallscope_correlator.simulation.physics.silicon import COOLANT_C, REST_OF_NODE_W
-from stallscope_correlator.simulation.sensors.reading import Reading, Tables
+from stallscope_correlator.simulation.physics.gpu import COOLANT_C, REST_OF_NODE_W
+from stallscope_correlator.simulation.sensors.row_builder import RowBuilder, Tables
 
 VOLTS = 240
 FLOW_ML_PER_MIN_AND_NODE = 9000
@@ -12,7 +12,7 @@ JOULES_PER_ML_K = 3.9
 HOTTEST_RETURN_C = 82
 
 
-def tables(seen: Reading) -> Tables:
+def tables(seen: RowBuilder) -> Tables:
     names, period_s = seen.cluster.names, seen.cluster.facility_period_s
     yield (
         "node_power",
@@ -63,7 +63,7 @@ def tables(seen: Reading) -> Tables:
         yield from _loops(seen)
 
 
-def _loops(seen: Reading) -> Tables:
+def _loops(seen: RowBuilder) -> Tables:
     loop, names = seen.cluster.node_loop, seen.cluster.names["cooling_loop"]
     flowing = 1 - _mean(seen, seen["lost_flow"], loop)
     flow = seen.noisy(FLOW_ML_PER_MIN_AND_NODE * NODES_PER_LOOP * flowing, 0.01)
@@ -87,7 +87,7 @@ def _loops(seen: Reading) -> Tables:
     )
 
 
-def _mean(seen: Reading, by_node: Array, node_part: Array) -> Array:
+def _mean(seen: RowBuilder, by_node: Array, node_part: Array) -> Array:
     return np.asarray(seen.added(by_node, node_part, node_part[-1] + 1) / np.bincount(node_part))
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from stallscope_correlator.simulation.cluster import GPUS_PER_NODE, LINE_MBIT_PER_S, Array
-from stallscope_correlator.simulation.physics import silicon
-from stallscope_correlator.simulation.sensors.reading import Reading, Tables
+from stallscope_correlator.simulation.physics import gpu
+from stallscope_correlator.simulation.sensors.row_builder import RowBuilder, Tables
 
 NVLINKS, LANES = 18, 16
 SPINNING_SM = 0.015
@@ -14,15 +14,15 @@ COUNTERS_PERIOD_S = 10
 LINE_MIB_PER_S = LINE_MBIT_PER_S * 1e6 / 8 / 2**20
 
 
-def tables(seen: Reading) -> Tables:
-    too_hot = seen["temperature_c"] >= silicon.HARDWARE_SLOWS_C
-    reasons = seen["reasons"] | (silicon.HARDWARE_HEAT | silicon.HARDWARE_SLOWDOWN) * too_hot
+def tables(seen: RowBuilder) -> Tables:
+    too_hot = seen["temperature_c"] >= gpu.HARDWARE_SLOWS_C
+    reasons = seen["reasons"] | (gpu.HARDWARE_HEAT | gpu.HARDWARE_SLOWDOWN) * too_hot
     yield "gpu", _gpus(seen, reasons)
     yield "gpu_counters", _counters(seen, reasons)
     yield "gpu_holder", _holders(seen)
 
 
-def _gpus(seen: Reading, reasons: Array) -> pl.DataFrame:
+def _gpus(seen: RowBuilder, reasons: Array) -> pl.DataFrame:
     measures = _activity(seen) | _conditions(seen, reasons) | _memory_errors(seen)
     rows = seen.rows(
         seen.cluster.gpu_node,
@@ -34,7 +34,7 @@ def _gpus(seen: Reading, reasons: Array) -> pl.DataFrame:
     return rows.with_columns(pl.when(lost=0).then(pl.col(*measures))) if seen["lost_gpu"].any() else rows
 
 
-def _activity(seen: Reading) -> dict[str, Array | float]:
+def _activity(seen: RowBuilder) -> dict[str, Array | float]:
     shape, computing = seen.seating.gpu, seen["computing"]
     spinning = seen["waiting"] * shape["spins"]
     busy = np.clip(computing + spinning, 0, 1)
@@ -59,27 +59,23 @@ def _activity(seen: Reading) -> dict[str, Array | float]:
     }
 
 
-def _conditions(seen: Reading, reasons: Array) -> dict[str, Array | float]:
+def _conditions(seen: RowBuilder, reasons: Array) -> dict[str, Array | float]:
     power = seen["power_w"] + POWER_LAG * np.where(
         seen.seconds[:, None] > 1, seen.previous("power", seen["power_w"]) - seen["power_w"], 0
     )
     # A governed clock hunts, and is read at one instant.
-    clock = seen.noisy(
-        seen["clock"] * silicon.TOP_MHZ, 0.04 * (reasons & (silicon.POWER_CAP | silicon.DRIVER_HEAT) > 0)
-    )
+    clock = seen.noisy(seen["clock"] * gpu.TOP_MHZ, 0.04 * (reasons & (gpu.POWER_CAP | gpu.DRIVER_HEAT) > 0))
     temperature = seen["temperature_c"] + 0.5 * seen.noise(power)
     return {
         "mig_enabled": 0,
         "memory_used_mib": _memory_mib(seen) + 600,
         "power_w": seen.noisy(power, 0.007),
         "power_limit_w": seen["limit_w"],
-        "default_power_limit_w": silicon.LIMIT_W,
+        "default_power_limit_w": gpu.LIMIT_W,
         "temperature_c": temperature,
         "memory_temperature_c": temperature + 5 - power / 80,
-        "sm_clock_mhz": np.where(
-            seen["held"], np.minimum(np.rint(clock / 15) * 15, silicon.TOP_MHZ), silicon.LOWEST_MHZ
-        ),
-        "max_sm_clock_mhz": silicon.TOP_MHZ,
+        "sm_clock_mhz": np.where(seen["held"], np.minimum(np.rint(clock / 15) * 15, gpu.TOP_MHZ), gpu.LOWEST_MHZ),
+        "max_sm_clock_mhz": gpu.TOP_MHZ,
         "memory_clock_mhz": 3201,
         "clock_reasons": reasons | ~seen["held"],
         "pcie_width": LANES * (1 - seen["lost_lanes"]),
@@ -87,7 +83,7 @@ def _conditions(seen: Reading, reasons: Array) -> dict[str, Array | float]:
     }
 
 
-def _memory_errors(seen: Reading) -> dict[str, Array | float]:
+def _memory_errors(seen: RowBuilder) -> dict[str, Array | float]:
     corrected = np.rint(4000 * seen["correctable"]) + seen.rare(seen["correctable"], 200_000)
     uncorrected = seen["uncorrectable"] > seen.previous("uncorrectable", seen["uncorrectable"])
     uncorrected_total = seen.total("uncorrected", uncorrected)
@@ -103,12 +99,12 @@ def _memory_errors(seen: Reading) -> dict[str, Array | float]:
     }
 
 
-def _counters(seen: Reading, reasons: Array) -> pl.DataFrame:
+def _counters(seen: RowBuilder, reasons: Array) -> pl.DataFrame:
     bits = {
-        "power_cap_ms": silicon.POWER_CAP,
-        "power_brake_ms": silicon.BRAKE,
-        "software_thermal_ms": silicon.DRIVER_HEAT,
-        "hardware_thermal_ms": silicon.HARDWARE_HEAT,
+        "power_cap_ms": gpu.POWER_CAP,
+        "power_brake_ms": gpu.BRAKE,
+        "software_thermal_ms": gpu.DRIVER_HEAT,
+        "hardware_thermal_ms": gpu.HARDWARE_HEAT,
     }
     link_errors = 40 * np.maximum(seen["nvlinks_down"] - seen.previous("nvlinks", seen["nvlinks_down"]), 0)
     return seen.rows(
@@ -127,7 +123,7 @@ def _counters(seen: Reading, reasons: Array) -> pl.DataFrame:
     )
 
 
-def _holders(seen: Reading) -> pl.DataFrame:
+def _holders(seen: RowBuilder) -> pl.DataFrame:
     """A lost GPU is still held by its last process."""
     workloads, picks = seen.workloads
     picks = np.where(seen["held"], picks[:, seen.seating.gpu_job], len(workloads))
@@ -143,5 +139,5 @@ def _holders(seen: Reading) -> pl.DataFrame:
     )
 
 
-def _memory_mib(seen: Reading) -> Array:
+def _memory_mib(seen: RowBuilder) -> Array:
     return np.asarray((seen["started"] ** 3 * seen.seating.job["memory_mib"])[:, seen.seating.gpu_job])

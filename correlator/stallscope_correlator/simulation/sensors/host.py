@@ -4,15 +4,15 @@ import numpy as np
 import polars as pl
 
 from stallscope_correlator.simulation.cluster import Array
-from stallscope_correlator.simulation.sensors.effort import BURST, Effort
-from stallscope_correlator.simulation.sensors.reading import Reading, Tables
+from stallscope_correlator.simulation.sensors.process_activity import BURST, ProcessActivity
+from stallscope_correlator.simulation.sensors.row_builder import RowBuilder, Tables
 
 CPUS, MEMORY_MIB, MIB_PER_GPU = 112, 2_060_000, 90_000
 WAIT_CHANNELS = None, "folio_wait_bit_common", "rpc_wait_bit_killable", "shrink_node"
 
 
-def tables(seen: Reading) -> Tables:
-    effort, seating = Effort(seen), seen.seating
+def tables(seen: RowBuilder) -> Tables:
+    effort, seating = ProcessActivity(seen), seen.seating
     share, quota = seen["cpu_share"], seen["cpu_quota"][:, seating.seat_gpu]
     wants_cpu = np.minimum(np.maximum(effort.worker_cpu / share, effort.rank_cpu), 1)
     ranks_cpu = (effort.rank_cpu + 0.6 * effort.rank_waiting * seating.seat["spins"]) * share * seating.seat_gpus
@@ -46,12 +46,12 @@ def tables(seen: Reading) -> Tables:
     )
 
 
-def workload(seen: Reading) -> tuple[list[str], Array]:
+def workload(seen: RowBuilder) -> tuple[list[str], Array]:
     names, picks = seen.workloads
     return names, picks[:, seen.seating.seat_job]
 
 
-def _tasks(seen: Reading, effort: Effort, ms: dict[str, Array]) -> pl.DataFrame:
+def _tasks(seen: RowBuilder, effort: ProcessActivity, ms: dict[str, Array]) -> pl.DataFrame:
     seating = seen.seating
     reading = seen.random.binomial(effort.workers, np.clip(effort.worker_io, 0, 1))
     reclaiming = seen.random.binomial(effort.workers - reading, np.clip(effort.worker_reclaim, 0, 1))
@@ -90,7 +90,7 @@ def _tasks(seen: Reading, effort: Effort, ms: dict[str, Array]) -> pl.DataFrame:
     )
 
 
-def _host(seen: Reading, effort: Effort, ms: dict[str, Array]) -> pl.DataFrame:
+def _host(seen: RowBuilder, effort: ProcessActivity, ms: dict[str, Array]) -> pl.DataFrame:
     def on_node(by_seat: Array) -> Array:
         return seen.added(by_seat, seen.seating.seat_node, seen.cluster.nodes)
 

@@ -5,10 +5,10 @@ import polars as pl
 
 from stallscope_collector import __version__
 from stallscope_correlator.simulation.cluster import GPUS_PER_NODE, Array
-from stallscope_correlator.simulation.physics.silicon import HARDWARE_SLOWS_C
+from stallscope_correlator.simulation.physics.gpu import HARDWARE_SLOWS_C
 from stallscope_correlator.simulation.sensors.gpu import LANES
 from stallscope_correlator.simulation.sensors.network import interface
-from stallscope_correlator.simulation.sensors.reading import BATCH_S, Reading, Tables, Values
+from stallscope_correlator.simulation.sensors.row_builder import BATCH_S, RowBuilder, Tables, Values
 
 MODEL, DRIVER = "NVIDIA H200", "580.178.04"
 PERIOD_S = 60
@@ -23,7 +23,7 @@ def pci_address(slot: int, function: int = 0) -> str:
     return f"0000:{0x18 + 0x1C * slot + function:02x}:00.0"
 
 
-def tables(seen: Reading) -> Tables:
+def tables(seen: RowBuilder) -> Tables:
     cluster = seen.cluster
     slot = np.arange(len(cluster.gpu_node)) % GPUS_PER_NODE
     yield (
@@ -69,7 +69,7 @@ def tables(seen: Reading) -> Tables:
     )
 
 
-def _gpus(seen: Reading, slot: Array) -> pl.DataFrame:
+def _gpus(seen: RowBuilder, slot: Array) -> pl.DataFrame:
     return seen.rows(
         seen.cluster.gpu_node,
         PERIOD_S,
@@ -84,7 +84,7 @@ def _gpus(seen: Reading, slot: Array) -> pl.DataFrame:
     )
 
 
-def _nics(seen: Reading) -> pl.DataFrame:
+def _nics(seen: RowBuilder) -> pl.DataFrame:
     cluster = seen.cluster
     return seen.rows(
         cluster.port_node,

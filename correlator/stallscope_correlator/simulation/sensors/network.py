@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from stallscope_correlator.simulation.cluster import LINE_MBIT_PER_S, Array
-from stallscope_correlator.simulation.sensors.reading import Reading, Tables
+from stallscope_correlator.simulation.sensors.row_builder import RowBuilder, Tables
 
 LINE_KIB_PER_S = LINE_MBIT_PER_S * 1e6 / 8 / 1024
 PACKET_KIB = 4
@@ -16,7 +16,7 @@ PAUSED = 0.35
 ERRORS_PERIOD_S = 10
 
 
-def tables(seen: Reading) -> Tables:
+def tables(seen: RowBuilder) -> Tables:
     ports = _Ports(seen)
     yield "rdma_port", ports.rdma()
     if seen.cluster.link_layer == "ethernet":
@@ -25,7 +25,7 @@ def tables(seen: Reading) -> Tables:
 
 
 class _Ports:
-    def __init__(self, seen: Reading) -> None:
+    def __init__(self, seen: RowBuilder) -> None:
         self.seen, cluster = seen, seen.cluster
         resent = 1 / (1 - 0.5 * seen["link_errors"])
         self.tx_kib, self.rx_kib = (np.maximum(seen[way], 0) * LINE_KIB_PER_S for way in ("sent", "received"))
@@ -134,7 +134,7 @@ def interface(link_layer: str, rail: int) -> str:
     return f"ib{rail}" if link_layer == "infiniband" else f"rdma{rail}"
 
 
-def _uplinks(seen: Reading) -> pl.DataFrame:
+def _uplinks(seen: RowBuilder) -> pl.DataFrame:
     cluster, load = seen.cluster, np.maximum(seen["uplink_load"], 0)
     tx_kib = load * cluster.uplink_lines * LINE_KIB_PER_S
     rx_kib = seen.noisy(tx_kib * np.where(seen["rivals"] > 0, 0.3, 1), 0.05)
@@ -153,7 +153,7 @@ def _uplinks(seen: Reading) -> pl.DataFrame:
     )
 
 
-def _polled(seen: Reading, way: str, flows: dict[str, Array], held_back: Array) -> dict[str, Array]:
+def _polled(seen: RowBuilder, way: str, flows: dict[str, Array], held_back: Array) -> dict[str, Array]:
     period_s = seen.cluster.switch_period_s
     if seen.cluster.link_layer == "infiniband":
         flows = flows | {"transmit_wait_ticks": TICKS_PER_S * held_back}

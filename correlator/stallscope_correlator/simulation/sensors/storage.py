@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from stallscope_correlator.simulation.cluster import EXPORTS, MOUNT_SERVER, Array
-from stallscope_correlator.simulation.sensors.effort import Effort
 from stallscope_correlator.simulation.sensors.host import workload
-from stallscope_correlator.simulation.sensors.reading import Reading, Tables
+from stallscope_correlator.simulation.sensors.process_activity import ProcessActivity
+from stallscope_correlator.simulation.sensors.row_builder import RowBuilder, Tables
 
 REQUEST_KIB = 1024
 GETATTR_MS, WRITE_MS = 0.4, 12
@@ -14,8 +14,8 @@ HUNG_AFTER_S = 5
 DISK = "nvme0n1"
 
 
-def tables(seen: Reading) -> Tables:
-    effort, mounts = Effort(seen), len(EXPORTS)
+def tables(seen: RowBuilder) -> Tables:
+    effort, mounts = ProcessActivity(seen), len(EXPORTS)
     node, mount = np.divmod(np.arange(seen.cluster.nodes * mounts), mounts)
     names = {
         "file_system": (seen.cluster.names["mount"], mount),
@@ -46,7 +46,7 @@ def tables(seen: Reading) -> Tables:
     yield "disk", _disks(seen, effort)
 
 
-def _mounts(seen: Reading, effort: Effort, mount: Array) -> dict[str, Array]:
+def _mounts(seen: RowBuilder, effort: ProcessActivity, mount: Array) -> dict[str, Array]:
     shape = seen.seating.seat
 
     def on_mount(by_seat: Array) -> Array:
@@ -72,7 +72,7 @@ def _mounts(seen: Reading, effort: Effort, mount: Array) -> dict[str, Array]:
     }
 
 
-def _job_mounts(seen: Reading, effort: Effort) -> pl.DataFrame:
+def _job_mounts(seen: RowBuilder, effort: ProcessActivity) -> pl.DataFrame:
     seating, mount = seen.seating, seen.seating.seat["mount"]
     common = {"workload": workload(seen), "has_counters": 1}
     remote = {
@@ -87,7 +87,7 @@ def _job_mounts(seen: Reading, effort: Effort) -> pl.DataFrame:
     )
 
 
-def _disks(seen: Reading, effort: Effort) -> pl.DataFrame:
+def _disks(seen: RowBuilder, effort: ProcessActivity) -> pl.DataFrame:
     def on_node(by_seat: Array) -> Array:
         return seen.added(by_seat * seen.seating.seat["local_data"], seen.seating.seat_node, seen.cluster.nodes)
 

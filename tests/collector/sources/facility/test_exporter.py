@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 from hypothesis import given, settings
 
-from stallscope_collector.machine.pages import LARGEST_PAGE
+from stallscope_collector.machine.http_pages import LARGEST_PAGE
 from tests.support.damage import damaged
 from tests.support.inventory import ManagementHost
 from tests.support.snmp import poll, pollers

@@ -9,8 +9,8 @@ from hypothesis import given
 from stallscope_collector.machine.live import LiveMachine
 from stallscope_collector.machine.recorder import RecordingMachine
 from stallscope_collector.machine.recording import Failure
-from stallscope_collector.probes import Probes
-from stallscope_collector.sources.facility.inventory import Inventory
+from stallscope_collector.source_runner import SourceRunners
+from stallscope_collector.sources.facility.inventory import TargetInventory
 from tests.collector.nodes import START, Node, machine
 from tests.support.commands import AGENT, run
 from tests.support.damage import damaged
@@ -22,7 +22,7 @@ ONE = '[[target]]\nname = "a"\nprotocol = "redfish"\naddress = "a.invalid"\n'
 
 def read(path, on):
     """The inventory's health, and its targets by source."""
-    probes = Probes([Inventory], {"targets": {"inventory": str(path)}})
+    probes = SourceRunners([TargetInventory], {"targets": {"inventory": str(path)}})
     health = next(iter(probes)).read(on, START).health
     return health, {probe.source.name: probe.source.target for probe in list(probes)[1:]}
 
@@ -36,7 +36,7 @@ def load(text):
 
 
 def test_without_an_inventory_there_is_nothing_to_poll():
-    assert Node(Inventory).tick().health("targets").status == "absent"
+    assert Node(TargetInventory).tick().health("targets").status == "absent"
 
 
 def test_the_example_has_ranges_defaults_and_paths_beside_it():
@@ -145,7 +145,9 @@ def test_damage_is_never_unexpected(text):
 
 def test_check_fails_on_a_bad_inventory(tmp_path):
     (tmp_path / "targets.toml").write_text(ONE + "verify = false")
-    others = "".join(f"{probe.source.name}.enabled = false\n" for probe in Probes() if probe.source.name != "targets")
+    others = "".join(
+        f"{probe.source.name}.enabled = false\n" for probe in SourceRunners() if probe.source.name != "targets"
+    )
     (tmp_path / "agent.toml").write_text(f'[agent.sources]\n{others}targets.inventory = "targets.toml"\n')
     done = run(AGENT, "check", "--config", "agent.toml", cwd=tmp_path)
     assert done.returncode == 1

@@ -10,11 +10,11 @@ from stallscope_collector.clock import SharedClock
 from stallscope_collector.machine import recording
 from stallscope_collector.machine.live import LiveMachine
 from stallscope_collector.machine.replay import ReplayMachine
-from stallscope_collector.probes import Probes
 from stallscope_collector.record import record
 from stallscope_collector.sampler import Sampler
 from stallscope_collector.settings import AgentSettings
-from stallscope_collector.sources.facility.inventory import Inventory
+from stallscope_collector.source_runner import SourceRunners
+from stallscope_collector.sources.facility.inventory import TargetInventory
 from tests.collector.nodes import START
 from tests.support.commands import free_port
 from tests.support.redfish import (
@@ -198,7 +198,7 @@ async def test_neither_a_dead_nor_a_slow_target_delays_another(tmp_path):
     async with serving(slow, tls) as slow_address, serving(Device(server()), tls) as address:
         inventory = entry("dead", f"127.0.0.1:{free_port()}") + entry("slow", slow_address) + entry("well", address)
         (tmp_path / "targets.toml").write_text(inventory)
-        probes = Probes([Inventory], {"targets": {"inventory": str(tmp_path / "targets.toml")}})
+        probes = SourceRunners([TargetInventory], {"targets": {"inventory": str(tmp_path / "targets.toml")}})
         sampler, rows = Sampler(probes, LiveMachine()), []
         for second in range(57):
             rows += [row for _, row in await sampler.sample(START + second)]
@@ -221,14 +221,14 @@ async def test_a_recording_replays_without_the_device_and_holds_no_secret(tmp_pa
     async with serving(device := Device(server()), prepare(tmp_path)) as address:
         direct = await Polled(tmp_path, entry("bmc", address)).poll()
         await direct.probe.source.close()
-        others = {probe.source.name: {"enabled": False} for probe in Probes()}
+        others = {probe.source.name: {"enabled": False} for probe in SourceRunners()}
         settings = AgentSettings(sources=others | {"targets": {"inventory": str(tmp_path / "targets.toml")}})
         await record(path := tmp_path / "host.jsonl", settings, LiveMachine(), SharedClock(), seconds=5)
     (tmp_path / "targets.toml").unlink()
     (tmp_path / "login.toml").unlink()
 
     header, ticks = recording.read(path)
-    probes = Probes(options=header.sources)
+    probes = SourceRunners(options=header.sources)
     rows = [
         row
         for tick in ticks

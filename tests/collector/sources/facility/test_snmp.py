@@ -10,8 +10,8 @@ from stallscope_collector.machine import recording
 from stallscope_collector.machine.live import LiveMachine
 from stallscope_collector.machine.recorder import RecordingMachine
 from stallscope_collector.machine.replay import ReplayMachine
-from stallscope_collector.probes import Probes
-from stallscope_collector.sources.facility.inventory import Inventory
+from stallscope_collector.source_runner import SourceRunners
+from stallscope_collector.sources.facility.inventory import TargetInventory
 from tests.collector.nodes import START
 from tests.support import walks
 from tests.support.commands import output
@@ -189,8 +189,8 @@ def test_a_replay_gives_the_same_rows_from_a_recording_without_secrets(address, 
     wrong = {"secrets": V3 | {"auth_key": "wrong-secret"}}
     options = inventory(tmp_path, address, a={"secrets": {"community": "hunter2"}}, b=BY_V3, c=BY_V3 | wrong, leaf={})
     live, replayed, recorder = (
-        Probes([Inventory], options),
-        Probes([Inventory], options),
+        SourceRunners([TargetInventory], options),
+        SourceRunners([TargetInventory], options),
         RecordingMachine(LiveMachine()),
     )
     ticks = []
@@ -208,7 +208,8 @@ def test_a_replay_gives_the_same_rows_from_a_recording_without_secrets(address, 
 
 
 def test_an_agent_without_snmp_targets_does_not_load_the_library():
-    code = "import sys, stallscope_collector.cli, stallscope_collector.probes as p; p.Probes(); print(*sys.modules)"
+    code = "import sys, stallscope_collector.cli, stallscope_collector.source_runner as runner; "
+    code += "runner.SourceRunners(); print(*sys.modules)"
     modules = output(sys.executable, "-c", code).split()
     assert "stallscope_collector.machine.snmp" in modules
     assert "pysnmp" not in modules

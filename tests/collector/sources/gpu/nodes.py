@@ -1,7 +1,7 @@
 """Constructed nodes with GPUs, seen through the GPU sources."""
 
 from stallscope_collector import plugins
-from stallscope_collector.probes import Probes
+from stallscope_collector.source_runner import SourceRunners
 from stallscope_collector.sources.host.holders import Holders
 from tests.collector.nodes import Node
 
@@ -15,7 +15,7 @@ class GpuNode(Node):
     def __init__(self, *more_sources, bookmarks=None, **options):
         super().__init__(*SOURCES)
         options = {"dcgm": EACH_SECOND, "amd_exporter": EACH_SECOND} | options
-        self._probes = Probes((*SOURCES, *more_sources), options, bookmarks)
+        self._probes = SourceRunners((*SOURCES, *more_sources), options, bookmarks)
 
     def dcgm(self, page, files=(), answers=(), **inputs):
         return self.tick(NVIDIA_DRIVER | dict(files), answers={"pages": {DCGM_URL: page}} | dict(answers), **inputs)

@@ -10,15 +10,15 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from stallscope_collector.machine import job_metrics, listeners
+from stallscope_collector.machine import job_metrics, listening_ports
 from stallscope_collector.machine.live import LiveMachine
-from stallscope_collector.probes import Probes
 from stallscope_collector.sampler import Sampler
+from stallscope_collector.source_runner import SourceRunners
 from stallscope_collector.sources import Source, Stage, Workload
-from stallscope_collector.sources.job.meter import Meter
 from stallscope_collector.sources.job.progress import JobProgress
+from stallscope_collector.sources.job.progress_meter import ProgressMeter
 
-WANTED = Meter("job", {}).wanted
+WANTED = ProgressMeter("job", {}).wanted
 STEPS = "stallscope_steps_total 5\n"
 OK = b"HTTP/1.1 200 OK\r\n"
 
@@ -90,9 +90,11 @@ def test_a_bad_page_is_refused(parts, pause_s, reason):
 def test_a_port_belongs_only_to_the_process_that_listens():
     with socket.create_server(("127.0.0.1", 0)) as ours, socket.create_server(("127.0.0.1", 0)):
         port = ours.getsockname()[1]
-        assert listeners.find(LiveMachine(), [os.getpid()], [port]) == [listeners.Listener(port, ["127.0.0.1"])]
+        assert listening_ports.find(LiveMachine(), [os.getpid()], [port]) == [
+            listening_ports.Listener(port, ["127.0.0.1"])
+        ]
         with idle_process() as other:
-            assert listeners.find(LiveMachine(), [other.pid], [port]) == []
+            assert listening_ports.find(LiveMachine(), [other.pid], [port]) == []
 
 
 async def test_a_silent_server_delays_no_other_job(tmp_path):
@@ -113,7 +115,7 @@ async def test_a_silent_server_delays_no_other_job(tmp_path):
                 return iter(())
 
         options = {"progress": {"folder": str(tmp_path), "ports": [silent.getsockname()[1]]}}
-        sampler = Sampler(Probes([Holding, JobProgress], options), LiveMachine(), stage_wait_s=0.7)
+        sampler = Sampler(SourceRunners([Holding, JobProgress], options), LiveMachine(), stage_wait_s=0.7)
         rows = [row for tick in (1, 2) for _, row in await sampler.sample(tick)]
         assert [row.workload for row in rows if row.table == "progress"] == ["/job_2"]
         assert [probe.source.name for probe in sampler.running] == ["progress/0"]

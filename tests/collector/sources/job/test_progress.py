@@ -5,7 +5,7 @@ from hypothesis import given
 
 from stallscope_collector.errors import UserError
 from stallscope_collector.sources import Source, Stage, Workload
-from stallscope_collector.sources.job import outlets
+from stallscope_collector.sources.job import metrics_endpoints
 from stallscope_collector.sources.job.progress import JobProgress
 from tests.collector.nodes import JOB, JOB_FOLDER, Node, process
 from tests.support.damage import damaged
@@ -120,7 +120,7 @@ def test_a_server_under_no_scheduler_may_be_the_parent_of_the_process_on_the_gpu
     ],
 )
 def test_a_file_is_named_after_the_job_or_a_process_on_a_gpu(workload, name):
-    assert outlets.file_names(Workload(workload, {}, {10})) == [f"{name}.prom", "10.prom"]
+    assert metrics_endpoints.file_names(Workload(workload, {}, {10})) == [f"{name}.prom", "10.prom"]
 
 
 @pytest.mark.parametrize("options", [{"networks": ["pods"]}, {"ports": [0]}, {"counters": {"a": "laps"}}])

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stallscope_collector.machine import access, kmsg
+from stallscope_collector.machine import kmsg, readable
 from stallscope_collector.machine.live import LiveMachine
 from stallscope_collector.machine.recording import Failure
 from stallscope_collector.sources import Source, Stage
@@ -101,7 +101,7 @@ def test_each_fault_is_named(text, expected):
 def test_neither_programs_nor_harmless_lines_enter_a_recording():
     harmless = ("Command line: password=x", "nvme nvme0: Shutdown timeout set to 8 seconds", f"a[1]: {xid(79)}")
     raw = [*records(*((1, text) for text in harmless)), f"12,3,5,-;{xid(79)}\n", f"3,4,6,-,caller=T1;{xid(13)}\n A=b\n"]
-    assert kmsg.Sieve(rules.matters).sift(raw, 9).records == [kmsg.Record(4, 6, xid(13))]
+    assert kmsg.KmsgFilter(rules.matters).sift(raw, 9).records == [kmsg.KmsgRecord(4, 6, xid(13))]
 
 
 def test_a_burst_is_one_event_for_each_gpu_with_its_most_serious_code():
@@ -201,7 +201,7 @@ def test_the_real_log_is_read_in_order_and_only_once():
         os.close(os.open(kmsg.PATH, os.O_RDONLY))
     except OSError:
         pytest.skip("needs to read /dev/kmsg")
-    reader = kmsg.Reader(bool)
+    reader = kmsg.KmsgReader(bool)
     sequences = [record.sequence for _ in range(2) for record in reader.read(LiveMachine()).records]
     assert sequences
     assert sequences == sorted(set(sequences))
@@ -209,5 +209,5 @@ def test_the_real_log_is_read_in_order_and_only_once():
 
 def test_a_null_device_in_the_logs_place_does_not_pass_for_a_quiet_log():
     with pytest.raises(FileNotFoundError):
-        kmsg.Reader(rules.matters, os.devnull).read(LiveMachine())
-    assert [access.can_open(LiveMachine(), path) for path in (os.devnull, __file__)] == [False, True]
+        kmsg.KmsgReader(rules.matters, os.devnull).read(LiveMachine())
+    assert [readable.can_open(LiveMachine(), path) for path in (os.devnull, __file__)] == [False, True]

@@ -15,7 +15,7 @@ import pytest
 
 from stallscope_collector.machine import recording
 from stallscope_collector.machine.replay import ReplayMachine
-from stallscope_collector.probes import Probes
+from stallscope_collector.source_runner import SourceRunners
 from tests.support.commands import AGENT, eventually, free_port, need, run, running
 
 INIT, STATFS = 26, 17
@@ -63,7 +63,7 @@ def refusing():
 def test_the_hang_is_a_row_and_holds_up_neither_other_sources_nor_an_exit(tmp_path, refusing):
     dead, path, port = tmp_path / "dead", tmp_path / "node.jsonl", free_port()
     wanted = ("space", "host", "block")
-    off = [probe.source.name for probe in Probes() if probe.source.name not in wanted]
+    off = [probe.source.name for probe in SourceRunners() if probe.source.name not in wanted]
     (config := tmp_path / "agent.toml").write_text(
         "".join(f"[agent.sources.{name}]\nenabled = false\n" for name in off)
     )
@@ -92,7 +92,7 @@ def test_the_hang_is_a_row_and_holds_up_neither_other_sources_nor_an_exit(tmp_pa
 
     assert "hunter2" not in path.read_text()
     header, ticks = recording.read(path)
-    probes, space = Probes(options=header.sources), []
+    probes, space = SourceRunners(options=header.sources), []
     for tick in ticks:
         rows = probes.sample_in_turn(ReplayMachine(header, tick), tick.time, tick.calls)
         assert not [row for row in rows if row.table == "source_health" and row.status == "failing"]

@@ -7,7 +7,7 @@ import msgspec
 from stallscope_collector.machine.live import LiveMachine
 from stallscope_collector.machine.recorder import RecordingMachine
 from stallscope_collector.machine.recording import Failure
-from stallscope_collector.sources import Findings, Workload
+from stallscope_collector.sources import SharedState, Workload
 from stallscope_collector.sources.storage.job_mounts import JobMounts
 from tests.collector.nodes import JOB, Node, busy_node
 from tests.collector.sources.storage.mount_lines import MOUNTINFO, mounted
@@ -58,7 +58,7 @@ def test_a_real_process_gives_its_mount_and_no_name_of_a_file(tmp_path):
         for where in ({"cwd": folder, "stdout": subprocess.DEVNULL}, {"cwd": "/proc", "stdout": file}):
             with running(*waiting, **streams, **where) as process:
                 recorder = RecordingMachine(LiveMachine())
-                source = JobMounts(Findings(workloads=[Workload("job", {}, {process.pid})]))
+                source = JobMounts(SharedState(workloads=[Workload("job", {}, {process.pid})]))
                 points = [row.mount_point for row in source.sample(recorder, 0)]
             assert points == ([] if fs_type == "tmpfs" else [point])
             recorded = msgspec.json.encode(recorder.take())

@@ -1,9 +1,9 @@
 from hypothesis import given
 
+from stallscope_collector.machine.free_space import FreeSpaceCalls
 from stallscope_collector.machine.live import LiveMachine
 from stallscope_collector.machine.recorder import RecordingMachine
-from stallscope_collector.machine.space import Questions
-from stallscope_collector.probes import Probes
+from stallscope_collector.source_runner import SourceRunners
 from stallscope_collector.sources.storage.nfs import Nfs
 from tests.collector.nodes import START, Node, machine
 from tests.collector.sources.storage.mount_lines import MOUNTINFO, assert_no_fault, dropped, mounted
@@ -65,7 +65,7 @@ def test_requests_lost_long_ago_or_sent_again_are_not_a_hang():
 
 
 def test_a_silent_server_is_asked_once_however_many_mounts_share_its_connection():
-    probes = Probes([Nfs])
+    probes = SourceRunners([Nfs])
     for second, unanswered in enumerate((0, 4)):
         homes = "".join(export(1, f"nas:/home/{user}", f"/home/{user}", unanswered=unanswered) for user in range(50))
         recorder = RecordingMachine(
@@ -80,7 +80,7 @@ def test_a_nudge_also_reaches_a_mount_that_only_the_host_has(tmp_path, monkeypat
     stat.chmod(0o755)
     (asked := tmp_path / "asked").touch()
     monkeypatch.setenv("PATH", str(tmp_path))
-    questions = Questions()
+    questions = FreeSpaceCalls()
     questions.nudge(LiveMachine(), "/data")
     eventually(lambda: asked.read_text().endswith("-- /data /proc/1/root/data\n"))
     list(questions.ask(LiveMachine(), ["/"], 30))  # This collects the child.

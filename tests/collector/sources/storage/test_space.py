@@ -2,8 +2,8 @@ import os
 
 from hypothesis import given
 
+from stallscope_collector.machine.free_space import FreeSpaceCalls
 from stallscope_collector.machine.live import LiveMachine
-from stallscope_collector.machine.space import Questions
 from stallscope_collector.sources.storage.space import FreeSpace
 from tests.collector.nodes import Node
 from tests.collector.sources.storage.mount_lines import MOUNTINFO, assert_no_fault, dropped, mounted
@@ -48,7 +48,7 @@ def test_a_mount_that_refuses_is_named():
 
 
 def test_real_answers_are_those_of_statvfs(tmp_path):
-    answers = dict(Questions().ask(LiveMachine(), [str(tmp_path), str(tmp_path / "gone")], patience_s=60))
+    answers = dict(FreeSpaceCalls().ask(LiveMachine(), [str(tmp_path), str(tmp_path / "gone")], patience_s=60))
     space, expected = answers[str(tmp_path)], os.statvfs(tmp_path)
     assert (space.block_bytes, space.blocks, space.hung) == (expected.f_frsize, expected.f_blocks, False)
     assert answers[str(tmp_path / "gone")].error == "No such file or directory"

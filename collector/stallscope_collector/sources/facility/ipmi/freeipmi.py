@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 
 from stallscope_collector.machine import commands
 from stallscope_collector.machine.live import LiveMachine
-from stallscope_collector.sources.facility.bmc import NEWEST_ENTRIES, Entry
+from stallscope_collector.sources.facility.bmc import NEWEST_ENTRIES, LogEntry
 from stallscope_collector.sources.facility.ipmi import log
 from stallscope_collector.sources.facility.ipmi.sensors import Sensor
 from stallscope_collector.sources.facility.target import Login
@@ -67,16 +67,16 @@ def _sensor(cells: list[str]) -> Sensor | None:
     )
 
 
-def parse_log(output: str) -> tuple[list[Entry], int]:
+def parse_log(output: str) -> tuple[list[LogEntry], int]:
     lines = [_entry(*cells) if len(cells) >= 7 and cells[0].isdecimal() else None for cells in _rows(output)]
     return [each for each in lines if each], lines.count(None)
 
 
-def _entry(number: str, date: str, clock: str, name: str, kind: str, direction: str, *what: str) -> Entry:
+def _entry(number: str, date: str, clock: str, name: str, kind: str, direction: str, *what: str) -> LogEntry:
     time, message = None, " | ".join([f"{kind} {name}", *what, direction.replace("ion Event", "ed")])
     with suppress(ValueError):
         time = datetime.strptime(f"{date} {clock}", "%b-%d-%Y %H:%M:%S").replace(tzinfo=UTC).timestamp()
-    return Entry(f"{number} {date} {clock}", time, log.severity(message), message)
+    return LogEntry(f"{number} {date} {clock}", time, log.severity(message), message)
 
 
 def _rows(output: str) -> list[list[str]]:

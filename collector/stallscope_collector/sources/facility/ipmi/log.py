@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from stallscope_collector.sources.facility.bmc import Entry
+from stallscope_collector.sources.facility.bmc import LogEntry
 
 _LINE = re.compile(r"\s*([0-9a-f]{1,4}) \|([^|]{1,30})\|([^|]{1,30})\|(.*\|.*)", re.ASCII)
 _CRITICAL = re.compile(
@@ -14,7 +14,7 @@ _CRITICAL = re.compile(
 _WARNING = re.compile(r"correctable|non-critical|predictive|redundancy (lost|degraded)|non-redundant|throttled|error")
 
 
-def parse(output: str) -> tuple[list[Entry], int]:
+def parse(output: str) -> tuple[list[LogEntry], int]:
     """The entries, and how many lines are damaged."""
     lines = [_LINE.fullmatch(line) for line in output.splitlines() if "|" in line]
     return [_entry(*(cell.strip() for cell in line.groups())) for line in lines if line], lines.count(None)
@@ -27,8 +27,8 @@ def severity(message: str) -> str:
     return "critical" if _CRITICAL.search(what) else "warning" if _WARNING.search(what) else "info"
 
 
-def _entry(number: str, date: str, clock: str, message: str) -> Entry:
-    return Entry(f"{number} {date} {clock}", _time(date, clock), severity(message), message)
+def _entry(number: str, date: str, clock: str, message: str) -> LogEntry:
+    return LogEntry(f"{number} {date} {clock}", _time(date, clock), severity(message), message)
 
 
 def _time(date: str, clock: str) -> float | None:

@@ -8,12 +8,18 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from stallscope_collector.machine import Machine, aside, commands
+from stallscope_collector.machine import Machine, commands, poller_files
 from stallscope_collector.machine.live import LiveMachine
-from stallscope_collector.sources import AsyncReadings, Blind, Damaged, Every, Findings, SourceError
+from stallscope_collector.sources import AsyncReadings, Interval, SharedState, SourceError, Unparsable, Unreadable
 from stallscope_collector.sources.facility import bmc
 from stallscope_collector.sources.facility.ipmi import freeipmi, log, sensors
-from stallscope_collector.sources.facility.target import Login, RefusedError, Target, TargetPoller, read_credentials
+from stallscope_collector.sources.facility.target import (
+    Login,
+    LoginRefusedError,
+    Target,
+    TargetPoller,
+    read_credentials,
+)
 from stallscope_collector.tables.facility import NodePower
 
 KIND = "ipmi"
@@ -49,16 +55,16 @@ class Ipmi(TargetPoller[IpmiTarget]):
     protocol = "ipmi"
     Keys = IpmiTarget
 
-    def __init__(self, findings: Findings, target: IpmiTarget) -> None:
+    def __init__(self, findings: SharedState, target: IpmiTarget) -> None:
         super().__init__(findings, target)
         self._parse_sensors = freeipmi.parse_sensors if target.program == "freeipmi" else sensors.parse
         self._parse_log = freeipmi.parse_log if target.program == "freeipmi" else log.parse
         self._log = bmc.EventLog(findings, self.name, target.name)
-        self._log_due = Every(bmc.LOG_PERIOD_S, zlib.crc32(self.name.encode()))
+        self._log_due = Interval(bmc.LOG_PERIOD_S, zlib.crc32(self.name.encode()))
         self._log_state: str | None = None
-        self._log_troubles: list[Blind] = []
+        self._log_troubles: list[Unreadable] = []
         self._has_dcmi = self._dcmi_forbidden = False
-        self._try_dcmi = Every(TRY_DCMI_AGAIN_S)
+        self._try_dcmi = Interval(TRY_DCMI_AGAIN_S)
 
     async def read(self, machine: Machine, tick: int) -> AsyncReadings:
         target, listing = self.target, await self._run(machine, "sdr elist")
@@ -70,7 +76,7 @@ class Ipmi(TargetPoller[IpmiTarget]):
             inlet_deci_c=sensors.inlet_deci_c(found, target.inlet_sensor),
             redundant=sensors.redundant(found),
         )
-        yield Damaged(damaged)
+        yield Unparsable(damaged)
         for part in (*sensors.supplies(found, target), *sensors.fans(found, target)):
             yield part
         if not target.power_sensor:
@@ -81,7 +87,7 @@ class Ipmi(TargetPoller[IpmiTarget]):
         for blind in bmc.unmeasured(row):
             yield blind
         if self._dcmi_forbidden and not row.power_w:
-            yield Blind("its DCMI power meter: try a higher `privilege`")
+            yield Unreadable("its DCMI power meter: try a higher `privilege`")
         if target.event_log and self._log_due.due(tick):
             async for event in self._events(machine, tick):
                 yield event
@@ -99,13 +105,13 @@ class Ipmi(TargetPoller[IpmiTarget]):
 
     async def _events(self, machine: Machine, tick: int) -> AsyncReadings:
         """Even its end costs a walk through the whole log, so that is read only when its summary has changed."""
-        entries, summary = list[bmc.Entry](), await self._run(machine, "sel info")
+        entries, summary = list[bmc.LogEntry](), await self._run(machine, "sel info")
         if summary.status or summary.stdout != self._log_state:
             listing = await self._run(machine, f"sel elist last {bmc.NEWEST_ENTRIES}")
             entries, damaged = self._parse_log(listing.stdout)
-            yield Damaged(damaged)
+            yield Unparsable(damaged)
             if listing.status and not entries and "no entries" not in listing.stderr:
-                self._log_troubles = [Blind(f"the event log ({_complaint(listing)}): try a higher `privilege`")]
+                self._log_troubles = [Unreadable(f"the event log ({_complaint(listing)}): try a higher `privilege`")]
                 return
         self._log_state, self._log_troubles = summary.stdout, []
         for event in self._log.news(entries, tick):
@@ -119,7 +125,7 @@ class Ipmi(TargetPoller[IpmiTarget]):
             raise SourceError(error.strerror) from None
         if _NO_SESSION.search(output.stderr) and not output.stdout.strip():
             # A wrong password and a dead BMC look the same, and repeating the first locks the account.
-            raise RefusedError(
+            raise LoginRefusedError(
                 f"{_complaint(output)}: check `address`, `credentials`, `cipher_suite` and IPMI over LAN"
             )
         return output
@@ -127,7 +133,7 @@ class Ipmi(TargetPoller[IpmiTarget]):
 
 async def _ask(target: IpmiTarget, request: str) -> commands.Output:
     """ipmitool takes the user's name only on its command line, so that stays out of recordings."""
-    login = await aside.read(lambda: read_credentials(target.credentials, Login))
+    login = await poller_files.read(lambda: read_credentials(target.credentials, Login))
     address = _ADDRESS.fullmatch(target.address)
     assert address
     try:

@@ -3,32 +3,25 @@
 from typing import NamedTuple
 
 from stallscope_collector.sources import SourceError
-from stallscope_collector.sources.facility.redfish.browser import (
-    Browser,
-    Document,
-    identity,
-    link,
-    listed,
-    text,
-)
+from stallscope_collector.sources.facility.redfish.crawler import Crawler, Document, identity, link, listed, text
 
 PARTS = ("Component", "Module", "Zone", "Card", "StorageEnclosure")
 
 
-class Profile(NamedTuple):
+class ChassisProfile(NamedTuple):
     power_sensor: str | None = None
     inlet_sensor: str | None = None
 
 
 # By the id of the chassis that is the whole server. HPE's and Supermicro's need no help.
 PROFILES = {
-    "System.Embedded.1": Profile(),  # Dell
-    "DGX": Profile("PWR_SYSTEM", "TEMP_AMBIENT"),
-    "Chassis_0": Profile(),  # GB200 NVL
+    "System.Embedded.1": ChassisProfile(),  # Dell
+    "DGX": ChassisProfile("PWR_SYSTEM", "TEMP_AMBIENT"),
+    "Chassis_0": ChassisProfile(),  # GB200 NVL
 }
 
 
-async def find_chassis(browser: Browser, root: Document, wanted: str | None) -> Document:
+async def find_chassis(browser: Crawler, root: Document, wanted: str | None) -> Document:
     """Chassis nest, and the first is often not the server. Empty if the service is no server's."""
     if not (wanted or link(root, "Systems")):
         return {}

@@ -2,9 +2,9 @@
 
 from stallscope_collector.sources import AsyncReadings
 from stallscope_collector.sources.facility.bmc import worst
-from stallscope_collector.sources.facility.redfish.browser import Browser, Document, identity, link, status, text
-from stallscope_collector.sources.facility.redfish.keys import RedfishTarget
+from stallscope_collector.sources.facility.redfish.crawler import Crawler, Document, identity, link, status, text
 from stallscope_collector.sources.facility.redfish.power import air
+from stallscope_collector.sources.facility.redfish.target import RedfishTarget
 from stallscope_collector.tables.facility import Cooling, LeakDetector
 
 COLLECTIONS = ("CDUs", "HeatExchangers", "ImmersionUnits")
@@ -12,7 +12,7 @@ SIDES = {"primary": "PrimaryCoolantConnectors", "secondary": "SecondaryCoolantCo
 WET = {"Warning": "warning", "Critical": "critical", "LeakDetected": "critical"}
 
 
-async def units(browser: Browser, target: RedfishTarget, equipment: Document) -> AsyncReadings:
+async def units(browser: Crawler, target: RedfishTarget, equipment: Document) -> AsyncReadings:
     number = browser.number
     for collection in COLLECTIONS:
         for unit in await browser.members(link(equipment, collection)):
@@ -37,7 +37,7 @@ async def units(browser: Browser, target: RedfishTarget, equipment: Document) ->
                 yield row
 
 
-async def chassis_leaks(browser: Browser, target: RedfishTarget, chassis: Document) -> AsyncReadings:
+async def chassis_leaks(browser: Crawler, target: RedfishTarget, chassis: Document) -> AsyncReadings:
     if direct := link(chassis, "LeakDetectors"):
         for each in await browser.members(direct):
             yield _detector(target, each, "")
@@ -47,7 +47,7 @@ async def chassis_leaks(browser: Browser, target: RedfishTarget, chassis: Docume
             yield row
 
 
-async def _detectors(browser: Browser, target: RedfishTarget, detection: str, prefix: str) -> AsyncReadings:
+async def _detectors(browser: Crawler, target: RedfishTarget, detection: str, prefix: str) -> AsyncReadings:
     if document := await browser.known(detection):
         # Newer services dropped the link, and kept the collection.
         for each in await browser.members(link(document, "LeakDetectors") or f"{detection}/LeakDetectors"):

@@ -3,15 +3,15 @@
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from stallscope_collector.sources.facility.bmc import NEWEST_ENTRIES, Entry
-from stallscope_collector.sources.facility.redfish.browser import Browser, Document, identity, link, listed, text
+from stallscope_collector.sources.facility.bmc import NEWEST_ENTRIES, LogEntry
+from stallscope_collector.sources.facility.redfish.crawler import Crawler, Document, identity, link, listed, text
 
 LOGS = ("sel", "iml", "eventlog", "log1")  # Best first. Others hold logins, boot codes and debugging.
 MOST_OWNERS = 4
 SEVERITIES = {"Warning": "warning", "Critical": "critical"}
 
 
-async def find(browser: Browser, root: Document) -> str:
+async def find(browser: Crawler, root: Document) -> str:
     """The path of its entries, if it has one."""
     services: dict[str, Document] = {}
     for owners in ("Systems", "Managers"):
@@ -22,7 +22,7 @@ async def find(browser: Browser, root: Document) -> str:
     return link(await browser.known(link(best)), "Entries")
 
 
-async def newest(browser: Browser, path: str) -> list[Entry] | None:
+async def newest(browser: Crawler, path: str) -> list[LogEntry] | None:
     """Oldest first, or None if unreadable. A log may hold thousands, in either order, so only one end is read."""
     if not (page := await browser.fresh(path)):
         return None
@@ -43,10 +43,12 @@ def _rank(entry: Document) -> tuple[int, str]:
     return len(identity(entry)), identity(entry)
 
 
-def _entry(entry: Document) -> Entry:
+def _entry(entry: Document) -> LogEntry:
     created, time = text(entry, "Created"), None
     with suppress(ValueError, OverflowError):
         moment = datetime.fromisoformat(created)
         time = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     message = text(entry, "Message") or text(entry, "MessageId") or text(entry, "Name")
-    return Entry(f"{identity(entry)} {created}"[:100], time, SEVERITIES.get(text(entry, "Severity"), "info"), message)
+    return LogEntry(
+        f"{identity(entry)} {created}"[:100], time, SEVERITIES.get(text(entry, "Severity"), "info"), message
+    )

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from stallscope_collector.machine import Machine, redfish
 from stallscope_collector.schema import Row
-from stallscope_collector.sources import AsyncReadings, Blind, Damaged, Every, Findings, SourceError
+from stallscope_collector.sources import AsyncReadings, Interval, SharedState, SourceError, Unparsable, Unreadable
 from stallscope_collector.sources.facility import bmc
-from stallscope_collector.sources.facility.redfish import cooling, log, parts, power
-from stallscope_collector.sources.facility.redfish.browser import Browser, Document, link
+from stallscope_collector.sources.facility.redfish import cooling, log, power, supplies_and_fans
 from stallscope_collector.sources.facility.redfish.chassis import find_chassis
-from stallscope_collector.sources.facility.redfish.keys import RedfishTarget
+from stallscope_collector.sources.facility.redfish.crawler import Crawler, Document, link
 from stallscope_collector.sources.facility.redfish.server import Server
-from stallscope_collector.sources.facility.target import Login, RefusedError, TargetPoller, read_credentials
+from stallscope_collector.sources.facility.redfish.target import RedfishTarget
+from stallscope_collector.sources.facility.target import Login, LoginRefusedError, TargetPoller, read_credentials
 
 ROOT = "/redfish/v1"
 DETAILS_S = 60
@@ -26,7 +26,7 @@ class Redfish(TargetPoller[RedfishTarget]):
     protocol = "redfish"
     Keys = RedfishTarget
 
-    def __init__(self, findings: Findings, target: RedfishTarget) -> None:
+    def __init__(self, findings: SharedState, target: RedfishTarget) -> None:
         super().__init__(findings, target)
         login = functools.partial(_login, target.credentials) if target.credentials else None
         trust = target.verify_tls and (target.ca_file or True)
@@ -34,27 +34,27 @@ class Redfish(TargetPoller[RedfishTarget]):
         self._known: dict[str, Document] = {}
         self._log = bmc.EventLog(findings, self.name, target.name)
         offset_s = zlib.crc32(self.name.encode())
-        self._details, self._rediscover = Every(DETAILS_S, offset_s), Every(REDISCOVER_S, offset_s)
-        self._retry_dead_links = Every(RETRY_DEAD_LINKS_S, offset_s)
-        self._unseen_details: set[Blind] = set()
+        self._details, self._rediscover = Interval(DETAILS_S, offset_s), Interval(REDISCOVER_S, offset_s)
+        self._retry_dead_links = Interval(RETRY_DEAD_LINKS_S, offset_s)
+        self._unseen_details: set[Unreadable] = set()
 
     async def read(self, machine: Machine, tick: int) -> AsyncReadings:
         if self._rediscover.due(tick):
             self._known.clear()
         if self._retry_dead_links.due(tick):
             self._known = {path: document for path, document in self._known.items() if document}
-        browser, found = Browser(self._service, machine, self._known), False
+        browser, found = Crawler(self._service, machine, self._known), False
         try:
             async for part in self._parts(browser, tick):
                 async for reading in part:
                     found |= isinstance(reading, Row)
                     yield reading
         except OSError as error:
-            raise (RefusedError if error.errno == redfish.REFUSED else SourceError)(error.strerror) from None
+            raise (LoginRefusedError if error.errno == redfish.REFUSED else SourceError)(error.strerror) from None
         except SourceError:
             self._known.clear()
             raise
-        yield Damaged(browser.damaged)
+        yield Unparsable(browser.damaged)
         for blind in browser.unseen() | self._unseen_details:
             yield blind
         if not found:
@@ -65,7 +65,7 @@ class Redfish(TargetPoller[RedfishTarget]):
     async def close(self) -> None:
         await self._service.close()
 
-    async def _parts(self, browser: Browser, tick: int) -> AsyncIterator[AsyncReadings]:
+    async def _parts(self, browser: Crawler, tick: int) -> AsyncIterator[AsyncReadings]:
         target, root = self.target, await browser.known(ROOT)
         if chassis := await find_chassis(browser, root, target.chassis):
             yield cooling.chassis_leaks(browser, target, chassis)
@@ -79,12 +79,12 @@ class Redfish(TargetPoller[RedfishTarget]):
                 yield cooling.chassis_leaks(browser, target, each)
                 yield power.shelf(browser, target, each)
 
-    async def _server_details(self, browser: Browser, root: Document, chassis: Document, tick: int) -> AsyncReadings:
+    async def _server_details(self, browser: Crawler, root: Document, chassis: Document, tick: int) -> AsyncReadings:
         """These can cost dozens of requests, so they are read less often."""
         if not self._details.due(tick):
             return
         unseen_before = browser.unseen()
-        for part in (parts.supplies, parts.fans):
+        for part in (supplies_and_fans.supplies, supplies_and_fans.fans):
             async for reading in part(browser, self.target, chassis):
                 yield reading
         if self.target.event_log and (entries := await log.newest(browser, await log.find(browser, root))) is not None:

@@ -3,10 +3,10 @@
 import re
 
 from stallscope_collector.sources import AsyncReadings
-from stallscope_collector.sources.facility.redfish.browser import Browser, Document, dig, identity, link, status, text
 from stallscope_collector.sources.facility.redfish.chassis import sensor_path
-from stallscope_collector.sources.facility.redfish.keys import RedfishTarget
-from stallscope_collector.sources.facility.redfish.parts import subsystem_supplies
+from stallscope_collector.sources.facility.redfish.crawler import Crawler, Document, dig, identity, link, status, text
+from stallscope_collector.sources.facility.redfish.supplies_and_fans import subsystem_supplies
+from stallscope_collector.sources.facility.redfish.target import RedfishTarget
 from stallscope_collector.tables.facility import Circuit, Environment
 
 COLLECTIONS = ("RackPDUs", "FloorPDUs", "TransferSwitches", "PowerShelves")
@@ -16,7 +16,7 @@ TRIPPED = {"Normal": 0, "Tripped": 1, "Off": 1}
 _SHELF_SENSOR = re.compile(r"(chassis_(in|out)put_(power|current|voltage)|p\d+_(pin|pout|vin))\Z")
 
 
-async def distribution(browser: Browser, target: RedfishTarget, equipment: Document) -> AsyncReadings:
+async def distribution(browser: Crawler, target: RedfishTarget, equipment: Document) -> AsyncReadings:
     for collection in COLLECTIONS:
         for unit in await browser.members(link(equipment, collection), fresh=False):
             name, metrics = f"{collection}/{identity(unit)}", await browser.fresh(link(unit, "Metrics"))
@@ -37,7 +37,7 @@ async def distribution(browser: Browser, target: RedfishTarget, equipment: Docum
                 yield row
 
 
-def air(browser: Browser, target: RedfishTarget, name: str, metrics: Document) -> list[Environment]:
+def air(browser: Crawler, target: RedfishTarget, name: str, metrics: Document) -> list[Environment]:
     temperature = browser.number(metrics, "TemperatureCelsius", "Reading", times=10)
     humidity = browser.number(metrics, "HumidityPercent", "Reading")
     row = Environment(target=target.name, sensor=name, temperature_deci_c=temperature, humidity_pct=humidity)
@@ -53,7 +53,7 @@ def _phase(circuit: Document, line: str) -> Document:
     }
 
 
-async def _circuit(browser: Browser, target: RedfishTarget, kind: str, name: str, circuit: Document) -> Circuit:
+async def _circuit(browser: Crawler, target: RedfishTarget, kind: str, name: str, circuit: Document) -> Circuit:
     number, current = browser.number, circuit.get("CurrentAmps")
     if not current and kind == "breaker":  # It trips on its busiest pole.
         poles = (dig(circuit, "PolyPhaseCurrentAmps", line) for line in LINES)
@@ -77,12 +77,12 @@ async def _circuit(browser: Browser, target: RedfishTarget, kind: str, name: str
     )
 
 
-def _limit(browser: Browser, limits: Document, level: str, times: int) -> int | None:
+def _limit(browser: Crawler, limits: Document, level: str, times: int) -> int | None:
     disabled = text(limits, level, "Activation") == "Disabled"
     return None if disabled else browser.number(limits, level, "Reading", times=times) or None
 
 
-async def shelf(browser: Browser, target: RedfishTarget, chassis: Document) -> AsyncReadings:
+async def shelf(browser: Crawler, target: RedfishTarget, chassis: Document) -> AsyncReadings:
     """Real shelves appear as a chassis, with sensors that each vendor names in its own way."""
     number, sensors = browser.number, {}
     for each in await browser.listing(link(chassis, "Sensors"), fresh=True):

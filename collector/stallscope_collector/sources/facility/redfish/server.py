@@ -2,8 +2,9 @@
 
 from stallscope_collector.sources import AsyncReadings
 from stallscope_collector.sources.facility import bmc
-from stallscope_collector.sources.facility.redfish.browser import (
-    Browser,
+from stallscope_collector.sources.facility.redfish.chassis import PROFILES, ChassisProfile, sensor_path
+from stallscope_collector.sources.facility.redfish.crawler import (
+    Crawler,
     Document,
     dig,
     identity,
@@ -12,17 +13,16 @@ from stallscope_collector.sources.facility.redfish.browser import (
     status,
     text,
 )
-from stallscope_collector.sources.facility.redfish.chassis import PROFILES, Profile, sensor_path
-from stallscope_collector.sources.facility.redfish.keys import RedfishTarget
+from stallscope_collector.sources.facility.redfish.target import RedfishTarget
 from stallscope_collector.tables.facility import NodePower
 
 
 class Server:
-    def __init__(self, browser: Browser, target: RedfishTarget, chassis: Document) -> None:
+    def __init__(self, browser: Crawler, target: RedfishTarget, chassis: Document) -> None:
         self._browser = browser
         self._target = target
         self._chassis = chassis
-        self._profile = PROFILES.get(identity(chassis), Profile())
+        self._profile = PROFILES.get(identity(chassis), ChassisProfile())
 
     async def summary(self) -> AsyncReadings:
         row = NodePower(target=self._target.name, host=self._target.host)

@@ -6,12 +6,12 @@ import zlib
 from stallscope_collector.machine import Machine
 from stallscope_collector.machine.snmp import Client
 from stallscope_collector.schema import Row
-from stallscope_collector.sources import AsyncReadings, Every, Findings, SourceError
+from stallscope_collector.sources import AsyncReadings, Interval, SharedState, SourceError
 from stallscope_collector.sources.counters import Counters
 from stallscope_collector.sources.facility.snmp import profile, switch
-from stallscope_collector.sources.facility.snmp.keys import SnmpTarget
-from stallscope_collector.sources.facility.snmp.survey import Survey, text
-from stallscope_collector.sources.facility.target import RefusedError, TargetPoller
+from stallscope_collector.sources.facility.snmp.discovery import Discovery, text
+from stallscope_collector.sources.facility.snmp.target import SnmpTarget
+from stallscope_collector.sources.facility.target import LoginRefusedError, TargetPoller
 
 SURVEY_S = 600
 SWITCH = "switch"
@@ -23,11 +23,11 @@ class Snmp(TargetPoller[SnmpTarget]):
     protocol = "snmp"
     Keys = SnmpTarget
 
-    def __init__(self, findings: Findings, target: SnmpTarget) -> None:
+    def __init__(self, findings: SharedState, target: SnmpTarget) -> None:
         super().__init__(findings, target)
         self._client = Client(target.name, target.agent(), target.access)
-        self._survey_due = Every(SURVEY_S, offset_s=zlib.crc32(target.name.encode()))
-        self._device: Survey | switch.Ports | None = None
+        self._survey_due = Interval(SURVEY_S, offset_s=zlib.crc32(target.name.encode()))
+        self._device: Discovery | switch.Ports | None = None
         self._profile_name: str | None = None
         self._counters = Counters(wrapping=switch.NARROW)
 
@@ -37,7 +37,7 @@ class Snmp(TargetPoller[SnmpTarget]):
         try:
             device = await self._refreshed(machine)
         except PermissionError as error:
-            raise RefusedError(f"{self.target.address}: {error.strerror}") from None
+            raise LoginRefusedError(f"{self.target.address}: {error.strerror}") from None
         except OSError as error:
             raise SourceError(f"{self.target.address}: {error.strerror}") from None
         for reading in device.rows(self.target.name):
@@ -45,13 +45,13 @@ class Snmp(TargetPoller[SnmpTarget]):
                 self.target.add_ratings(reading)
             yield reading
 
-    async def _refreshed(self, machine: Machine) -> Survey | switch.Ports:
+    async def _refreshed(self, machine: Machine) -> Discovery | switch.Ports:
         if (device := self._device) is None:
             device = self._device = await self._survey(machine)
-            if isinstance(device, Survey):
+            if isinstance(device, Discovery):
                 return device
         readings = await self._client.get(machine, "readings", device.oids)
-        if isinstance(device, Survey):
+        if isinstance(device, Discovery):
             device.refresh(readings)
             if len(readings) < len(device.oids):  # A part is gone, and another may have come.
                 self._device = None
@@ -60,7 +60,7 @@ class Snmp(TargetPoller[SnmpTarget]):
             raise SourceError(f"{self.target.address} has restarted; its ports are listed again at the next poll")
         return device
 
-    async def _survey(self, machine: Machine) -> Survey | switch.Ports:
+    async def _survey(self, machine: Machine) -> Discovery | switch.Ports:
         profiles = await asyncio.to_thread(profile.load, machine, self.target.profiles)
         choices = ", ".join([*profiles, SWITCH])
         if named := self.target.profile and self.target.profile.lower().removesuffix(".toml"):
@@ -80,15 +80,15 @@ class Snmp(TargetPoller[SnmpTarget]):
             if (device := await self._try(machine, name, profiles.get(name))) is not None:
                 self._profile_name = name
                 return device
-        raise RefusedError(
+        raise LoginRefusedError(
             f"{self.target.address} {problem}. Check that the login may read the vendor's MIB, "
             f"set `profile` to one of {choices}, or add one under `profiles`"
         )
 
-    async def _try(self, machine: Machine, name: str, found: profile.Profile | None) -> Survey | switch.Ports | None:
+    async def _try(self, machine: Machine, name: str, found: profile.Profile | None) -> Discovery | switch.Ports | None:
         if found is None:
             return await switch.Ports.take(self._client, machine, self._counters) or None
-        survey = await Survey.take(found, f"survey {name}", self._client, machine)
+        survey = await Discovery.take(found, f"survey {name}", self._client, machine)
         return survey if survey.oids else None
 
 

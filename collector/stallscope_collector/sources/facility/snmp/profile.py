@@ -31,7 +31,7 @@ class Condition(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
             raise ValueError("a condition needs either `among` or `bits`")
 
 
-class Column(Conversion, kw_only=True):
+class ProfileColumn(Conversion, kw_only=True):
     oid: str
     """A table's column or a scalar, without any index. A row that has no value takes its parent's or the scalar."""
     suffix: str = ""
@@ -55,7 +55,7 @@ class Column(Conversion, kw_only=True):
         return [each for each in (self.when, self.unless, self.fahrenheit) if each]
 
 
-class Rows(msgspec.Struct, kw_only=True):
+class ProfileRows(msgspec.Struct, kw_only=True):
     """A row of `table` for each index under which the device has a reading."""
 
     table: str
@@ -63,7 +63,7 @@ class Rows(msgspec.Struct, kw_only=True):
     name: str = ""
     """The column that names each row. Without it the name is `prefix` and the index."""
     prefix: str = ""
-    columns: dict[str, Column]
+    columns: dict[str, ProfileColumn]
 
     def __post_init__(self) -> None:
         self.table = known(self.table, TABLES, "table")
@@ -86,7 +86,7 @@ class Profile(msgspec.Struct, kw_only=True):
     """Every other OID is relative to this one."""
     missing: list[float] = []
     """Numbers that mean "not measured" in every column."""
-    rows: Annotated[list[Rows], msgspec.Meta(min_length=1)]
+    rows: Annotated[list[ProfileRows], msgspec.Meta(min_length=1)]
 
     def __post_init__(self) -> None:
         self.base, self.sys_object_ids = _oid(self.base), [_oid(each) for each in self.sys_object_ids]

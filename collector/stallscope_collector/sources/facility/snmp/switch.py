@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from stallscope_collector.machine import Machine
 from stallscope_collector.machine.snmp import Client, Values
 from stallscope_collector.schema import Row
-from stallscope_collector.sources import Blind, Damaged
+from stallscope_collector.sources import Unparsable, Unreadable
 from stallscope_collector.sources.counters import Counters
-from stallscope_collector.sources.facility.snmp.survey import text
+from stallscope_collector.sources.facility.snmp.discovery import text
 from stallscope_collector.sources.values import divided, total
 from stallscope_collector.tables.fabric import SwitchPort
 
@@ -52,18 +52,18 @@ class Ports:
         self._readings, earlier, self._uptime = readings, self._uptime, uptime if isinstance(uptime, int) else 0
         return self._uptime < earlier
 
-    def rows(self, target: str) -> Iterator[Row | Blind | Damaged]:
+    def rows(self, target: str) -> Iterator[Row | Unreadable | Unparsable]:
         self._counters.begin_round(self._uptime * 10)
         if not self._uptime:
-            yield Blind("increases, because the switch gives no sysUpTime: let the login read the `system` group")
+            yield Unreadable("increases, because the switch gives no sysUpTime: let the login read the `system` group")
         for index, (name, description) in self._names.items():
             found = {key: self._readings.get(f"{column}.{index}") for key, column in COLUMNS.items()}
             numbers = {key: value for key, value in found.items() if isinstance(value, int)}
-            yield Damaged(sum(isinstance(value, str) for value in found.values()))
+            yield Unparsable(sum(isinstance(value, str) for value in found.values()))
             if numbers:
                 yield self._port(target, name, description, numbers)
         if not any(oid.startswith(f"{COLUMNS['rx_bytes']}.") for oid in self._readings):
-            yield Blind("traffic, because the switch gives no 64-bit counters: let the login read ifXTable")
+            yield Unreadable("traffic, because the switch gives no 64-bit counters: let the login read ifXTable")
 
     def _port(self, target: str, name: str, description: str | None, numbers: dict[str, int]) -> SwitchPort:
         levels = {key: numbers.get(key) for key in (*NARROW, "rx_packets", "tx_packets")}

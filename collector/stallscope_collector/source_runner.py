@@ -1,0 +1,175 @@
+"""Runs sources, checks their values and keeps account of their health."""
+
+import asyncio
+import logging
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+from stallscope_collector import config, plugins, sources
+from stallscope_collector.machine import Machine
+from stallscope_collector.machine.recording import Calls
+from stallscope_collector.schema import LONGEST_LABEL, Row
+from stallscope_collector.sources import (
+    AbsentError,
+    Interval,
+    Poller,
+    SharedState,
+    Source,
+    SourceError,
+    Stage,
+    Unparsable,
+    Unreadable,
+)
+from stallscope_collector.tables.agent import SourceHealth
+
+LOOK_AGAIN_S = 30
+
+log = logging.getLogger(__name__)
+
+
+class SourceStatus(NamedTuple):
+    status: str
+    detail: str | None = None
+
+
+@dataclass
+class SampleResult:
+    health: SourceStatus = SourceStatus("ok")  # noqa: RUF009 - a tuple.
+    rows: list[Row] = field(default_factory=list)
+    dropped_values: int = 0
+
+
+BLOCKED = SourceStatus("failing", "a read is blocked; no other is tried until it returns")
+
+
+class SourceRunner:
+    def __init__(self, source: Source, *, quiet: bool = False) -> None:
+        self.source = source
+        self._quiet = quiet
+        self.health: SourceStatus | None = None
+        # Sources with one period are spread over it, so that a thousand BMCs are not asked in the same second.
+        self._turn = Interval(source.period_s, offset_s=zlib.crc32(source.name.encode()))
+        self._look_again = Interval(LOOK_AGAIN_S)
+        self._dropped_values = 0
+        self._report_due = Interval(30)
+        self._log_due = Interval(600)
+        self._logged: set[SourceStatus] = set()
+
+    @property
+    def is_slow(self) -> bool:
+        """A slow source's rows belong to the tick in which its call ends. Others' belong to the one that began it."""
+        return self.source.period_s > 1
+
+    def due(self, tick: int) -> bool:
+        turn, look_again = self._turn.due(tick), self._look_again.due(tick)
+        return look_again if self.health and self.health.status == "absent" else turn
+
+    def overdue(self, began: int, tick: int) -> bool:
+        return abs(tick - began) >= self.source.patience_s
+
+    def read(self, machine: Machine, tick: int) -> SampleResult:
+        """Sample the source. It may block, but it never raises."""
+        if isinstance(self.source, Poller):
+            return asyncio.run(self.poll(self.source, machine, tick))
+        with _gathering() as (outcome, readings):
+            for reading in self.source.sample(machine, tick):
+                readings.append(reading)
+        return outcome
+
+    async def poll(self, poller: Poller, machine: Machine, tick: int) -> SampleResult:
+        with _gathering() as (outcome, readings):
+            async for reading in poller.poll(machine, tick):
+                readings.append(reading)
+        return outcome
+
+    def report(self, outcome: SampleResult, tick: int) -> list[Row]:
+        """Return the outcome's rows, with one about the source's health if that is news or due."""
+        self._dropped_values += outcome.dropped_values
+        if not self._report_due.due(tick) and outcome.health == self.health:
+            return outcome.rows
+        if not self._quiet:
+            self._log(outcome.health, tick)
+        self.health = status, detail = outcome.health
+        dropped, self._dropped_values = self._dropped_values, 0
+        detail = detail and detail[:LONGEST_LABEL]
+        return [
+            *outcome.rows,
+            SourceHealth(source=self.source.name, status=status, detail=detail, dropped_values=dropped),
+        ]
+
+    def _log(self, health: SourceStatus, tick: int) -> None:
+        """Say each piece of news once in a while, so that a source that flaps cannot flood the log."""
+        if self._log_due.due(tick):
+            self._logged.clear()
+        if health != (self.health or SourceStatus("ok")) and health not in self._logged:
+            self._logged.add(health)
+            level = logging.WARNING if health.status in ("limited", "failing") else logging.INFO
+            log.log(level, "source %s is %s", self.source.name, ": ".join(filter(None, health)))
+
+
+@contextmanager
+def _gathering() -> Iterator[tuple[SampleResult, list[Row | Unreadable | Unparsable]]]:
+    """Turn what a source yields into the list, and whatever it raises, into the outcome."""
+    outcome, readings = SampleResult(), list[Row | Unreadable | Unparsable]()
+    try:
+        yield outcome, readings
+        if unseen := sorted({reading.detail for reading in readings if isinstance(reading, Unreadable)}):
+            outcome.health = SourceStatus("limited", "cannot see " + "; ".join(unseen))
+    except AbsentError as reason:
+        outcome.health = SourceStatus("absent", str(reason))
+    except (SourceError, OSError) as error:
+        outcome.health = SourceStatus("failing", str(error))
+    except Exception as error:  # A fault in one parser must not cost the node its other sources.
+        outcome.health = SourceStatus("failing", f"unexpected {error!r}")
+    outcome.rows = [reading for reading in readings if isinstance(reading, Row)]
+    outcome.dropped_values = sum(reading.readings for reading in readings if isinstance(reading, Unparsable))
+    outcome.dropped_values += sum(row.drop_impossible() for row in outcome.rows)
+
+
+class SourceRunners:
+    """All the sources of one node, with those for the devices that they find."""
+
+    def __init__(
+        self,
+        source_types: Sequence[type[Source]] | None = None,
+        options: Mapping[str, Any] | None = None,
+        bookmarks: Mapping[str, str] | None = None,
+        *,
+        quiet: bool = False,
+    ) -> None:
+        """`options` holds the `[agent.sources.NAME]` tables, as written. `quiet` keeps health out of the log."""
+        found = {each.name: each for each in source_types or plugins.collect(sources.__name__, "SOURCE")}
+        given = config.match_names(options or {}, found, "[agent.sources]: ", "source")
+        chosen = {
+            name: config.convert(given.get(name, {}), each.Options, f"[agent.sources.{name}]")
+            for name, each in found.items()
+        }
+        self._findings = SharedState(options=chosen, bookmarks=bookmarks or {})
+        self._probe = partial(SourceRunner, quiet=quiet)
+        self._probes = {name: self._probe(each(self._findings)) for name, each in found.items() if chosen[name].enabled}
+
+    def __iter__(self) -> Iterator[SourceRunner]:
+        for name, device in self._findings.devices.copy().items():
+            if name not in self._probes:
+                self._probes[name] = self._probe(device)
+        return iter(self._probes.values())
+
+    def at(self, stage: Stage) -> list[SourceRunner]:
+        return [probe for probe in self if probe.source.stage == stage]
+
+    def sample_in_turn(self, machine: Machine, tick: int, calls: Calls | None = None) -> list[Row]:
+        """One tick without threads, for a machine that cannot block. `calls` says how a recorded one went."""
+        rows = []
+        for probe in (probe for stage in Stage for probe in self.at(stage)):
+            name = probe.source.name
+            if calls and probe.is_slow and name in calls.ended:
+                rows += probe.report(probe.read(machine, calls.ended[name]), tick)
+            elif calls and name in calls.running:
+                rows += probe.report(SampleResult(BLOCKED), tick) if probe.overdue(calls.running[name], tick) else []
+            elif not (calls and probe.is_slow) and probe.due(tick):
+                rows += probe.report(probe.read(machine, tick), tick)
+        return rows

@@ -1,0 +1,91 @@
+"""The supplies and fans of a chassis, in the old model or the new."""
+
+from collections import Counter
+
+from stallscope_collector.sources import AsyncReadings
+from stallscope_collector.sources.facility.redfish.crawler import (
+    Crawler,
+    Document,
+    dig,
+    identity,
+    last_part,
+    link,
+    listed,
+    status,
+    text,
+)
+from stallscope_collector.sources.facility.redfish.target import RedfishTarget
+from stallscope_collector.tables.facility import Fan, PowerSupply
+
+
+async def supplies(browser: Crawler, target: RedfishTarget, chassis: Document) -> AsyncReadings:
+    number, old = browser.number, listed(await browser.fresh(link(chassis, "Power")), "PowerSupplies")
+    for name, each in zip(_names(old), old, strict=True):
+        output_key = "LastPowerOutputWatts" if each.get("PowerOutputWatts") is None else "PowerOutputWatts"
+        yield PowerSupply(
+            target=target.name,
+            host=target.host,
+            supply=name,
+            status=status(each),
+            input_w=number(each, "PowerInputWatts"),
+            output_w=number(each, output_key),
+            capacity_w=number(each, "PowerCapacityWatts") or None,
+            input_v=number(each, "LineInputVoltage"),
+        )
+    for row in () if old else await subsystem_supplies(browser, target, chassis):
+        yield row
+
+
+async def fans(browser: Crawler, target: RedfishTarget, chassis: Document) -> AsyncReadings:
+    fans = listed(await browser.fresh(link(chassis, "Thermal")), "Fans")
+    fans = fans or await browser.members(link(await browser.known(link(chassis, "ThermalSubsystem")), "Fans"))
+    fans = fans or listed(await browser.fresh(link(chassis, "EnvironmentMetrics")), "FanSpeedsPercent")
+    for name, each in zip(_names(fans), fans, strict=True):
+        row = Fan(target=target.name, host=target.host, fan=name, status=status(each))
+        if name.endswith("_PWM"):  # GB200 puts the duty cycle into `SpeedRPM`.
+            row.speed_pct = browser.number(each, "SpeedRPM")
+        elif "SpeedPercent" in each or "DataSourceUri" in each:
+            speed = each.get("SpeedPercent", each)
+            row.speed_rpm = browser.number(speed, "SpeedRPM")
+            row.speed_pct = browser.number(speed, "Reading") if row.speed_rpm is None else None
+        elif text(each, "ReadingUnits") == "Percent":
+            row.speed_pct = browser.number(each, "Reading")
+        else:
+            row.speed_rpm = browser.number(each, "Reading")
+        yield row
+
+
+async def subsystem_supplies(browser: Crawler, target: RedfishTarget, chassis: Document) -> list[PowerSupply]:
+    rows = []
+    for each in await browser.members(link(await browser.known(link(chassis, "PowerSubsystem")), "PowerSupplies")):
+        metrics = await browser.fresh(link(each, "Metrics"))
+        output = dig(metrics, "OutputPowerWatts")
+        if dig(output, "Reading") is None:  # DGX only points to a sensor.
+            output = await browser.fresh(text(output, "DataSourceUri"))
+        rows.append(
+            PowerSupply(
+                target=target.name,
+                host=target.host,
+                supply=identity(each),
+                status=status(each if "Status" in each else output),
+                input_w=browser.number(metrics, "InputPowerWatts", "Reading"),
+                output_w=browser.number(output, "Reading"),
+                capacity_w=browser.number(
+                    each, "PowerCapacityWatts" if "PowerCapacityWatts" in each else "CapacityWatts"
+                ),
+                input_v=browser.number(metrics, "InputVoltage", "Reading"),
+            )
+        )
+    return rows
+
+
+def _names(parts: list[Document]) -> list[str]:
+    """HPE gives all of its supplies the same name."""
+    names = [
+        text(each, "Name") or text(each, "FanName") or last_part(text(each, "DataSourceUri")) or identity(each)
+        for each in parts
+    ]
+    uses = Counter(names)
+    return [
+        name if name and uses[name] == 1 else f"{name} {place}".strip() for place, name in enumerate(names, start=1)
+    ]

@@ -1,0 +1,39 @@
+"""The rows of GPUs that only a cache knows."""
+
+from collections.abc import Sequence
+
+from stallscope_collector.sources import Interval, Readings, SharedState, Unparsable, Unreadable
+from stallscope_collector.sources.counters import Counters
+from stallscope_collector.sources.gpu import providers
+from stallscope_collector.sources.gpu.providers import Cached, Card
+from stallscope_collector.tables.gpu import Gpu, GpuCounters, GpuHolder
+
+
+class CacheOnlyGpus:
+    def __init__(self, findings: SharedState) -> None:
+        self._findings = findings
+        self._ecc = Counters()
+        self._info_due = Interval(60)
+        self._previous: dict[str | None, Card] = {}
+
+    def rows(self, gpus: Sequence[Cached], now_ms: int, tick: int) -> Readings:
+        previous, self._previous = self._previous, {each.card.info.gpu: each.card for each in gpus}
+        info_due = self._info_due.due(tick)
+        self._ecc.begin_round(now_ms)
+        for cached in gpus:
+            card, uuid = cached.card, cached.card.info.gpu
+            row = Gpu(gpu=uuid, lost=0, activity_age_ms=cached.age_ms)
+            providers.fill(row, cached)
+            providers.count_new_errors(row, self._ecc)
+            yield Unparsable(providers.drop_stuck_activity(row))
+            yield row
+            if card.lacks:
+                yield Unreadable(card.lacks)
+            if info_due or uuid not in previous:
+                yield card.info
+            if card is not previous.get(uuid):
+                yield GpuCounters(gpu=uuid, **card.counters)
+            if card.workloads is not None and uuid not in self._findings.gpu_processes:
+                yield from [GpuHolder(gpu=uuid, workload=name) for name in sorted(card.workloads)] or [
+                    GpuHolder(gpu=uuid)
+                ]

@@ -1,0 +1,1 @@
+"""Finds what GPU time was lost and why: the ledger, stalls, causes, culprits and risks."""

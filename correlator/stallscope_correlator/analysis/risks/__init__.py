@@ -1,0 +1,69 @@
+"""Keeps the `risks` and `versions` records in step with telemetry, on the data's time. See docs/risks.md."""
+
+from collections.abc import Iterator
+from functools import cache, partial
+
+import polars as pl
+
+from stallscope_collector.clock import MINUTE
+from stallscope_correlator.analysis.risks import checks, cursor
+from stallscope_correlator.analysis.risks.episodes import Episodes
+from stallscope_correlator.analysis.risks.kind import kinds
+from stallscope_correlator.analysis.risks.queries import RiskQueries, sql
+from stallscope_correlator.common.records.risks import Risk, Version
+from stallscope_correlator.store import records
+from stallscope_correlator.store.database import Snapshot
+from stallscope_correlator.store.schemas import TELEMETRY
+from stallscope_correlator.store.writer import Store
+
+LONGEST_STEP_S = 60 * MINUTE
+
+
+def update(store: Store, until: int) -> None:
+    """Read what is new, up to `until`. Call it before roll-ups and compaction, which hide that a row came late."""
+    before = cursor.read(store)
+    telemetry = (file for file in store.manifest.loose if file.table in TELEMETRY)
+    unmerged = {part.path: part.first for part in telemetry if part.stage == "new" and not part.merges}
+    since = min([before.until, *(first - 1 for path, first in unmerged.items() if path not in before.files)])
+    until = max(until, before.until)
+    if since >= until:
+        return
+    reads_again = since < before.until or not before.until
+    known = records.lasting(store.snapshot(), Risk, past=since) if reads_again else []
+    episodes = Episodes(before.episodes, ended=[risk for risk in known if risk.end_time])
+    for start, end in _steps(store.snapshot(), since, until):
+        _advance(store, episodes, start, end)
+    # After the records, so that a crash between the two only repeats work.
+    cursor.write(store, cursor.RiskCursor(until, list(episodes.current.values()), frozenset(unmerged)))
+
+
+def _steps(snapshot: Snapshot, since: int, until: int) -> Iterator[tuple[int, int]]:
+    """Spans of bounded length, which pass over the hours in which there is no file."""
+    while since < until:
+        whole_minutes = since // MINUTE * MINUTE
+        ahead = (file for table in TELEMETRY for file in snapshot.files(table, whole_minutes + 1))
+        next_row = max(since, min((part.first for part in ahead), default=until))
+        end = min(until, next_row // MINUTE * MINUTE + LONGEST_STEP_S)
+        yield since, end
+        since = end
+
+
+def _advance(store: Store, episodes: Episodes, since: int, until: int) -> None:
+    watched = {subject.node for subject in episodes.awaited(until) if subject.node}
+    span = cache(partial(RiskQueries, store.snapshot(), watched))
+    # Slow kinds wait for a minute to be complete, except in a replay, whose last minute never will be.
+    slow = since // MINUTE * MINUTE, until if until - since > MINUTE else until // MINUTE * MINUTE
+    for kind in kinds():
+        start, end = (since, until) if kind.at_once else slow
+        if start < end:
+            checks.judge(kind, span(start - kind.lookback_s, end), start, episodes)
+    versions = pl.DataFrame()
+    if slow[0] < slow[1]:
+        checks.end_those_of_departed_gpus(span(*slow), episodes)
+        if span(*slow).has_rows_for(sql("versions")):
+            versions = span(*slow).frame(sql("versions"))
+    with store.change() as change:
+        if changed := episodes.changes():
+            records.put(change, Risk, changed)
+        if not versions.is_empty():
+            records.put(change, Version, versions)

@@ -1,0 +1,99 @@
+"""SQL over the rows of a span of time, which it sees as tables with `t`, their time in Unix seconds."""
+
+import re
+from collections.abc import Collection
+from functools import cache
+from typing import Any
+
+import polars as pl
+
+from stallscope_correlator.analysis.risks.episodes import minute
+from stallscope_correlator.analysis.risks.kind import kinds
+from stallscope_correlator.store import database
+from stallscope_correlator.store.data_files import reaches
+from stallscope_correlator.store.database import Connection, Snapshot
+from stallscope_correlator.store.manifest import FOREVER
+from stallscope_correlator.store.schemas import RECORDS, TELEMETRY
+
+# These have a row for each device and second, nearly all healthy. Only the rows that can matter are kept.
+SIEVED = "gpu", "rdma_port", "nic_flow"
+
+
+def sql(name: str) -> str:
+    return database.sql_file(__package__, f"sql/{name}")
+
+
+@cache
+def _tables_in(query: str) -> frozenset[str]:
+    return frozenset(re.findall(r"(?:FROM|JOIN) (\w+)", query)) & {*TELEMETRY, *RECORDS}
+
+
+@cache
+def _columns_used(table: str) -> str:
+    queries = [*(kind.sql for kind in kinds()), sql("versions"), sql("departures")]
+    words = {word for query in queries if table in _tables_in(query) for word in re.findall(r"\w+", query)}
+    return ", ".join(f'"{name}"' for name in TELEMETRY[table] if name in words or name == "node")
+
+
+@cache
+def _database() -> Connection:
+    """Opening one costs more than most calls do. It holds macros alone: each span has its own temporary tables."""
+    connection = database.connect()
+    connection.execute("SET threads = 1")
+    return connection.execute(sql("macros"))
+
+
+class RiskQueries:
+    """The rows after `since`, up to `until`, and the records that have not ended."""
+
+    def __init__(self, snapshot: Snapshot, watched_nodes: Collection[str], since: int, until: int) -> None:
+        self.until = until
+        self._since = since
+        self._snapshot = snapshot
+        self._watched_nodes = watched_nodes
+        self._connection = _database().cursor()
+        database.reach(self._connection, snapshot)
+        self._loaded: set[str] = set()
+        self._filled = {each.table for each in snapshot.manifest.files.spans() if reaches(each, since + 1, until)}
+
+    def has_rows_for(self, query: str) -> bool:
+        return any(table in self._filled for table in _tables_in(query) if table in TELEMETRY)
+
+    def has_any(self, table: str, condition: str) -> bool:
+        return table in self._filled and bool(self.rows(f"SELECT 1 FROM {table} WHERE {condition} LIMIT 1"))
+
+    def rows(self, query: str, **frames: pl.DataFrame) -> list[tuple[Any, ...]]:
+        self._load(query)
+        for name, frame in frames.items():
+            database.register(self._connection, name, frame)
+        return self._connection.execute(query).fetchall()
+
+    def frame(self, query: str) -> pl.DataFrame:
+        self._load(query)
+        return pl.DataFrame(self._connection.sql(query))
+
+    def _load(self, query: str) -> None:
+        for table in _tables_in(query) - self._loaded:
+            self._connection.execute(f"CREATE TEMP TABLE {table} AS {self._select(table)}")
+            self._loaded.add(table)
+
+    def _select(self, table: str) -> str:
+        if table in RECORDS:
+            return self._snapshot.select(table, FOREVER)
+        rows = (
+            f"FROM ({self._snapshot.select(table, self._since + 1, self.until)}) "
+            f"WHERE time > to_timestamp({self._since}) AND time <= to_timestamp({self.until})"
+        )
+        sieve = f"AND ({self._sieve(table, rows)})" if table in SIEVED else ""
+        return f"SELECT {_columns_used(table)}, epoch_ms(time) // 1000 AS t {rows} {sieve}"
+
+    def _sieve(self, table: str, rows: str) -> str:
+        """Suspect rows, and all those of a node whose health is awaited or may come to be within the span."""
+        suspect = " OR ".join(f"({kind.suspect[table]})" for kind in kinds() if table in kind.suspect)
+        if minute(self._since + 1) < minute(self.until):
+            events = self._snapshot.select("event", self._since + 1, self.until)
+            suspect = (
+                f"node IN (SELECT node {rows} AND ({suspect}) UNION SELECT node FROM ({events}) WHERE gpu IS NOT NULL)"
+            )
+        watched = ", ".join(map(database.text, self._watched_nodes))
+        return f"{suspect} OR node IN ({watched})" if watched else suspect

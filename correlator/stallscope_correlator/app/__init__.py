@@ -1,0 +1,1 @@
+"""The commands, the server and its services, and the tools for setting up and checking a site."""

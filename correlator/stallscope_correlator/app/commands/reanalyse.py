@@ -1,0 +1,75 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+
+from stallscope_collector.config import load
+from stallscope_collector.errors import UserError
+from stallscope_collector.service import config_option
+from stallscope_correlator.analysis.reanalysis.plan import PlanProgress, shown
+from stallscope_correlator.analysis.reanalysis.run import Watcher, reanalyse
+from stallscope_correlator.app.commands._options import data_option
+from stallscope_correlator.app.commands._progress import bars
+from stallscope_correlator.common.parsing.times import zone_named
+from stallscope_correlator.common.security.audit import record_change
+from stallscope_correlator.common.settings import CorrelatorSettings
+from stallscope_correlator.common.settings.dask import DaskSettings
+from stallscope_correlator.serving.reports.time_arguments import moment
+from stallscope_correlator.store.housekeeping.workers import open_workers
+
+
+@click.command("reanalyse")
+@data_option
+@click.option("--from", "since", metavar="TIME", required=True, help="Such as 2026-03-01, yesterday or 7d.")
+@click.option("--to", "until", metavar="TIME", default="now", show_default=True, help="A date means its start.")
+@click.option("--timezone", default="UTC", show_default=True, metavar="ZONE", help="For times typed.")
+@click.option("--local", is_flag=True, help="Work in this process, even if a Dask scheduler is configured.")
+@config_option
+def reanalyse_command(
+    data: str | None, since: str, until: str, timezone: str, local: bool, config: Path | None
+) -> None:
+    """Work out stalls and the ledger again from raw rows.
+
+    Use it after correcting the topology or changing `startup_grace_s`, or after an upgrade with new rules. The old
+    results stay until all new ones are ready, and incidents stay as they are. Run it again to carry on after a stop.
+
+    \b
+    Example: stallscope reanalyse --from 7d --config /etc/stallscope/stallscope.toml
+    """
+    settings = load(config, "correlator", CorrelatorSettings, data=data)
+    now, zone = datetime.now(UTC), zone_named(timezone)
+    first, last = (
+        int(moment(*each).timestamp()) for each in ((since, now, zone, "--from"), (until, now, zone, "--to"))
+    )
+    if first >= last:
+        raise UserError("--to must come after --from, and a date means its start")
+    with open_workers(DaskSettings() if local else settings.dask) as workers, _progress() as watch:
+        done = reanalyse(settings.data, first, last, settings.startup_grace_s, workers, watch)
+    reach = f"to {shown(done.last)}" if done.later_results_stand else "onwards"
+    record_change(settings.data, f"reanalysed from {shown(done.first)} {reach}")
+    click.echo(f"Replaced the results from {shown(done.first)} {reach}.")
+
+
+@contextmanager
+def _progress() -> Iterator[Watcher]:
+    """A bar in a terminal, and elsewhere a line for each step forward."""
+    said = set[str]()
+    with bars() as bar:
+        task = bar.add_task("")
+
+        def watch(standing: PlanProgress, slots: int) -> None:
+            reached = standing.chain[-1].order.last if standing.chain else standing.first
+            words = f"done until {shown(reached)}{'' if slots else '; waiting for a Dask worker'}"
+            bar.update(
+                task, description=words, completed=reached - standing.first, total=standing.last - standing.first
+            )
+            if bar.disable and words not in said:
+                said.add(words)
+                click.echo(f"{bar.tasks[0].percentage:3.0f}% {words}", err=True)
+
+        yield watch
+
+
+COMMAND = reanalyse_command

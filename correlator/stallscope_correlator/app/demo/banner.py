@@ -1,0 +1,92 @@
+"""What the demo prints once it runs."""
+
+import asyncio
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from rich.console import Console
+from rich.text import Text
+
+from stallscope_correlator.common.records.incidents import Incident, IncidentJob
+from stallscope_correlator.common.records.jobs import Job
+from stallscope_correlator.common.settings import CorrelatorSettings
+from stallscope_correlator.incidents.alerts.terminal import STYLES
+from stallscope_correlator.incidents.alerts.wording import PHASES, clock, count, duration, one_line
+from stallscope_correlator.store import records
+from stallscope_correlator.store.database import Snapshot
+
+MARK = "[SIMULATED]"
+QUERY = "SELECT state, round(sum(gpu_ms) / 3.6e6, 1) AS gpu_hours FROM ledger GROUP BY 1 ORDER BY 2 DESC"
+LOOK_EVERY_S = 1
+
+
+def welcome(settings: CorrelatorSettings, program: str) -> Iterator[Text]:
+    """Print these with `soft_wrap`, so that a command can be copied in one piece."""
+    snapshot, data = Snapshot.of(settings.data), f"--data {shlex.quote(str(settings.data))}"
+    yield Text("The past day:")
+    for each in sorted(records.lasting(snapshot, Incident, 0), key=lambda each: each.start_time or 0):
+        yield _line(each, each.start_time or 0, _state(each))
+    hit = {each.job for each in records.lasting(snapshot, IncidentJob, 0)}
+    # In the shortest of those jobs, the stall is easiest to see.
+    jobs = sorted((each for each in records.lasting(snapshot, Job, 0) if each.job in hit), key=_length_s)
+    places = [
+        ("The page", f"http://{settings.listen}/"),
+        *(("Why a job was slow", f"{program} explain {each.job} {data}") for each in jobs[:1]),
+        ("Incidents", f"{program} incidents --from 1d {data}"),
+        ("Reports", f"{program} report all {data}"),
+        ("SQL", f'psql postgresql://demo@{settings.sql.listen}/stallscope -c "{QUERY}"'),
+    ]
+    yield Text()
+    yield from (Text.assemble((f"{label:<20}", "bold"), place) for label, place in places)
+    paged = ", ".join(each.name for each in settings.alerts.destinations)
+    yield Text(f"\nAlerts go to {paged}." if paged else "\nNobody is paged.") + " Ctrl-C stops it."
+    yield Text("It is live now. The first fault has begun, and another comes every few minutes:")
+
+
+async def follow(console: Console, data: Path, since: int) -> None:
+    told = {each.id: each for each in _incidents(data, since)}
+    while True:
+        await asyncio.sleep(LOOK_EVERY_S)
+        current = await asyncio.to_thread(_incidents, data, since)
+        for line in news(told, current):
+            console.print(line, soft_wrap=True)
+        since = max([since, *(each.end_time - 3600 for each in current if each.end_time)])
+        told = {each.id: each for each in current}
+
+
+def news(told: dict[str, Incident], current: Sequence[Incident]) -> Iterator[Text]:
+    for each in current:
+        before = told.get(each.id)
+        if before is None:
+            yield _line(each, each.detected_time, "opened")
+        elif not each.end_time and (before.cause, before.part) != (each.cause, each.part):
+            yield _line(each, each.seen_time, "revised")
+        if each.end_time and not (before and before.end_time):
+            yield _line(each, each.end_time, _state(each))
+
+
+def _line(incident: Incident, time: int, state: str) -> Text:
+    hit = f"{count(incident.jobs, 'job')} on {count(incident.gpus, 'GPU')}: " if incident.jobs else ""
+    cause = f", caused by job {incident.aggressor}" if incident.aggressor else ""
+    return Text.assemble(
+        (f"{MARK} {clock(time)[11:]} {incident.id} ", "dim"),
+        (state, "green" if state != "opened" and incident.end_time else STYLES[incident.severity]),
+        one_line(f"  {hit}{incident.summary}{cause}"),
+    )
+
+
+def _state(incident: Incident) -> str:
+    if incident.end_time is None:
+        return "still open"
+    if incident.phase == "recovered":
+        return f"resolved, lasted {duration(incident.seen_time - (incident.start_time or 0))}"
+    return f"ended ({PHASES[incident.phase].format(merged_into=incident.merged_into)})"
+
+
+def _length_s(job: Job) -> int:
+    return (job.seen_time or 0) - (job.start_time or 0)
+
+
+def _incidents(data: Path, since: int) -> list[Incident]:
+    return records.lasting(Snapshot.of(data), Incident, since)

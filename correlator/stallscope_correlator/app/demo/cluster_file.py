@@ -1,0 +1,102 @@
+"""Reads `cluster.toml`, and times its mishaps."""
+
+from dataclasses import dataclass, replace
+from importlib.resources import files
+from typing import Any
+
+import msgspec
+
+from stallscope_collector import config
+from stallscope_collector.clock import DAY, HOUR, MINUTE
+from stallscope_correlator.app.demo.schedule import GpuSlot, Schedule
+from stallscope_correlator.simulation.cluster import GPUS_PER_NODE, Cluster
+from stallscope_correlator.simulation.faults import Fault
+from stallscope_correlator.simulation.jobs import NEVER, JobShape
+from stallscope_correlator.simulation.plan import Plan
+from stallscope_correlator.simulation.targets import TARGETS, TargetJob, with_aggressors
+
+
+class SlotTable(msgspec.Struct, frozen=True):
+    shape: str
+    team: str
+    on_nodes: list[int]
+    hours: float
+    wait_hours: float
+    gpus: int = GPUS_PER_NODE
+    own: dict[str, Any] = {}
+    """Where it differs from its shape."""
+
+
+class ScriptedFault(msgspec.Struct, frozen=True):
+    about: str
+    knob: str
+    on: str
+    slot: str
+    strength: float = 1
+    duration_s: int = 60
+    aggressor: bool = False
+    kills_after_s: int | None = None
+    recurs: bool = True
+    hours_ago: float | None = None
+    watched: list[str] = []
+    """In the past day, the slots whose nodes have raw rows around it. It must slow no other."""
+
+
+class Script(msgspec.Struct, frozen=True):
+    seed: int
+    cluster: Cluster
+    shapes: dict[str, dict[str, Any]]
+    slots: dict[str, SlotTable]
+    mishaps: list[ScriptedFault]
+
+
+@dataclass(frozen=True)
+class DemoCluster:
+    """Second 0 is a day before the live part begins."""
+
+    script: Script
+    schedule: Schedule
+    began: int
+
+    def plan(self, *faults: Fault) -> Plan:
+        return Plan(self.script.cluster, self.schedule, faults, DAY, self.script.seed, self.began)
+
+    def slot(self, name: str) -> int:
+        return list(self.script.slots).index(name)
+
+    def fault(self, mishap: ScriptedFault, start_s: int) -> Fault:
+        victim = TargetJob(self.script.cluster, self.schedule, self.slot(mishap.slot))
+        targets = list(TARGETS[mishap.on](victim))
+        if mishap.aggressor:
+            targets = [each for target in targets for each in with_aggressors(victim, target)]
+        target = targets[self.plan().random(mishap.about).integers(len(targets))]
+        return Fault(mishap.knob, target, mishap.strength, start_s, start_s + mishap.duration_s)
+
+    def recurring(self, mishap: ScriptedFault, start_s: int, every_s: int) -> Fault:
+        once = self.fault(mishap, start_s)
+        return replace(once, end_s=NEVER, on_s=mishap.duration_s, off_s=every_s - mishap.duration_s)
+
+    def strike(self, mishap: ScriptedFault, start_s: int, drained_s: int) -> None:
+        """Tell the scheduler of one that kills its job."""
+        if mishap.kills_after_s is not None:
+            node = self.script.cluster.gpu_node[self.fault(mishap, start_s).target.gpus[0]]
+            self.schedule.drain(self.slot(mishap.slot), node, start_s + mishap.kills_after_s, drained_s, "GPU fault")
+
+
+def load() -> Script:
+    text = files(__package__).joinpath("cluster.toml").read_text(encoding="utf-8")
+    return config.convert(config.parse(text, "cluster.toml"), Script, "cluster.toml")
+
+
+def world(script: Script, now: float) -> DemoCluster:
+    """Its day ends a minute or two ago, so that the live part knows what is normal before its first fault."""
+    slots = [_slot(name, table, script) for name, table in script.slots.items()]
+    return DemoCluster(script, Schedule(script.cluster, slots, script.seed), int(now) // MINUTE * MINUTE - MINUTE - DAY)
+
+
+def _slot(name: str, table: SlotTable, script: Script) -> GpuSlot:
+    place = {"name": name, "nodes": len(table.on_nodes), "gpus_per_node": table.gpus}
+    shape = config.convert(script.shapes[table.shape] | table.own | place, JobShape, f"slot {name}")
+    return GpuSlot(
+        shape, table.team, [node - 1 for node in table.on_nodes], table.hours * HOUR, table.wait_hours * HOUR
+    )

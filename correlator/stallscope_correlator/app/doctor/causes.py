@@ -1,0 +1,67 @@
+"""Which causes can be told with what the nodes measure. Signals have the names of a stall's `not_measured`."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+import msgspec
+
+Signals = Mapping[str, bool | None]
+"""None where a signal does not apply, or no job has run to show it."""
+Answer = Literal["yes", "partly", "no", "unchecked"]
+
+
+class RequiredSignals(NamedTuple):
+    one_of: tuple[str, ...]
+    helped_by: tuple[str, ...] = ()
+
+
+NEEDS = {
+    "storage": RequiredSignals(("pressure", "wait_channels", "processes"), ("disks", "file_system_counters")),
+    "checkpoint": RequiredSignals(("process_io", "disks")),
+    "network": RequiredSignals(("rdma", "tcp")),
+    "thermal": RequiredSignals(("clock_reasons",)),
+    "power": RequiredSignals(("clock_reasons",)),
+    "cpu": RequiredSignals(("pressure", "processes")),
+    "memory": RequiredSignals(("pressure", "processes"), ("wait_channels",)),
+    "hardware": RequiredSignals(("gpu_health", "kernel_log")),
+    "straggler": RequiredSignals(("gpus",), ("gpu_activity", "wait_channels")),
+    "imbalance": RequiredSignals(("gpus",), ("gpu_activity",)),
+    "hang": RequiredSignals(("gpus",), ("gpu_activity", "wait_channels")),
+    "idle": RequiredSignals(("gpus",)),
+}
+
+
+class Cause(msgspec.Struct):
+    cause: str
+    nodes: dict[Answer, list[str]]
+    """The nodes, by whether it can be told there."""
+    lacks: list[str]
+
+
+def told(nodes: Mapping[str, Signals]) -> list[Cause]:
+    return [_cause(cause, needs, nodes) for cause, needs in NEEDS.items()]
+
+
+def hindered_by(signal: str) -> list[str]:
+    return [cause for cause, needs in NEEDS.items() if signal in _wanted(needs)]
+
+
+def _cause(cause: str, needs: RequiredSignals, nodes: Mapping[str, Signals]) -> Cause:
+    answers: dict[Answer, list[str]] = {}
+    for node, measured in nodes.items():
+        answers.setdefault(_answer(needs, measured), []).append(node)
+    lacks = [name for name in _wanted(needs) if any(measured[name] is False for measured in nodes.values())]
+    return Cause(cause, answers, lacks)
+
+
+def _answer(needs: RequiredSignals, measured: Signals) -> Answer:
+    evidence = {measured[name] for name in needs.one_of}
+    if not measured["gpus"] or (False in evidence and True not in evidence):
+        return "no"
+    if True not in evidence:
+        return "unchecked"
+    return "partly" if any(measured[name] is False for name in _wanted(needs)) else "yes"
+
+
+def _wanted(needs: RequiredSignals) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(("gpus", *needs.one_of, *needs.helped_by)))

@@ -1,0 +1,29 @@
+"""Files that were set aside as damaged. Reading every file through is the work of `stallscope verify`."""
+
+from collections.abc import Iterator
+
+from stallscope_collector.errors import UserError
+from stallscope_correlator.app.doctor.installation import Installation
+from stallscope_correlator.app.doctor.result import CheckResult
+from stallscope_correlator.incidents.alerts.wording import count
+from stallscope_correlator.store import damage, inbox, manifest
+
+
+def files(installation: Installation) -> Iterator[CheckResult]:
+    data = installation.settings.data
+    try:
+        manifest.read(data)
+    except (UserError, OSError) as error:
+        yield CheckResult("problem", str(error), "Give doctor the correlator's --config or --data, as the same user.")
+        return
+    if aside := list((data / damage.FOLDER).glob("*")):
+        fix = "Check the disk. The view `damaged_files` says what they held. Restore them, or delete them to end this."
+        yield CheckResult("warning", f"{count(len(aside), 'file')} set aside in {data / damage.FOLDER}.", fix)
+    else:
+        yield CheckResult("ok", "None is set aside as damaged. `stallscope verify` reads them all.")
+    for parcel in sorted((data / inbox.FOLDER).glob(f"*{inbox.UNREADABLE}")):
+        fix = "Run the command that left it again, as the correlator's user. Then delete the folder."
+        yield CheckResult("warning", f"The records in {parcel} could not be read.", fix)
+
+
+CHECK = files

@@ -1,0 +1,111 @@
+"""Starts the correlator: ingest, the pipeline and the services."""
+
+import asyncio
+import gc
+import logging
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from stallscope_collector.address import Address
+from stallscope_collector.service import METRICS, listening, metrics_app
+from stallscope_correlator.app.pipeline import Pipeline
+from stallscope_correlator.app.server.alerts import raise_alerts
+from stallscope_correlator.app.server.bucket import publish_to_bucket
+from stallscope_correlator.app.server.damage_metrics import count_damage
+from stallscope_correlator.app.server.pages import serve_pages
+from stallscope_correlator.app.server.schedulers import follow_schedulers
+from stallscope_correlator.app.server.service import Correlator
+from stallscope_correlator.app.server.sql_port import serve_sql
+from stallscope_correlator.app.server.topology import watch_topology
+from stallscope_correlator.common.security.server_security import ServerSecurity
+from stallscope_correlator.common.settings import CorrelatorSettings
+from stallscope_correlator.inputs.ingest.routes import IngestRoutes
+from stallscope_correlator.inputs.ingest.write_ahead_log import GroupCommit
+from stallscope_correlator.store.bucket.startup import open_owned
+from stallscope_correlator.store.shared import SharedStore
+
+SERVICES = (raise_alerts, publish_to_bucket, count_damage, serve_pages, serve_sql, follow_schedulers, watch_topology)
+CYCLE_S = 5
+CYCLE_PHASE_S = 1.5
+"""Agents close their batches on the fives. A cycle just after that finds them all in the log."""
+REPORTING_WITHIN_S = 30
+
+log = logging.getLogger(__name__)
+
+
+def collect_garbage_rarely() -> None:
+    """Batches are many short-lived lists in no cycle. By default, looking through them doubles the cost of decoding."""
+    gc.set_threshold(50_000)
+
+
+@asynccontextmanager
+async def serving(
+    settings: CorrelatorSettings, now: Callable[[], float] = time.time, cycle_s: float = CYCLE_S
+) -> AsyncIterator[Address]:
+    """Take batches and work on them for as long as the context lasts."""
+    collect_garbage_rarely()
+    guard = ServerSecurity(settings, now)
+    # One thread for all work on the store, so that it never blocks ingest and never meets itself.
+    with open_owned(settings.data, settings.bucket) as store, ThreadPoolExecutor(1, "pipeline") as worker:
+        pipeline = Pipeline(store, settings.startup_grace_s, now, settings.retention)
+        intake = IngestRoutes(GroupCommit(pipeline.log), now, settings.ingest)
+        app = metrics_app(_Metrics(intake, pipeline, now))
+        app.add_routes(intake.routes())
+        shared = SharedStore(store, worker)
+        correlator = Correlator(settings, shared, app, app[METRICS], now, asyncio.Condition(), guard)
+
+        async def cycles() -> None:
+            while True:
+                await asyncio.wrap_future(worker.submit(pipeline.cycle))
+                async with correlator.analysed:
+                    correlator.analysed.notify_all()
+                # A clock that stands on the phase must not make it spin.
+                await asyncio.sleep(round((CYCLE_PHASE_S - now()) % cycle_s, 3) or cycle_s)
+
+        async with AsyncExitStack() as stack:
+            await stack.enter_async_context(guard.protecting(app))
+            stack.enter_context(pipeline.upkeep.helped_by(settings.dask))
+            app[METRICS].register(pipeline.upkeep)
+            for service in SERVICES:
+                await stack.enter_async_context(service(correlator))
+            bound = await stack.enter_async_context(listening(app, guard.address, guard.certificate, guard.connections))
+            scheme = "https" if guard.certificate else "http"
+            log.info("correlator listens on %s://%s and stores in %s", scheme, bound, settings.data)
+            working = asyncio.create_task(cycles())
+            try:
+                yield bound
+            finally:
+                working.cancel()
+                worker.submit(pipeline.cycle)
+
+
+class _Metrics(Collector):
+    def __init__(self, intake: IngestRoutes, pipeline: Pipeline, now: Callable[[], float]) -> None:
+        self._intake = intake
+        self._pipeline = pipeline
+        self._now = now
+
+    def collect(self) -> Iterator[Metric]:
+        name = "stallscope_correlator"
+        batches = CounterMetricFamily(f"{name}_batches", "Batches received, by the reply's status.", labels=["code"])
+        for code, count in self._intake.replies.items():
+            batches.add_metric([str(code)], count)
+        yield batches
+        yield from self._intake.metrics()
+
+        failures = CounterMetricFamily(f"{name}_failures", "Stages of work that failed.", labels=["stage"])
+        for stage, count in self._pipeline.failures.items():
+            failures.add_metric([stage], count)
+        yield failures
+
+        reporting = sum(
+            self._now() - last <= REPORTING_WITHIN_S for last in self._pipeline.store.manifest.latest.values()
+        )
+        yield GaugeMetricFamily(f"{name}_reporting_nodes", "Nodes with a row from the last 30 seconds.", reporting)
+        if until := self._pipeline.store.manifest.analysed_until:
+            yield GaugeMetricFamily(f"{name}_analysed_timestamp_seconds", "How far results reach.", until)

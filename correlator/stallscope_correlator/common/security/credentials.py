@@ -1,0 +1,121 @@
+"""Makes, rotates and revokes the credentials in a folder. A running correlator follows."""
+
+import secrets
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from stallscope_collector import hostlist
+from stallscope_collector.errors import UserError
+from stallscope_correlator.common.security import certificate_authority, secret_files, users_file
+from stallscope_correlator.common.security.audit import record_command
+from stallscope_correlator.common.security.certificate_authority import CertificateAuthority
+from stallscope_correlator.common.security.user import Role, User
+from stallscope_correlator.common.settings.security import SERVER, USERS
+
+TOKEN_PREFIX = "stallscope_"
+"""It lets a scanner recognise a token that has leaked."""
+
+
+class Credentials:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.ca_file = folder / "ca.pem"
+        self.server_file = folder / SERVER
+        self._ca_key = folder / "ca.key"
+        self._users = folder / USERS
+
+    def token_file(self, name: str) -> Path:
+        return self.folder / "tokens" / Path(name).name
+
+    def users(self) -> dict[str, User]:
+        return users_file.read(self._users)
+
+    def add(
+        self, names: Iterable[str], role: Role | None = None, nodes: str | None = None, targets: str | None = None
+    ) -> dict[str, str]:
+        """Return the tokens of the names that are new. The others keep theirs, and change only in what is given."""
+        self.folder.mkdir(0o750, parents=True, exist_ok=True)
+        tokens, changed = {}, {}
+        with users_file.editing(self._users, shared=True) as users:
+            for name in dict.fromkeys(names):
+                user = _granted(users.get(name) or User(name, role or "writer"), role, nodes, targets)
+                if name not in users:
+                    tokens[name] = _new_token()
+                    user = user.with_token(tokens[name])
+                if user != users.get(name):
+                    users[name] = changed[name] = user
+        self._hand_out(tokens)
+        for rights in sorted({user.rights for user in changed.values()}):
+            self._record(f"gave {rights} to", [name for name, user in changed.items() if user.rights == rights])
+        return tokens
+
+    def rotate(self, names: Iterable[str]) -> dict[str, str]:
+        """Return a new token for each. The old ones work until they are revoked."""
+        tokens = {name: _new_token() for name in self._known(names)}
+        with users_file.editing(self._users) as users:
+            users |= {name: users[name].with_token(tokens[name]) for name in tokens.keys() & users.keys()}
+        self._hand_out(tokens)
+        self._record("rotated the tokens of", tokens)
+        return tokens
+
+    def revoke(self, names: Iterable[str], *, only_old: bool = False) -> None:
+        known = self._known(names)
+        with users_file.editing(self._users) as users:
+            for name in known & users.keys():
+                if only_old:
+                    users[name] = users[name].without_old_secrets()
+                else:
+                    del users[name]
+        self._record("revoked the old tokens of" if only_old else "revoked", known)
+        for name in () if only_old else known:
+            self.token_file(name).unlink(missing_ok=True)
+
+    def certify(self, names: Sequence[str]) -> None:
+        """Give the correlator a new certificate for these host names and addresses."""
+        certificate_authority.alternative_names(names)
+        self.folder.mkdir(0o750, parents=True, exist_ok=True)
+        with users_file.editing(self._users, shared=True):  # Its lock keeps two commands from making two authorities.
+            now = datetime.now(UTC)
+            secret_files.replace(self.server_file, self._authority(now).certify(names, now), shared=True)
+        self._record("made a certificate for", names)
+
+    def _authority(self, now: datetime) -> CertificateAuthority:
+        if self.ca_file.exists() or self._ca_key.exists():
+            return CertificateAuthority.load(self.ca_file, self._ca_key)
+        made = CertificateAuthority.new(now)
+        secret_files.replace(self._ca_key, certificate_authority.key_pem(made.key))
+        secret_files.replace(self.ca_file, certificate_authority.certificates_pem(made.chain))
+        self.ca_file.chmod(0o644)
+        return made
+
+    def _known(self, names: Iterable[str]) -> set[str]:
+        if unknown := (wanted := set(names)) - self.users().keys():
+            raise UserError(f"{self._users} does not have {hostlist.fold(unknown)[:200]}, so nothing was changed")
+        return wanted
+
+    def _hand_out(self, tokens: dict[str, str]) -> None:
+        for name, token in tokens.items():
+            self.token_file(name).parent.mkdir(0o700, exist_ok=True)
+            secret_files.replace(self.token_file(name), f"{token}\n".encode())
+
+    def _record(self, deed: str, names: Iterable[str]) -> None:
+        record_command(self.folder, f"{deed} {hostlist.fold(names)}")
+
+
+def _granted(user: User, role: Role | None, nodes: str | None, targets: str | None) -> User:
+    users_file.check_name(user.name, user.role)
+    if role and role != user.role:  # Its token has been in other hands than the new role deserves.
+        raise UserError(f"{user.name} has the role {user.role}: revoke it before you add it as {role}")
+    if (nodes or targets) and user.role != "writer":
+        raise UserError(f"only a writer has nodes and targets, and {user.name} has the role {user.role}")
+    return replace(user, nodes=_tidied(nodes, user.nodes), targets=_tidied(targets, user.targets))
+
+
+def _tidied(hosts: str | None, otherwise: str) -> str:
+    return otherwise if hosts is None else hostlist.fold(hostlist.expand(hosts))
+
+
+def _new_token() -> str:
+    return TOKEN_PREFIX + secrets.token_urlsafe(32)

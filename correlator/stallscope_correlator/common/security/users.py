@@ -1,0 +1,100 @@
+"""The users that a running correlator admits."""
+
+import hmac
+import logging
+import math
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from stallscope_collector import hostlist
+from stallscope_collector.errors import UserError
+from stallscope_collector.file_watch import FileWatch
+from stallscope_correlator.common.records.clusters import short_name
+from stallscope_correlator.common.security import users_file
+from stallscope_correlator.common.security.scram import ITERATIONS, SALT_BYTES, Verifier
+from stallscope_correlator.common.security.user import READING, User, digest
+
+READ_AGAIN_S = 5
+"""A read may fail for a passing reason, such as a lack of descriptors, that leaves the file as it is."""
+
+log = logging.getLogger(__name__)
+
+
+class Users:
+    """Follows the file. While that cannot be read nobody is a user, because the edit may have been a removal."""
+
+    def __init__(
+        self, path: Path, note: Callable[[str], None] = log.info, monotonic: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._path = path
+        self._note = note
+        self._monotonic = monotonic
+        self._read_again_at = math.inf
+        self._secret = secrets.token_bytes()
+        self._watch = FileWatch(path)
+        self._watch.changed()
+        self._last_read = users_file.read(path)
+        self._admit(self._last_read)
+
+    def named(self, name: str) -> User | None:
+        self.follow()
+        return self._users.get(name)
+
+    def with_token(self, token: str) -> User | None:
+        """The time that a look-up takes can tell only of digests, which give no token away."""
+        self.follow()
+        return self._by_digest.get(digest(token))
+
+    def with_password(self, name: str, password: str) -> User | None:
+        if (user := self.with_token(password)) and user.name == name:
+            return user
+        return self._users.get(name) if any(each.matches(password) for each in self.verifiers(name)) else None
+
+    def verifiers(self, name: str) -> tuple[Verifier, ...]:
+        """For one who may not read: one that matches nothing, with a steady salt, so that a login reveals no names."""
+        if (user := self.named(name)) and user.role in READING and user.verifiers:
+            return user.verifiers
+        salt = hmac.digest(self._secret, name.encode(), "sha256")[:SALT_BYTES]
+        return (Verifier(ITERATIONS, salt, secrets.token_bytes(32), secrets.token_bytes(32)),)
+
+    def has_own_credential(self, node: str) -> bool:
+        return short_name(node) in self._writers
+
+    def follow(self) -> None:
+        if not (changed := self._watch.changed()) and self._monotonic() < self._read_again_at:
+            return
+        try:
+            users = users_file.read(self._path)
+        except UserError as error:
+            if changed:
+                log.error("nobody is admitted: %s", error)
+            self._read_again_at = self._monotonic() + READ_AGAIN_S
+            self._admit({})
+            return
+        for change in _changes(self._last_read, users):
+            self._note(f"{self._path}: {change}")
+        self._last_read, self._read_again_at = users, math.inf
+        self._admit(users)
+
+    def _admit(self, users: dict[str, User]) -> None:
+        self._users = users
+        self._by_digest = {each: user for user in users.values() for each in user.digests}
+        self._writers = {short_name(user.name) for user in users.values() if user.role == "writer"}
+
+
+def _changes(before: dict[str, User], after: dict[str, User]) -> Iterator[str]:
+    alike: dict[str, list[str]] = {}
+    for name in before.keys() | after.keys():
+        if (old := before.get(name)) != (new := after.get(name)):
+            alike.setdefault(_change(old, new), []).append(name)
+    return (f"{hostlist.fold(names)} {change}" for change, names in sorted(alike.items()))
+
+
+def _change(old: User | None, new: User | None) -> str:
+    if new is None:
+        return "removed"
+    if old is None:
+        return f"added with {new.rights}"
+    return "has other secrets" if old.rights == new.rights else f"now has {new.rights}"

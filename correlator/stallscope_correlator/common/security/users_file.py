@@ -1,0 +1,87 @@
+"""The users file has a line for each user. Empty lines and those that begin with `#` are skipped."""
+
+import fcntl
+import os
+import re
+import secrets
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from stallscope_collector.errors import UserError
+from stallscope_correlator.common.security import secret_files
+from stallscope_correlator.common.security.scram import SALT_BYTES, Verifier
+from stallscope_correlator.common.security.user import READING, Role, User
+
+_NAME = re.compile(r"\w[\w.@-]*")
+
+
+def read(path: Path) -> dict[str, User]:
+    users: dict[str, User] = {}
+    for number, line in enumerate(_lines(path), start=1):
+        if (name := _name(line)) is None:
+            continue
+        if name in users:
+            raise UserError(f"{path}, line {number}: this user is listed twice")
+        try:
+            users[name] = User.parse(name, line.partition(":")[2])
+        except (ValueError, UserError):  # Their messages might quote a password.
+            expected = "NAME:VERIFIER, as `stallscope credentials` or `stallscope sql-user` writes"
+            raise UserError(f"{path}, line {number}: expected {expected}") from None
+    return users
+
+
+@contextmanager
+def editing(path: Path, *, shared: bool = False) -> Iterator[dict[str, User]]:
+    """Change the users in place, one editor at a time. Comments stay, and an error changes nothing."""
+    folder = os.open(path.resolve().parent, os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        lines, users = (_lines(path), read(path)) if path.exists() else ([], {})
+        yield users
+        unwritten = dict(users)
+        kept = [line if (name := _name(line)) is None else unwritten.pop(name, None) for line in lines]
+        text = "".join(f"{line}\n" for line in (*kept, *unwritten.values()) if line is not None)
+        secret_files.replace(path, text.encode(), shared=shared)
+    finally:
+        os.close(folder)
+
+
+def check_name(name: str, role: Role) -> None:
+    longest = 63 if role in READING else 200  # PostgreSQL's limit, and room in a file's name.
+    if len(name) > longest or not _NAME.fullmatch(name):
+        raise UserError(
+            f"a user's name has up to {longest} letters, digits and `_.@-`, and begins with a letter or digit: "
+            f"{name[:80]!r} does not"
+        )
+
+
+def set_password(path: Path, name: str, password: str) -> None:
+    """It takes the place of the user's tokens too. A new user is a reader."""
+    check_name(name, "reader")
+    if not password:
+        raise UserError("the password is empty")
+    if not (password.isprintable() and unicodedata.is_normalized("NFKC", password)):
+        raise UserError("the password has an invisible or composite character, which drivers do not all send alike")
+    with editing(path) as users:
+        if (role := users.get(name, User(name)).role) not in READING:
+            raise UserError(f"{name} is a {role}, which has a token and no password")
+        users[name] = User(name, role, verifiers=(Verifier.of(password, secrets.token_bytes(SALT_BYTES)),))
+
+
+def remove(path: Path, name: str) -> None:
+    with editing(path) as users:
+        if not users.pop(name, None):
+            raise UserError(f"{path} has no user {name!r}")
+
+
+def _lines(path: Path) -> list[str]:
+    try:
+        return path.read_text(encoding="utf-8-sig").splitlines()
+    except (OSError, UnicodeDecodeError) as error:
+        raise UserError(f"cannot read the users in {path}: {error}") from None
+
+
+def _name(line: str) -> str | None:
+    return None if line.lstrip()[:1] in ("", "#") else line.partition(":")[0].strip()

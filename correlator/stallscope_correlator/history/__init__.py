@@ -1,1 +1,0 @@
-"""Coarser forms of what is stored, and the removal of what has had its time. See docs/history.md."""

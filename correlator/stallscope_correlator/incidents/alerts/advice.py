@@ -1,0 +1,126 @@
+"""What to check and what to do. stallscope prints these commands, and never runs them."""
+
+import shlex
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from stallscope_collector import hostlist
+from stallscope_correlator.common.records.clusters import SIMULATED, short_name
+from stallscope_correlator.common.records.incidents import Incident
+from stallscope_correlator.incidents.alerts.wording import one_line
+
+SURE = 0.7
+ACTIONS = {
+    "storage": "Check the file system's servers and the network to them. Do not drain its clients.",
+    "network": "Check that part of the fabric for congestion and bad links. Do not drain the nodes that wait.",
+    "thermal": "Check the cooling of these nodes: air, fans, pumps and coolant.",
+    "power": "Check the feed, its breakers and its power caps.",
+    "hardware": "Look for what these nodes share, such as a driver or firmware that has just changed.",
+    "cpu": "Give the job more CPUs or loader workers, or find what else runs on its CPUs.",
+    "memory": "Ask for more memory, or hold fewer batches in it.",
+    "checkpoint": "Write checkpoints in shards or in the background, and check the file system that takes them.",
+    "imbalance": "Spread the work evenly over the ranks.",
+    "straggler": "Find the slow rank in the job's own step times.",
+    "hang": "Take each rank's stack, then restart the job from its last checkpoint.",
+    "idle": "End the job if it no longer needs its GPUs.",
+    "unknown": "Compare the job's layers over time. What was not measured is the place to look.",
+    "unmeasured": "Check that the nodes are up, then their agents and the way to the correlator.",
+}
+
+
+class Culprit(msgspec.Struct, frozen=True, kw_only=True):
+    kind: str
+    """A kind of part, or `nodes` if they share none that is known."""
+    name: str
+    nodes: list[str]
+    """As their scheduler calls them."""
+    scheduler: str | None = None
+    model: str | None = None
+    serial: str | None = None
+    pci_address: str | None = None
+
+
+class Advice(msgspec.Struct, frozen=True):
+    confirm: str
+    """A command that only reads."""
+    action: str
+    command: str | None = None
+    """It takes the culprit's node out of service."""
+
+
+def culprit(incident: Incident, listed: Mapping[str, Any], gpu: Mapping[str, Any]) -> Culprit | None:
+    """`listed` has each node's name and scheduler by its short name."""
+    if not (incident.part or incident.nodes):
+        return None
+    known = [listed.get(short_name(node), (node, None)) for node in incident.nodes]
+    nodes = [name for name, _ in known]
+    scheduler = "slurm" if incident.cluster == SIMULATED else known[0][1] if known else None
+    name = incident.part or hostlist.fold(nodes)
+    return Culprit(kind=incident.part_kind or "nodes", name=name, nodes=nodes, scheduler=scheduler, **gpu)
+
+
+def advise(incident: Incident, culprit: Culprit | None, job: str | None) -> Advice:
+    confirm, action = _quoted(_check(incident, culprit, job)), ACTIONS.get(incident.cause, ACTIONS["unknown"])
+    if incident.aggressor:
+        action = f"Job {incident.aggressor} takes most of the traffic: talk to its owner first. {action}"
+    if "filling_file_system" in incident.risks:
+        return Advice(confirm, "Free space or inodes on the file system before writes fail.")
+    is_local = culprit and culprit.kind in ("gpu", "node", "port") and len(culprit.nodes) == 1
+    if not (culprit and is_local) or incident.owner == "user" or incident.cause == "unmeasured":
+        return Advice(confirm, action)
+    sure = incident.risks or (incident.confidence or 0) >= SURE
+    take = "Take" if sure else "The evidence is indirect. Only if the check agrees, take"
+    action = f"{take} {culprit.nodes[0]} out of service."
+    return Advice(confirm, action, _drain(culprit, f"stallscope {incident.id}: {incident.cause}"))
+
+
+def _check(incident: Incident, culprit: Culprit | None, job: str | None) -> list[str]:
+    node = culprit.nodes[0] if culprit and culprit.nodes else None
+    if culprit and node and incident.owner != "user":
+        # ssh hands its arguments to a second shell.
+        return ["ssh", "--", node, _quoted(_check_on_node(incident, culprit))]
+    if job:
+        return ["stallscope", "explain", *(["--"] if job.startswith("-") else []), job]
+    return ["stallscope", "incidents", incident.id]
+
+
+def _check_on_node(incident: Incident, culprit: Culprit) -> list[str]:
+    is_amd = any(word in (culprit.model or "") for word in ("AMD", "Instinct"))
+    match incident.cause, culprit.kind:
+        case "unmeasured", _:
+            return ["stallscope-agent", "check"]
+        case _, "gpu":
+            return ["amd-smi", "metric"] if is_amd else ["nvidia-smi", "-q", "-i", culprit.name]
+        case "network", "port":
+            device = culprit.name.partition("/")[2]
+            is_rdma = device.startswith(("mlx", "hfi", "bnxt_re", "irdma", "roce", "rdmap"))
+            return ["rdma", "statistic", "show", "link", f"{device}/1"] if is_rdma else ["ethtool", "-S", device]
+        case "network", _:
+            return ["rdma", "statistic", "show"]
+        case "storage", "node" if not incident.risks:
+            return ["iostat", "-x", "1", "3"]
+        case "storage" | "checkpoint", _:
+            return ["timeout", "10", "df", "-h"]
+        case "thermal" | "power", _:
+            return ["sudo", "ipmitool", "sdr", "elist"]
+        case "hardware", _:
+            return ["journalctl", "-k", "-p", "warning", "--since", f"@{(incident.start_time or 0) - 60}"]
+        case _:
+            return ["top", "-b", "-n", "1"]
+
+
+def _drain(culprit: Culprit, reason: str) -> str | None:
+    [node] = culprit.nodes
+    match culprit.scheduler:
+        case "slurm":
+            return _quoted(["scontrol", "update", f"NodeName={node}", "State=DRAIN", f"Reason={reason}"])
+        case "kubernetes":
+            return _quoted(["kubectl", "cordon", node])
+        case _:
+            return None
+
+
+def _quoted(words: list[str]) -> str:
+    return shlex.join(map(one_line, words))

@@ -1,0 +1,103 @@
+"""Delivers to one destination, at least once and in order. None can hold up another, or the correlator."""
+
+import asyncio
+import logging
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from stallscope_collector.errors import UserError, is_worth_logging
+from stallscope_correlator.common.records.incidents import Incident, Notification
+from stallscope_correlator.common.settings import CorrelatorSettings
+from stallscope_correlator.incidents.alerts import details
+from stallscope_correlator.incidents.alerts.destination import Destination, MessageRejectedError
+from stallscope_correlator.incidents.alerts.payloads import Alert, key
+from stallscope_correlator.incidents.alerts.queue import NotificationQueue
+from stallscope_correlator.incidents.tracked_incident import latest
+from stallscope_correlator.store import records
+from stallscope_correlator.store.database import Snapshot
+
+FIRST_RETRY_S = 1
+RESOLVED_REPEATED_S = 900
+"""Alertmanager keeps alerts in memory, and may restart before it has passed one on."""
+AT_ONCE = 100
+
+log = logging.getLogger(__name__)
+
+
+class AlertSender:
+    def __init__(
+        self, to: Destination, settings: CorrelatorSettings, snapshot: Callable[[], Snapshot], now: Callable[[], float]
+    ) -> None:
+        self.kind = to.settings.kind
+        self.news = asyncio.Event()
+        self.waiting = 0
+        self.attempts = Counter({"delivered": 0, "failed": 0, "refused": 0})
+        self.failures_in_a_row = 0
+        self._to = to
+        self._settings = settings
+        self._snapshot = snapshot
+        self._now = now
+        self._queue = NotificationQueue(settings.data, to.settings, int(now()))
+
+    async def run(self) -> None:
+        while True:
+            self.news.clear()
+            await self.try_once()
+            backoff_s = FIRST_RETRY_S * 2 ** min(self.failures_in_a_row - 1, 12) if self.failures_in_a_row else 3600
+            with suppress(TimeoutError):
+                async with asyncio.timeout(min(backoff_s, self._settings.alerts.repeat_s)):
+                    await self.news.wait()
+
+    async def try_once(self) -> None:
+        try:
+            await (self._restate() if self.kind == "alertmanager" else self._work_off())
+        except Exception as error:
+            self.attempts["failed"] += 1
+            self.failures_in_a_row += 1
+            if is_worth_logging(self.failures_in_a_row):
+                log.warning(
+                    "alerts wait, and will be tried again: %s", error, exc_info=not isinstance(error, UserError)
+                )
+        else:
+            self.failures_in_a_row = 0
+
+    async def _restate(self) -> None:
+        """Alertmanager is told all that holds, again and again. An empty list shows that it is there."""
+        snapshot, now = self._snapshot(), self._now()
+        read = await asyncio.to_thread(
+            lambda: self._queue.read(snapshot, RESOLVED_REPEATED_S, records.lasting(snapshot, Incident))
+        )
+        waiting = [each for each in read if self._queue.waits(each)]
+        self.waiting = len(waiting)
+        holding = [
+            each
+            for each in latest(read)
+            if each.status == "firing" or self._queue.waits(each) or (each.end_time or 0) > now - RESOLVED_REPEATED_S
+        ]
+        alerts = await self._described(snapshot, sorted(holding, key=lambda each: each.status))
+        for first in range(0, max(1, len(alerts)), AT_ONCE):
+            await self._to.send(alerts[first : first + AT_ONCE], now)
+        self.attempts["delivered"] += len(waiting)
+        await asyncio.to_thread(self._queue.done, waiting)
+        self.waiting = 0
+
+    async def _work_off(self) -> None:
+        snapshot = self._snapshot()
+        waiting = [each for each in await asyncio.to_thread(self._queue.read, snapshot) if self._queue.waits(each)]
+        self.waiting = len(waiting)
+        for first in range(0, len(waiting), AT_ONCE):
+            for alert in await self._described(snapshot, waiting[first : first + AT_ONCE]):
+                try:
+                    await self._to.send([alert], self._now())
+                    self.attempts["delivered"] += 1
+                except MessageRejectedError as error:
+                    self.attempts["refused"] += 1
+                    log.error("%s is given up, so that later alerts get through: %s", key(alert.notification), error)
+                await asyncio.to_thread(self._queue.done, [alert.notification])
+                self.waiting -= 1
+
+    async def _described(self, snapshot: Snapshot, notifications: Sequence[Notification]) -> list[Alert]:
+        ids = sorted({each.incident for each in notifications})
+        dossiers = await asyncio.to_thread(details.load_all, snapshot, ids, self._settings)
+        return [Alert(each, dossiers[each.incident]) for each in notifications]

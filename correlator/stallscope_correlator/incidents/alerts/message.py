@@ -1,0 +1,94 @@
+"""The message, in the order in which someone who has just been woken needs it."""
+
+from collections.abc import Iterator, Sequence
+
+from stallscope_collector import hostlist
+from stallscope_correlator.incidents.alerts.advice import Culprit
+from stallscope_correlator.incidents.alerts.details import AffectedJob, IncidentDetails, PauseComparison
+from stallscope_correlator.incidents.alerts.wording import HOLDS, clock, count, duration, one_line
+
+MOST_LISTED = 5
+LONGEST_LINE = 600
+
+
+def text(dossier: IncidentDetails) -> str:
+    return f"{dossier.headline}\n{body(dossier)}"
+
+
+def body(dossier: IncidentDetails) -> str:
+    return "\n".join(f"{label}: {line}" for label, line in lines(dossier))
+
+
+def lines(dossier: IncidentDetails) -> list[tuple[str, str]]:
+    """All that follows the headline, as labels and lines. A command or a link is never cut short."""
+    told = [(label, _shortened(one_line(line), LONGEST_LINE)) for label, line in _facts(dossier) if line]
+    advice = dossier.advice
+    steps = [("Confirm", advice.confirm), ("Action", one_line(advice.action)), ("Run", advice.command or "")]
+    pending = dossier.incident.phase not in ("recovered", "withdrawn", "merged")
+    links = {"runbook": f"alerts/runbooks/{dossier.runbook}.md"} | dossier.links
+    return [
+        *told,
+        *((label, line) for label, line in steps if line and pending),
+        *((name.title(), links[name]) for name in ("dashboard", "incident", "runbook") if name in links),
+    ]
+
+
+def _facts(dossier: IncidentDetails) -> Iterator[tuple[str, str]]:
+    incident = dossier.incident
+    cause = "telemetry is lost" if incident.cause == "unmeasured" else incident.cause
+    sure = "reported by the part itself" if incident.risks else "measured"
+    yield "Cause", f"{cause} ({sure if incident.confidence is None else f'confidence {incident.confidence:.2f}'})"
+    yield "For", f"{incident.owner} ({incident.severity}, incident {incident.id})"
+    yield "Not sent", HOLDS.get(incident.held or "", "")
+    unnamed = "the job itself" if dossier.incident.owner == "user" else "cannot tell which part"
+    yield "Culprit", _culprit(dossier.culprit) if dossier.culprit else unnamed
+    if dossier.pauses:
+        yield "No progress", _pauses(dossier.jobs[0], dossier.pauses)
+    for line in incident.evidence:
+        yield "Evidence", line
+    yield "Ruled out as the main cause", ", ".join(incident.ruled_out)
+    yield "Not measured", ", ".join(incident.not_measured).replace("_", " ")
+    yield "Jobs", _some([_job(each) for each in dossier.jobs])
+    if len(dossier.jobs) > MOST_LISTED:
+        yield "Owners", _some(list(dict.fromkeys(each.owner for each in dossier.jobs if each.owner)), most=20)
+    if incident.jobs:
+        cost = "" if dossier.cost is None else f", costing {dossier.cost:,.2f} {dossier.currency}".rstrip()
+        yield "Lost" if incident.end_time else "Lost so far", f"{incident.lost_gpu_seconds / 3600:,.2f} GPU-hours{cost}"
+    if incident.part:
+        before = [f"{each.id} ({each.cause}, {clock(each.start_time)})" for each in dossier.earlier]
+        yield "Earlier on this part", _some(before, most=3) or "none"
+
+
+def _culprit(culprit: Culprit) -> str:
+    named = f"{culprit.kind.replace('_', ' ').replace('gpu', 'GPU')} {culprit.name}"
+    place = "on" if culprit.kind == "gpu" else "seen from"
+    details = [
+        f"{place} {hostlist.fold(culprit.nodes)}"
+        if culprit.nodes and culprit.kind not in ("node", "nodes", "port")
+        else None,
+        culprit.model,
+        culprit.serial and f"serial {culprit.serial}",
+        culprit.pci_address and f"PCI {culprit.pci_address}",
+    ]
+    return ", ".join(filter(None, [named, *details]))
+
+
+def _pauses(job: AffectedJob, pauses: PauseComparison) -> str:
+    hung = f"{duration(pauses.hung_s)} in job {job.shown_as or job.job}"
+    if pauses.usual_s is None or pauses.longest_s is None:
+        return f"{hung}; no earlier checkpoint was seen to compare with"
+    usual = f"it usually pauses for {duration(pauses.usual_s)}, and at most {duration(pauses.longest_s)}"
+    return f"{hung}; {usual} ({count(pauses.checkpoints, 'earlier checkpoint')})"
+
+
+def _job(job: AffectedJob) -> str:
+    details = [job.name and f'"{_shortened(job.name, 60)}"', job.owner, count(job.gpus, "GPU")]
+    return f"{job.shown_as or job.job} ({', '.join(filter(None, details))})"
+
+
+def _some(items: Sequence[str], most: int = MOST_LISTED) -> str:
+    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def _shortened(line: str, most: int) -> str:
+    return line if len(line) <= most else f"{line[: most - 1]}…"

@@ -1,0 +1,86 @@
+"""What each kind of destination is sent."""
+
+import html
+import re
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from stallscope_correlator.common.records.clusters import SIMULATED
+from stallscope_correlator.common.records.incidents import Notification
+from stallscope_correlator.incidents.alerts import message
+from stallscope_correlator.incidents.alerts.details import IncidentDetails
+
+ALERT_NAME = "StallscopeIncident"
+TEST_ID = "test"
+FIRES_FOR_S = 7 * 86_400
+"""Alertmanager calls an alert resolved once its end has passed. A correlator that falls silent must not cause that."""
+TEST_FIRES_FOR_S = 300
+WEBHOOK_VERSION = 1
+
+
+class Alert(NamedTuple):
+    notification: Notification
+    dossier: IncidentDetails
+
+    @property
+    def is_test(self) -> bool:
+        return self.notification.incident.startswith(TEST_ID)
+
+
+def key(notification: Notification) -> str:
+    return f"{notification.incident}/{notification.severity}/{notification.status}/{notification.start_time}"
+
+
+def labels(alert: Alert) -> dict[str, str]:
+    """They come from the notification alone, so they never change."""
+    sent = alert.notification
+    names = "incident", "severity", "owner", "cause", "cluster", "part", "node", "user"
+    marks = {"simulated": sent.cluster == SIMULATED, "test": alert.is_test}
+    return (
+        {"alertname": ALERT_NAME}
+        | {name: value for name in names if (value := getattr(sent, name))}
+        | {name: "true" for name, holds in marks.items() if holds}
+    )
+
+
+def for_alertmanager(alert: Alert, now: float) -> dict[str, Any]:
+    sent, dossier = alert
+    start = dossier.incident.start_time or 0
+    fires_until = now + (TEST_FIRES_FOR_S if alert.is_test else FIRES_FOR_S)
+    return {
+        "labels": labels(alert),
+        "annotations": {"summary": dossier.headline, "description": message.body(dossier)}
+        | {f"{name}_url": url for name, url in dossier.links.items()},
+        "startsAt": datetime.fromtimestamp(start, UTC),
+        "endsAt": datetime.fromtimestamp(
+            fires_until if sent.status == "firing" else max(start, sent.end_time or 0), UTC
+        ),
+    } | ({"generatorURL": dossier.links["incident"]} if "incident" in dossier.links else {})
+
+
+def for_webhook(alert: Alert) -> dict[str, Any]:
+    sent, dossier = alert
+    return {
+        "version": WEBHOOK_VERSION,
+        "id": key(sent),
+        "status": sent.status,
+        "time": sent.start_time,
+        "labels": labels(alert),
+        "text": message.text(dossier),
+        "dossier": dossier,
+    }
+
+
+def for_slack(alert: Alert) -> dict[str, Any]:
+    """The body is a block of code, in which neither Slack nor its imitators see markup or mentions."""
+    sent, dossier = alert
+    lines = message.lines(dossier)
+    body = "\n".join(f"{label}: {line}" for label, line in lines if label.lower() not in dossier.links)
+    links = " · ".join(f"<{html.escape(url)}|{name.title()}>" for name, url in dossier.links.items())
+    state = sent.severity if sent.status == "firing" else "resolved"
+    return {"text": f"*{state.upper()}* {_inert(dossier.headline)}\n```\n{_inert(body)}\n```\n{links}".rstrip()}
+
+
+def _inert(text: str) -> str:
+    unmentioned = re.sub(r"@(?=[^\W\d])", "@\N{ZERO WIDTH SPACE}", text)
+    return html.escape(unmentioned, quote=False).replace("`", "\N{MODIFIER LETTER GRAVE ACCENT}")

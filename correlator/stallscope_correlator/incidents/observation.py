@@ -1,0 +1,101 @@
+"""Reads what a step is shown. Only the files that reach into the span are opened, however long the history."""
+
+from collections.abc import Sequence
+
+import msgspec
+import polars as pl
+from msgspec.structs import replace
+
+from stallscope_correlator.common.records.clusters import short_name
+from stallscope_correlator.common.records.risks import Risk
+from stallscope_correlator.common.settings.alerts import MIN_DURATION_S, AlertSettings
+from stallscope_correlator.incidents.parent_parts import placed
+from stallscope_correlator.incidents.queries import SqlReader
+from stallscope_correlator.incidents.recovery import reliefs
+from stallscope_correlator.incidents.suppression import LINGER_S, Suppression, Suppressions
+from stallscope_correlator.incidents.symptom import OWNERS, WHAT_IFS, Part, Recovery, Symptom
+from stallscope_correlator.incidents.tracked_incident import Observation, TrackedIncident
+from stallscope_correlator.store import records
+from stallscope_correlator.store.database import Snapshot
+from stallscope_correlator.store.manifest import FOREVER
+
+CAUSE_BY_OWNER = {"hardware": "hardware", "fabric": "network", "storage": "storage", "facilities": "power"}
+CAUSE_BY_RISK = {
+    **dict.fromkeys(("failing_cooling", "failing_fan", "hot_air", "leak"), "thermal"),
+    "failing_supply": "power",
+    "failing_drive": "storage",
+}
+
+
+def observe(
+    snapshot: Snapshot,
+    cases: Sequence[TrackedIncident],
+    settings: AlertSettings,
+    since: int,
+    until: int,
+    silences: Sequence[Symptom] = (),
+) -> Observation:
+    reader = SqlReader(__package__, snapshot, since - 120, until)
+    followed = [each for case in cases if case.is_open for each in case.symptoms]
+    known = [each for each in followed if not each.relief]
+    heard = {short_name(node): time for node, time in snapshot.manifest.latest.items()}
+    stalls = _stalls(reader, settings, since, until)
+    awaited = stalls + [each for each in followed if each.source == "stall"]
+    dark = {short_name(each.subject) for each in silences if not each.is_over(until)}
+    relieved = reliefs(reader, awaited, heard, dark, settings.recovery_s, until)
+    stalls = [replace(each, relief=relieved.get((each.subject, each.end))) for each in stalls]
+    symptoms = [*stalls, *_risks(snapshot, known, heard, since, until), *silences]
+    if not symptoms and not known:
+        return Observation(since, [])
+    earliest = min([since - LINGER_S, *(each.start for each in silences)])
+    excuses = SqlReader(__package__, snapshot, earliest, until).rows(
+        "excuses", since=earliest, until=until, forever=FOREVER
+    )
+    return Observation(
+        since, placed(reader, symptoms, since, until), relieved, Suppressions(Suppression(**row) for row in excuses)
+    )
+
+
+def _stalls(reader: SqlReader, settings: AlertSettings, since: int, until: int) -> list[Symptom]:
+    if not reader.has("stalls"):
+        return []
+    own = [cause for cause in MIN_DURATION_S if cause not in OWNERS]
+    limits = pl.DataFrame({"cause": own, "shortest_s": [settings.shortest_s(cause) for cause in own]})
+    rows = reader.rows("stalls", limits=limits, since=since, until=until)
+    given = [{key: value for key, value in row.items() if value is not None} | {"source": "stall"} for row in rows]
+    return msgspec.convert(given, list[Symptom])
+
+
+def _risks(
+    snapshot: Snapshot, known: Sequence[Symptom], heard: dict[str, int], since: int, until: int
+) -> list[Symptom]:
+    """A risk's end is dated back to when the part became healthy, which may be well before `since`."""
+    awaited = {(each.subject, each.start) for each in known if each.source == "risk"}
+    found = []
+    for risk in records.lasting(snapshot, Risk, past=min([since, *(start for _, start in awaited)]) - 1):
+        subject, start = "/".join(filter(None, (risk.kind, risk.part, risk.node, risk.device))), risk.start_time or 0
+        if start <= until and ((risk.end_time or FOREVER) >= since or (subject, start) in awaited):
+            last_heard = max(start, min(until, heard.get(short_name(risk.node or ""), until)))
+            found.append(_symptom(risk, subject, risk.end_time or last_heard))
+    return found
+
+
+def _symptom(risk: Risk, subject: str, end: int) -> Symptom:
+    return Symptom(
+        source="risk",
+        subject=subject,
+        cause=CAUSE_BY_RISK.get(risk.kind, CAUSE_BY_OWNER[risk.owner]),
+        start=risk.start_time or 0,
+        end=end,
+        ongoing=risk.end_time is None,
+        known_from=risk.start_time or 0,
+        relief=Recovery(risk.end_time, "recovered") if risk.end_time else None,
+        summary=risk.summary,
+        evidence=tuple(risk.evidence),
+        gpus=int(risk.part_kind == "gpu"),
+        part=Part(risk.part_kind, risk.part),
+        nodes=(risk.node,) if risk.node else (),
+        risk=risk.kind,
+        owner=risk.owner,
+        critical=risk.severity == "critical" and risk.kind not in WHAT_IFS,
+    )

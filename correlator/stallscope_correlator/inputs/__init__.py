@@ -1,0 +1,1 @@
+"""Where data comes from: agents' batches, schedulers, topology files and imports."""

@@ -1,0 +1,123 @@
+"""Fits entries in with what is stored, so that no GPU time is counted twice and nothing exact is lost."""
+
+from collections.abc import Callable, Collection, Sequence
+from datetime import tzinfo
+from math import isclose
+
+from msgspec.structs import replace
+
+from stallscope_correlator.common.records.jobs import Grant, Job
+from stallscope_correlator.inputs.importing import NO_CLUSTER, FileResult, ImportedAttempt, Problem
+from stallscope_correlator.inputs.importing.matching import DEFAULT_CLUSTER, AttemptIndex
+from stallscope_correlator.store import attempts
+from stallscope_correlator.store.attempts import Key
+from stallscope_correlator.store.database import Snapshot
+
+
+def usual_cluster(followed: Collection[str]) -> str:
+    """Where jobs go whose file names no cluster."""
+    return next(iter(followed)) if len(followed) == 1 else DEFAULT_CLUSTER
+
+
+def distinct(entries: Sequence[ImportedAttempt], refuse: Callable[[Problem], None]) -> list[ImportedAttempt]:
+    """Each run once, as the entry that knows most of it. Exports that were joined into one file repeat runs."""
+    runs: dict[tuple[str, str, int | None], ImportedAttempt] = {}
+    for entry in entries:
+        job = entry.job
+        run = job.cluster, job.job, job.attempt if job.start_time is None else job.start_time
+        other = runs.setdefault(run, entry)
+        if other is not entry and _contradicts(entry, other):
+            refuse(Problem(entry.line, f"it repeats the job and start of line {other.line} with other GPUs or nodes"))
+        elif _progress(job) > _progress(other.job):
+            runs[run] = entry
+    return list(runs.values())
+
+
+def merged(
+    snapshot: Snapshot,
+    entries: Sequence[ImportedAttempt],
+    followed: Collection[str],
+    zone: tzinfo | None,
+    outcome: FileResult,
+) -> list[ImportedAttempt]:
+    """The records to store."""
+    jobs = [entry.job for entry in entries]
+    before = {attempts.key(job): ImportedAttempt(0, job, grants) for job, grants in attempts.namesakes(snapshot, jobs)}
+    known = AttemptIndex((entry.job for entry in before.values()), followed)
+    shifts = known.zone_shifts(jobs, zone)
+    after: dict[Key, ImportedAttempt] = {}
+    unmatched = []
+    for entry in entries:
+        match = known.match(entry.job, shifts) if before else None
+        if match is None or _has_run(after.get(attempts.key(match))):
+            unmatched.append(entry)
+            continue
+        old = before[attempts.key(match)]
+        if entry.job.cluster not in (match.cluster, NO_CLUSTER):
+            outcome.note(f"Jobs that were already stored stay in their cluster, {match.cluster!r}", entry.line)
+        if not known.match(entry.job):
+            outcome.note("Jobs that were stored with another time zone are counted once", entry.line)
+        exact = match.cluster in followed or any(each.pod or each.gpu_indexes or each.gpu_uuids for each in old.grants)
+        after[attempts.key(match)] = _updated(old, entry, exact and _has_run(old))
+    for entry in unmatched:
+        _add(entry, entry.job.cluster or usual_cluster(followed), before, after)
+    return list(after.values())
+
+
+def _add(entry: ImportedAttempt, cluster: str, before: Collection[Key], after: dict[Key, ImportedAttempt]) -> None:
+    """Some schedulers keep the submit time through a requeue. The start then tells the attempts apart."""
+    job = entry.job
+    key = cluster, job.job, job.attempt
+    if key in before or _has_run(after.get(key)):
+        if job.start_time is None:
+            return
+        key = cluster, job.job, job.start_time
+        while key in before or key in after:
+            key = cluster, job.job, key[2] + 1
+    after[key] = _under(entry, *key)
+
+
+def _updated(old: ImportedAttempt, new: ImportedAttempt, exact: bool) -> ImportedAttempt:
+    if _progress(new.job) < _progress(old.job) or (exact and old.job.end_time is not None):
+        return old
+    if exact:
+        job = replace(old.job, state=new.job.state, end_time=new.job.end_time, seen_time=new.job.seen_time)
+        return ImportedAttempt(
+            new.line, job, [replace(each, end_time=each.end_time or job.end_time) for each in old.grants]
+        )
+    new = _under(new, *attempts.key(old.job))
+    job = replace(new.job, state=old.job.state) if new.job.state == "unknown" and old.job.end_time else new.job
+    return ImportedAttempt(new.line, job, _regranted(old.grants, new))
+
+
+def _regranted(old: list[Grant], new: ImportedAttempt) -> list[Grant]:
+    """A record cannot be deleted, so a grant that no longer holds is left with no GPUs."""
+    retimed = [replace(each, start_time=new.job.start_time, end_time=new.job.end_time) for each in old]
+    as_many = isclose(sum(each.gpus for each in old), sum(each.gpus for each in new.grants))
+    if new.job.gpus is None or (as_many and all(each.node is None for each in new.grants)):
+        return retimed
+    return [*(replace(each, gpus=0) for each in retimed), *new.grants]
+
+
+def _under(entry: ImportedAttempt, cluster: str, job: str, attempt: int) -> ImportedAttempt:
+    shown_as = entry.job.shown_as if entry.job.shown_as != job else None
+    return ImportedAttempt(
+        entry.line,
+        replace(entry.job, cluster=cluster, job=job, attempt=attempt, shown_as=shown_as),
+        [replace(each, cluster=cluster, job=job, attempt=attempt) for each in entry.grants],
+    )
+
+
+def _has_run(entry: ImportedAttempt | None) -> bool:
+    return entry is not None and entry.job.start_time is not None
+
+
+def _progress(job: Job) -> tuple[bool, bool, int]:
+    """Orders what two exports say of one attempt, the later last."""
+    ended = job.end_time is not None
+    return job.start_time is not None, ended, 0 if ended else (job.seen_time or 0) - (job.start_time or job.attempt)
+
+
+def _contradicts(one: ImportedAttempt, other: ImportedAttempt) -> bool:
+    held = [[(grant.node, grant.gpus) for grant in entry.grants] for entry in (one, other)]
+    return _has_run(one) and _has_run(other) and held[0] != held[1]

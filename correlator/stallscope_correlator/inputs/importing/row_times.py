@@ -1,0 +1,102 @@
+"""The times of one row. They have to fit each other, which settles most of what a single cell leaves open."""
+
+import re
+from datetime import UTC, tzinfo
+from itertools import pairwise, product
+from typing import NamedTuple
+
+from stallscope_collector.clock import HOUR
+from stallscope_correlator.common.parsing import numbers
+from stallscope_correlator.common.parsing.table import Sheet, SheetRow
+from stallscope_correlator.common.parsing.times import FIRST_UNIX_TIME, TimeReader, zone_named
+from stallscope_correlator.inputs.importing import FileResult, Options, columns
+
+ROUNDING_S = 60
+"""A spreadsheet often saves times without their seconds."""
+LONGEST_RUN_S = 10 * 365 * 86_400
+
+
+class Times(NamedTuple):
+    submit: int | None
+    start: int | None
+    end: int | None
+    elapsed: int | None
+
+    def misfit(self) -> int:
+        """The seconds by which they contradict each other."""
+        moments = [each for each in self[:3] if each is not None]
+        backwards = sum(max(0, earlier - later) for earlier, later in pairwise(moments))
+        if self.start is None or self.end is None or self.elapsed is None:
+            return backwards
+        return backwards + abs(self.end - self.start - self.elapsed)
+
+
+class Timing:
+    def __init__(self, sheet: Sheet, options: Options, outcome: FileResult) -> None:
+        self.reader = TimeReader(options.zone or UTC, options.date_order, sheet.separator)
+        self._sheet = sheet
+        self._outcome = outcome
+        self._places = [sheet.columns.get(role) for role in ("submit", "start", "end")]
+        self._zones = [None if place is None else _zone_in(sheet.headings[place]) for place in self._places]
+        self._duration = sheet.columns.get("duration")
+        self._unit_s = None if self._duration is None else columns.unit_s(sheet.headings[self._duration])
+
+    def of(self, row: SheetRow) -> Times:
+        readings = self.readings(row)
+        times = readings[0]
+        if len(readings) > 1:
+            least = min(each.misfit() for each in readings)
+            times, *others = (each for each in readings if each.misfit() < least + ROUNDING_S)
+            if others:
+                self._outcome.note(
+                    "A time in the hour that the clocks repeat was taken as the first of the two", row.line
+                )
+        elif times.elapsed and times.end and times.start and abs(times.end - times.start - times.elapsed) == HOUR:
+            self._outcome.note("Start and end are an hour off the elapsed time, so check --timezone", row.line)
+        if times.start is not None and (times.end or 0) - times.start > LONGEST_RUN_S:
+            raise ValueError("it ran for over ten years")
+        return times
+
+    def readings(self, row: SheetRow) -> list[Times]:
+        """All that the row may mean, the earliest first."""
+        cells = [
+            () if place is None else self.reader.read(row.cells[place], zone)
+            for place, zone in zip(self._places, self._zones, strict=True)
+        ]
+        if (0,) in cells:
+            cells = _without_zeros(cells)
+        elapsed = self._elapsed(row, needed=not (cells[1] and cells[2]))
+        submits, starts, ends = cells
+        moments = product(submits or (None,), starts or (None,), ends or (None,))
+        return [Times(submit, start, end, elapsed) for submit, start, end in moments]
+
+    def _elapsed(self, row: SheetRow, needed: bool) -> int | None:
+        if self._duration is None or numbers.blank(cell := row.cells[self._duration]):
+            return None
+        if "tres" in self._sheet.columns and cell.count(":") == 1:
+            cell = f"0:{cell}"  # Slurm's short form is minutes and seconds. A spreadsheet's is hours and minutes.
+        try:
+            if (seconds := numbers.duration(cell, self._unit_s or 1, self._sheet.separator)) > LONGEST_RUN_S:
+                raise ValueError("its duration is over ten years")
+        except ValueError:
+            if needed:
+                raise
+            return None
+        if needed and not self._unit_s and cell[-1].isdecimal() and ":" not in cell:
+            self._outcome.note("Durations without a unit were read as seconds. A heading may name one: `Duration (h)`")
+        return seconds
+
+
+def _zone_in(heading: str) -> tzinfo | None:
+    """As in `start_utc` or `Start (UTC+2)`."""
+    found = re.search(r"(?:utc|\bgmt\b)(?:[+-]\d\d?(?::?\d\d)?)?", re.sub(r" ?([+-]) ?", r"\1", heading.lower()))
+    return zone_named(found[0]) if found else None
+
+
+def _without_zeros(cells: list[tuple[int, ...]]) -> list[tuple[int, ...]]:
+    """Zero is a time at the very start of a trace. Beside a date, or after a later time, it means never."""
+    dated = any(each and each[0] >= FIRST_UNIX_TIME for each in cells)
+    return [
+        () if each == (0,) and (dated or any(any(before) for before in cells[:index])) else each
+        for index, each in enumerate(cells)
+    ]

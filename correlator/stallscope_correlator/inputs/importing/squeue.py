@@ -1,0 +1,72 @@
+"""What squeue and scontrol print. The end of a job that runs, and the start of one that waits, are only forecasts."""
+
+from collections.abc import Iterator
+from datetime import UTC
+from typing import Any
+
+from stallscope_correlator.common.parsing.column_names import plain
+from stallscope_correlator.common.parsing.table import Sheet, SheetRow
+from stallscope_correlator.common.parsing.times import TimeReader
+from stallscope_correlator.inputs.importing import NO_CLUSTER, FileResult, ImportedAttempt, Options, Problem
+from stallscope_correlator.inputs.importing.row_times import Times
+from stallscope_correlator.inputs.schedulers.slurm import controller, scontrol, values
+
+SCONTROL_SIGN = b"JobId="
+_FIELD_OF_HEADING = {
+    "jobid": "job_id",
+    "state": "job_state",
+    "reason": "state_reason",
+    "name": "name",
+    "user": "user_name",
+    "account": "account",
+    "partition": "partition",
+    "nodelist": "nodes",
+    "tresalloc": "tres_alloc_str",
+    "trespernode": "tres_per_node",
+}
+
+
+def is_squeue(sheet: Sheet) -> bool:
+    headings = set(map(plain, sheet.headings))
+    return {"jobid", "state", "nodelist"} <= headings and bool({"trespernode", "tresalloc"} & headings)
+
+
+class SqueueRows:
+    def __init__(self, sheet: Sheet) -> None:
+        self._headings = [plain(heading) for heading in sheet.headings]
+
+    def is_step(self, _row: SheetRow) -> bool:
+        return False
+
+    def entry(self, row: SheetRow, times: Times) -> ImportedAttempt:
+        cells = dict(zip(self._headings[::-1], row.cells[::-1], strict=True))  # The first of each heading counts.
+        if not (submit := times.submit or times.start):
+            raise ValueError("it has neither a submit time nor a start time")
+        job: dict[str, Any] = {field: cells.get(heading) for heading, field in _FIELD_OF_HEADING.items()}
+        job |= {"submit_time": submit, "start_time": times.start, "end_time": times.end, "batch_flag": True}
+        job["run_time"] = cells.get("time")
+        job["node_count"] = int(cells["nodes"]) if cells.get("nodes", "").isdecimal() else None
+        return _entry(row.line, job, knows_submit=times.submit is not None)
+
+
+def scontrol_entries(text: str, options: Options, outcome: FileResult) -> Iterator[ImportedAttempt | Problem]:
+    reader = TimeReader(options.zone or UTC, options.date_order)
+    for number, block in enumerate(scontrol.job_blocks(text), start=1):
+        try:
+            yield _entry(number, scontrol.job(block, lambda cell: next(iter(reader.read(cell)), None)))
+        except KeyError as error:
+            yield Problem(number, f"it has no {error}")
+        except ValueError as error:
+            yield Problem(number, str(error))
+    outcome.note_zone(reader, options)
+
+
+def _entry(line: int, listed: dict[str, Any], knows_submit: bool = True) -> ImportedAttempt:
+    attempt = controller.attempt(listed)
+    if attempt.state == "unknown":
+        raise ValueError(f"its times cannot be trusted in the state {str(listed['job_state'])[:40]!r}")
+    ran_s = values.duration(listed["run_time"] or "") or 0
+    attempt.seen = attempt.start + ran_s if attempt.start else attempt.submit
+    if attempt.start and not knows_submit:
+        attempt.submit = None
+    return ImportedAttempt(line, *attempt.records(NO_CLUSTER))

@@ -1,0 +1,114 @@
+"""Whether a batch is taken now, later or never. See docs/ingest.md."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import lru_cache
+from http import HTTPStatus
+
+from aiohttp import web
+
+from stallscope_collector import wire
+from stallscope_correlator.common.records.clusters import short_name
+from stallscope_correlator.common.security.access import login_name, why_forbidden
+from stallscope_correlator.common.settings.ingest import MOST_NODES_EVER, IngestSettings
+from stallscope_correlator.inputs.ingest.backfill import LATE_S
+from stallscope_correlator.inputs.ingest.name_clashes import NameClashes
+from stallscope_correlator.inputs.ingest.rate_limits import NodeSlots, RateLimiter
+
+FURTHEST_AHEAD_S = 3600
+EARLIEST = datetime(2020, 1, 1, tzinfo=UTC)
+MOST_GPUS = 256
+NAMES_PER_LOGIN = 4
+RETRY_S = 5
+
+_rate_payer = lru_cache(MOST_NODES_EVER)(short_name)
+"""A login may put any domain after its name."""
+
+
+class RefusalError(Exception):
+    def __init__(self, status: HTTPStatus, reason: str, retry_s: float = 0) -> None:
+        super().__init__(reason)
+        self.status = status
+        self.headers = {"Retry-After": str(math.ceil(retry_s))} if retry_s else {}
+
+
+class Admission:
+    def __init__(self, settings: IngestSettings) -> None:
+        self._settings = settings
+        self._places = NodeSlots(settings.most_nodes)
+        self._names: dict[str, NodeSlots] = defaultdict(lambda: NodeSlots(NAMES_PER_LOGIN))
+        self._rates = RateLimiter(settings.node_mib_per_s)
+        self.namesakes = NameClashes()
+
+    def check(self, request: web.Request, body: bytes, now: float, unflushed_bytes: int) -> None:
+        with _as_refusal():
+            size = wire.unpacked_size(body)
+        with self._sparing(request, size), _as_refusal():
+            self._check_batch(request, wire.decode(body), size, now, unflushed_bytes)
+
+    @contextmanager
+    def _sparing(self, request: web.Request, size: int) -> Iterator[None]:
+        """Only decoding tells the node, and many may share an address. That pays only for large batches in vain."""
+        if size <= wire.CHEAP_TO_DECODE:
+            yield
+            return
+        self._hold_to_rate(sender := f"{login_name(request) or 'someone'} at {request.remote}")
+        try:
+            yield
+        except RefusalError:
+            self._rates.charge(sender, size)
+            raise
+
+    def _check_batch(self, request: web.Request, batch: wire.Batch, size: int, now: float, unflushed: int) -> None:
+        if reason := why_forbidden(request, batch):
+            raise RefusalError(HTTPStatus.FORBIDDEN, reason)
+        self._hold_to_rate(payer := _rate_payer(batch.node))
+        self._rates.charge(payer, size)
+        self._take_place(login_name(request), batch.node)
+        _check_gpus(batch)
+        newest = _newest_time(batch, now)
+        if newest >= now - LATE_S:
+            self.namesakes.note(batch.node, batch.boot, newest, request.remote)
+        elif unflushed >= self._settings.backfill_mib * 2**20:
+            raise RefusalError(HTTPStatus.TOO_MANY_REQUESTS, "live data goes first: backfill is being paced", RETRY_S)
+
+    def _take_place(self, login: str | None, node: str) -> None:
+        if login and not self._names[login].take(node):
+            raise RefusalError(HTTPStatus.FORBIDDEN, f"{login} has lately sent under {NAMES_PER_LOGIN} other names")
+        if not self._places.take(node):
+            reason = f"{self._settings.most_nodes} nodes are reporting, which is most_nodes in [correlator.ingest]"
+            raise RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, reason, retry_s=60)
+
+    def _hold_to_rate(self, sender: str) -> None:
+        if wait_s := self._rates.wait_s(sender):
+            limit = f"{self._settings.node_mib_per_s:g} MiB a second, which is node_mib_per_s in [correlator.ingest]"
+            raise RefusalError(HTTPStatus.TOO_MANY_REQUESTS, f"{sender} sends more than {limit}", wait_s)
+
+
+@contextmanager
+def _as_refusal() -> Iterator[None]:
+    try:
+        yield
+    except wire.MalformedBatchError as error:
+        raise RefusalError(HTTPStatus.BAD_REQUEST, str(error)) from None
+    except wire.UnsupportedBatchError as error:
+        raise RefusalError(HTTPStatus.UNPROCESSABLE_ENTITY, str(error)) from None
+
+
+def _newest_time(batch: wire.Batch, now: float) -> int:
+    times = set[int]().union(*(block.times for block in batch.tables.values())) or {int(now)}
+    if (newest := max(times)) > now + FURTHEST_AHEAD_S:
+        raise RefusalError(HTTPStatus.BAD_REQUEST, f"a row's time is {newest - now:.0f} s in the future")
+    if min(times) < EARLIEST.timestamp():
+        raise RefusalError(HTTPStatus.BAD_REQUEST, f"a row's time, {min(times)}, is before {EARLIEST.year}")
+    return newest
+
+
+def _check_gpus(batch: wire.Batch) -> None:
+    for table, block in batch.tables.items():
+        if len(block.times) > MOST_GPUS and (gpus := len({*block.labels.get("gpu", ())})) > MOST_GPUS:
+            reason = f"table {table} names {gpus} GPUs, and a node may have at most {MOST_GPUS}"
+            raise RefusalError(HTTPStatus.BAD_REQUEST, reason)

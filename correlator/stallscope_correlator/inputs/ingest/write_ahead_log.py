@@ -1,0 +1,135 @@
+"""The durable log: batches as they arrived, in numbered segments, until they are in Parquet."""
+
+import asyncio
+import logging
+import os
+import struct
+import threading
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from stallscope_collector import disk
+
+MARK = b"SSL\x01"  # The last byte is the format's version.
+FRAME = struct.Struct("<4sII")
+SEGMENT_BYTES = 16 * 2**20
+SUFFIX = ".log"
+DAMAGED = "damaged"
+"""Beside the log's own folder."""
+
+log = logging.getLogger(__name__)
+
+
+class WriteAheadLog:
+    """Its methods block on the disk. One thread may append while another seals and removes."""
+
+    def __init__(self, folder: Path, stored_segment: int) -> None:
+        disk.make_folder(folder)
+        self._folder = folder
+        self._lock = threading.Lock()
+        # A segment from before a crash may end in half a record, so none is ever reopened.
+        self._open_segment = max([stored_segment, *self._segments()]) + 1
+        self._sizes = {segment: self._path(segment).stat().st_size for segment in self._segments()}
+        self._skipped: Counter[int] = Counter()
+        self.size_bytes = sum(self._sizes.values())
+        self.damaged_bytes = 0
+
+    def append(self, bodies: Sequence[bytes]) -> None:
+        """Return only when the batches are on disk."""
+        records = b"".join(FRAME.pack(MARK, len(body), zlib.crc32(body)) + body for body in bodies)
+        with self._lock:
+            path, size = self._path(self._open_segment), self._sizes.get(self._open_segment, 0)
+            try:
+                with path.open("ab") as segment:
+                    segment.write(records)
+                    segment.flush()
+                    os.fdatasync(segment.fileno())
+                if not size:
+                    disk.sync(self._folder)
+            except OSError:
+                self._open_segment += 1
+                with suppress(OSError):  # At worst half a record is left, which reading skips.
+                    os.truncate(path, size) if size else path.unlink()
+                raise
+            self._sizes[self._open_segment] = size + len(records)
+            self.size_bytes += len(records)
+            self._open_segment += size + len(records) >= SEGMENT_BYTES
+
+    def seal(self) -> list[int]:
+        """Close the open segment, and return the numbers of all that hold anything."""
+        with self._lock:
+            self._open_segment += self._path(self._open_segment).exists()
+            return self._segments()
+
+    def read(self, segment: int) -> Iterator[bytes]:
+        """Damage costs only the records that it touches: reading goes on from the next mark."""
+        content = self._path(segment).read_bytes()
+        position = intact = self._skipped[segment] = 0
+        while 0 <= (position := content.find(MARK, position)) <= len(content) - FRAME.size:
+            _, size, checksum = FRAME.unpack_from(content, position)
+            body = content[position + FRAME.size : position + FRAME.size + size]
+            if len(body) == size > 0 and zlib.crc32(body) == checksum:
+                yield body
+                position += FRAME.size + size
+                intact += FRAME.size + size
+            else:
+                position += 1
+        if intact < len(content):
+            self.note_damage(segment, len(content) - intact, "that are unfinished or damaged")
+
+    def note_damage(self, segment: int, size: int, what: str) -> None:
+        self._skipped[segment] += size
+        log.warning("%s: skipped %d bytes %s; the file will be kept in %s/", self._path(segment), size, what, DAMAGED)
+
+    def remove(self, segment: int) -> None:
+        """One that could not all be read is set aside instead."""
+        path = self._path(segment)
+        if skipped := self._skipped.pop(segment, 0):
+            disk.make_folder(aside := self._folder.with_name(DAMAGED))
+            path.rename(aside / path.name)
+            self.damaged_bytes += skipped
+        else:
+            path.unlink()
+        with self._lock:
+            self.size_bytes -= self._sizes.pop(segment, 0)
+
+    def _segments(self) -> list[int]:
+        return sorted(int(path.stem) for path in self._folder.glob(f"*{SUFFIX}") if path.stem.isdecimal())
+
+    def _path(self, segment: int) -> Path:
+        return self._folder / f"{segment:012}{SUFFIX}"
+
+
+class GroupCommit:
+    """Lets all the requests that arrive during one write to the log share the next."""
+
+    def __init__(self, durable_log: WriteAheadLog) -> None:
+        self.log = durable_log
+        self._unwritten_bytes = 0
+        self._turn = asyncio.Lock()
+        self._gathering: tuple[list[bytes], asyncio.Task[None]] | None = None
+
+    @property
+    def waiting_bytes(self) -> int:
+        """All that is not yet in Parquet."""
+        return self.log.size_bytes + self._unwritten_bytes
+
+    async def append(self, body: bytes) -> None:
+        if self._gathering is None:
+            bodies: list[bytes] = []
+            self._gathering = bodies, asyncio.create_task(self._write(bodies))
+        bodies, written = self._gathering
+        bodies.append(body)
+        self._unwritten_bytes += len(body)
+        await asyncio.shield(written)
+
+    async def _write(self, bodies: list[bytes]) -> None:
+        async with self._turn:
+            self._gathering = None
+            try:
+                await asyncio.to_thread(self.log.append, bodies)
+            finally:
+                self._unwritten_bytes -= sum(map(len, bodies))

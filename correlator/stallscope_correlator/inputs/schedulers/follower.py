@@ -1,0 +1,132 @@
+"""Keeps one cluster's records in step with its scheduler."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import Any
+
+from msgspec.structs import replace
+
+from stallscope_collector.errors import is_worth_logging
+from stallscope_correlator.common.records.clusters import ClusterState, NodeState, Reservation, short_name
+from stallscope_correlator.common.records.jobs import Grant, Job
+from stallscope_correlator.common.records.wiring import Wiring
+from stallscope_correlator.inputs.schedulers import OpenRecords, PollResult, Scheduler, SchedulerError, duplicates
+from stallscope_correlator.store import records
+from stallscope_correlator.store.database import Snapshot
+from stallscope_correlator.store.shared import SharedStore
+from stallscope_correlator.store.writer import Change
+
+log = logging.getLogger(__name__)
+
+
+class Follower:
+    def __init__(
+        self, scheduler: Scheduler[Any], store: SharedStore, scope: Collection[str], now: Callable[[], float]
+    ) -> None:
+        """`scope` holds the nodes to keep. An empty one keeps all."""
+        self._scheduler = scheduler
+        self._cluster = scheduler.settings.cluster
+        self._store = store
+        self._scope = set(map(short_name, scope))
+        self._now = now
+        self._trouble = ""
+
+    async def run(self) -> None:
+        failures = 0
+        try:
+            while True:
+                try:
+                    await self.poll()
+                    failures = 0
+                except Exception:
+                    if is_worth_logging(failures := failures + 1):
+                        log.exception("cluster %s: a poll failed (%d in a row)", self._cluster, failures)
+                await asyncio.sleep(self._scheduler.settings.period_s)
+        finally:
+            await self._scheduler.close()
+
+    async def poll(self) -> None:
+        began = int(self._now())
+        known = await asyncio.to_thread(self._known, self._store.snapshot())
+        try:
+            sighting = await self._scheduler.look(known)
+        except SchedulerError as error:
+            sighting = PollResult(troubles=[str(error)])
+        await self._store.change(partial(self._keep, self._in_scope(sighting, known), known, began))
+
+    def _known(self, snapshot: Snapshot) -> OpenRecords:
+        states = records.lasting(snapshot, ClusterState, cluster=self._cluster)
+        return OpenRecords(
+            states[0].seen_time if states else None,
+            records.lasting(snapshot, Job, cluster=self._cluster),
+            records.lasting(snapshot, Grant, cluster=self._cluster),
+        )
+
+    def _in_scope(self, sighting: PollResult, known: OpenRecords) -> PollResult:
+        """Jobs that wait are left out too, because they ask for the whole cluster's GPUs."""
+        if not self._scope:
+            return sighting
+        # A grant that is stored must be able to end, and one without a node may be on ours.
+        stored = {(each.job, each.attempt, each.node) for each in known.grants}
+        grants = [
+            each
+            for each in sighting.grants
+            if each.node is None or self._keeps(each.node) or (each.job, each.attempt, each.node) in stored
+        ]
+        kept: list[Grant | Job] = [*grants, *known.jobs]
+        attempts = {(each.job, each.attempt) for each in kept}
+        return replace(
+            sighting,
+            jobs=[job for job in sighting.jobs if (job.job, job.attempt) in attempts],
+            grants=grants,
+            nodes=sighting.nodes and [node for node in sighting.nodes if self._keeps(node.node)],
+            wiring=sighting.wiring and [each for each in sighting.wiring if self._keeps(each.node)],
+        )
+
+    def _keeps(self, node: str) -> bool:
+        return short_name(node) in self._scope
+
+    def _keep(self, sighting: PollResult, known: OpenRecords, now: int, change: Change) -> None:
+        sighting = duplicates.counted_once(change, sighting, known)
+        records.put(
+            change,
+            Job,
+            (job if job.end_time else replace(job, seen_time=job.seen_time or now) for job in sighting.jobs),
+        )
+        records.put(change, Grant, sighting.grants)
+        if sighting.nodes and known.seen_time is None:
+            duplicates.end_imported_nodes(change, sighting.nodes, now)
+        if sighting.nodes is not None:
+            records.restate(change, NodeState, sighting.nodes, now, cluster=self._cluster)
+        if sighting.wiring is not None:
+            records.restate(change, Wiring, sighting.wiring, now, source=f"{self._scheduler.kind}:{self._cluster}")
+        if sighting.reservations is not None:
+            self._keep_reservations(change, sighting.reservations, now)
+
+        trouble = "; ".join(sighting.troubles)
+        if trouble != self._trouble:
+            log.log(
+                logging.WARNING if trouble else logging.INFO,
+                "cluster %s: %s",
+                self._cluster,
+                trouble or "answers again",
+            )
+            self._trouble = trouble
+        state = ClusterState(
+            cluster=self._cluster,
+            scheduler=self._scheduler.kind,
+            status="failing" if trouble else "ok",
+            detail=trouble,
+            seen_time=None if trouble else now,
+        )
+        records.put(change, ClusterState, [state])
+
+    def _keep_reservations(self, change: Change, current: list[Reservation], now: int) -> None:
+        """One that is deleted early ends now."""
+        listed = {(each.name, each.start_time) for each in current}
+        stored = records.lasting(change.snapshot(), Reservation, now, cluster=self._cluster)
+        deleted = [each for each in stored if (each.name, each.start_time) not in listed]
+        ended = [replace(each, end_time=max(now, each.start_time or now)) for each in deleted]
+        records.put(change, Reservation, ended + current)

@@ -1,0 +1,88 @@
+"""How much of a physical GPU each device of a device plugin is."""
+
+import math
+import re
+from collections import Counter
+
+import msgspec
+
+from stallscope_correlator.inputs.schedulers.kubernetes.objects import NodeObject, number
+
+COUNTED = re.compile(r"amd\.com/gpu|nvidia\.com/(gpu(\.shared)?|mig-.+)")
+"""Not HAMi's `nvidia.com/gpumem` and `nvidia.com/gpucores`, which are not counts."""
+WHOLE = "nvidia.com/gpu"
+HAMI_GIVEN = "hami.io/vgpu-devices-allocated"
+SHARE_ANNOTATIONS = ("gpu-fraction", "gpu-memory", "gpu-fraction-num-devices", HAMI_GIVEN)
+MODEL_LABELS = ("nvidia.com/gpu.product", "cloud.google.com/gke-accelerator", "amd.com/gpu.product-name")
+MIG_PROFILE = re.compile(r"(?:(\d)c\.)?(\d)g\.\d+gb")
+FOUR_SLICES = re.compile(r"A30\b|RTX.PRO.6000", re.IGNORECASE)
+
+
+class _HamiCard(msgspec.Struct):
+    id: str
+    devmem: float = 0
+
+
+def mig_share(profile: str, model: str | None) -> float:
+    """By compute slices, of which most cards have seven. One if the text holds no profile."""
+    found = MIG_PROFILE.search(profile)
+    return min(1, int(found[1] or found[2]) / (4 if FOUR_SLICES.search(model or "") else 7)) if found else 1
+
+
+class Cards:
+    """The GPUs of one node, as its labels describe them. With no labels, each device is a whole GPU."""
+
+    def __init__(self, node: NodeObject) -> None:
+        self._labels = node.metadata.labels
+        self._capacity = {name: number(n) for name, n in node.status.capacity.items() if COUNTED.fullmatch(name)}
+        self._hami_mib = _hami_cards(node.metadata.annotations.get("hami.io/node-nvidia-register", ""))
+        self._product = next(filter(None, map(self._labels.get, MODEL_LABELS)), "")
+        self.model = re.sub(r"-MIG-.*|-SHARED$", "", self._product) or None
+
+    def count(self) -> int:
+        if self._hami_mib:
+            return len(self._hami_mib)
+        devices = [(self._slice(name), count / self._replicas(name)) for name, count in self._capacity.items() if count]
+        whole = sum(count for size, count in devices if size == 1)
+        sliced = [(size, count) for size, count in devices if size < 1]
+        labelled = 0 if self._slice(WHOLE) < 1 else int(number(self._labels.get("nvidia.com/gpu.count")))
+        # Slices that are all alike may leave a remainder of each card unused.
+        cut = sliced[0][1] // int(1 / sliced[0][0]) if len(sliced) == 1 else 0
+        return max(labelled, math.ceil(round(whole + max(cut, sum(size * count for size, count in sliced)), 6)))
+
+    def held(self, devices: dict[str, float], annotations: dict[str, str]) -> tuple[float, list[str]]:
+        """The physical GPUs that a pod's requests come to, and their UUIDs where HAMi tells them."""
+        if devices and (given := self._hami_shares(annotations.get(HAMI_GIVEN, ""))):
+            return sum(given.values()), sorted(given)
+        if devices:
+            return sum(count * self._slice(name) / self._replicas(name) for name, count in devices.items()), []
+        fraction = number(annotations.get("gpu-fraction"))
+        if not fraction and (mib := number(annotations.get("gpu-memory"))):
+            fraction = mib / (number(self._labels.get("nvidia.com/gpu.memory")) or mib)
+        return min(1, fraction) * (number(annotations.get("gpu-fraction-num-devices")) or 1), []
+
+    def _slice(self, resource: str) -> float:
+        if resource.removesuffix(".shared") == WHOLE:
+            return mig_share(self._labels.get("cloud.google.com/gke-gpu-partition-size", self._product), self.model)
+        return mig_share(resource, self.model or self._labels.get(f"{resource}.product"))
+
+    def _replicas(self, resource: str) -> float:
+        if self._capacity.get(f"{resource}.shared"):
+            return 1
+        label = self._labels.get(f"{resource.removesuffix('.shared')}.replicas")
+        return max(1, number(label), number(self._labels.get("cloud.google.com/gke-max-shared-clients-per-gpu")))
+
+    def _hami_shares(self, given: str) -> dict[str, float]:
+        """By memory, which HAMi never gives out twice. Each device is `UUID,vendor,MiB,cores`."""
+        mib: Counter[str] = Counter()
+        for uuid, amount in re.findall(r"(GPU-[\w-]+)[^,:;]*,[^,:;]*,(\d{1,9}),", given[:10_000]):
+            mib[uuid] += int(amount)
+        return {uuid: min(1, mib[uuid] / whole) for uuid, whole in self._hami_mib.items() if mib[uuid] and whole}
+
+
+def _hami_cards(register: str) -> dict[str, float]:
+    """Each card's memory. Older versions write `UUID,splits,MiB,...:` in place of JSON."""
+    try:
+        return {card.id: card.devmem for card in msgspec.json.decode(register, type=list[_HamiCard])}
+    except msgspec.DecodeError:
+        return {uuid: float(mib) for uuid, mib in re.findall(r"(GPU-[\w-]+),\d+,(\d+),", register)}

@@ -1,0 +1,92 @@
+"""One look at a Slurm cluster."""
+
+import asyncio
+from collections.abc import Callable
+
+from stallscope_correlator.common.records.jobs import Job
+from stallscope_correlator.common.settings.slurm import SlurmSettings
+from stallscope_correlator.inputs.schedulers import OpenRecords, PollResult, Scheduler, SchedulerError
+from stallscope_correlator.inputs.schedulers.slurm import controller, nodes
+from stallscope_correlator.inputs.schedulers.slurm.attempts import SlurmAttempt
+from stallscope_correlator.inputs.schedulers.slurm.client import SlurmClient, parsed
+from stallscope_correlator.inputs.schedulers.slurm.commands import Commands
+from stallscope_correlator.inputs.schedulers.slurm.reconciler import OVERLAP_S, Reconciler
+from stallscope_correlator.inputs.schedulers.slurm.rest import Rest
+
+WINDOW_S = 6 * 3600
+LONGEST_BACKFILL_S = 31 * 86_400
+PATIENCE_S = 600
+"""How long accounting, while it answers, may take to say how a vanished attempt ended."""
+
+
+class Slurm(Scheduler[SlurmSettings]):
+    kind = "slurm"
+
+    def __init__(self, settings: SlurmSettings, now: Callable[[], float], source: SlurmClient | None = None) -> None:
+        super().__init__(settings, now)
+        self._source = source or (Rest(settings, settings.url) if settings.url else Commands(settings))
+        self._reconciler: Reconciler | None = None
+        self._began = self._accounting_since = int(now())
+
+    async def look(self, known: OpenRecords) -> PollResult:
+        now, cluster = int(self.now()), self.settings.cluster
+        if self._reconciler is None:
+            self._reconciler = Reconciler(cluster)
+            # An import may have left attempts running. Then the time since is filled in.
+            self._began = min([now, *(job.seen_time for job in known.jobs if job.start_time and job.seen_time)])
+        since = max(min(known.seen_time or self._began, now), now - LONGEST_BACKFILL_S)
+        await asyncio.to_thread(self._reconciler.remember, known, since, now)
+        try:
+            machines, jobs = await self._source.nodes(), await self._source.jobs()
+        except SchedulerError:
+            self._accounting_since = now  # It hears from nobody but the controller.
+            raise
+        listed = await parsed("the controller's jobs", lambda: list(map(controller.attempt, jobs)))
+        hardware = await parsed("the nodes", lambda: nodes.hardware(machines))
+        ended, troubles = await self._ended(since, now, self._reconciler.vanished(listed))
+        sighting = await asyncio.to_thread(self._reconciler.sighting, listed, ended, hardware, self._lost_before(now))
+        sighting.nodes = await parsed("the nodes", lambda: [nodes.node_state(each, cluster) for each in machines])
+        sighting.troubles = troubles
+        await self._add_reservations(sighting)
+        return sighting
+
+    async def _ended(self, since: int, now: int, vanished: list[Job]) -> tuple[list[SlurmAttempt], list[str]]:
+        """Only the controller is believed on what still runs, so a runaway record counts for nothing."""
+        if not self.settings.accounting:
+            return [], []
+        ended: list[SlurmAttempt] = []
+        try:
+            for window in _windows(since, now, vanished):
+                ended += filter(_has_ended, await self._source.accounted(*window))
+        except SchedulerError as error:
+            self._accounting_since = now
+            return ended, [f"{error}. If this cluster keeps no accounts, set `accounting = false`"]
+        return ended, []
+
+    def _lost_before(self, now: int) -> int:
+        if not self.settings.accounting:
+            return now + 1
+        return now - PATIENCE_S if now - self._accounting_since > PATIENCE_S else 0
+
+    async def _add_reservations(self, sighting: PollResult) -> None:
+        try:
+            entries = await self._source.reservations()
+            read = await parsed("reservations", lambda: [nodes.reservation(e, self.settings.cluster) for e in entries])
+            sighting.reservations = [each for each in read if each.nodes]
+        except SchedulerError as error:
+            sighting.troubles.append(str(error))
+
+
+def _has_ended(attempt: SlurmAttempt) -> bool:
+    return attempt.end is not None and attempt.state != "unknown" and (attempt.start or 0) <= attempt.end
+
+
+def _windows(since: int, now: int, vanished: list[Job]) -> list[tuple[int, int]]:
+    """The time since the last look, and the moment at which the longest lost attempt was last seen to run."""
+    first, last = since - OVERLAP_S, now + OVERLAP_S
+    windows = [(start, min(start + WINDOW_S, last)) for start in range(first, last, WINDOW_S)]
+    oldest = min((job.seen_time for job in vanished if job.start_time and job.seen_time), default=first)
+    return [(oldest - OVERLAP_S, oldest + OVERLAP_S), *windows] if oldest < first else windows
+
+
+SCHEDULER = Slurm

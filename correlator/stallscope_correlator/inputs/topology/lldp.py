@@ -1,0 +1,33 @@
+"""The output of `lldpctl -f keyvalue`: of one node, or of many with each line led by `NODE: `, as pdsh prints it."""
+
+import re
+from collections import defaultdict
+
+from stallscope_collector import hostlist
+from stallscope_correlator.inputs.topology import TopologyFile, cables
+from stallscope_correlator.inputs.topology.cables import Cable
+
+SIGN = re.compile(r"^(?:(\S+): +)?lldp\.([^=\s]{1,40}?)\.((?:chassis|port)\.[^=\n]+)=(.*)", re.MULTILINE)
+
+
+def read(text: str, node: str) -> TopologyFile:
+    """`node` is whose the lines without a name are."""
+    neighbours: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    for nodes, interface, key, value in SIGN.findall(text):
+        neighbours[nodes or node, interface].setdefault(key, value.strip())
+    names = {
+        seen.get("chassis.mac"): seen.get("chassis.name") for seen in neighbours.values() if "chassis.name" in seen
+    }
+    found: list[Cable] = []
+    for (nodes, interface), seen in neighbours.items():
+        mac = seen.get("chassis.mac")
+        if (switch := seen.get("chassis.name") or (mac and (names.get(mac) or mac))) and not _is_station(seen):
+            port = seen.get("port.ifname") or seen.get("port.descr", "")
+            found += (Cable(switch, port, node=each, adapter=interface) for each in hostlist.expand(nodes))
+    return cables.layout(found)
+
+
+def _is_station(seen: dict[str, str]) -> bool:
+    """Another host, or the node's own BMC."""
+    forwards = "on" in (seen.get("chassis.Bridge.enabled"), seen.get("chassis.Router.enabled"))
+    return seen.get("chassis.Station.enabled") == "on" and not forwards

@@ -1,0 +1,1 @@
+"""What people read: the SQL port, the web pages and the reports."""

@@ -1,0 +1,60 @@
+"""Finds the attempt that a person means by a job's id or name."""
+
+import msgspec
+
+from stallscope_collector.errors import UserError
+from stallscope_correlator.store.database import Connection
+
+IS_THE_ATTEMPT = "job = $job AND cluster IS NOT DISTINCT FROM $cluster AND attempt IS NOT DISTINCT FROM $attempt"
+LATEST_NAMED = 8
+
+
+class FoundAttempt(msgspec.Struct, frozen=True):
+    job: str
+    cluster: str | None
+    attempt: int | None
+    since: int | None
+    until: int | None
+    """Whole minutes around it where no scheduler knows better. None while it waits."""
+    name: str | None
+    owner: str | None
+    team: str | None
+    state: str | None
+
+    @property
+    def key(self) -> dict[str, object]:
+        """The parameters of `IS_THE_ATTEMPT`."""
+        return {"job": self.job, "cluster": self.cluster, "attempt": self.attempt}
+
+
+def attempts(views: Connection, called: str | None = None, most: int | None = None) -> list[FoundAttempt]:
+    """The newest first. A job goes by its id, by what its scheduler shows, and by its name without the namespace."""
+    rows = views.execute(
+        """WITH known AS (
+            SELECT job, cluster, attempt, start_time, coalesce(end_time, seen_time) AS end_time,
+                name, owner, team, state
+            FROM jobs WHERE $called IS NULL OR $called IN (job, shown_as, split_part(job, '/', 2))
+            UNION ALL BY NAME
+            SELECT job, min(time) AS start_time, max(time) + INTERVAL 1 MINUTE AS end_time
+            FROM stored.ledger WHERE cluster IS NULL AND job = coalesce($called, job) GROUP BY job
+        )
+        SELECT * REPLACE (epoch(start_time)::BIGINT AS start_time, epoch(end_time)::BIGINT AS end_time) FROM known
+        ORDER BY start_time DESC NULLS LAST, attempt DESC NULLS LAST, job LIMIT $most""",
+        {"called": called, "most": most},
+    ).fetchall()
+    return [FoundAttempt(*row) for row in rows]
+
+
+def find(views: Connection, called: str, cluster: str | None = None, attempt: int | None = None) -> list[FoundAttempt]:
+    """The attempt that is meant, and then the job's others."""
+    found = [each for each in attempts(views, called) if cluster in (None, each.cluster)]
+    if not found:
+        known = ", ".join(dict.fromkeys(each.job for each in attempts(views, most=LATEST_NAMED)))
+        raise UserError(f"no job {called!r}. " + (f"The latest are: {known}" if known else "No GPU has held one yet."))
+    if len(clusters := sorted({each.cluster for each in found if each.cluster})) > 1:
+        raise UserError(f"clusters {' and '.join(clusters)} each have a job {called!r}; choose one with --cluster")
+    if attempt not in (None, *(each.attempt for each in found)):
+        raise UserError(
+            f"job {called!r} has no attempt {attempt}, but {', '.join(str(each.attempt) for each in found)}"
+        )
+    return sorted(found, key=lambda each: each.attempt != attempt if attempt else each.cluster is None)

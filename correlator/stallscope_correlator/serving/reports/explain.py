@@ -1,0 +1,150 @@
+"""One job's verdict, timeline, stalls and ledger, for a person."""
+
+import math
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from stallscope_collector import hostlist
+from stallscope_correlator.common.records.clusters import SIMULATED
+from stallscope_correlator.serving.reports import results, timeline
+from stallscope_correlator.serving.reports.attempts import IS_THE_ATTEMPT, FoundAttempt
+from stallscope_correlator.serving.reports.colours import COLOURS
+from stallscope_correlator.serving.reports.results import Results, Stall
+from stallscope_correlator.serving.reports.terminal import duration, gpu_time, text
+from stallscope_correlator.store.database import Connection
+
+NOT_LOST = ("working", "startup", "unmeasured")
+IMPORTED = "Judged from one-minute means in Prometheus. Shorter stalls, and what its processes did, were not measured."
+MOST_STALLS = 12
+MOST_NAMES = 8
+LONGEST_HOST_LIST = 60
+BAR_WIDTH = 40
+INDENT = " " * len("00:00:00  ")
+
+
+def explain(
+    views: Connection, attempt: FoundAttempt, width: int, others: Sequence[FoundAttempt] = ()
+) -> RenderableType:
+    found = results.results(views, attempt)
+    [(nodes, first, last, finest_s, imported)] = views.execute(
+        f"""SELECT
+            (SELECT list(DISTINCT node ORDER BY node) FILTER (node IS NOT NULL) FROM (
+                SELECT node FROM stored.ledger WHERE {IS_THE_ATTEMPT}
+                UNION SELECT node FROM grants WHERE {IS_THE_ATTEMPT}
+            )),
+            epoch(min(time)), max(epoch(time) + seconds), max(seconds),
+            EXISTS (FROM stored.ledger_hours WHERE settled < 0 AND {IS_THE_ATTEMPT})
+        FROM ({timeline.MOMENTS})""",
+        attempt.key,
+    ).fetchall()
+    title = (
+        "[SIMULATED] " * (attempt.cluster == SIMULATED)
+        + f"Job {attempt.job}"
+        + (f" on {_some(nodes)}" if nodes else "")
+    )
+    chart: list[RenderableType] = []
+    if first is None:
+        first, last = attempt.since, attempt.until
+    else:
+        chart = [timeline.draw(views, attempt, int(first), int(last), width, finest_s), ""]
+    if first is not None and last is not None:
+        title += f", {_moment(first):%Y-%m-%d %H:%M:%S} to {_clock(last, first)} UTC ({duration(last - first)})"
+    heading = [text(title, "bold"), *_record(attempt, others)]
+    if not found.gpu_seconds:
+        return Group(*heading, Text("It has held no GPU."))
+    details: list[RenderableType] = [
+        *chart,
+        *_stalls(found.stalls, first),
+        _ledger(found.gpu_seconds),
+        *_blind_spots(found),
+        *([Text(), Text(IMPORTED, "dim")] if imported else []),
+    ]
+    return Group(*heading, _verdict(found.gpu_seconds), "", *details)
+
+
+def _record(attempt: FoundAttempt, others: Sequence[FoundAttempt]) -> Iterator[Text]:
+    """What the scheduler says of it."""
+    facts = {name: getattr(attempt, name) for name in ("name", "owner", "team", "cluster", "state")}
+    if attempt.cluster:
+        yield text(", ".join(f"{name} {value}" for name, value in facts.items() if value), "dim")
+    if numbers := [str(each.attempt) for each in others if each.attempt]:
+        yield text(
+            f"This is attempt {attempt.attempt}. For another, add --attempt with {', '.join(numbers[:MOST_NAMES])}.",
+            "dim",
+        )
+
+
+def _verdict(gpu_seconds: dict[str, float]) -> Text:
+    total, unmeasured = sum(gpu_seconds.values()), gpu_seconds.get("unmeasured", 0)
+    lost = {state: seconds for state, seconds in gpu_seconds.items() if state not in NOT_LOST}
+    if unmeasured == total:
+        return Text("No verdict: its GPUs were shared, split by MIG, or not read by an agent.")
+    if lost:
+        causes = (Text(f"{state} {seconds / total:.0%}", COLOURS.get(state, "")) for state, seconds in lost.items())
+        verdict = Text(f"Lost {sum(lost.values()) / total:.0%} of {gpu_time(total)}: ") + Text(", ").join(causes) + "."
+    else:
+        verdict = Text(
+            f"No stall in {gpu_time(total)}." if "working" in gpu_seconds else "It has not begun to compute."
+        )
+    return verdict + (f" {math.ceil(unmeasured / total * 100)}% was not measured." if unmeasured else "")
+
+
+def _stalls(stalls: list[Stall], job_start: float) -> Iterator[RenderableType]:
+    costliest = sorted(stalls, key=lambda stall: -stall.lost_gpu_seconds)[:MOST_STALLS]
+    for stall in sorted(costliest, key=lambda stall: stall.start):
+        length = duration(stall.end - stall.start) + (" so far" if stall.ongoing else "")
+        yield Text.assemble(
+            f"{_clock(stall.start, job_start)}  ",
+            (stall.cause, f"bold {COLOURS.get(stall.cause, '')}"),
+            text(f"  {stall.summary}"),
+            f": {stall.lost_fraction:.0%} lost for {length}",
+        )
+        notes = [f"confidence {stall.confidence:.0%}"]
+        notes += [f"not measured: {', '.join(stall.not_measured)}"] if stall.not_measured else []
+        notes += [f"seen on {_some(stall.culprits)}"] if stall.culprits else []
+        yield from (text(INDENT + line) for line in stall.evidence)
+        yield text(INDENT + "; ".join(notes), "dim") + "\n"
+    if len(stalls) > len(costliest):
+        yield Text(f"{len(stalls) - len(costliest)} smaller stalls are left out; the `stalls` view has them all.\n")
+
+
+def _ledger(gpu_seconds: dict[str, float]) -> Table:
+    total = sum(gpu_seconds.values())
+    table = Table("State", box=None, pad_edge=False)
+    table.add_column("GPU-seconds", justify="right")
+    table.add_column("Share", justify="right")
+    table.add_column()
+    for state, seconds in gpu_seconds.items():
+        bar = Text("█" * round(seconds / total * BAR_WIDTH), COLOURS.get(state, ""))
+        table.add_row(state, f"{seconds:,.0f}", f"{seconds / total:.0%}", bar)
+    return table
+
+
+def _blind_spots(found: Results) -> Iterator[RenderableType]:
+    nodes: dict[str, list[str]] = {}
+    for spot in found.blind_spots:
+        nodes.setdefault(f"{spot.source} was {spot.status}: {spot.detail}", []).append(spot.node)
+    if nodes:
+        yield ""
+    for trouble, where in list(nodes.items())[:MOST_NAMES]:
+        yield text(f"On {_some(where)}, {trouble}", "dim")
+
+
+def _some(names: list[str]) -> str:
+    if len(folded := hostlist.fold(names)) <= LONGEST_HOST_LIST:
+        return folded
+    return ", ".join(names[:MOST_NAMES]) + (f" and {len(names) - MOST_NAMES} more" if len(names) > MOST_NAMES else "")
+
+
+def _moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+def _clock(seconds: float, job_start: float) -> str:
+    """The date is given only when it is not the job's first."""
+    same_day = _moment(seconds).date() == _moment(job_start).date()
+    return f"{_moment(seconds):%H:%M:%S}" if same_day else f"{_moment(seconds):%Y-%m-%d %H:%M:%S}"

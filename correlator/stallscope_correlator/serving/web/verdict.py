@@ -1,0 +1,74 @@
+"""What is said of a job, to an operator and to its user."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from stallscope_correlator.common.records.clusters import SIMULATED
+from stallscope_correlator.incidents.alerts.advice import ACTIONS
+from stallscope_correlator.incidents.alerts.wording import clock, one_line
+from stallscope_correlator.incidents.symptom import LOCAL_KINDS, OWNERS
+from stallscope_correlator.serving.reports.attempts import FoundAttempt
+from stallscope_correlator.serving.reports.explain import NOT_LOST
+from stallscope_correlator.serving.reports.results import Stall
+from stallscope_correlator.serving.reports.terminal import duration, gpu_time
+
+MOST_IN_REPLY = 3
+UNDECIDED = ("unknown", "straggler", "hang")
+
+
+def sentences(gpu_seconds: Mapping[str, float], stalls: Sequence[Stall]) -> list[str]:
+    """The stalls come with the costliest first."""
+    return [one_line(each) for each in _sentences(gpu_seconds, stalls)]
+
+
+def reply(attempt: FoundAttempt, gpu_seconds: Mapping[str, float], stalls: Sequence[Stall]) -> str:
+    title = ("[SIMULATED] " if attempt.cluster == SIMULATED else "") + f"Job {attempt.job}"
+    title += f' ("{attempt.name}")' if attempt.name else ""
+    title += f", {clock(attempt.since)} to {clock(attempt.until)}" if attempt.since and attempt.until else ""
+    lines = [title, " ".join(_sentences(gpu_seconds, stalls)), *map(_stall, stalls[:MOST_IN_REPLY])]
+    if stalls and not _is_the_clusters(stalls[0]) and stalls[0].cause != "unknown":
+        lines.append(f"What may help: {ACTIONS[stalls[0].cause]}")
+    return "\n".join(map(one_line, lines))
+
+
+def share(fraction: float) -> str:
+    """Only nothing reads as 0%."""
+    return "under 1%" if 0 < fraction < 0.005 else f"{fraction:.0%}"
+
+
+def _sentences(gpu_seconds: Mapping[str, float], stalls: Sequence[Stall]) -> Iterator[str]:
+    total, unmeasured = sum(gpu_seconds.values()), gpu_seconds.get("unmeasured", 0)
+    lost = {state: seconds for state, seconds in gpu_seconds.items() if state not in NOT_LOST}
+    if not total:
+        yield "It has held no GPU."
+    elif unmeasured == total:
+        yield "No verdict: its GPUs were shared, split by MIG, or not read by an agent."
+    elif lost:
+        causes = ", ".join(f"{state} {share(seconds / total)}" for state, seconds in lost.items())
+        yield f"It lost {share(sum(lost.values()) / total)} of {gpu_time(total)}: {causes}."
+        yield from map(_whose, stalls[:1])
+    elif "working" in gpu_seconds:
+        yield f"No stall was found in the {gpu_time(total - unmeasured)} that were measured."
+    else:
+        yield "It has not begun to compute."
+    if 0 < unmeasured < total:
+        yield f"Of its time, {share(unmeasured / total)} was not measured."
+
+
+def _whose(stall: Stall) -> str:
+    if _is_the_clusters(stall):
+        whose = "points to the cluster, not to the job"
+    elif stall.cause in UNDECIDED or stall.part:
+        whose = "may be the job's own or the cluster's"
+    else:
+        whose = "points to the job itself"
+    return f"The costliest stall {whose}: {stall.summary}, with confidence {stall.confidence:.0%}."
+
+
+def _is_the_clusters(stall: Stall) -> bool:
+    is_shared = stall.part_kind not in (None, *LOCAL_KINDS)
+    return stall.cause in OWNERS or is_shared or (stall.cause == "straggler" and stall.part is not None)
+
+
+def _stall(stall: Stall) -> str:
+    length = duration(stall.end - stall.start) + (" so far" if stall.ongoing else "")
+    return f"- From {clock(stall.start)}, {share(stall.lost_fraction)} of progress lost for {length}: {stall.summary}."

@@ -1,0 +1,62 @@
+"""The ledger by the hour and by the day, and the timeline by the minute."""
+
+from itertools import pairwise
+
+import polars as pl
+
+from stallscope_collector.clock import DAY, HOUR
+from stallscope_correlator.store import database
+from stallscope_correlator.store.schemas import FOLD_DELAY_S, FOLDS
+from stallscope_correlator.store.writer import Change, Store
+
+# For each result: how often its coarser form is added to, in seconds, and by which query.
+STEPS = {"ledger": (HOUR, "fold_ledger"), "ledger_hours": (DAY, "fold_ledger"), "timeline": (600, "fold_timeline")}
+ROWS_PER_FILE = 1_000_000
+REFOLDED_AT_ONCE_S = DAY
+
+
+def fold(store: Store) -> None:
+    with store.change() as change:
+        for table, (period_s, _) in STEPS.items():
+            mark, settled_until = change.snapshot().folded_until(table), max(change.manifest.states, default=0)
+            if settled_until >= mark + period_s:
+                _add_due(change, table, mark, settled_until)
+
+
+def refold(change: Change, table: str, after: int, until: int) -> None:
+    """Make the coarser forms again of a result whose rows that settled in the span have been replaced."""
+    if table not in STEPS:
+        return
+    period_s, _ = STEPS[table]
+    mark = (after - FOLD_DELAY_S) // period_s * period_s + FOLD_DELAY_S
+    reach = min(until + period_s + FOLD_DELAY_S, change.snapshot().folded_until(table))
+    if reach > mark:
+        withdraw(change, FOLDS[table], mark, reach)
+        for first, last in pairwise([*range(mark, reach, REFOLDED_AT_ONCE_S), reach]):
+            _add_due(change, table, first, last)
+        refold(change, FOLDS[table], mark, reach)
+
+
+def withdraw(change: Change, table: str, after: int, until: int) -> None:
+    """Remove the rows of a result that settled in the span."""
+    for file in change.snapshot().files(table, after + 1, until):
+        if after < file.first and file.last <= until:
+            change.manifest.files.remove(file)
+        else:
+            others = change.take_rows(file).filter(~pl.col("settled").is_between(after + 1, until))
+            change.add_rows(table, others, file.merges, file.stage)
+
+
+def _add_due(change: Change, table: str, mark: int, settled_until: int) -> None:
+    if not (snapshot := change.snapshot()).has(table):
+        return
+    period_s, query = STEPS[table]
+    variables = {"mark": mark, "settled_until": settled_until, "period_s": period_s, "delay_s": FOLD_DELAY_S}
+    with database.connect(snapshot) as connection:
+        for name, value in variables.items():
+            connection.execute(f"SET VARIABLE {name} = {value}::BIGINT")
+        connection.execute(f"CREATE TEMP VIEW fine AS {snapshot.select(table, mark - 2 * FOLD_DELAY_S, settled_until)}")
+        connection.execute(database.sql_file(__package__, "fold"))
+        due = pl.DataFrame(connection.sql(database.sql_file(__package__, query)))
+    for rows in due.iter_slices(ROWS_PER_FILE):
+        change.append(FOLDS[table], rows)

@@ -1,0 +1,99 @@
+"""One whole run of the command, and what it leaves behind."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+from typing import NamedTuple
+
+import pytest
+
+from stallscope_correlator.store.query import open_views
+from tests.support.commands import STALLSCOPE, output, run, running
+
+
+class Demo(NamedTuple):
+    printed: str
+    rows: object
+    elsewhere: object
+
+
+def free_ports(folder, more=""):
+    path = folder / "demo.toml"
+    path.write_text(f'[correlator]\nlisten = "127.0.0.1:0"\n{more}\n[correlator.sql]\nlisten = "127.0.0.1:0"\n')
+    return path
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    config = free_ports(folder, f'data = "{folder / "real"}"')
+    printed = output(STALLSCOPE, "demo", "--data", folder / "my data", "--config", config, "--seconds", 0)
+    with open_views(folder / "my data") as views:
+        yield Demo(printed, lambda query: views.execute(query).fetchall(), folder / "real")
+
+
+def test_the_real_job_comes_first_and_apart(demo):
+    real, simulated = demo.printed.split("SIMULATED from here on: 32 nodes")
+    assert real.startswith("REAL")
+    assert "Job 4104 on gpu01" in real
+    assert "sim-" not in real
+    assert "4104" not in re.sub(r"\d{5,}|\d+-\w+", "", simulated)
+    assert simulated.count("[SIMULATED]") == 5
+    assert re.search(r"explain \d+ --data '.*/my data'", simulated)
+    assert "Nobody is paged" in simulated
+    assert not demo.elsewhere.exists()
+
+
+def test_analysis_finds_each_past_fault_and_nothing_else(demo):
+    past = "FROM incidents WHERE start_time < (SELECT start_time + INTERVAL 1 DAY FROM clusters) ORDER BY start_time"
+    assert demo.rows(f"SELECT cause, part_kind, jobs, aggressor IS NOT NULL, end_time IS NULL, cluster {past}") == [
+        ("storage", "mount", 3, False, False, "simulated"),
+        ("thermal", "cooling_loop", 3, False, False, "simulated"),
+        ("idle", None, 1, False, False, "simulated"),
+        ("network", "leaf", 1, True, False, "simulated"),
+        ("hardware", "gpu", 1, False, True, "simulated"),
+    ]
+    assert demo.rows("SELECT blame, part_kind FROM failed_jobs WHERE state = 'node_fail'") == [
+        ("infrastructure", "gpu")
+    ]
+
+
+def test_each_job_is_booked_once_for_what_it_was_granted(demo):
+    [(jobs, least, most)] = demo.rows(
+        """SELECT count(*), min(booked / granted), max(booked / granted) FROM (
+            SELECT any_value(gpus * epoch(end_time - start_time)) AS granted, coalesce(sum(gpu_ms), 0) / 1000 AS booked
+            FROM jobs LEFT JOIN ledger USING (cluster, job, attempt)
+            WHERE end_time < (SELECT start_time + INTERVAL 1 DAY FROM clusters) GROUP BY job
+        )"""
+    )
+    assert jobs > 300
+    assert 0.99 < least <= most <= 1
+
+
+def test_every_gpu_has_each_minute_once_and_raw_rows_are_rare(demo):
+    day = "WHERE time < (SELECT start_time + INTERVAL 1 DAY FROM clusters)"
+    assert demo.rows(f"SELECT count(*), count(DISTINCT (gpu, time)) FROM gpu_minutes {day}") == [(256 * 1440,) * 2]
+    assert demo.rows(f"SELECT max(covered_ms) FROM gpu_minutes {day}") == [(60_000,)]
+    [(raw,)] = demo.rows(f"SELECT count(*) FROM gpu {day}")
+    assert 0 < raw < 256 * 86_400 / 100
+
+
+def test_a_busy_port_that_was_asked_for_is_refused_before_any_work():
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        done = run(STALLSCOPE, "demo", "--listen", f"127.0.0.1:{busy.getsockname()[1]}")
+    assert (done.returncode, done.stdout) == (1, "")
+    assert done.stderr.startswith("Error: cannot listen on 127.0.0.1:")
+
+
+def test_the_temporary_directory_goes_when_it_is_stopped_early(tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "env": os.environ | {"TMPDIR": str(scratch)}}
+    with running(STALLSCOPE, "demo", "--config", free_ports(tmp_path), text=True, **options) as process:
+        assert process.stdout.readline().startswith("REAL")
+        assert list(scratch.glob("stallscope-simulated-*"))
+        process.send_signal(signal.SIGTERM)
+        _, errors = process.communicate(timeout=90)
+    assert "Traceback" not in errors
+    assert not list(scratch.iterdir())

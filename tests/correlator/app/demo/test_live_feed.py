@@ -1,0 +1,92 @@
+import asyncio
+import io
+from itertools import pairwise
+
+from msgspec.structs import replace
+from rich.console import Console
+
+from stallscope_collector import wire
+from stallscope_collector.clock import DAY
+from stallscope_collector.service import together
+from stallscope_correlator.app.demo import banner, history, live_feed
+from stallscope_correlator.app.demo.records import by_kind, known
+from stallscope_correlator.app.server.main import serving
+from stallscope_correlator.common.records.clusters import NodeState
+from stallscope_correlator.common.records.incidents import Incident
+from stallscope_correlator.common.records.jobs import Job
+from stallscope_correlator.common.settings import CorrelatorSettings
+from stallscope_correlator.store import inbox
+from tests.support.commands import eventually
+
+
+def test_the_first_fault_goes_through_ingest_and_is_printed(world, tmp_path):
+    shown, start = io.StringIO(), world.began + DAY + 44.9
+    looks = iter([start])
+    with inbox.recording(tmp_path) as put:
+        for kind, rows in by_kind(known(world, DAY)).items():
+            put(kind, rows)
+
+    def later():
+        return start + 50
+
+    async def until_shown():
+        await asyncio.to_thread(eventually, lambda: "sim-nfs01:/datasets" in shown.getvalue())
+
+    async def demo():
+        async with serving(CorrelatorSettings(data=tmp_path, listen="127.0.0.1:0"), later, cycle_s=1) as address:
+            await together(
+                lambda: live_feed.play(world, address, tmp_path, lambda: next(looks, later())),
+                lambda: banner.follow(Console(file=shown), tmp_path, world.began),
+                until_shown,
+            )
+
+    asyncio.run(demo())
+    assert shown.getvalue().startswith("[SIMULATED]")
+    assert " opened " in shown.getvalue()
+
+
+def test_each_mishap_of_the_first_round_meets_a_running_job(world):
+    for each in history.episodes(world):
+        world.strike(each.mishap, each.start_s + history.BEFORE_S, history.DRAINED_S)
+    for turn, mishap in enumerate(each for each in world.script.mishaps if each.recurs):
+        now_s = DAY + 120 + turn * live_feed.SPACING_S
+        running = {each.name for each in known(world, now_s) if isinstance(each, Job) and each.state == "running"}
+        assert mishap.slot in running, mishap.about
+
+
+def test_after_a_long_sleep_it_sends_little_and_keeps_little(world):
+    fleet = live_feed.SimulatedAgents(world, DAY + 60)
+    records, bodies = fleet.advance(DAY + 8 * 3600)
+    times = wire.decode(bodies[0]).tables["gpu"].times
+    assert max(times) - min(times) < live_feed.LONGEST_BACKLOG_S
+    assert sum(isinstance(each, Job) and each.state == "node_fail" for each in records) >= 10
+    assert max(map(len, world.schedule.turns)) == 2
+    assert max(map(len, world.schedule.spells)) <= 2
+
+    states = [each for each in records if isinstance(each, NodeState)]
+    spans = sorted((each.node, each.start_time, each.end_time) for each in states)
+    assert all(one[2] == other[1] for one, other in pairwise(spans) if one[0] == other[0])
+
+
+def test_an_incident_is_told_when_it_opens_changes_and_ends():
+    lists = {name: [] for name in ("nodes", "risks", "evidence", "ruled_out", "not_measured")}
+    figures = {"gpus": 8, "jobs": 1, "lost_gpu_seconds": 1, "start_time": 0, "detected_time": 20, "seen_time": 60}
+    opened = Incident(
+        id="a",
+        phase="ongoing",
+        severity="warning",
+        owner="storage",
+        cause="storage",
+        summary="slow",
+        **lists,
+        **figures,
+    )
+    ended = replace(opened, phase="recovered", end_time=180)
+
+    def told(before, now):
+        return [line.plain for line in banner.news({each.id: each for each in before}, [now])]
+
+    assert told([], opened) == ["[SIMULATED] 00:00:20 UTC a opened  1 job on 8 GPUs: slow"]
+    assert told([opened], replace(opened, gpus=16)) == told([ended], ended) == []
+    assert told([opened], replace(opened, part="x")) == ["[SIMULATED] 00:01:00 UTC a revised  1 job on 8 GPUs: slow"]
+    assert told([opened], ended) == ["[SIMULATED] 00:03:00 UTC a resolved, lasted 60 s  1 job on 8 GPUs: slow"]

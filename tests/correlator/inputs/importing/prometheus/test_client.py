@@ -1,0 +1,106 @@
+"""Against a server that answers as it is told to."""
+
+import base64
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+
+from stallscope_collector.errors import UserError
+from stallscope_correlator.inputs.importing.prometheus.client import PrometheusClient
+from stallscope_correlator.store.writer import open_store
+
+NOTHING = 200, {"data": []}
+
+
+class Scripted(BaseHTTPRequestHandler):
+    def do_GET(self):
+        asked = {name: value for name, [value] in parse_qs(urlsplit(self.path).query).items()}
+        self.server.requests.append((self.headers, asked))
+        status, reply = self.server.answer(asked)
+        self.send_response(status)
+        self.send_header("Location", f"{self.server.url}/elsewhere")
+        self.end_headers()
+        self.wfile.write(reply if isinstance(reply, bytes) else json.dumps(reply).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def mock():
+    with HTTPServer(("127.0.0.1", 0), Scripted) as server:
+        server.url, server.requests, server.answer = f"http://127.0.0.1:{server.server_port}", [], lambda _: NOTHING
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+def one_gpu(asked):
+    if "query" not in asked:
+        return 200, {"data": ["DCGM_FI_DEV_GPU_UTIL_RATIO"]}
+    values = [[end, "87"] for end in range(int(asked["start"]), int(asked["end"]) + 1, 60)]
+    return 200, {"data": {"result": [{"metric": {"UUID": "GPU-1", "Hostname": "gpu01"}, "values": values}]}}
+
+
+def test_a_busy_server_is_asked_again_ever_later(mock):
+    replies, pauses = iter([(503, b""), (429, {"error": "too many outstanding requests"}), NOTHING]), []
+    mock.answer = lambda _: next(replies)
+    assert PrometheusClient(mock.url, pause=pauses.append).ask("labels", {}, list[str]) == []
+    assert pauses == [1, 2]
+    mock.answer = lambda _: (502, b"<html>")
+    with pytest.raises(UserError, match=r"502 Bad Gateway\. Run the same command again"):
+        PrometheusClient(mock.url, pause=pauses.append).ask("labels", {}, list[str])
+
+
+@pytest.mark.parametrize(
+    ("reply", "message"),
+    [
+        ((401, b""), "refuses access (401)"),
+        ((404, b""), "comes before /api/v1/query"),
+        ((302, b""), "302 Found"),
+        ((200, b"<html>"), "does not answer like Prometheus"),
+    ],
+)
+def test_a_wrong_address_is_explained_at_once(mock, new_site, reply, message):
+    mock.answer = lambda _: reply
+    assert message in new_site().import_from(mock.url, status=1)
+    assert len(mock.requests) == 1
+
+
+def test_credentials_come_from_files_and_are_never_shown(mock, new_site, tmp_path):
+    (secret := tmp_path / "secret").write_text("s3cret\n")
+    site = new_site()
+    said = site.import_from(mock.url, "--token-file", secret, "--tenant", "lab", status=1)
+    assert (mock.requests[-1][0]["Authorization"], mock.requests[-1][0]["X-Scope-OrgID"]) == ("Bearer s3cret", "lab")
+    said += site.import_from(mock.url, "--user", "me", "--password-file", secret, status=1)
+    assert base64.b64decode(mock.requests[-1][0]["Authorization"].removeprefix("Basic ")) == b"me:s3cret"
+    said += site.import_from(mock.url.replace("//", "//me:s3cret@"), status=1)
+    assert "no user name, password or query" in said
+    assert "s3cret" not in said
+    assert "no certificate" in site.import_from(mock.url, "--ca-file", secret, status=1)
+
+
+def test_it_carries_on_where_it_stopped(mock, new_site):
+    site = new_site()
+    mock.answer = lambda asked: one_gpu(asked) if len(mock.requests) <= 2 else (400, {"error": "out of order"})
+    assert "out of order" in site.import_from(mock.url, minutes=(30, 150), status=1)
+    first_start, mock.answer = int(mock.requests[1][1]["start"]), one_gpu
+    mock.requests.clear()
+    site.import_from(mock.url, minutes=(30, 150))
+    assert [int(asked["start"]) for _, asked in mock.requests if "query" in asked] == [first_start + 3600]
+    assert site.rows("SELECT count(*), max(utilisation_pct) FROM gpu_minutes") == [(120, 87)]
+
+
+def test_a_minute_that_is_too_much_ends_the_halving(mock, new_site):
+    mock.answer = lambda asked: (422, {"error": "too many samples"}) if "query" in asked else one_gpu(asked)
+    assert "even for one minute" in new_site().import_from(mock.url, status=1)
+
+
+def test_beside_a_correlator_it_says_what_to_do(mock, new_site):
+    site, mock.answer = new_site(), one_gpu
+    with open_store(site.data):
+        assert "Stop the correlator" in site.import_from(mock.url, status=1)
+    assert "give the server's URL" in site.run("import-prometheus", status=1)

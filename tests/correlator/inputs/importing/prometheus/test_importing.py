@@ -1,0 +1,154 @@
+"""Against a real Prometheus, whose limit on samples is too low for a whole page."""
+
+import itertools
+
+import pytest
+
+from stallscope_collector.machine import recording
+from stallscope_correlator.app.pipeline import catch_up
+from stallscope_correlator.app.replay import EXAMPLE, replay
+from stallscope_correlator.common.settings.retention import RetentionSettings
+from stallscope_correlator.store.housekeeping.retention import Retention
+from stallscope_correlator.store.writer import open_store
+from tests.support.prometheus import TRAINING, prometheus
+
+pytestmark = pytest.mark.slow
+
+IMPORTED = (
+    *(f"FROM {view} WHERE time < '2026-02-01' ORDER BY ALL" for view in ("ledger", "timeline_minutes", "gpu_hours")),
+    "FROM usage('2025-12-01'::TIMESTAMPTZ, '2026-02-01'::TIMESTAMPTZ) ORDER BY ALL",
+    "FROM stalls WHERE start_time < '2026-02-01' ORDER BY ALL",
+)
+
+
+@pytest.fixture(scope="module")
+def agents_minute(history):
+    """The exporter was scraped on the recording's node too, from two hours before its agent until after."""
+    header, ticks = recording.read(EXAMPLE)
+    minute = (next(ticks).time - history.began) // 60
+    history.gpu(header.host, 0, (minute - 120, minute + 30), TRAINING, hpc_job=4104)
+    return minute
+
+
+@pytest.fixture(scope="module")
+def url(history, agents_minute, tmp_path_factory):
+    with prometheus(tmp_path_factory.mktemp("prometheus"), history, "--query.max-samples=3000") as url:
+        yield url
+
+
+@pytest.fixture(scope="module")
+def site(new_site, url):
+    site = new_site()
+    site.import_jobs()
+    site.said = site.import_from(url)
+    site.booked = site.gpu_minutes()
+    return site
+
+
+@pytest.mark.parametrize(
+    ("job", "expected"),
+    [
+        ("sound", {"working": 240}),
+        ("idle", {"working": 200, "idle": 40}),
+        ("hung", {"working": 200, "hang": 40}),
+        ("broken", {"working": 200, "hardware": 40}),
+        ("fallen", {"working": 200, "hardware": 40}),
+        ("hot", {"working": 220, "thermal": 20}),
+        ("reads", {"working": 220, "storage": 20}),
+        ("puzzle", {"working": 220, "unknown": 20}),
+        ("wire", {"working": 440, "network": 40}),
+        ("gap", {"working": 200, "unmeasured": 40}),
+        ("stuck", {"working": 200, "unmeasured": 40}),
+        ("wild", {"working": 200, "unmeasured": 40}),
+        ("mig", {"unmeasured": 120}),
+        ("half", {"working": 100, "idle": 20}),
+        ("late", {"unmeasured": 1, "startup": 8, "working": 210}),
+        ("left", {"working": 100, "unmeasured": 10, "idle": 10}),
+        ("71", {"working": 120}),
+        ("72", {"startup": 10, "idle": 110}),
+        ("lab/notebook-0", {"startup": 10, "idle": 110}),
+    ],
+)
+def test_each_gpu_minute_is_booked_once(site, job, expected):
+    assert site.booked[job] == expected
+
+
+def test_reports_add_up_to_the_schedulers_hours(site):
+    [(granted,)] = site.rows("SELECT sum(gpus * epoch(end_time - start_time)) / 3600 FROM grants")
+    usage, of_the_pod = site.report("usage", "--from", "2025-12-01", "--to", "2026-02-01"), 2
+    assert sum(row["allocated_gpu_hours"] for row in usage) == pytest.approx(granted + of_the_pod)
+    lost = {row["cause"]: row["lost_gpu_hours"] for row in site.report("losses")}
+    assert lost["storage"] == pytest.approx(20 / 60, abs=0.01)
+
+
+def test_a_verdict_names_the_part_the_resolution_and_what_was_missing(site):
+    shown = " ".join(site.run("explain", "hot").split())
+    assert "GPU 1 on hot is slowed by heat: 50% lost for 20" in shown
+    assert "from one-minute means in Prometheus: nothing under three minutes shows" in shown
+    assert "Judged from one-minute means" in shown
+    assert "─thermal─" in shown
+    assert site.rows("SELECT part, evidence[2][:6] FROM stalls WHERE job = 'fallen'") == [("GPU-fallen-1", "Xid 79")]
+    assert "not measured: gpu_activity, clock_reasons, pressure, tcp, rdma" in shown
+
+
+def test_readings_are_as_the_devices_gave_them(site):
+    assert site.rows("SELECT DISTINCT power_w, utilisation_pct FROM gpu_minutes WHERE node = 'mig'") == [(650, None)]
+    assert site.rows("SELECT max(temperature_c), max(utilisation_pct) FROM gpu_minutes WHERE node = 'wild'") == [
+        (65, 98)
+    ]
+    pressures = "SELECT node, max(io_pressure_ms) FROM host_minutes GROUP BY node ORDER BY node"
+    assert site.rows(pressures) == [("puzzle", 600), ("reads", 30_000)]
+    assert site.rows("SELECT count(tx_kib) > 200, count(transmit_wait_ticks) FROM rdma_port_minutes") == [(True, 0)]
+    assert site.rows("SELECT model, count(*) FROM inventory WHERE node = 'kube' GROUP BY ALL") == [
+        ("NVIDIA H100 80GB HBM3", 2)
+    ]
+    assert "dropped: 40." in site.said
+
+
+def test_doing_it_again_changes_nothing_even_if_progress_was_forgotten(site, url):
+    before = site.manifest()
+    (site.data / "prometheus.json").unlink()
+    assert "Nothing new" in site.import_from(url)
+    assert site.manifest() == before
+
+
+@pytest.fixture(scope="module")
+def watched(new_site, url):
+    """An agent has reported since. The history comes in overlapping pieces, and the jobs after it."""
+    site = new_site()
+    replay([EXAMPLE], site.data, startup_grace_s=600)
+    site.import_from(url, minutes=(45, 60))
+    site.import_from(url)
+    assert "Booked" in site.import_jobs()
+    return site
+
+
+def test_the_order_of_imports_does_not_matter(site, watched):
+    assert watched.results(*IMPORTED) == site.results(*IMPORTED)
+
+
+def test_an_agents_time_is_left_alone(watched, url, agents_minute):
+    measured = watched.gpu_minutes()["4104"]
+    assert "before an agent reported" in watched.import_from(url, minutes=(agents_minute - 120, agents_minute + 30))
+    before_its_hour = 120 - (agents_minute + 30) % 60
+    assert watched.gpu_minutes()["4104"] == pytest.approx(measured | {"working": measured["working"] + before_its_hour})
+
+
+def test_it_outlives_a_rerun_and_retention_and_pages_nobody(site, watched):
+    with open_store(watched.data) as store:
+        with store.change() as change:
+            change.manifest.unanalysed_from = 1
+        catch_up(store, startup_grace_s=600)
+        retention = Retention(store, RetentionSettings(), itertools.count(2 * 10**9, 3600).__next__)
+        for _ in range(3):
+            retention.apply()
+    assert watched.results(*IMPORTED) == site.results(*IMPORTED)
+    assert watched.rows("SELECT count(*) FROM incidents WHERE start_time < '2026-02-01'") == [(0,)]
+
+
+def test_a_selector_chooses_and_a_bad_one_is_explained(new_site, url):
+    other = new_site()
+    assert 'match {cluster="west"}' in other.import_from(url, "--selector", '{cluster="west"}', status=1)
+    assert "parse error" in other.import_from(url, "--selector", "cluster=west", status=1)
+    other.import_from(url, "--selector", 'Hostname="idle"', "--node-label", "instance", minutes=(0, 5))
+    assert other.rows("SELECT DISTINCT node FROM gpu_minutes") == [("idle.example.org",)]

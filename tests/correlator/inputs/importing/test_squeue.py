@@ -1,0 +1,44 @@
+from stallscope_correlator.common.records.clusters import NodeState
+from stallscope_correlator.common.records.jobs import Grant
+
+SQUEUE = """\
+JOBID|USER|STATE|SUBMIT_TIME|START_TIME|END_TIME|TIME|NODES|NODELIST|TRES_PER_NODE|NAME
+7|ann|RUNNING|2025-02-01T09:00:00|2025-02-01T10:00:00|2026-02-01T10:00:00|30:00|2|g[1-2]|gres/gpu:h100:4|a|b
+8|bob|PENDING|2025-02-01T09:00:00|2025-02-03T10:00:00|2025-02-04T10:00:00|0:00|1||gres/gpu:2|waits
+"""
+SCONTROL = """\
+JobId=7 JobName=a|b
+   UserId=ann(1) GroupId=ann(1)
+   JobState=RUNNING Reason=None RunTime=00:30:00
+   SubmitTime=2025-02-01T09:00:00 StartTime=2025-02-01T10:00:00 EndTime=2026-02-01T10:00:00
+   NodeList=g[1-2] NumNodes=2 AllocTRES=gres/gpu=8
+     Nodes=g1 CPU_IDs=0 Mem=0 GRES=gpu:h100:6(IDX:0-5)
+     Nodes=g2 CPU_IDs=0 Mem=0 GRES=gpu:h100:2(IDX:0,7)
+
+JobId=9 JobName=cut
+"""
+
+
+def test_the_forecasts_of_squeue_count_for_nothing(site):
+    site.load(SQUEUE)
+    jobs = [(job.name, job.state, bool(job.start_time), job.end_time, job.gpus) for job in site.stored()]
+    assert jobs == [("a|b", "running", True, None, 8), ("waits", "pending", False, None, 2)]
+    assert site.gpu_hours() == 4
+
+
+def test_scontrol_gives_each_nodes_gpus_and_no_later_import_spreads_them(site):
+    assert "job 2: it has no 'JobState'" in site.load(SCONTROL).stderr
+    site.load(
+        "JobID|State|Start|End|NodeList|AllocTRES\n7|FAILED|2025-02-01T10:00:00|2025-02-01T11:00:00|g[1-2]|gres/gpu=8"
+    )
+    assert ([grant.gpus for grant in site.stored(Grant)], site.gpu_hours()) == ([6, 2], 8)
+
+
+def test_sinfo_gives_each_node_once_with_all_its_partitions(site):
+    rows = "g[1-2]|train*|gpu:h100:8(S:0-1)", "g2|debug|gpu:h100:8(S:0-1)", "c1|cpu|(null)", "g3|train|gpu:h100:8(S:"
+    assert "line 5: cannot count" in site.load("\n".join(["NODELIST|PARTITION|GRES", *rows])).stderr
+    assert [(each.node, each.gpus, each.partitions) for each in site.stored(NodeState)] == [
+        ("c1", 0, ["cpu"]),
+        ("g1", 8, ["train"]),
+        ("g2", 8, ["debug", "train"]),
+    ]

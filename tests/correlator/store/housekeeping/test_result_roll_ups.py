@@ -1,0 +1,78 @@
+import pytest
+
+from stallscope_correlator.store.housekeeping.result_roll_ups import fold, refold, withdraw
+from tests.support.history import DAY, HOUR, MIDNIGHT, MINUTE, add, analysed, ask, at
+
+T = MIDNIGHT
+BY_STATE = f"SELECT state, sum(gpu_ms) FROM usage({at(T)}, {at(T + 3 * DAY)}) GROUP BY ALL ORDER BY ALL"
+
+
+def book(store, state, since, until):
+    rows = [{"time": minute, "settled": minute + MINUTE} for minute in range(since, until, MINUTE)]
+    add(store, "ledger", [row | {"job": "1", "node": "a", "state": state, "gpu_ms": 1} for row in rows])
+    analysed(store, until)
+
+
+def test_hours_and_days_follow_a_rerun(store):
+    book(store, "working", T, T + 2 * DAY + HOUR)
+    fold(store)
+    assert ask(store, "SELECT count(*) FROM stored.ledger_hours") == [(48,)]
+
+    with store.change() as change:
+        change.withdraw_after(T + DAY + 90 * MINUTE)
+    assert ask(store, BY_STATE) == [("working", 1530)]
+    book(store, "storage", T + DAY + 90 * MINUTE, T + 2 * DAY + HOUR)
+    assert ask(store, BY_STATE) == [("storage", 1410), ("working", 1530)]
+    fold(store)
+    assert ask(store, BY_STATE) == [("storage", 1410), ("working", 1530)]
+
+
+def test_a_silence_that_is_booked_a_day_later_counts_in_its_own_hour(store):
+    book(store, "working", T, T + DAY + HOUR)
+    fold(store)
+    add(
+        store,
+        "ledger",
+        [{"time": T, "job": "1", "node": "a", "state": "unmeasured", "gpu_ms": 7, "settled": T + 2 * DAY}],
+    )
+    first_hour = f"SELECT sum(gpu_ms) FROM usage({at(T)}, {at(T + HOUR)})"
+    assert ask(store, first_hour) == [(67,)]
+    analysed(store, T + 2 * DAY + HOUR)
+    fold(store)
+    assert ask(store, first_hour) == [(67,)]
+    assert ask(store, BY_STATE) == [("unmeasured", 7), ("working", 1500)]
+
+
+def test_the_timeline_has_the_same_minutes_before_and_after_folding(store):
+    seconds = [
+        {"time": T + each, "settled": T + (each + 36) // 60 * 60 + 60, "progress": each % 2} for each in range(HOUR)
+    ]
+    add(store, "timeline", [row | {"job": "1", "state": "working"} for row in seconds])
+    minutes = "SELECT epoch(time), seconds, progress, progress_min FROM timeline_minutes ORDER BY time"
+    expected = [(minute, 60, 0.5, 0) for minute in range(T, T + HOUR, MINUTE)]
+    assert ask(store, minutes) == expected
+    analysed(store, T + 30 * MINUTE)
+    fold(store)
+    assert ask(store, "SELECT count(*) FROM stored.timeline_minutes") == [(20,)]
+    assert ask(store, minutes) == expected
+
+
+@pytest.mark.parametrize(("after", "until"), [(90, 150), (23 * 60 + 58, 24 * 60 + 6), (47 * 60, 49 * 60)])
+def test_replaced_minutes_are_folded_again_and_no_others_change(store, after, until):
+    def folds():
+        return [ask(store, f"{store.snapshot().select(each)} ORDER BY ALL") for each in ("ledger_hours", "ledger_days")]
+
+    after, until = T + after * MINUTE, T + until * MINUTE
+    book(store, "working", T, T + 2 * DAY + HOUR)
+    fold(store)
+    before = folds()
+    with store.change() as change:
+        withdraw(change, "ledger", after, until)
+    book(store, "storage", after, until)
+    with store.change() as change:
+        refold(change, "ledger", after, until)
+    refolded = folds()
+    with store.change() as change:
+        change.manifest.files = [file for file in change.manifest.files if file.table == "ledger"]
+    fold(store)
+    assert refolded == folds() != before

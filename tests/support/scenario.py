@@ -1,0 +1,135 @@
+"""Scenario files, and how one is drawn into a plan. `[LOW, HIGH]` is any number between, `{ any = [...] }` a choice."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from stallscope_collector import config
+from stallscope_collector.errors import UserError
+from stallscope_correlator.simulation.cluster import Cluster
+from stallscope_correlator.simulation.faults import KNOBS, Fault
+from stallscope_correlator.simulation.jobs import NEVER, JobPlacement, JobShape
+from stallscope_correlator.simulation.plan import Plan
+from stallscope_correlator.simulation.targets import TARGETS, TargetJob, with_aggressors
+from tests.support import placement
+
+FOLDER = Path(__file__).parents[1] / "scenarios"
+COMMON = "_common"
+MOST_DRAWS = 500
+
+Table = dict[str, Any]
+
+
+class FaultTable(msgspec.Struct, frozen=True):
+    knob: str
+    on: str
+    start_s: float
+    duration_s: float = NEVER
+    strength: float = 1
+    ramp_s: float = 0
+    on_s: float = 1
+    off_s: float = 0
+    job: int = 0
+    """The job to hit: 0 for the scenario's own, then its neighbours."""
+    aggressor: bool = False
+
+
+class Scenario(msgspec.Struct, frozen=True):
+    """A family of runs. Its tables lie over those of its set's `_common.toml`."""
+
+    about: str
+    duration_s: int
+    weight: float = 1
+    """How often it is drawn, against the others of its set."""
+    cluster: Table = {}
+    shapes: dict[str, Table] = {}
+    job: Table = {}
+    neighbours: list[Table] = []
+    filler: Table = {}
+    """The job on each node that is left over in the last rack."""
+    fault: Table = {}
+    """What each of the `faults` has, unless it says otherwise."""
+    faults: list[Table] = []
+
+
+def load_set(name: str) -> dict[str, Scenario]:
+    sets = {folder.name: folder for folder in FOLDER.iterdir()}
+    if name not in sets:
+        raise UserError(f"there is no set of scenarios called `{name}`. Known: {', '.join(sorted(sets))}.")
+    texts = {path.name.removesuffix(".toml"): path.read_text(encoding="utf-8") for path in sets[name].iterdir()}
+    common = config.parse(texts.pop(COMMON), f"{name}/{COMMON}")
+    return {family: parse(texts[family], common, f"{name}/{family}") for family in sorted(texts)}
+
+
+def parse(text: str, common: Table, place: str) -> Scenario:
+    own = config.parse(text, place)
+    merged = {key: common.get(key, {}) | value if isinstance(value, dict) else value for key, value in own.items()}
+    scenario = config.convert(common | merged, Scenario, place)
+    for fault in scenario.faults:
+        config.match_names({fault.get("knob", ""): None}, KNOBS, f"{place}: ", "knob")
+    return scenario
+
+
+def draw(scenario: Scenario, seed: int, site: int = 0, most_nodes: int = 2**20) -> Plan:
+    """One run of the family. Clusters are drawn until one has a place for every fault."""
+    dice = _Sampler(scenario, np.random.default_rng(seed), most_nodes)
+    for _ in range(MOST_DRAWS):
+        cluster, seating = dice.cluster(site)
+        faults = [dice.fault(table, cluster, seating) for table in scenario.faults]
+        if all(faults):
+            return Plan(cluster, seating, tuple(filter(None, faults)), scenario.duration_s, seed)
+    raise UserError(f"no cluster that was drawn has a place for the faults of: {scenario.about}")
+
+
+@dataclass(frozen=True)
+class _Sampler:
+    scenario: Scenario
+    random: np.random.Generator
+    most_nodes: int
+
+    def cluster(self, site: int) -> tuple[Cluster, JobPlacement]:
+        shapes = [self._shape(self.scenario.job)]
+        for table in map(dict, self.scenario.neighbours):
+            shapes += [self._shape(table) for _ in range(table.pop("count", 1))]
+        shapes += [self._shape(self.scenario.filler) for _ in range(placement.spare_nodes(shapes))]
+        nodes, gpu_job = placement.place(shapes, self.random)
+        cluster = config.convert(
+            self._drawn(self.scenario.cluster) | {"nodes": nodes, "site": site}, Cluster, "cluster"
+        )
+        return cluster, JobPlacement(cluster, shapes, gpu_job)
+
+    def fault(self, table: Table, cluster: Cluster, seating: JobPlacement) -> Fault | None:
+        wish = config.convert(self._drawn(self.scenario.fault | table), FaultTable, "[[faults]]")
+        [find] = (TARGETS[name] for name in config.match_names({wish.on: None}, TARGETS, "[[faults]]: ", "part"))
+        targets = list(find(victim := TargetJob(cluster, seating, wish.job)))
+        if wish.aggressor:
+            targets = [each for target in targets for each in with_aggressors(victim, target)]
+        if not targets:
+            return None
+        start, target = round(wish.start_s), targets[self.random.integers(len(targets))]
+        end = start + round(wish.duration_s)
+        return Fault(wish.knob, target, wish.strength, start, end, wish.ramp_s, wish.on_s, wish.off_s)
+
+    def _shape(self, table: Table) -> JobShape:
+        own = self._drawn(table)
+        [name] = config.match_names({own.pop("shape", ""): None}, self.scenario.shapes, "", "shape")
+        shape = config.convert(
+            {"name": name} | self._drawn(self.scenario.shapes[name]) | own, JobShape, f"shape {name}"
+        )
+        return msgspec.structs.replace(shape, nodes=min(shape.nodes, self.most_nodes))
+
+    def _drawn(self, table: Table) -> Table:
+        return {key: self._value(value) for key, value in table.items()}
+
+    def _value(self, value: Any) -> Any:
+        match value:
+            case [low, high]:
+                return self.random.uniform(low, high)
+            case {"any": choices}:
+                weights = np.array(value.get("weights", [1] * len(choices)))
+                return self._value(choices[self.random.choice(len(choices), p=weights / weights.sum())])
+            case _:
+                return value
