@@ -13,7 +13,7 @@ from stallscope_correlator.store.data_files import DataFile, Index, decode_index
 from stallscope_correlator.store.listing import Listing
 from stallscope_correlator.store.origin import Origin
 
-VERSION = 3
+VERSION = 4
 OLDEST_VERSION = 1
 NAME = "manifest.json"
 TABLES, STATES, STAGED = "tables", "states", "staged"

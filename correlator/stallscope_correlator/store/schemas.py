@@ -51,14 +51,20 @@ RESULTS = {
         | _PROVENANCE
         | _ATTEMPT
         | {"gpus": pl.Int64(), "part_kind": pl.String(), "part": pl.String(), "aggressor": pl.String()}
+        | {"id": pl.String(), "chronic": pl.Boolean()}
     ),
     "ledger": pl.Schema(
         {"time": TIME, "job": pl.String(), "node": pl.String(), "state": pl.String(), "gpu_ms": pl.Int64()}
         | _PROVENANCE
         | _ATTEMPT
+        | {"chronic": pl.Boolean()}
     ),
     "timeline": pl.Schema(
-        {"time": TIME, "job": pl.String(), "state": pl.String(), "progress": pl.Float32()} | _PROVENANCE | _ATTEMPT
+        {"time": TIME, "job": pl.String(), "state": pl.String(), "progress": pl.Float32()}
+        | _PROVENANCE
+        | _ATTEMPT
+        | {"gpus": pl.Int64()}
+        | dict.fromkeys(("utilisation", "sm_active", "tensor_work"), pl.Float32())
     ),
     "job_gpus": pl.Schema(
         {"time": TIME} | dict.fromkeys(("job", "node", "gpu", "origin"), pl.String()) | _PROVENANCE | _ATTEMPT

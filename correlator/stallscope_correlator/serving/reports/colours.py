@@ -5,6 +5,7 @@ Each shows on white and on near-black, and any two of `COLOURS` stay apart for r
 
 COLOURS = {
     "working": "#39a572",
+    "underused": "#9ce29c",
     "startup": "#a3bca9",
     "storage": "#d37a00",
     "checkpoint": "#b8aa63",
