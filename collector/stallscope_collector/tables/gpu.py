@@ -1,3 +1,5 @@
+"""The tables of GPUs: their readings, counters, identity, processes and fabric."""
+
 from stallscope_collector.schema import Row, increase, interval, label, measure, total
 
 
@@ -25,14 +27,26 @@ class Gpu(Row, table="gpu", every_s=1):
     power_w: int | None = measure("Board power.", most=10_000)
     power_limit_w: int | None = measure("The power limit in force.", least=1, most=10_000)
     default_power_limit_w: int | None = measure("The power limit as shipped.", least=1, most=10_000)
+    max_power_limit_w: int | None = measure(
+        "The highest power limit that the model allows. Where an exporter gives no limit, it is the model's rating.",
+        least=1,
+        most=10_000,
+    )
     temperature_c: int | None = measure("Core temperature.", least=1, most=150)
     memory_temperature_c: int | None = measure("Memory temperature.", least=1, most=150)
     sm_clock_mhz: int | None = measure("SM clock at the instant of reading.", least=1, most=10_000)
     max_sm_clock_mhz: int | None = measure("Highest SM clock of this model.", least=1, most=10_000)
+    set_sm_clock_mhz: int | None = measure(
+        "The application clock (`nvidia-smi -ac`), where it was changed from its default. "
+        "NVML does not tell a locked clock (`-lgc`).",
+        least=1,
+        most=10_000,
+    )
     memory_clock_mhz: int | None = measure("Memory clock.", least=1, most=50_000)
     clock_reasons: int | None = measure(
-        "NVML's bit mask of why the clock is held down: 0x4 power cap, 0x8 hardware slowdown, "
-        "0x20 and 0x40 heat, 0x80 power brake.",
+        "NVML's bit mask of why the clock is held down: 0x1 idle, 0x2 clock setting, 0x4 power cap, "
+        "0x8 hardware slowdown, 0x10 sync boost, 0x20 and 0x40 heat, 0x80 power brake. "
+        "A clock that was set low shows as 0x2 or, since recent drivers need not set that bit, as no bit at all.",
         most=2**32 - 1,
         kind="mask",
     )
@@ -77,6 +91,10 @@ class GpuInfo(Row, table="gpu_info"):
     serial: str | None = label("Board serial number.")
     pci_address: str | None = label("PCI bus id.")
     driver: str | None = label("Driver version.")
+    nvlink_domain: str | None = label(
+        "The fabric's cluster UUID and clique, as `UUID.CLIQUE`. GPUs with the same value reach each other by NVLink, "
+        "as in an NVL72 rack. Null where NVLink ends at the node."
+    )
     minor: int | None = measure("N in `/dev/nvidiaN`.", most=1023, kind="identity")
     memory_total_mib: int | None = measure("Installed memory.", most=2**24)
     max_pcie_width: int | None = measure("Most PCIe lanes possible in this slot.", most=32)
@@ -85,7 +103,10 @@ class GpuInfo(Row, table="gpu_info"):
 
 
 class GpuHolder(Row, table="gpu_holder", every_s=1):
-    """Each process on each GPU, every second. A GPU that is known to be free has one row without a process."""
+    """Each process on each GPU, every second. A GPU that is known to be free has one row without a process.
+
+    The `own_` columns are null unless the GPU is shared. Under MIG they describe the process's whole instance.
+    """
 
     gpu: str | None = label("UUID.")
     pid: int | None = measure("Process id.", most=2**22, kind="identity")
@@ -93,6 +114,16 @@ class GpuHolder(Row, table="gpu_holder", every_s=1):
     workload: str | None = label("The cgroup of its whole job, pod or container; else `pid:N`, its process tree.")
     mig_instance: int | None = measure("The MIG GPU instance that it runs in.", most=255, kind="identity")
     memory_used_mib: int | None = measure("GPU memory that it holds.", most=2**24)
+    sharing: str | None = label("`mig`, or where several workloads hold the GPU, `mps` or `time_slicing`. Else null.")
+    card_share_permille: int | None = measure("Its MIG instance's share of the card's compute slices.", most=1000)
+    own_utilisation_pct: int | None = measure(
+        "Time in which its kernels ran. Null for an MPS client whose work the driver books to the MPS server.", most=100
+    )
+    own_memory_utilisation_pct: int | None = measure("Time in which it read or wrote memory. Not under MIG.", most=100)
+    own_sm_active_permille: int | None = measure("Its instance's streaming multiprocessors that were busy.", most=1000)
+    own_tensor_active_permille: int | None = measure("Cycles in which its instance's tensor cores worked.", most=1000)
+    own_dram_active_permille: int | None = measure("Its instance's memory bandwidth in use.", most=1000)
+    own_activity_age_ms: int | None = measure("As `activity_age_ms` in `gpu`, for the `own_` columns.")
 
 
 class GpuFabric(Row, table="gpu_fabric", every_s=30):

@@ -28,6 +28,7 @@ GPU: dict[str, dict[str, float]] = {
         "DEV_BOARD_POWER_LIMIT_REQUESTED_WATTS": 1,
     },
     "default_power_limit_w": {"DEV_POWER_MGMT_LIMIT_DEF": 1, "DEV_BOARD_POWER_LIMIT_DEFAULT_WATTS": 1},
+    "max_power_limit_w": {"DEV_POWER_MGMT_LIMIT_MAX": 1, "DEV_BOARD_POWER_LIMIT_MAX_WATTS": 1},
     "temperature_c": {"DEV_GPU_TEMP": 1, "DEV_GPU_TEMP_CELSIUS": 1, "GPU_TEMP": 1},
     "memory_temperature_c": {"DEV_MEMORY_TEMP": 1, "DEV_MEMORY_TEMP_CELSIUS": 1, "MEMORY_TEMP": 1},
     "sm_clock_mhz": {"DEV_SM_CLOCK": 1, "DEV_SM_CLOCK_HERTZ": HZ, "SM_CLOCK": 1},

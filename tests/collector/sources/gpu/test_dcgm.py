@@ -191,6 +191,7 @@ def test_the_counters_file_turns_on_what_a_stock_page_lacks():
     [row] = [row for row in node.rows if row.table == "gpu"]
     assert [name for name in row.columns if getattr(row, name) is None] == [
         "mig_enabled",
+        "set_sm_clock_mhz",
         "ecc_corrected",
         "ecc_uncorrected",
     ]
