@@ -27,7 +27,7 @@ def stall(job, cause, start, end, part=None, nodes=(), above=(), recovers=True, 
         end=T + end,
         known_from=T + start + (4 if cause in ("storage", "network", "thermal", "power", "hardware") else 20),
         ongoing=False,
-        relief=Recovery(T + end + 120, "recovered") if recovers else None,
+        recovery=Recovery(T + end + 120, "recovered") if recovers else None,
         part=part and Part(*part.split()),
         nodes=tuple(nodes),
         above=tuple(Part(*each.split()) for each in above),
@@ -36,7 +36,7 @@ def stall(job, cause, start, end, part=None, nodes=(), above=(), recovers=True, 
 
 def risk(kind, cause, owner, start, end, part, nodes=(), above=(), critical=True):
     like = stall(f"{kind}/{part}", cause, start, end, part, nodes, above, gpus=0, lost_gpu_s=0, confidence=None)
-    changes = {"known_from": T + start, "relief": Recovery(T + end, "recovered"), "user": None}
+    changes = {"known_from": T + start, "recovery": Recovery(T + end, "recovered"), "user": None}
     return msgspec.structs.replace(like, source="risk", risk=kind, owner=owner, critical=critical, **changes)
 
 
@@ -48,21 +48,23 @@ def silence(node, start, end, above=()):
 class Script:
     """Takes the pure step every five seconds."""
 
-    def __init__(self, excuses=(), **settings):
+    def __init__(self, suppressions=(), **settings):
         self.now = 0
-        self.cases = []
+        self.tracked = []
         self.sent = []
         self.incidents = {}
         self._settings = AlertSettings(**settings)
-        self._excuses = Suppressions(excuses)
+        self._suppressions = Suppressions(suppressions)
 
     def run(self, symptoms, until=1000):
         while self.now < until:
             self.now += 5
             now = T + self.now
             seen = [each.as_of(now) for each in symptoms if each.known_from <= now and each.end >= now - 600]
-            self.cases, sent = step(self.cases, Observation(now - 600, seen, {}, self._excuses), self._settings, now)
-            self.incidents |= {case.incident.id: case.incident for case in self.cases}
+            self.tracked, sent = step(
+                self.tracked, Observation(now - 600, seen, {}, self._suppressions), self._settings, now
+            )
+            self.incidents |= {tracked.incident.id: tracked.incident for tracked in self.tracked}
             self.sent += sent
         return self
 
@@ -85,7 +87,7 @@ class Site:
         self.restart(0)
 
     def restart(self, now):
-        self.keeper = IncidentTracker(self.store.snapshot(), self.settings, T + now)
+        self.tracker = IncidentTracker(self.store.snapshot(), self.settings, T + now)
 
     def put(self, *given):
         with self.store.change() as change:
@@ -128,8 +130,8 @@ class Site:
     def step(self, now, heard=("n1",)):
         with self.store.change() as change:
             change.manifest.latest |= dict.fromkeys(heard, T + now)
-            self.keeper.advance(change, T + now)
-        return [(each.status, each.cause) for each in self.keeper.published()]
+            self.tracker.advance(change, T + now)
+        return [(each.status, each.cause) for each in self.tracker.published()]
 
     @property
     def incidents(self):

@@ -1,6 +1,6 @@
-"""Groups stalls, risks and silences into incidents, and decides who is told. See docs/alerts.md.
+"""Groups stalls, risks and silent nodes into incidents, and decides who is notified. See docs/alerts.md.
 
-`step` is the whole decision. `live` takes one after each cycle, and `history` takes the same over stored results.
+`step` makes every decision. `live` calls it after each cycle of a running correlator, and `replay` over stored results.
 """
 
 from msgspec.structs import replace
@@ -12,18 +12,18 @@ from stallscope_correlator.store.writer import Store
 
 
 def update(store: Store, until: int, settings: AlertSettings | None = None, since: int | None = None) -> None:
-    """Store the incidents of results that no correlator followed, such as a replay's. Nothing of them is ever sent.
+    """Store the incidents for results that were made without a running correlator. No alert is sent for them.
 
-    It goes on from the last call. Give `since` for results that were added before where that ended.
+    It continues where the last call ended. Give `since` if results were added before that time.
     """
     before = state.read(store.snapshot())
     goes_on = until > before.until
     if not goes_on and since is None:
         return
-    history = IncidentReplay(settings or AlertSettings(), before.cases if goes_on else ())
+    history = IncidentReplay(settings or AlertSettings(), before.incidents if goes_on else ())
     history.run(store.snapshot(), before.until if since is None else since, until)
     with store.change() as change:
-        cases = [*before.unpublished, *history.last_known.values()]
-        state.publish(change, cases, before.unsent + history.notifications)
+        incidents = [*before.unpublished, *history.last_known.values()]
+        state.publish(change, incidents, before.unsent + history.notifications)
     if goes_on:
-        state.write(store.folder, replace(before, until=until, cases=history.cases, unpublished=[], unsent=[]))
+        state.write(store.folder, replace(before, until=until, incidents=history.incidents, unpublished=[], unsent=[]))

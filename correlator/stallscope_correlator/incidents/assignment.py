@@ -1,4 +1,4 @@
-"""Finds a case for each symptom that has none."""
+"""Assigns each new symptom to an open incident, or opens a new incident for it."""
 
 import hashlib
 from collections import Counter, defaultdict
@@ -15,46 +15,52 @@ from stallscope_correlator.incidents.tracked_incident import TrackedIncident
 from stallscope_correlator.incidents.verdict import verdict
 
 SHORTEST_WARNING_S = 60
-"""A warning that is the first sign of something worse waits for it, so that the two are one page."""
+"""A warning risk waits this long. If something worse follows, the two cause only one page."""
 
 
-def joined(
-    cases: Sequence[TrackedIncident], unclaimed: Sequence[Symptom], settings: AlertSettings, now: int
+def assign(
+    incidents: Sequence[TrackedIncident], unassigned: Sequence[Symptom], settings: AlertSettings, now: int
 ) -> list[TrackedIncident]:
-    """A new symptom joins the case that shares its cause. Those that have none open one, once they are bad enough."""
-    found = groups([*(each for case in cases for each in case.symptoms), *unclaimed]) if unclaimed else []
-    cases = _without_strays(cases, found)
-    home = {id(each): case.incident.id for case in cases for each in case.symptoms}
-    spent = {case.incident.id for case in cases if case.remains(settings.recovery_s, now)}
+    """A new symptom joins the incident that shares its cause. The others open one when they meet the thresholds."""
+    found = groups([*(each for tracked in incidents for each in tracked.symptoms), *unassigned]) if unassigned else []
+    incidents = _without_mass_silences(incidents, found)
+    incident_of = {id(each): tracked.incident.id for tracked in incidents for each in tracked.symptoms}
+    only_risks_left = {
+        tracked.incident.id for tracked in incidents if tracked.remaining_risks(settings.recovery_s, now)
+    }
     joining, opened = defaultdict(list), []
     for group in found:
-        new, known = ([each for each in group if (id(each) in home) == wanted] for wanted in (False, True))
+        new, known = ([each for each in group if (id(each) in incident_of) == wanted] for wanted in (False, True))
         # A risk that has outlived its stalls must neither hide an outage, nor page again for every blip.
-        if _is_outage(new) or not _is_bad_enough(new, settings, now):
-            known = [each for each in known if home[id(each)] not in spent]
+        if _is_outage(new) or not _meets_thresholds(new, settings, now):
+            known = [each for each in known if incident_of[id(each)] not in only_risks_left]
         if known:
             by_part = {each.part: each for each in reversed(known)}
             for each in new:
-                joining[home[id(by_part.get(each.part, known[0]))]].append(each)
-        elif _is_bad_enough(new, settings, now):
+                joining[incident_of[id(by_part.get(each.part, known[0]))]].append(each)
+        elif _meets_thresholds(new, settings, now):
             opened.append(_opened(new, settings, now))
-    return [replace(case, symptoms=case.symptoms + joining[case.incident.id]) for case in cases] + opened
-
-
-def _without_strays(cases: Sequence[TrackedIncident], found: Sequence[list[Symptom]]) -> list[TrackedIncident]:
-    """The first node of a blackout is taken for a victim of its own fault, until the others are missed too."""
-    unexplained = ([each for each in group if each.source == "silence"] for group in found if not _has_fault(group))
-    strays = {id(each) for silences in unexplained if is_widespread(silences) for each in silences}
     return [
-        replace(case, symptoms=[each for each in case.symptoms if id(each) not in strays])
-        if _has_fault(case.symptoms)
-        else case
-        for case in cases
+        replace(tracked, symptoms=tracked.symptoms + joining[tracked.incident.id]) for tracked in incidents
+    ] + opened
+
+
+def _without_mass_silences(
+    incidents: Sequence[TrackedIncident], found: Sequence[list[Symptom]]
+) -> list[TrackedIncident]:
+    """Takes a silent node out of its own fault's incident if it turns out that many nodes went silent together."""
+    unexplained = ([each for each in group if each.source == "silence"] for group in found if not _has_fault(group))
+    misassigned = {id(each) for silences in unexplained if is_widespread(silences) for each in silences}
+    return [
+        replace(tracked, symptoms=[each for each in tracked.symptoms if id(each) not in misassigned])
+        if _has_fault(tracked.symptoms)
+        else tracked
+        for tracked in incidents
     ]
 
 
 def _has_fault(symptoms: Sequence[Symptom]) -> bool:
-    return any(each.is_definite and each.source != "silence" for each in symptoms)
+    return any(each.is_infrastructure and each.source != "silence" for each in symptoms)
 
 
 def _is_outage(symptoms: Sequence[Symptom]) -> bool:
@@ -62,7 +68,7 @@ def _is_outage(symptoms: Sequence[Symptom]) -> bool:
     return any(each.is_shared for each in stalls) or is_widespread(stalls)
 
 
-def _is_bad_enough(symptoms: Sequence[Symptom], settings: AlertSettings, now: int) -> bool:
+def _meets_thresholds(symptoms: Sequence[Symptom], settings: AlertSettings, now: int) -> bool:
     stalled_s = Counter[tuple[str, str]]()
     for each in symptoms:
         if each.source == "silence" or each.critical or (each.risk and now - each.start >= SHORTEST_WARNING_S):

@@ -1,4 +1,4 @@
-"""Takes a step after each cycle of a running correlator."""
+"""Tracks incidents in a running correlator: one step after each cycle."""
 
 from msgspec.structs import replace
 
@@ -30,12 +30,16 @@ class IncidentTracker:
         before, now = self.state, max(now, self.state.until)
         if now == before.until and change.manifest == self._last_seen and not (before.unpublished or before.unsent):
             return
-        cases, sent = self._step(change.snapshot(), now)
+        incidents, sent = self._step(change.snapshot(), now)
         is_due = now >= self._saved_at + REFRESH_S
-        known = {_gist(case) for case in before.cases}
-        changed = [case for case in cases if _gist(case) not in known or (is_due and case.is_open)]
+        known = {_significant_fields(tracked) for tracked in before.incidents}
+        changed = [
+            tracked
+            for tracked in incidents
+            if _significant_fields(tracked) not in known or (is_due and tracked.is_open)
+        ]
         after = state.IncidentState(
-            now, cases, before.unpublished + changed, before.unsent + sent, self._listening.first
+            now, incidents, before.unpublished + changed, before.unsent + sent, self._listening.first
         )
         if is_due or changed or sent:
             state.write(change.folder, after)
@@ -44,8 +48,8 @@ class IncidentTracker:
         state.publish(change, after.unpublished, after.unsent)
         self._last_seen = change.manifest
 
-    def listen_afresh(self, now: int) -> None:
-        """After a stretch in which nothing was taken in, which is no node's fault."""
+    def restart_listening(self, now: int) -> None:
+        """Call it after the correlator took in nothing for a while, so that no node is called silent for that time."""
         self._listening = self._listening._replace(since=now)
 
     def published(self) -> list[Notification]:
@@ -54,14 +58,14 @@ class IncidentTracker:
         return sent
 
     def _step(self, snapshot: Snapshot, now: int) -> tuple[list[TrackedIncident], list[Notification]]:
-        cases, since = self.state.cases, (self.state.until or now) - WINDOW_S
-        known = [each for case in cases for each in case.symptoms if each.source == "silence"]
+        incidents, since = self.state.incidents, (self.state.until or now) - WINDOW_S
+        known = [each for tracked in incidents for each in tracked.symptoms if each.source == "silence"]
         silent = silences(snapshot, known, self._listening, self._settings, now)
-        sight = observe(snapshot, cases, self._settings, since, now, silent)
-        closed = [each.id for each in records.lasting(snapshot, Incident, since, phase="closed")] if cases else []
-        return step(cases, sight._replace(closed=closed), self._settings, now)
+        observation = observe(snapshot, incidents, self._settings, since, now, silent)
+        closed = [each.id for each in records.lasting(snapshot, Incident, since, phase="closed")] if incidents else []
+        return step(incidents, observation._replace(closed=closed), self._settings, now)
 
 
-def _gist(case: TrackedIncident) -> object:
-    each = case.incident
-    return each.id, each.phase, each.severity, each.cause, each.part, each.held, each.jobs, len(case.firing)
+def _significant_fields(tracked: TrackedIncident) -> object:
+    each = tracked.incident
+    return each.id, each.phase, each.severity, each.cause, each.part, each.held, each.jobs, len(tracked.firing)

@@ -1,4 +1,4 @@
-"""Recognises each case's symptoms again. Analysis rewrites stalls, so they have no key: they move, split and vanish."""
+"""Matches each incident's symptoms with the current ones. Analysis rewrites stalls, so they move, split or vanish."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -11,58 +11,66 @@ from stallscope_correlator.incidents.tracked_incident import Observation, Tracke
 SLACK_S = 5
 
 
-def follow(
-    cases: Sequence[TrackedIncident], sight: Observation, withdraw_at: int
+def match_symptoms(
+    incidents: Sequence[TrackedIncident], observation: Observation, withdraw_at: int
 ) -> tuple[list[TrackedIncident], list[Symptom]]:
-    """The cases with their symptoms as they now stand, and the symptoms that belong to none."""
+    """The incidents with their symptoms updated, and the symptoms that belong to none."""
     successors: dict[int, Symptom] = {}
-    unclaimed = {id(each): each for each in sight.symptoms}
-    for _, old, new in sorted(_likenesses(cases, sight.symptoms), key=lambda pair: pair[0]):
-        if id(old) not in successors and id(new) in unclaimed:
-            successors[id(old)] = unclaimed.pop(id(new))
+    unassigned = {id(each): each for each in observation.symptoms}
+    for _, old, new in sorted(_candidate_matches(incidents, observation.symptoms), key=lambda pair: pair[0]):
+        if id(old) not in successors and id(new) in unassigned:
+            successors[id(old)] = unassigned.pop(id(new))
 
-    followed = []
-    for case in cases:
-        seen = [successors[id(each)] for each in case.symptoms if id(each) in successors]
-        unseen = [each for each in case.symptoms if id(each) not in successors]
-        if case.is_open:
-            earlier = [_relieved(each, sight) for each in unseen if each.end < sight.since + LONGEST_LAG_S]
-            symptoms = seen + _folded(earlier, sight.since) or [_withdrawn(each, withdraw_at) for each in unseen]
-            followed.append(replace(case, symptoms=symptoms))
+    matched = []
+    for tracked in incidents:
+        seen = [successors[id(each)] for each in tracked.symptoms if id(each) in successors]
+        unseen = [each for each in tracked.symptoms if id(each) not in successors]
+        if tracked.is_open:
+            earlier = [
+                _with_recovery(each, observation) for each in unseen if each.end < observation.since + LONGEST_LAG_S
+            ]
+            symptoms = seen + _merge_relapses(earlier, observation.since) or [
+                _withdrawn(each, withdraw_at) for each in unseen
+            ]
+            matched.append(replace(tracked, symptoms=symptoms))
         elif seen:
-            followed.append(replace(case, symptoms=seen))
-    return followed, list(unclaimed.values())
+            matched.append(replace(tracked, symptoms=seen))
+    return matched, list(unassigned.values())
 
 
-def _likenesses(
-    cases: Sequence[TrackedIncident], fresh: Sequence[Symptom]
+def _candidate_matches(
+    incidents: Sequence[TrackedIncident], fresh: Sequence[Symptom]
 ) -> Iterator[tuple[tuple[int, ...], Symptom, Symptom]]:
-    """Each old symptom and new one that may be the same, after how unlike they are."""
+    """Each pair of an old and a new symptom that may be the same, preceded by a measure of their difference."""
     about = defaultdict(list)
     for new in fresh:
         about[new.source, new.subject].append(new)
-    for case in cases:
-        for old in case.symptoms:
+    for tracked in incidents:
+        for old in tracked.symptoms:
             for new in about[old.source, old.subject]:
                 overlaps = new.start <= old.end + SLACK_S and old.start <= new.end + SLACK_S
-                rivals = old.attempt and new.attempt and (old.cluster, old.attempt) != (new.cluster, new.attempt)
-                outlasts = case.incident.phase != "closed" and new.end > (case.incident.end_time or new.end)
-                if overlaps and not rivals and not outlasts:
+                competing = old.attempt and new.attempt and (old.cluster, old.attempt) != (new.cluster, new.attempt)
+                outlasts = tracked.incident.phase != "closed" and new.end > (tracked.incident.end_time or new.end)
+                if overlaps and not competing and not outlasts:
                     yield (old.cause != new.cause, abs(old.start - new.start)), old, new
 
 
-def _relieved(symptom: Symptom, sight: Observation) -> Symptom:
-    return symptom if symptom.relief else replace(symptom, relief=sight.reliefs.get((symptom.subject, symptom.end)))
+def _with_recovery(symptom: Symptom, observation: Observation) -> Symptom:
+    return (
+        symptom
+        if symptom.recovery
+        else replace(symptom, recovery=observation.recoveries.get((symptom.subject, symptom.end)))
+    )
 
 
 def _withdrawn(symptom: Symptom, time: int) -> Symptom:
-    if symptom.relief and symptom.relief.phase == "withdrawn":
+    if symptom.recovery and symptom.recovery.phase == "withdrawn":
         return symptom
-    return replace(symptom, ongoing=False, lost_gpu_s=0, relief=Recovery(time, "withdrawn"))
+    return replace(symptom, ongoing=False, lost_gpu_s=0, recovery=Recovery(time, "withdrawn"))
 
 
-def _folded(symptoms: Sequence[Symptom], since: int) -> list[Symptom]:
-    """One for all the settled relapses of a subject, so that a fault that comes and goes for weeks stays cheap."""
+def _merge_relapses(symptoms: Sequence[Symptom], since: int) -> list[Symptom]:
+    """Merges the ended relapses of a subject, so that a fault that recurs for weeks keeps a short list."""
     kept: dict[object, Symptom] = {}
     for each in sorted(symptoms, key=lambda each: each.end):
         key = (each.subject, each.cluster, each.attempt, each.cause, each.part) if each.is_over(since) else id(each)

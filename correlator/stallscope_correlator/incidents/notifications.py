@@ -1,4 +1,4 @@
-"""What is sent about a case, and when."""
+"""Decides when an alert for an incident fires and resolves."""
 
 from collections.abc import Sequence
 from typing import get_args
@@ -8,46 +8,46 @@ from msgspec.structs import replace
 from stallscope_correlator.common.records.clusters import short_name
 from stallscope_correlator.common.records.incidents import Incident, Notification, Severity
 from stallscope_correlator.common.settings.alerts import AlertSettings
-from stallscope_correlator.incidents.suppression import LINGER_S
+from stallscope_correlator.incidents.suppression import RISK_CLEARING_S
 from stallscope_correlator.incidents.symptom import Symptom
 from stallscope_correlator.incidents.tracked_incident import CYCLE_S, Observation, TrackedIncident
-from stallscope_correlator.incidents.verdict import telling
+from stallscope_correlator.incidents.verdict import leading_symptoms
 
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
 
 def notified(
-    case: TrackedIncident, sight: Observation, settings: AlertSettings, now: int
+    tracked: TrackedIncident, observation: Observation, settings: AlertSettings, now: int
 ) -> tuple[TrackedIncident, list[Notification]]:
     """Only a rise in severity is sent again. Otherwise a ticket about one job could hide the outage that it became."""
-    incident = case.incident
+    incident = tracked.incident
     level = SEVERITIES.index(incident.severity)
-    if over := [each for each in case.firing if not case.is_open or SEVERITIES.index(each.severity) > level]:
+    if over := [each for each in tracked.firing if not tracked.is_open or SEVERITIES.index(each.severity) > level]:
         ended = {"status": "resolved", "summary": incident.summary, "start_time": now, "end_time": now}
-        still = [each for each in case.firing if each not in over]
-        return replace(case, firing=still), [replace(each, **ended) for each in over]
-    if level <= loudest(case) or not case.symptoms or _waits(case, settings, now):
-        return case, []
-    witnesses = telling(case.remains(settings.recovery_s, now) or case.symptoms)
-    hold = sight.excuses.hold(witnesses, now)
-    if hold or not case.is_open:
-        held = incident.held or hold or "backfill" if not case.is_open else hold
-        return case if incident.notified_time else replace(case, incident=replace(incident, held=held)), []
-    sent = _firing(incident, witnesses[0], now)
+        still = [each for each in tracked.firing if each not in over]
+        return replace(tracked, firing=still), [replace(each, **ended) for each in over]
+    if level <= highest_firing(tracked) or not tracked.symptoms or _waits(tracked, settings, now):
+        return tracked, []
+    leading = leading_symptoms(tracked.remaining_risks(settings.recovery_s, now) or tracked.symptoms)
+    hold = observation.suppressions.hold(leading, now)
+    if hold or not tracked.is_open:
+        held = incident.held or hold or "backfill" if not tracked.is_open else hold
+        return tracked if incident.notified_time else replace(tracked, incident=replace(incident, held=held)), []
+    sent = _firing(incident, leading[0], now)
     incident = replace(incident, held="", notified_time=incident.notified_time or now)
-    return replace(case, incident=incident, firing=[*case.firing, sent]), [sent]
+    return replace(tracked, incident=incident, firing=[*tracked.firing, sent]), [sent]
 
 
-def _waits(case: TrackedIncident, settings: AlertSettings, now: int) -> bool:
+def _waits(tracked: TrackedIncident, settings: AlertSettings, now: int) -> bool:
     """Whether it is a warning that would probably be a second page for one fault."""
-    incident = case.incident
-    if not case.is_open or incident.severity != "warning":
+    incident = tracked.incident
+    if not tracked.is_open or incident.severity != "warning":
         return False
     if now == incident.detected_time:
-        return _may_spread(case.symptoms, settings)
-    # A risk lingers after the repair that ended its stalls.
-    is_left_over = bool(incident.notified_time and case.remains(settings.recovery_s, now))
-    return is_left_over and now < case.last_stalled + LINGER_S
+        return _may_spread(tracked.symptoms, settings)
+    # A risk stays open for a while after the repair that ended its stalls.
+    is_left_over = bool(incident.notified_time and tracked.remaining_risks(settings.recovery_s, now))
+    return is_left_over and now < tracked.last_stalled + RISK_CLEARING_S
 
 
 def _may_spread(symptoms: Sequence[Symptom], settings: AlertSettings) -> bool:
@@ -75,5 +75,5 @@ def _firing(incident: Incident, lead: Symptom, now: int) -> Notification:
     )
 
 
-def loudest(case: TrackedIncident) -> int:
-    return max((SEVERITIES.index(each.severity) for each in case.firing), default=-1)
+def highest_firing(tracked: TrackedIncident) -> int:
+    return max((SEVERITIES.index(each.severity) for each in tracked.firing), default=-1)

@@ -1,4 +1,4 @@
-"""Reads what a step is shown. Only the files that reach into the span are opened, however long the history."""
+"""Reads symptoms, recoveries and suppressions from the store. It opens only the files that overlap the span."""
 
 from collections.abc import Sequence
 
@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from stallscope_correlator.common.records.clusters import short_name
 from stallscope_correlator.common.records.risks import Risk
 from stallscope_correlator.common.settings.alerts import MIN_DURATION_S, AlertSettings
-from stallscope_correlator.incidents.parent_parts import placed
+from stallscope_correlator.incidents.parent_parts import with_parent_parts
 from stallscope_correlator.incidents.queries import SqlReader
-from stallscope_correlator.incidents.recovery import reliefs
-from stallscope_correlator.incidents.suppression import LINGER_S, Suppression, Suppressions
-from stallscope_correlator.incidents.symptom import OWNERS, WHAT_IFS, Part, Recovery, Symptom
+from stallscope_correlator.incidents.recovery import recoveries
+from stallscope_correlator.incidents.suppression import RISK_CLEARING_S, Suppression, Suppressions
+from stallscope_correlator.incidents.symptom import CONDITIONAL_RISKS, OWNERS, Part, Recovery, Symptom
 from stallscope_correlator.incidents.tracked_incident import Observation, TrackedIncident
 from stallscope_correlator.store import records
 from stallscope_correlator.store.database import Snapshot
@@ -29,30 +29,33 @@ CAUSE_BY_RISK = {
 
 def observe(
     snapshot: Snapshot,
-    cases: Sequence[TrackedIncident],
+    incidents: Sequence[TrackedIncident],
     settings: AlertSettings,
     since: int,
     until: int,
     silences: Sequence[Symptom] = (),
 ) -> Observation:
     reader = SqlReader(__package__, snapshot, since - 120, until)
-    followed = [each for case in cases if case.is_open for each in case.symptoms]
-    known = [each for each in followed if not each.relief]
-    heard = {short_name(node): time for node, time in snapshot.manifest.latest.items()}
+    matched = [each for tracked in incidents if tracked.is_open for each in tracked.symptoms]
+    known = [each for each in matched if not each.recovery]
+    last_seen = {short_name(node): time for node, time in snapshot.manifest.latest.items()}
     stalls = _stalls(reader, settings, since, until)
-    awaited = stalls + [each for each in followed if each.source == "stall"]
-    dark = {short_name(each.subject) for each in silences if not each.is_over(until)}
-    relieved = reliefs(reader, awaited, heard, dark, settings.recovery_s, until)
-    stalls = [replace(each, relief=relieved.get((each.subject, each.end))) for each in stalls]
-    symptoms = [*stalls, *_risks(snapshot, known, heard, since, until), *silences]
+    pending = stalls + [each for each in matched if each.source == "stall"]
+    silent = {short_name(each.subject) for each in silences if not each.is_over(until)}
+    recovered = recoveries(reader, pending, last_seen, silent, settings.recovery_s, until)
+    stalls = [replace(each, recovery=recovered.get((each.subject, each.end))) for each in stalls]
+    symptoms = [*stalls, *_risks(snapshot, known, last_seen, since, until), *silences]
     if not symptoms and not known:
         return Observation(since, [])
-    earliest = min([since - LINGER_S, *(each.start for each in silences)])
-    excuses = SqlReader(__package__, snapshot, earliest, until).rows(
-        "excuses", since=earliest, until=until, forever=FOREVER
+    earliest = min([since - RISK_CLEARING_S, *(each.start for each in silences)])
+    suppressions = SqlReader(__package__, snapshot, earliest, until).rows(
+        "suppressions", since=earliest, until=until, forever=FOREVER
     )
     return Observation(
-        since, placed(reader, symptoms, since, until), relieved, Suppressions(Suppression(**row) for row in excuses)
+        since,
+        with_parent_parts(reader, symptoms, since, until),
+        recovered,
+        Suppressions(Suppression(**row) for row in suppressions),
     )
 
 
@@ -67,16 +70,16 @@ def _stalls(reader: SqlReader, settings: AlertSettings, since: int, until: int) 
 
 
 def _risks(
-    snapshot: Snapshot, known: Sequence[Symptom], heard: dict[str, int], since: int, until: int
+    snapshot: Snapshot, known: Sequence[Symptom], last_seen: dict[str, int], since: int, until: int
 ) -> list[Symptom]:
     """A risk's end is dated back to when the part became healthy, which may be well before `since`."""
-    awaited = {(each.subject, each.start) for each in known if each.source == "risk"}
+    pending = {(each.subject, each.start) for each in known if each.source == "risk"}
     found = []
-    for risk in records.lasting(snapshot, Risk, past=min([since, *(start for _, start in awaited)]) - 1):
+    for risk in records.lasting(snapshot, Risk, past=min([since, *(start for _, start in pending)]) - 1):
         subject, start = "/".join(filter(None, (risk.kind, risk.part, risk.node, risk.device))), risk.start_time or 0
-        if start <= until and ((risk.end_time or FOREVER) >= since or (subject, start) in awaited):
-            last_heard = max(start, min(until, heard.get(short_name(risk.node or ""), until)))
-            found.append(_symptom(risk, subject, risk.end_time or last_heard))
+        if start <= until and ((risk.end_time or FOREVER) >= since or (subject, start) in pending):
+            node_last_seen = max(start, min(until, last_seen.get(short_name(risk.node or ""), until)))
+            found.append(_symptom(risk, subject, risk.end_time or node_last_seen))
     return found
 
 
@@ -89,7 +92,7 @@ def _symptom(risk: Risk, subject: str, end: int) -> Symptom:
         end=end,
         ongoing=risk.end_time is None,
         known_from=risk.start_time or 0,
-        relief=Recovery(risk.end_time, "recovered") if risk.end_time else None,
+        recovery=Recovery(risk.end_time, "recovered") if risk.end_time else None,
         summary=risk.summary,
         evidence=tuple(risk.evidence),
         gpus=int(risk.part_kind == "gpu"),
@@ -97,5 +100,5 @@ def _symptom(risk: Risk, subject: str, end: int) -> Symptom:
         nodes=(risk.node,) if risk.node else (),
         risk=risk.kind,
         owner=risk.owner,
-        critical=risk.severity == "critical" and risk.kind not in WHAT_IFS,
+        critical=risk.severity == "critical" and risk.kind not in CONDITIONAL_RISKS,
     )

@@ -20,12 +20,12 @@ KINDS_ABOVE = {
 }
 
 
-def placed(reader: SqlReader, symptoms: Sequence[Symptom], since: int, until: int) -> list[Symptom]:
+def with_parent_parts(reader: SqlReader, symptoms: Sequence[Symptom], since: int, until: int) -> list[Symptom]:
     wires = defaultdict(list)
     if hosts := {host for each in symptoms if each.cause in KINDS_ABOVE for host in each.culprits}:
         for row in reader.rows("wiring", wanted=pl.DataFrame({"host": list(hosts)}), since=since, until=until):
             wires[row["host"]].append(row)
-    listed = reader.rows("listed") if any(each.source != "stall" for each in symptoms) else []
+    listed = reader.rows("scheduler_nodes") if any(each.source != "stall" for each in symptoms) else []
     clusters = {row["host"]: row["cluster"] for row in listed}
     only = next(iter(clusters.values())) if len(set(clusters.values())) == 1 else None
 

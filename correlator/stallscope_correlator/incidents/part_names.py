@@ -1,4 +1,4 @@
-"""Checks the name of a part that is to be worked on. A slip of the pen would page someone in the night."""
+"""Resolves a typed name to known parts. A typo is refused, because it would suppress no alert."""
 
 import difflib
 from collections import defaultdict
@@ -15,7 +15,7 @@ SEEN_WITHIN_S = 300
 class PartNames:
     def __init__(self, snapshot: Snapshot) -> None:
         newest = snapshot.manifest.newest
-        rows = SqlReader(__package__, snapshot, newest - SEEN_WITHIN_S).rows("names")
+        rows = SqlReader(__package__, snapshot, newest - SEEN_WITHIN_S).rows("part_names")
         rows += [
             {"kind": "node", "called": short_name(node), "part": short_name(node)} for node in snapshot.manifest.latest
         ]

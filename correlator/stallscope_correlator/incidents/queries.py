@@ -1,4 +1,4 @@
-"""Runs a `.sql` file over those files of the store that reach into a span of time."""
+"""Runs a `.sql` file over the store's files that overlap a span of time."""
 
 import math
 import re

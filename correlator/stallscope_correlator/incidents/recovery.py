@@ -1,4 +1,4 @@
-"""Evidence that a stall is over. That it has closed is none, because it also closes when its telemetry stops."""
+"""Finds evidence that a stall is over. Its end is not enough, because a stall also ends when telemetry stops."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
@@ -9,56 +9,56 @@ from stallscope_correlator.incidents.queries import SqlReader
 from stallscope_correlator.incidents.symptom import LONGEST_LAG_S, Recovery, Symptom
 from stallscope_correlator.store.manifest import FOREVER
 
-AWAITED = pl.Schema(
+PENDING_STALLS = pl.Schema(
     {"cluster": pl.String(), "job": pl.String(), "attempt": pl.Int64(), "cause": pl.String(), "ended": pl.Int64()}
 )
 
 
-def reliefs(
+def recoveries(
     reader: SqlReader,
     stalls: Sequence[Symptom],
-    heard: Mapping[str, int],
-    dark: Collection[str],
+    last_seen: Mapping[str, int],
+    silent: Collection[str],
     recovery_s: int,
     until: int,
 ) -> dict[tuple[str, int], Recovery]:
-    """By short name, `heard` has the time of each node's newest row, and `dark` those that were silent of late."""
-    if not (awaited := [each for each in stalls if not each.relief and each.end + recovery_s <= until]):
+    """`last_seen` has the time of each node's newest row, and `silent` the nodes that were silent lately."""
+    if not (pending := [each for each in stalls if not each.recovery and each.end + recovery_s <= until]):
         return {}
-    rows = [(each.cluster, each.subject, each.attempt, each.cause, each.end) for each in awaited]
-    frame = pl.DataFrame(rows, AWAITED, orient="row").with_row_index("number")
+    rows = [(each.cluster, each.subject, each.attempt, each.cause, each.end) for each in pending]
+    frame = pl.DataFrame(rows, PENDING_STALLS, orient="row").with_row_index("number")
 
-    def in_sight(hosts: Iterable[str], time: int) -> bool:
-        return all(host not in dark and heard.get(host, 0) >= time for host in hosts)
+    def are_reporting(hosts: Iterable[str], time: int) -> bool:
+        return all(host not in silent and last_seen.get(host, 0) >= time for host in hosts)
 
-    def relief(stall: Symptom, after: Mapping[str, Any]) -> Recovery | None:
+    def recovery(stall: Symptom, after: Mapping[str, Any]) -> Recovery | None:
         due = stall.end + recovery_s
-        if after["healthy"] and (stall.is_shared or in_sight(stall.culprits, due)):
+        if after["healthy"] and (stall.is_shared or are_reporting(stall.culprits, due)):
             return Recovery(after["healthy"], "recovered")
         if after["job_end"]:
             return Recovery(max(due, after["job_end"]), "jobs_ended")
         # With no scheduler to ask, a job has ended when its nodes go on reporting without it.
         vanished = stall.cluster is None and not after["seen"] and due + LONGEST_LAG_S <= until
-        return Recovery(due, "jobs_ended") if vanished and in_sight(stall.hosts, due + LONGEST_LAG_S) else None
+        return Recovery(due, "jobs_ended") if vanished and are_reporting(stall.hosts, due + LONGEST_LAG_S) else None
 
-    answers = reader.rows("aftermath", awaited=frame, recovery_s=recovery_s, until=until)
-    found = [(awaited[row["number"]], row) for row in answers]
-    relieved = {(stall.subject, stall.end): over for stall, row in found if (over := relief(stall, row))}
-    judged = [(each, each.relief or relieved.get((each.subject, each.end))) for each in stalls]
+    answers = reader.rows("job_after_stall", pending=frame, recovery_s=recovery_s, until=until)
+    found = [(pending[row["number"]], row) for row in answers]
+    recovered = {(stall.subject, stall.end): over for stall, row in found if (over := recovery(stall, row))}
+    evaluated = [(each, each.recovery or recovered.get((each.subject, each.end))) for each in stalls]
     for stall, row in found:
         key, moved_on = (stall.subject, stall.end), row["moved_on"]
-        if stall.is_definite and moved_on and (stall.is_shared or in_sight(stall.culprits, moved_on)):
-            time = max(moved_on, _others_recovered(stall, judged))
-            if time < (relieved[key].time if key in relieved else FOREVER):
-                relieved[key] = Recovery(time, "recovered")
-    return relieved
+        if stall.is_infrastructure and moved_on and (stall.is_shared or are_reporting(stall.culprits, moved_on)):
+            time = max(moved_on, _others_recovered(stall, evaluated))
+            if time < (recovered[key].time if key in recovered else FOREVER):
+                recovered[key] = Recovery(time, "recovered")
+    return recovered
 
 
-def _others_recovered(stall: Symptom, judged: Iterable[tuple[Symptom, Recovery | None]]) -> int:
+def _others_recovered(stall: Symptom, evaluated: Iterable[tuple[Symptom, Recovery | None]]) -> int:
     """If all the jobs on a shared part hang, it may still be down. One that works again shows that it is not."""
     others = [
-        relief
-        for each, relief in (judged if stall.is_shared else ())
+        recovery
+        for each, recovery in (evaluated if stall.is_shared else ())
         if each.part == stall.part and each.subject != stall.subject and each.end >= stall.start
     ]
     times = [each.time for each in others if each and each.phase == "recovered"]

@@ -1,4 +1,4 @@
-"""What is carried from one step to the next, and how the records follow from it."""
+"""The saved state of incident tracking, and how it is published as records."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -17,7 +17,7 @@ NAME = "incidents.state"
 
 class IncidentState(state_files.StateFile, frozen=True):
     until: int = 0
-    cases: list[TrackedIncident] = msgspec.field(default_factory=list)
+    incidents: list[TrackedIncident] = msgspec.field(default_factory=list, name="cases")
     unpublished: list[TrackedIncident] = msgspec.field(default_factory=list)
     unsent: list[Notification] = msgspec.field(default_factory=list)
     """These two are saved before they are stored as records, so that no id or notification is made twice."""
@@ -27,11 +27,11 @@ class IncidentState(state_files.StateFile, frozen=True):
 def read(snapshot: Snapshot) -> IncidentState:
     if found := state_files.read(snapshot.folder / NAME, IncidentState, "going on from the incidents that are stored"):
         return found
-    return IncidentState(cases=[_restored(snapshot, each) for each in records.lasting(snapshot, Incident)])
+    return IncidentState(incidents=[_restored(snapshot, each) for each in records.lasting(snapshot, Incident)])
 
 
 def _restored(snapshot: Snapshot, incident: Incident) -> TrackedIncident:
-    """Its stalls are known again by their jobs. A risk opens another, which is merged into it for having its part."""
+    """Rebuilt from its records. A risk opens a new incident, which merges into this one because they share a part."""
     jobs = records.lasting(snapshot, IncidentJob, incident=incident.id)
     stalls = [
         Symptom(
@@ -59,12 +59,12 @@ def write(folder: Path, state: IncidentState) -> None:
     state_files.write(folder / NAME, state)
 
 
-def publish(change: Change, cases: Iterable[TrackedIncident], notifications: list[Notification]) -> None:
-    """Doing it twice changes nothing."""
-    listed = list(cases)
+def publish(change: Change, incidents: Iterable[TrackedIncident], notifications: list[Notification]) -> None:
+    """It is idempotent."""
+    listed = list(incidents)
     if listed:
-        records.put(change, Incident, [case.incident for case in listed])
-    if jobs := [job for case in listed for job in case.jobs]:
+        records.put(change, Incident, [tracked.incident for tracked in listed])
+    if jobs := [job for tracked in listed for job in tracked.jobs]:
         records.put(change, IncidentJob, jobs)
     if notifications:
         records.put(change, Notification, notifications)

@@ -1,4 +1,4 @@
-"""Why an incident may page nobody."""
+"""Holds back alerts for drained nodes, for planned work, and for faults that were over before their rows came."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -10,10 +10,10 @@ from stallscope_correlator.incidents.symptom import Part, Symptom
 STALE_S = 120
 LONGEST_BACKLOG_S = 600
 """A stall that was going on when analysis last saw it still pages, if analysis is no further behind than this."""
-LINGER_S = 35 * 60
+RISK_CLEARING_S = 35 * 60
 """A risk stays open for up to half an hour after a repair, to see that it holds."""
 DOWN_BEFORE_S = 60
-"""A scheduler calls a node down when it dies. That is the trouble itself, so it excuses only what begins later."""
+"""A scheduler calls a node down when it dies. That is the fault itself, so only later symptoms are suppressed."""
 PLANNED_AS = {
     **dict.fromkeys(("leaf", "rail", "spine", "core"), "switch"),
     "mount": "mount",
@@ -30,20 +30,20 @@ class Suppression(NamedTuple):
     end: int
     down: bool = False
 
-    def foresees(self, symptom: Symptom) -> bool:
+    def applies_to(self, symptom: Symptom) -> bool:
         in_time = self.start + DOWN_BEFORE_S <= symptom.start if self.down else self.start <= symptom.end
         return in_time and symptom.start <= self.end
 
 
 class Suppressions:
-    def __init__(self, excuses: Iterable[Suppression] = ()) -> None:
-        self.all = list(excuses)
+    def __init__(self, suppressions: Iterable[Suppression] = ()) -> None:
+        self.all = list(suppressions)
         self._on = defaultdict(list)
         for each in self.all:
             self._on[each.kind, each.name].append(each)
 
     def hold(self, symptoms: Sequence[Symptom], now: int) -> Hold | None:
-        """`symptoms` are those that say where the fault is. One that has no excuse is enough to page."""
+        """Why no alert is sent for these leading symptoms. One that is not suppressed is enough to send it."""
         current = [each for each in symptoms if each.end >= now - (LONGEST_BACKLOG_S if each.ongoing else STALE_S)]
         holds = [self._hold(each) for each in current or symptoms]
         return holds[0] if all(holds) else None if current else "backfill"
@@ -61,8 +61,8 @@ class Suppressions:
         return None
 
     def _covers(self, symptom: Symptom, hold: Hold | None, part: Part) -> bool:
-        linger_s = LINGER_S if symptom.source == "risk" else 0
-        excuses = [each for each in self._on.get(part, ()) if hold in (None, each.hold)]
-        # They may be two: a node is drained, falls silent as it is switched off, and then is down.
-        holds_now = any(each.start <= symptom.end <= each.end + linger_s for each in excuses)
-        return holds_now and any(each.foresees(symptom) for each in excuses)
+        clearing_s = RISK_CLEARING_S if symptom.source == "risk" else 0
+        suppressions = [each for each in self._on.get(part, ()) if hold in (None, each.hold)]
+        # Two may apply in turn: a node is drained, falls silent as it is switched off, and then is down.
+        holds_now = any(each.start <= symptom.end <= each.end + clearing_s for each in suppressions)
+        return holds_now and any(each.applies_to(symptom) for each in suppressions)

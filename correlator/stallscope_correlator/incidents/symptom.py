@@ -1,4 +1,4 @@
-"""A stall, a risk or a silent node, in the one form in which they are grouped."""
+"""A symptom is a stall, a risk or a silent node. Incidents are groups of symptoms."""
 
 from typing import Literal, NamedTuple
 
@@ -15,11 +15,11 @@ OWNERS: dict[str, Owner] = {
     "hardware": "hardware",
     "unmeasured": "operations",
 }
-"""The causes that are never a job's own."""
-VAGUE = ("unknown", "hang", "straggler", "checkpoint")
-"""What another fault looks like from a job that cannot see it."""
-WHAT_IFS = ("failover_overload",)
-"""Risks that need a second fault to do harm. They wake nobody, and explain nothing else."""
+"""The infrastructure's causes, and the team that owns each."""
+NONSPECIFIC_CAUSES = ("unknown", "hang", "straggler", "checkpoint")
+"""Causes that may be the effect of another fault, which the job's own signals do not show."""
+CONDITIONAL_RISKS = ("failover_overload",)
+"""Risks that need a second fault to do harm. They are never critical, and explain no other symptom."""
 LOCAL_KINDS = ("gpu", "port", "node")
 LONGEST_LAG_S = 60
 
@@ -30,7 +30,7 @@ class Part(NamedTuple):
 
 
 class Recovery(NamedTuple):
-    """From when there is evidence that a symptom is over, and of which sort."""
+    """The time from which a symptom is known to be over, and how it ended."""
 
     time: int
     phase: Phase
@@ -46,7 +46,7 @@ class Symptom(msgspec.Struct, frozen=True, kw_only=True):
     """When it was last seen."""
     ongoing: bool
     known_from: int = 0
-    relief: Recovery | None = None
+    recovery: Recovery | None = msgspec.field(default=None, name="relief")
     summary: str = ""
     evidence: tuple[str, ...] = ()
     cluster: str | None = None
@@ -77,7 +77,7 @@ class Symptom(msgspec.Struct, frozen=True, kw_only=True):
         return self.part is not None and self.part.kind not in LOCAL_KINDS
 
     @property
-    def is_definite(self) -> bool:
+    def is_infrastructure(self) -> bool:
         return self.cause in OWNERS
 
     @property
@@ -86,7 +86,7 @@ class Symptom(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def origin(self) -> Part:
-        """Symptoms with one origin are one witness."""
+        """Symptoms with the same origin count once when deciding whether a fault is widespread."""
         if self.part and self.is_shared:
             return self.part
         return Part("node", short_name(self.nodes[0])) if self.part and self.nodes else Part("job", self.subject)
@@ -95,11 +95,11 @@ class Symptom(msgspec.Struct, frozen=True, kw_only=True):
         return self.ongoing and self.end >= now - LONGEST_LAG_S
 
     def is_over(self, now: int) -> bool:
-        return self.relief is not None and self.relief.time <= now
+        return self.recovery is not None and self.recovery.time <= now
 
     def as_of(self, now: int) -> "Symptom":
         """What was known of it then."""
         if self.end <= now:
             return self
         share = (now - self.start) / (self.end - self.start)
-        return msgspec.structs.replace(self, end=now, ongoing=True, relief=None, lost_gpu_s=self.lost_gpu_s * share)
+        return msgspec.structs.replace(self, end=now, ongoing=True, recovery=None, lost_gpu_s=self.lost_gpu_s * share)

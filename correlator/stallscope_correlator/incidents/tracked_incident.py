@@ -1,4 +1,4 @@
-"""An incident while it is followed, and what one step is shown."""
+"""An incident with the symptoms that belong to it, and the input of one step."""
 
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
@@ -15,7 +15,7 @@ WINDOW_S = 600
 
 
 class TrackedIncident(msgspec.Struct, frozen=True):
-    """One that has ended is kept while its symptoms can be seen, or they would open another."""
+    """An ended incident is kept while its symptoms are in the window. Otherwise they would open a new one."""
 
     incident: Incident
     symptoms: list[Symptom] = []
@@ -31,20 +31,20 @@ class TrackedIncident(msgspec.Struct, frozen=True):
     def last_stalled(self) -> int:
         return max((each.last_time for each in self.jobs), default=0)
 
-    def remains(self, recovery_s: int, now: int) -> list[Symptom]:
+    def remaining_risks(self, recovery_s: int, now: int) -> list[Symptom]:
         """The risks and silences that have outlived its stalls. There are none until it has had stalls."""
-        stalls = deciding([each for each in self.symptoms if each.source == "stall"])
+        stalls = holding_open([each for each in self.symptoms if each.source == "stall"])
         is_over = all(each.is_over(now) for each in stalls) if stalls else 0 < self.last_stalled <= now - recovery_s
         return [each for each in self.symptoms if is_over and each.source != "stall" and not each.is_over(now)]
 
 
-def deciding(symptoms: list[Symptom]) -> list[Symptom]:
-    """A job that is still hung once the fault is gone has a trouble of its own, and keeps nothing open."""
-    return [each for each in symptoms if each.is_definite] or symptoms
+def holding_open(symptoms: list[Symptom]) -> list[Symptom]:
+    """The symptoms that keep an incident open. A job that still hangs after the fault is gone does not."""
+    return [each for each in symptoms if each.is_infrastructure] or symptoms
 
 
 def latest(notifications: Iterable[Notification]) -> list[Notification]:
-    """The last word on each alert. One may resolve, and fire again, while its incident stays open."""
+    """The last notification of each alert. An alert may resolve, and fire again, while its incident stays open."""
     in_order = sorted(notifications, key=lambda each: (each.start_time, each.status))
     return list({(each.incident, each.severity): each for each in in_order}.values())
 
@@ -52,9 +52,9 @@ def latest(notifications: Iterable[Notification]) -> list[Notification]:
 class Observation(NamedTuple):
     since: int
     symptoms: list[Symptom]
-    """All that lasted beyond `since`, as they now stand."""
-    reliefs: Mapping[tuple[str, int], Recovery] = {}
+    """All symptoms that lasted beyond `since`, with their current values."""
+    recoveries: Mapping[tuple[str, int], Recovery] = {}
     """For earlier stalls, by their job and end."""
-    excuses: Suppressions = Suppressions()
+    suppressions: Suppressions = Suppressions()
     closed: Collection[str] = ()
     """The incidents that someone has closed by hand."""

@@ -1,4 +1,4 @@
-"""What a group of symptoms amounts to: its cause, its culprit, whose it is and how bad."""
+"""Works out an incident's cause, culprit, owner and severity from its symptoms."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ MOST_EVIDENCE = 12
 SMALLEST_FIRST = ("server", "leaf", "feed", "rack", "cooling_loop", "rail")
 """Nearly all nodes are under every spine, so sharing one says nothing."""
 # A cause is ruled out only if one of these was measured.
-WITNESSES = {
+SIGNALS_BY_CAUSE = {
     "thermal": {"clock_reasons"},
     "power": {"clock_reasons"},
     "network": {"rdma", "tcp"},
@@ -23,11 +23,11 @@ WITNESSES = {
 }
 
 
-def telling(symptoms: Sequence[Symptom]) -> list[Symptom]:
-    """Those that say most of where the fault is, the weightiest first."""
+def leading_symptoms(symptoms: Sequence[Symptom]) -> list[Symptom]:
+    """The symptoms that locate the fault best, the most important first."""
 
     def rank(each: Symptom) -> tuple[bool, ...]:
-        return each.is_definite, each.source != "silence", each.is_shared, each.part is not None
+        return each.is_infrastructure, each.source != "silence", each.is_shared, each.part is not None
 
     best = max(map(rank, symptoms))
     alike = [each for each in symptoms if rank(each) == best]
@@ -37,21 +37,21 @@ def telling(symptoms: Sequence[Symptom]) -> list[Symptom]:
 
 def verdict(symptoms: Sequence[Symptom], critical_gpus: int) -> dict[str, Any]:
     """Fields of an `Incident`. An empty string clears what is stored."""
-    witnesses = telling(symptoms)
-    lead, part = witnesses[0], _part(witnesses)
+    leading = leading_symptoms(symptoms)
+    lead, part = leading[0], _part(leading)
     nodes = sorted({node for each in symptoms if each.cause == lead.cause for node in each.nodes})
     stalls = [each for each in symptoms if each.source == "stall"]
     sized = {(each.cluster, each.subject, each.attempt): each.gpus for each in sorted(stalls, key=lambda s: s.gpus)}
     gpus = sum(sized.values()) or sum({each.part: each.gpus for each in symptoms}.values())
-    owner = _owner(lead, part, is_widespread(witnesses))
+    owner = _owner(lead, part, is_widespread(leading))
     risks = sorted({each.risk for each in symptoms if each.risk})
-    # A risk that has come true is worse than either alone, and must not hide in the ticket that it had.
-    grave = gpus >= critical_gpus or any(each.critical for each in symptoms) or bool(risks and stalls)
+    # A risk that now stalls a job needs a new alert, because its earlier one may be only a ticket.
+    is_critical = gpus >= critical_gpus or any(each.critical for each in symptoms) or bool(risks and stalls)
     return {
-        "severity": "notice" if owner == "user" else "critical" if grave else "warning",
+        "severity": "notice" if owner == "user" else "critical" if is_critical else "warning",
         "owner": owner,
         "cause": lead.cause,
-        "summary": lead.summary if part == lead.part else _generalised(lead, part, nodes),
+        "summary": lead.summary if part == lead.part else _group_summary(lead, part, nodes),
         "confidence": lead.confidence,
         "cluster": next((each.cluster for each in (lead, *symptoms) if each.cluster), None),
         "part_kind": part.kind if part else "",
@@ -61,24 +61,24 @@ def verdict(symptoms: Sequence[Symptom], critical_gpus: int) -> dict[str, Any]:
         "jobs": len(sized),
         "lost_gpu_seconds": round(sum(each.lost_gpu_s for each in stalls), 3),
         "risks": risks,
-        "aggressor": next((each.aggressor for each in witnesses if each.aggressor), ""),
+        "aggressor": next((each.aggressor for each in leading if each.aggressor), ""),
         "seen_time": max(each.end for each in symptoms),
-    } | _grounds(lead, [each for each in (*witnesses, *symptoms) if each.cause == lead.cause or each.risk])
+    } | _evidence(lead, [each for each in (*leading, *symptoms) if each.cause == lead.cause or each.risk])
 
 
-def _part(witnesses: Sequence[Symptom]) -> Part | None:
-    """The one that they name, or else the smallest that is above them all."""
-    lead = witnesses[0]
-    if all(each.part == lead.part for each in witnesses):
+def _part(leading: Sequence[Symptom]) -> Part | None:
+    """The part that they all name, or else the smallest part that is above them all."""
+    lead = leading[0]
+    if all(each.part == lead.part for each in leading):
         return lead.part
-    common = set.intersection(*({*each.above, *filter(None, [each.part])} for each in witnesses))
+    common = set.intersection(*({*each.above, *filter(None, [each.part])} for each in leading))
     for kind in ("node", *SMALLEST_FIRST):
         if len(found := [part for part in common if part.kind == kind]) == 1:
             return found[0]
-    return lead.part if lead.is_shared or not is_widespread(witnesses) else None
+    return lead.part if lead.is_shared or not is_widespread(leading) else None
 
 
-def _generalised(lead: Symptom, part: Part | None, nodes: Sequence[str]) -> str:
+def _group_summary(lead: Symptom, part: Part | None, nodes: Sequence[str]) -> str:
     place = f"{part.kind.replace('_', ' ')} {part.name}" if part else f"{len(nodes):,} nodes"
     if lead.source == "silence":
         return f"no telemetry from {hostlist.fold(nodes)[:200]}" + (f", all under {place}" if part else "")
@@ -88,7 +88,7 @@ def _generalised(lead: Symptom, part: Part | None, nodes: Sequence[str]) -> str:
 def _owner(lead: Symptom, part: Part | None, widespread: bool) -> Owner:
     if lead.owner:
         return lead.owner
-    if lead.is_definite:
+    if lead.is_infrastructure:
         one_node = part and part.kind in ("gpu", "node") and lead.cause in ("thermal", "power")
         return "hardware" if one_node else OWNERS[lead.cause]
     if lead.cause == "checkpoint" and lead.is_shared:
@@ -98,19 +98,21 @@ def _owner(lead: Symptom, part: Part | None, widespread: bool) -> Owner:
     return "hardware" if lead.cause == "straggler" and part else "user"
 
 
-def _grounds(lead: Symptom, symptoms: Sequence[Symptom]) -> dict[str, list[str]]:
-    """The evidence of the first of each sort of symptom, and what the first stall could and could not see."""
+def _evidence(lead: Symptom, symptoms: Sequence[Symptom]) -> dict[str, list[str]]:
+    """The evidence of the first symptom of each sort, and what was ruled out or not measured for the first stall."""
     firsts: dict[object, Symptom] = {}
     for each in symptoms:
         firsts.setdefault((each.source, each.risk), each)
-    told = ([each.summary] * (each is not lead) + list(each.evidence) for each in firsts.values())
-    evidence = list(dict.fromkeys(line for lines in told for line in lines))[:MOST_EVIDENCE]
+    lines_by_symptom = ([each.summary] * (each is not lead) + list(each.evidence) for each in firsts.values())
+    evidence = list(dict.fromkeys(line for lines in lines_by_symptom for line in lines))[:MOST_EVIDENCE]
     if not (stall := firsts.get(("stall", None))):
         return {"evidence": evidence, "ruled_out": [], "not_measured": []}
     unseen = set(stall.not_measured)
-    rivals = {lead.cause, "storage" if lead.cause in ("checkpoint", "unknown") else ""}
-    rivals |= {cause for cause in WITNESSES for line in stall.evidence if f"at the same time, {cause}" in line}
-    ruled_out = [cause for cause, signals in WITNESSES.items() if signals - unseen and cause not in rivals]
+    competing = {lead.cause, "storage" if lead.cause in ("checkpoint", "unknown") else ""}
+    competing |= {
+        cause for cause in SIGNALS_BY_CAUSE for line in stall.evidence if f"at the same time, {cause}" in line
+    }
+    ruled_out = [cause for cause, signals in SIGNALS_BY_CAUSE.items() if signals - unseen and cause not in competing]
     return {
         "evidence": evidence,
         "ruled_out": [] if "some_nodes" in unseen else ruled_out,
@@ -118,7 +120,7 @@ def _grounds(lead: Symptom, symptoms: Sequence[Symptom]) -> dict[str, list[str]]
     }
 
 
-def victims(incident: Incident, symptoms: Sequence[Symptom]) -> list[IncidentJob]:
+def affected_jobs(incident: Incident, symptoms: Sequence[Symptom]) -> list[IncidentJob]:
     by_attempt = defaultdict(list)
     for each in symptoms:
         if each.source == "stall":

@@ -101,7 +101,7 @@ def test_a_restart_pages_nobody_again(paged, damaged):
 def test_a_crash_between_saving_and_storing_loses_and_doubles_nothing(site):
     def crash():
         with site.store.change() as change:
-            site.keeper.advance(change, T + 30)
+            site.tracker.advance(change, T + 30)
             raise OSError
 
     site.stalled(0, 30)

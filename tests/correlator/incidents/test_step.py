@@ -33,7 +33,7 @@ def test_a_fault_that_comes_and_goes_for_an_hour_is_one_page_with_all_its_loss()
     script = Script().run([stall(1, "network", at, at + 10, "leaf l") for at in range(0, 3600, 60)], until=3900)
     assert [status for _, status, *_ in script.told] == ["firing", "resolved"]
     assert script.only.lost_gpu_seconds == 60 * 64
-    assert max(len(case.symptoms) for case in script.cases) < 20
+    assert max(len(tracked.symptoms) for tracked in script.tracked) < 20
 
 
 def test_a_stall_that_only_goes_out_of_sight_never_resolves():
@@ -55,7 +55,7 @@ def test_a_refined_incident_keeps_its_id_and_labels_and_pages_nobody_again():
 def test_a_job_that_its_scheduler_vouches_for_late_is_counted_once():
     script = Script().run([stall(1, "storage", 0, 100)], until=50)
     script.run([stall(1, "storage", 0, 100, cluster="c", attempt=5)], until=60)
-    assert [(each.cluster, each.gpus) for each in script.cases[0].jobs] == [(None, 0), ("c", 8)]
+    assert [(each.cluster, each.gpus) for each in script.tracked[0].jobs] == [(None, 0), ("c", 8)]
     assert (len(script.told), script.only.gpus) == (1, 8)
 
 
@@ -164,11 +164,11 @@ def test_two_incidents_go_on_as_one_once_later_stalls_connect_them(cause, part):
     early = [hit(0, 0), hit(1, 30)]
     script = Script().run(early, until=60).run([*early, *(hit(n, 15) for n in (2, 3, 4))], until=100)
     assert [(each.phase, each.jobs) for each in script.incidents.values()] == [("ongoing", 5), ("merged", 1)]
-    assert [case.incident.part for case in script.cases if case.is_open] == [part]
+    assert [tracked.incident.part for tracked in script.tracked if tracked.is_open] == [part]
 
 
 @pytest.mark.parametrize(
-    ("symptom", "excuse", "held"),
+    ("symptom", "suppression", "held"),
     [
         (LOST_GPU, ("drained", "node", "n1"), "drained"),
         (LOST_GPU, ("drained", "node", "n2"), None),
@@ -180,8 +180,8 @@ def test_two_incidents_go_on_as_one_once_later_stalls_connect_them(cause, part):
         (stall(1, "power", 10, 99, "node n1", ["n1"], ["feed f"]), ("planned", "feed", "f"), "planned"),
     ],
 )
-def test_drained_nodes_and_planned_work_hold_their_own_incidents_only(symptom, excuse, held):
-    script = Script([Suppression(*excuse, T, T + 450)]).run([symptom])
+def test_drained_nodes_and_planned_work_hold_their_own_incidents_only(symptom, suppression, held):
+    script = Script([Suppression(*suppression, T, T + 450)]).run([symptom])
     assert (script.only.held or None, len(script.told)) == (held, 0 if held else 2)
 
 

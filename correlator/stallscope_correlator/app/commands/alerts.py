@@ -1,3 +1,5 @@
+"""`stallscope alerts`: sends a test alert, or backtests the settings on stored results."""
+
 import asyncio
 import time
 from collections import Counter
@@ -17,7 +19,7 @@ from stallscope_correlator.common.records.clusters import SIMULATED
 from stallscope_correlator.common.records.incidents import Notification, Owner, Severity
 from stallscope_correlator.common.settings import CorrelatorSettings
 from stallscope_correlator.incidents.alerts.destination import Destination
-from stallscope_correlator.incidents.alerts.sample_alert import drill
+from stallscope_correlator.incidents.alerts.sample_alert import sample_alert
 from stallscope_correlator.incidents.alerts.terminal import STYLES, table
 from stallscope_correlator.incidents.alerts.wording import clock, count, duration, one_line
 from stallscope_correlator.incidents.replay import IncidentReplay
@@ -55,7 +57,7 @@ def test_command(severity: Severity, owner: Owner, config: Path | None) -> None:
     failures = []
     for each in takers:
         try:
-            asyncio.run(Destination(each).send([drill(severity, owner, settings, int(now))], now))
+            asyncio.run(Destination(each).send([sample_alert(severity, owner, settings, int(now))], now))
             click.echo(f"{each.name}: delivered")
         except UserError as error:
             failures.append(str(error))
@@ -86,7 +88,7 @@ def backtest_command(since: str | None, until: str | None, style: str, data: str
     with busy("Backtesting"):
         history.run(snapshot, first or 0, last)
     if style == "json":
-        incidents = [case.incident for case in history.last_known.values()]
+        incidents = [tracked.incident for tracked in history.last_known.values()]
         print_json({"notifications": history.notifications, "incidents": incidents})
     else:
         _show(history, f"from {clock(first) if first else 'the start of the data'} to {clock(last)}")
@@ -109,7 +111,7 @@ def _show(history: IncidentReplay, span: str) -> None:
         names = "sent (UTC)", "severity", "to", "fired for", "GPUs", "jobs", "what"
         terminal.console().print(table(names, map(row, firing)), "")
     sent = Counter(each.severity for each in firing)
-    held = sum(bool(case.incident.held) for case in history.last_known.values())
+    held = sum(bool(tracked.incident.held) for tracked in history.last_known.values())
     click.echo(
         f"Would have sent {sent['critical']:,} critical, {count(sent['warning'], 'warning')} and "
         f"{count(sent['notice'], 'notice')}, and held {held:,}, {span}. Losses of telemetry are not counted."

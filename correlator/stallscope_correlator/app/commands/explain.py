@@ -1,3 +1,5 @@
+"""`stallscope explain`: shows why one job was slow."""
+
 from pathlib import Path
 
 import click

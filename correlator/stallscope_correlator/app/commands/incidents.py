@@ -1,3 +1,5 @@
+"""`stallscope incidents`: lists incidents, or shows one."""
+
 import time
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,7 +15,7 @@ from stallscope_correlator.common.records.incidents import Incident
 from stallscope_correlator.common.security.audit import record_change
 from stallscope_correlator.common.settings import CorrelatorSettings
 from stallscope_correlator.incidents.alerts import details
-from stallscope_correlator.incidents.alerts.terminal import listed, whole
+from stallscope_correlator.incidents.alerts.terminal import full_message, incident_table
 from stallscope_correlator.incidents.alerts.wording import clock
 from stallscope_correlator.serving.reports import terminal
 from stallscope_correlator.serving.reports.time_arguments import moment
@@ -48,7 +50,7 @@ def incidents_command(
     if style == "json":
         print_json(found)
     else:
-        terminal.console().print(whole(found), soft_wrap=True)
+        terminal.console().print(full_message(found), soft_wrap=True)
 
 
 def _list(settings: CorrelatorSettings, since: str | None, style: str) -> None:
@@ -59,7 +61,7 @@ def _list(settings: CorrelatorSettings, since: str | None, style: str) -> None:
     if style == "json":
         print_json(found)
     elif found:
-        terminal.console().print(listed(found))
+        terminal.console().print(incident_table(found))
     else:
         newest = snapshot.manifest.newest
         reach = f"The newest telemetry is from {clock(newest)}." if newest else "There is no telemetry yet."

@@ -1,3 +1,5 @@
+"""`stallscope maintenance`: plans work during which alerts are held."""
+
 import time
 from datetime import UTC, datetime
 from pathlib import Path

@@ -17,22 +17,22 @@ log = logging.getLogger(__name__)
 
 def raise_alerts(correlator: Correlator) -> AbstractAsyncContextManager[None]:
     settings, store, now = correlator.settings, correlator.store, correlator.now
-    keeper = IncidentTracker(store.snapshot(), settings.alerts, int(now()))
-    couriers = [AlertSender(Destination(each), settings, store.snapshot, now) for each in settings.alerts.destinations]
-    metrics = IncidentMetrics(keeper, couriers)
+    tracker = IncidentTracker(store.snapshot(), settings.alerts, int(now()))
+    senders = [AlertSender(Destination(each), settings, store.snapshot, now) for each in settings.alerts.destinations]
+    metrics = IncidentMetrics(tracker, senders)
     correlator.metrics.register(metrics)
 
     def advance(change: Change) -> float:
         at = now()
         if at - metrics.stepped_at > settings.alerts.silent_s / 2:  # The clock has stepped, or a cycle took long.
-            keeper.listen_afresh(int(at))
-        keeper.advance(change, int(at))
+            tracker.restart_listening(int(at))
+        tracker.advance(change, int(at))
         return at
 
     async def step() -> None:
         stepped_at = await store.change(advance)
-        for courier in couriers if keeper.published() else ():
-            courier.news.set()
+        for sender in senders if tracker.published() else ():
+            sender.wake_up.set()
         metrics.stepped_at = stepped_at
         await asyncio.to_thread(metrics.read_ledger, store.snapshot())
 
@@ -48,4 +48,4 @@ def raise_alerts(correlator: Correlator) -> AbstractAsyncContextManager[None]:
                 if is_worth_logging(failures):
                     log.exception("incidents could not be brought up to date (%d times so far)", failures)
 
-    return in_background(follow(), *(courier.run() for courier in couriers))
+    return in_background(follow(), *(sender.run() for sender in senders))

@@ -1,4 +1,4 @@
-"""Incidents, whom they hit, what was sent about them, and the work during which nothing is."""
+"""Records of incidents, their jobs, their notifications, and planned work."""
 
 from typing import ClassVar, Literal
 
@@ -18,7 +18,7 @@ class Incident(Record, frozen=True, kw_only=True):
 
     id: str
     phase: Phase
-    """While open: `ongoing`, `recovering`, or `unseen` if it went out of sight. The others say why it ended."""
+    """While open: `ongoing`, `recovering`, or `unseen` if its telemetry stopped. The others say why it ended."""
     severity: Severity
     """The worst that it has been, until only a risk remains. A `notice` is for a job's user."""
     owner: Owner

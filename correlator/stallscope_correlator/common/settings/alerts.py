@@ -1,3 +1,5 @@
+"""Settings for incidents and alerts: thresholds, destinations and links."""
+
 from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import urlsplit

@@ -1,1 +1,1 @@
-"""What is said about an incident, and how it reaches people. See docs/alerts.md."""
+"""Alert messages for incidents, and their delivery. See docs/alerts.md."""

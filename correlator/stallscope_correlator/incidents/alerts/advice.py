@@ -1,4 +1,4 @@
-"""What to check and what to do. stallscope prints these commands, and never runs them."""
+"""Suggests what to check and what to do about an incident. stallscope prints commands, and never runs them."""
 
 import shlex
 from collections.abc import Mapping

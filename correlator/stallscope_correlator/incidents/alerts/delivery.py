@@ -1,4 +1,4 @@
-"""Delivers to one destination, at least once and in order. None can hold up another, or the correlator."""
+"""Delivers alerts to one destination, in order and at least once, without blocking anything else."""
 
 import asyncio
 import logging
@@ -30,7 +30,7 @@ class AlertSender:
         self, to: Destination, settings: CorrelatorSettings, snapshot: Callable[[], Snapshot], now: Callable[[], float]
     ) -> None:
         self.kind = to.settings.kind
-        self.news = asyncio.Event()
+        self.wake_up = asyncio.Event()
         self.waiting = 0
         self.attempts = Counter({"delivered": 0, "failed": 0, "refused": 0})
         self.failures_in_a_row = 0
@@ -42,16 +42,16 @@ class AlertSender:
 
     async def run(self) -> None:
         while True:
-            self.news.clear()
+            self.wake_up.clear()
             await self.try_once()
             backoff_s = FIRST_RETRY_S * 2 ** min(self.failures_in_a_row - 1, 12) if self.failures_in_a_row else 3600
             with suppress(TimeoutError):
                 async with asyncio.timeout(min(backoff_s, self._settings.alerts.repeat_s)):
-                    await self.news.wait()
+                    await self.wake_up.wait()
 
     async def try_once(self) -> None:
         try:
-            await (self._restate() if self.kind == "alertmanager" else self._work_off())
+            await (self._resend_current() if self.kind == "alertmanager" else self._send_queued())
         except Exception as error:
             self.attempts["failed"] += 1
             self.failures_in_a_row += 1
@@ -62,29 +62,31 @@ class AlertSender:
         else:
             self.failures_in_a_row = 0
 
-    async def _restate(self) -> None:
-        """Alertmanager is told all that holds, again and again. An empty list shows that it is there."""
+    async def _resend_current(self) -> None:
+        """Alertmanager is sent all current alerts each time. Posting an empty list checks that it is up."""
         snapshot, now = self._snapshot(), self._now()
         read = await asyncio.to_thread(
             lambda: self._queue.read(snapshot, RESOLVED_REPEATED_S, records.lasting(snapshot, Incident))
         )
-        waiting = [each for each in read if self._queue.waits(each)]
+        waiting = [each for each in read if self._queue.is_pending(each)]
         self.waiting = len(waiting)
-        holding = [
+        current = [
             each
             for each in latest(read)
-            if each.status == "firing" or self._queue.waits(each) or (each.end_time or 0) > now - RESOLVED_REPEATED_S
+            if each.status == "firing"
+            or self._queue.is_pending(each)
+            or (each.end_time or 0) > now - RESOLVED_REPEATED_S
         ]
-        alerts = await self._described(snapshot, sorted(holding, key=lambda each: each.status))
+        alerts = await self._described(snapshot, sorted(current, key=lambda each: each.status))
         for first in range(0, max(1, len(alerts)), AT_ONCE):
             await self._to.send(alerts[first : first + AT_ONCE], now)
         self.attempts["delivered"] += len(waiting)
-        await asyncio.to_thread(self._queue.done, waiting)
+        await asyncio.to_thread(self._queue.mark_sent, waiting)
         self.waiting = 0
 
-    async def _work_off(self) -> None:
+    async def _send_queued(self) -> None:
         snapshot = self._snapshot()
-        waiting = [each for each in await asyncio.to_thread(self._queue.read, snapshot) if self._queue.waits(each)]
+        waiting = [each for each in await asyncio.to_thread(self._queue.read, snapshot) if self._queue.is_pending(each)]
         self.waiting = len(waiting)
         for first in range(0, len(waiting), AT_ONCE):
             for alert in await self._described(snapshot, waiting[first : first + AT_ONCE]):
@@ -94,10 +96,10 @@ class AlertSender:
                 except MessageRejectedError as error:
                     self.attempts["refused"] += 1
                     log.error("%s is given up, so that later alerts get through: %s", key(alert.notification), error)
-                await asyncio.to_thread(self._queue.done, [alert.notification])
+                await asyncio.to_thread(self._queue.mark_sent, [alert.notification])
                 self.waiting -= 1
 
     async def _described(self, snapshot: Snapshot, notifications: Sequence[Notification]) -> list[Alert]:
         ids = sorted({each.incident for each in notifications})
-        dossiers = await asyncio.to_thread(details.load_all, snapshot, ids, self._settings)
-        return [Alert(each, dossiers[each.incident]) for each in notifications]
+        described = await asyncio.to_thread(details.load_all, snapshot, ids, self._settings)
+        return [Alert(each, described[each.incident]) for each in notifications]

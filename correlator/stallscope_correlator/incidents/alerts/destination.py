@@ -1,4 +1,4 @@
-"""One place that alerts are posted to. Its URL and token may be secrets, so no error quotes them."""
+"""Posts alerts to one destination. Its URL and token may be secrets, so no error quotes them."""
 
 import os
 import re
@@ -18,7 +18,7 @@ from stallscope_correlator.incidents.alerts.payloads import Alert
 TIMEOUT_S = 10
 ALERTS_PATH = "/api/v2/alerts"
 LARGEST_SECRET = 16_384
-HOPELESS = (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPStatus.UNPROCESSABLE_ENTITY)
+PERMANENT_ERRORS = (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPStatus.UNPROCESSABLE_ENTITY)
 
 
 class UndeliveredError(UserError):
@@ -63,7 +63,7 @@ class Destination:
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise UndeliveredError(f"{self.settings.name}: {_reason(error)}") from None
         if status >= HTTPStatus.MULTIPLE_CHOICES:
-            raise (MessageRejectedError if status in HOPELESS else UndeliveredError)(
+            raise (MessageRejectedError if status in PERMANENT_ERRORS else UndeliveredError)(
                 f"{self.settings.name}: HTTP {status}"
             )
 

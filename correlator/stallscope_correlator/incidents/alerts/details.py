@@ -1,4 +1,4 @@
-"""An incident with all that is said about it. The message, the pages and the JSON are made from this."""
+"""Loads an incident with its jobs, culprit, cost and advice. The message, the pages and the JSON use this."""
 
 import re
 from collections import defaultdict
@@ -81,20 +81,20 @@ def load_all(snapshot: Snapshot, ids: list[str], settings: CorrelatorSettings) -
 
 
 def describe(snapshot: Snapshot, incidents: Sequence[Incident], settings: CorrelatorSettings) -> list[IncidentDetails]:
-    """Many cost hardly more than one. `records.lasting(snapshot, Incident)` gives those that are open."""
+    """Describing many is hardly slower than one. `records.lasting(snapshot, Incident)` gives those that are open."""
     if not incidents:
         return []
     first = min(each.start_time or 0 for each in incidents)
     ids, since_first = [each.id for each in incidents], SqlReader(__package__, snapshot, first)
-    victims = _by_incident(since_first.rows("victims", ids=ids))
-    earlier = _by_incident(SqlReader(__package__, snapshot).rows("earlier", ids=ids))
+    jobs_by_incident = _by_incident(since_first.rows("affected_jobs", ids=ids))
+    earlier = _by_incident(SqlReader(__package__, snapshot).rows("earlier_incidents", ids=ids))
     hosts = since_first.rows("hosts", hosts=sorted({short_name(node) for each in incidents for node in each.nodes}))
     listed = {row["host"]: row["listed"] for row in hosts}
     gpus = _gpus(snapshot, [each.part for each in incidents if each.part_kind == "gpu"])
     pauses = _pauses(snapshot, [each for each in incidents if each.cause == "hang"])
 
-    def dossier(incident: Incident) -> IncidentDetails:
-        jobs = [AffectedJob(**row) for row in victims[incident.id]]
+    def details_of(incident: Incident) -> IncidentDetails:
+        jobs = [AffectedJob(**row) for row in jobs_by_incident[incident.id]]
         culprit = advice.culprit(incident, listed, gpus.get(incident.part, {}))
         job = jobs[0].job if jobs else None
         last_stalled = max((each.last_time for each in jobs), default=None)
@@ -113,7 +113,7 @@ def describe(snapshot: Snapshot, incidents: Sequence[Incident], settings: Correl
             links=links.of(incident, job, settings.alerts),
         )
 
-    return [dossier(each) for each in incidents]
+    return [details_of(each) for each in incidents]
 
 
 def _by_incident(rows: list[dict[str, Any]]) -> dict[str, list[dict[str, Any]]]:

@@ -1,4 +1,4 @@
-"""Where to look at an incident."""
+"""The URLs of an incident's dashboard, page and runbook."""
 
 from urllib.parse import urlencode
 

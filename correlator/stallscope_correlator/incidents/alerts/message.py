@@ -1,4 +1,4 @@
-"""The message, in the order in which someone who has just been woken needs it."""
+"""The text of an incident's alert, with the most urgent facts first."""
 
 from collections.abc import Iterator, Sequence
 
@@ -11,58 +11,58 @@ MOST_LISTED = 5
 LONGEST_LINE = 600
 
 
-def text(dossier: IncidentDetails) -> str:
-    return f"{dossier.headline}\n{body(dossier)}"
+def text(details: IncidentDetails) -> str:
+    return f"{details.headline}\n{body(details)}"
 
 
-def body(dossier: IncidentDetails) -> str:
-    return "\n".join(f"{label}: {line}" for label, line in lines(dossier))
+def body(details: IncidentDetails) -> str:
+    return "\n".join(f"{label}: {line}" for label, line in lines(details))
 
 
-def lines(dossier: IncidentDetails) -> list[tuple[str, str]]:
+def lines(details: IncidentDetails) -> list[tuple[str, str]]:
     """All that follows the headline, as labels and lines. A command or a link is never cut short."""
-    told = [(label, _shortened(one_line(line), LONGEST_LINE)) for label, line in _facts(dossier) if line]
-    advice = dossier.advice
+    facts = [(label, _shortened(one_line(line), LONGEST_LINE)) for label, line in _facts(details) if line]
+    advice = details.advice
     steps = [("Confirm", advice.confirm), ("Action", one_line(advice.action)), ("Run", advice.command or "")]
-    pending = dossier.incident.phase not in ("recovered", "withdrawn", "merged")
-    links = {"runbook": f"alerts/runbooks/{dossier.runbook}.md"} | dossier.links
+    pending = details.incident.phase not in ("recovered", "withdrawn", "merged")
+    links = {"runbook": f"alerts/runbooks/{details.runbook}.md"} | details.links
     return [
-        *told,
+        *facts,
         *((label, line) for label, line in steps if line and pending),
         *((name.title(), links[name]) for name in ("dashboard", "incident", "runbook") if name in links),
     ]
 
 
-def _facts(dossier: IncidentDetails) -> Iterator[tuple[str, str]]:
-    incident = dossier.incident
+def _facts(details: IncidentDetails) -> Iterator[tuple[str, str]]:
+    incident = details.incident
     cause = "telemetry is lost" if incident.cause == "unmeasured" else incident.cause
     sure = "reported by the part itself" if incident.risks else "measured"
     yield "Cause", f"{cause} ({sure if incident.confidence is None else f'confidence {incident.confidence:.2f}'})"
     yield "For", f"{incident.owner} ({incident.severity}, incident {incident.id})"
     yield "Not sent", HOLDS.get(incident.held or "", "")
-    unnamed = "the job itself" if dossier.incident.owner == "user" else "cannot tell which part"
-    yield "Culprit", _culprit(dossier.culprit) if dossier.culprit else unnamed
-    if dossier.pauses:
-        yield "No progress", _pauses(dossier.jobs[0], dossier.pauses)
+    unnamed = "the job itself" if details.incident.owner == "user" else "cannot tell which part"
+    yield "Culprit", _culprit(details.culprit) if details.culprit else unnamed
+    if details.pauses:
+        yield "No progress", _pauses(details.jobs[0], details.pauses)
     for line in incident.evidence:
         yield "Evidence", line
     yield "Ruled out as the main cause", ", ".join(incident.ruled_out)
     yield "Not measured", ", ".join(incident.not_measured).replace("_", " ")
-    yield "Jobs", _some([_job(each) for each in dossier.jobs])
-    if len(dossier.jobs) > MOST_LISTED:
-        yield "Owners", _some(list(dict.fromkeys(each.owner for each in dossier.jobs if each.owner)), most=20)
+    yield "Jobs", _some([_job(each) for each in details.jobs])
+    if len(details.jobs) > MOST_LISTED:
+        yield "Owners", _some(list(dict.fromkeys(each.owner for each in details.jobs if each.owner)), most=20)
     if incident.jobs:
-        cost = "" if dossier.cost is None else f", costing {dossier.cost:,.2f} {dossier.currency}".rstrip()
+        cost = "" if details.cost is None else f", costing {details.cost:,.2f} {details.currency}".rstrip()
         yield "Lost" if incident.end_time else "Lost so far", f"{incident.lost_gpu_seconds / 3600:,.2f} GPU-hours{cost}"
     if incident.part:
-        before = [f"{each.id} ({each.cause}, {clock(each.start_time)})" for each in dossier.earlier]
+        before = [f"{each.id} ({each.cause}, {clock(each.start_time)})" for each in details.earlier]
         yield "Earlier on this part", _some(before, most=3) or "none"
 
 
 def _culprit(culprit: Culprit) -> str:
     named = f"{culprit.kind.replace('_', ' ').replace('gpu', 'GPU')} {culprit.name}"
     place = "on" if culprit.kind == "gpu" else "seen from"
-    details = [
+    facts = [
         f"{place} {hostlist.fold(culprit.nodes)}"
         if culprit.nodes and culprit.kind not in ("node", "nodes", "port")
         else None,
@@ -70,7 +70,7 @@ def _culprit(culprit: Culprit) -> str:
         culprit.serial and f"serial {culprit.serial}",
         culprit.pci_address and f"PCI {culprit.pci_address}",
     ]
-    return ", ".join(filter(None, [named, *details]))
+    return ", ".join(filter(None, [named, *facts]))
 
 
 def _pauses(job: AffectedJob, pauses: PauseComparison) -> str:
@@ -82,8 +82,8 @@ def _pauses(job: AffectedJob, pauses: PauseComparison) -> str:
 
 
 def _job(job: AffectedJob) -> str:
-    details = [job.name and f'"{_shortened(job.name, 60)}"', job.owner, count(job.gpus, "GPU")]
-    return f"{job.shown_as or job.job} ({', '.join(filter(None, details))})"
+    facts = [job.name and f'"{_shortened(job.name, 60)}"', job.owner, count(job.gpus, "GPU")]
+    return f"{job.shown_as or job.job} ({', '.join(filter(None, facts))})"
 
 
 def _some(items: Sequence[str], most: int = MOST_LISTED) -> str:

@@ -1,4 +1,4 @@
-"""Incidents, the ledger and delivery at `/metrics`. No label names a job, a node or an incident, so they stay few."""
+"""Prometheus metrics for incidents, the ledger and delivery. No label names a job, a node or an incident."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -20,10 +20,10 @@ SETTLED_AFTER_S = 40
 
 
 class IncidentMetrics(Collector):
-    def __init__(self, keeper: IncidentTracker, couriers: Sequence[AlertSender]) -> None:
+    def __init__(self, tracker: IncidentTracker, senders: Sequence[AlertSender]) -> None:
         self.stepped_at = 0.0
-        self._keeper = keeper
-        self._couriers = couriers
+        self._tracker = tracker
+        self._senders = senders
         self._minute = 0
         self._gpus: dict[str, float] = {}
 
@@ -31,7 +31,7 @@ class IncidentMetrics(Collector):
         """Late rows rewrite the ledger, so it cannot be a counter. This is its last settled minute."""
         minute = ((snapshot.manifest.analysed_until or 0) - SETTLED_AFTER_S) // 60 * 60 - 60
         if minute > self._minute:
-            rows = SqlReader(__package__, snapshot, minute).rows("minute", minute=minute)
+            rows = SqlReader(__package__, snapshot, minute).rows("ledger_minute", minute=minute)
             self._minute, self._gpus = minute, dict.fromkeys(STATES, 0.0) | {row["state"]: row["gpus"] for row in rows}
 
     def collect(self) -> Iterator[Metric]:
@@ -45,7 +45,11 @@ class IncidentMetrics(Collector):
         yield ledger
 
     def _incidents(self) -> Iterator[Metric]:
-        found = [case.incident for case in self._keeper.state.cases if case.is_open and not case.incident.held]
+        found = [
+            tracked.incident
+            for tracked in self._tracker.state.incidents
+            if tracked.is_open and not tracked.incident.held
+        ]
         labels = ["severity", "owner"]
         counts = GaugeMetricFamily("stallscope_incidents_open", "Open incidents that are not held.", labels=labels)
         gpus = GaugeMetricFamily("stallscope_incidents_gpus", "The GPUs that they affect.", labels=labels)
@@ -66,11 +70,11 @@ class IncidentMetrics(Collector):
         up = GaugeMetricFamily("stallscope_alerts_destination_up", "Whether the last try went well.", labels=labels)
         tried = CounterMetricFamily("stallscope_alerts_attempts", "Tries to deliver.", labels=[*labels, "result"])
         numbers = Counter[str]()
-        for courier in self._couriers:
-            numbers[courier.kind] += 1
-            name = f"{courier.kind}-{numbers[courier.kind]}"
-            waiting.add_metric([name], courier.waiting)
-            up.add_metric([name], not courier.failures_in_a_row)
-            for result, count in courier.attempts.items():
+        for sender in self._senders:
+            numbers[sender.kind] += 1
+            name = f"{sender.kind}-{numbers[sender.kind]}"
+            waiting.add_metric([name], sender.waiting)
+            up.add_metric([name], not sender.failures_in_a_row)
+            for result, count in sender.attempts.items():
                 tried.add_metric([name, result], count)
         yield from (waiting, up, tried)

@@ -1,4 +1,4 @@
-"""What each kind of destination is sent."""
+"""Request bodies for Alertmanager, webhooks and Slack."""
 
 import html
 import re
@@ -20,7 +20,7 @@ WEBHOOK_VERSION = 1
 
 class Alert(NamedTuple):
     notification: Notification
-    dossier: IncidentDetails
+    details: IncidentDetails
 
     @property
     def is_test(self) -> bool:
@@ -44,43 +44,43 @@ def labels(alert: Alert) -> dict[str, str]:
 
 
 def for_alertmanager(alert: Alert, now: float) -> dict[str, Any]:
-    sent, dossier = alert
-    start = dossier.incident.start_time or 0
+    sent, details = alert
+    start = details.incident.start_time or 0
     fires_until = now + (TEST_FIRES_FOR_S if alert.is_test else FIRES_FOR_S)
     return {
         "labels": labels(alert),
-        "annotations": {"summary": dossier.headline, "description": message.body(dossier)}
-        | {f"{name}_url": url for name, url in dossier.links.items()},
+        "annotations": {"summary": details.headline, "description": message.body(details)}
+        | {f"{name}_url": url for name, url in details.links.items()},
         "startsAt": datetime.fromtimestamp(start, UTC),
         "endsAt": datetime.fromtimestamp(
             fires_until if sent.status == "firing" else max(start, sent.end_time or 0), UTC
         ),
-    } | ({"generatorURL": dossier.links["incident"]} if "incident" in dossier.links else {})
+    } | ({"generatorURL": details.links["incident"]} if "incident" in details.links else {})
 
 
 def for_webhook(alert: Alert) -> dict[str, Any]:
-    sent, dossier = alert
+    sent, details = alert
     return {
         "version": WEBHOOK_VERSION,
         "id": key(sent),
         "status": sent.status,
         "time": sent.start_time,
         "labels": labels(alert),
-        "text": message.text(dossier),
-        "dossier": dossier,
+        "text": message.text(details),
+        "dossier": details,
     }
 
 
 def for_slack(alert: Alert) -> dict[str, Any]:
     """The body is a block of code, in which neither Slack nor its imitators see markup or mentions."""
-    sent, dossier = alert
-    lines = message.lines(dossier)
-    body = "\n".join(f"{label}: {line}" for label, line in lines if label.lower() not in dossier.links)
-    links = " · ".join(f"<{html.escape(url)}|{name.title()}>" for name, url in dossier.links.items())
+    sent, details = alert
+    lines = message.lines(details)
+    body = "\n".join(f"{label}: {line}" for label, line in lines if label.lower() not in details.links)
+    links = " · ".join(f"<{html.escape(url)}|{name.title()}>" for name, url in details.links.items())
     state = sent.severity if sent.status == "firing" else "resolved"
-    return {"text": f"*{state.upper()}* {_inert(dossier.headline)}\n```\n{_inert(body)}\n```\n{links}".rstrip()}
+    return {"text": f"*{state.upper()}* {_escaped(details.headline)}\n```\n{_escaped(body)}\n```\n{links}".rstrip()}
 
 
-def _inert(text: str) -> str:
+def _escaped(text: str) -> str:
     unmentioned = re.sub(r"@(?=[^\W\d])", "@\N{ZERO WIDTH SPACE}", text)
     return html.escape(unmentioned, quote=False).replace("`", "\N{MODIFIER LETTER GRAVE ACCENT}")

@@ -1,4 +1,4 @@
-"""What one destination has yet to be sent. The `notifications` table is the queue, and this is a place in it."""
+"""One destination's position in the `notifications` table, which serves as the queue."""
 
 import hashlib
 from collections.abc import Sequence
@@ -24,34 +24,34 @@ class QueuePosition(state_files.StateFile, frozen=True):
 
 class NotificationQueue:
     def __init__(self, folder: Path, destination: DestinationSettings, now: int) -> None:
-        """A new destination is not sent the past."""
+        """A new destination gets no earlier notifications."""
         self._path = folder / FOLDER / f"{hashlib.sha256(destination.name.encode()).hexdigest()[:16]}.json"
         self._severities = list(destination.severities)
         if found := state_files.read(self._path, QueuePosition, f"{destination.name} is sent the last hour again"):
-            self.place = found
+            self.position = found
         else:
             self._move(QueuePosition(now - SENT_AGAIN_S if self._path.exists() else now))
 
     def read(self, snapshot: Snapshot, back_s: int = 0, firing: Sequence[Incident] = ()) -> list[Notification]:
-        """In order, from `back_s` before the place on, with all that was sent about the given incidents."""
-        since = self.place.time - back_s
+        """In order, from `back_s` before the position on, with all that was sent about the given incidents."""
+        since = self.position.time - back_s
         reader = SqlReader(__package__, snapshot, min([since, *(each.detected_time for each in firing)]))
         if not reader.has("notifications"):
             return []
         rows = reader.rows("notifications", since=since, severities=self._severities, firing=[i.id for i in firing])
         return [Notification(**row) for row in rows]
 
-    def waits(self, notification: Notification) -> bool:
+    def is_pending(self, notification: Notification) -> bool:
         time = notification.start_time or 0
-        return time > self.place.time or (time == self.place.time and key(notification) not in self.place.keys)
+        return time > self.position.time or (time == self.position.time and key(notification) not in self.position.keys)
 
-    def done(self, notifications: Sequence[Notification]) -> None:
+    def mark_sent(self, notifications: Sequence[Notification]) -> None:
         if notifications:
             time = max(each.start_time or 0 for each in notifications)
             keys = frozenset(key(each) for each in notifications if each.start_time == time)
-            self._move(QueuePosition(time, keys | self.place.keys if time == self.place.time else keys))
+            self._move(QueuePosition(time, keys | self.position.keys if time == self.position.time else keys))
 
-    def _move(self, place: QueuePosition) -> None:
+    def _move(self, position: QueuePosition) -> None:
         disk.make_folder(self._path.parent)
-        state_files.write(self._path, place)
-        self.place = place
+        state_files.write(self._path, position)
+        self.position = position

@@ -1,4 +1,4 @@
-"""A made-up alert, which takes the same way as a real one."""
+"""The alert that `stallscope alerts test` sends."""
 
 from stallscope_correlator.common.records.incidents import Incident, Notification, Owner, Severity
 from stallscope_correlator.common.settings.alerts import AlertSettings
@@ -9,7 +9,7 @@ from stallscope_correlator.incidents.alerts.payloads import TEST_ID, Alert
 from stallscope_correlator.incidents.alerts.wording import clock
 
 
-def drill(severity: Severity, owner: Owner, settings: AlertSettings, now: int) -> Alert:
+def sample_alert(severity: Severity, owner: Owner, settings: AlertSettings, now: int) -> Alert:
     name, summary = f"{TEST_ID}-{now}", "nothing is wrong"
     incident = Incident(
         id=name,
@@ -30,7 +30,7 @@ def drill(severity: Severity, owner: Owner, settings: AlertSettings, now: int) -
         detected_time=now,
         seen_time=now,
     )
-    dossier = IncidentDetails(
+    details = IncidentDetails(
         incident=incident,
         headline=f"[TEST] a test alert of {clock(now)}: {summary}",
         simulated=False,
@@ -53,4 +53,4 @@ def drill(severity: Severity, owner: Owner, settings: AlertSettings, now: int) -
         live=True,
         start_time=now,
     )
-    return Alert(sent, dossier)
+    return Alert(sent, details)

@@ -1,4 +1,4 @@
-"""Incidents and notifications in a terminal."""
+"""Shows incidents in a terminal."""
 
 from collections.abc import Iterable, Sequence
 
@@ -16,13 +16,13 @@ from stallscope_correlator.incidents.alerts.wording import clock, one_line
 STYLES = {"critical": "bold red", "warning": "yellow", "notice": "cyan"}
 
 
-def whole(dossier: IncidentDetails) -> RenderableType:
+def full_message(details: IncidentDetails) -> RenderableType:
     """Print it with `soft_wrap`, so that a command can be copied in one piece."""
-    lines = (Text.assemble((f"{label}: ", "bold"), line) for label, line in message.lines(dossier))
-    return Group(Text(dossier.headline, STYLES[dossier.incident.severity]), *lines)
+    lines = (Text.assemble((f"{label}: ", "bold"), line) for label, line in message.lines(details))
+    return Group(Text(details.headline, STYLES[details.incident.severity]), *lines)
 
 
-def listed(incidents: Sequence[Incident]) -> Table:
+def incident_table(incidents: Sequence[Incident]) -> Table:
     def row(each: Incident) -> list[Text]:
         state = each.phase.replace("_", " ") + (f" (held: {each.held})" if each.held else "")
         mark = "[SIMULATED] " if each.cluster == SIMULATED else ""

@@ -1,4 +1,4 @@
-"""The words that every form of the message shares."""
+"""An incident's headline, and formatting of counts, times and users' text."""
 
 import re
 from datetime import UTC, datetime
@@ -10,7 +10,7 @@ from stallscope_correlator.incidents.symptom import LONGEST_LAG_S
 PHASES = {
     "ongoing": "still going on",
     "recovering": "no longer seen, and watched for a relapse",
-    "unseen": "now out of sight, which is no recovery",
+    "unseen": "no longer measured, so no recovery is known",
     "recovered": "recovered",
     "jobs_ended": "its jobs have ended, so no recovery was measured",
     "withdrawn": "withdrawn, because later rows did not bear it out",
@@ -26,12 +26,12 @@ HOLDS = {
 
 def headline(incident: Incident, job: str | None, last_stalled: int | None = None) -> str:
     """`job` names the one that was hit worst."""
-    victims = f"job {job}" if incident.jobs == 1 and job else count(incident.jobs, "job")
+    jobs = f"job {job}" if incident.jobs == 1 and job else count(incident.jobs, "job")
     gpus = count(incident.gpus, "GPU")
     what = (
-        f"{victims} on {gpus} {'idle' if incident.cause == 'idle' else 'stalled'}"
+        f"{jobs} on {gpus} {'idle' if incident.cause == 'idle' else 'stalled'}"
         if incident.jobs
-        else (f"{gpus} " if incident.gpus else "") + ("out of sight" if incident.cause == "unmeasured" else "at risk")
+        else (f"{gpus} " if incident.gpus else "") + ("not reporting" if incident.cause == "unmeasured" else "at risk")
     )
     start, state = incident.start_time or 0, PHASES[incident.phase].format(merged_into=incident.merged_into)
     if incident.phase == "ongoing" and last_stalled and last_stalled < incident.seen_time - LONGEST_LAG_S:

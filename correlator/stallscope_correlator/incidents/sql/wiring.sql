@@ -1,3 +1,4 @@
+-- The parts that the wanted nodes depended on during the span.
 SELECT DISTINCT short_name(node) AS host, kind, part, via
 FROM wiring
 WHERE short_name(node) IN (SELECT host FROM wanted)

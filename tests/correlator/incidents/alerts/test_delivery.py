@@ -18,7 +18,7 @@ async def receiver():
         yield receiver
 
 
-def courier(site, url, kind="webhook", now=T, **more):
+def sender(site, url, kind="webhook", now=T, **more):
     (path := site.store.folder.parent / "url").write_text(f"{url}\n")
     to = Destination(DestinationSettings(kind=kind, url_file=path, **more))
     return AlertSender(to, CorrelatorSettings(data=site.store.folder), site.store.snapshot, lambda: now)
@@ -33,10 +33,10 @@ def recover(site):
 async def test_a_webhook_gets_each_notification_once_and_in_order_through_failures_and_restarts(stalled, receiver):
     receiver.statuses = [503, 429, 302]
     for _ in range(2):
-        await courier(stalled, f"{receiver.url}/hook").try_once()
+        await sender(stalled, f"{receiver.url}/hook").try_once()
     recover(stalled)
     for _ in range(3):
-        await (last := courier(stalled, f"{receiver.url}/hook", now=T + 9999)).try_once()
+        await (last := sender(stalled, f"{receiver.url}/hook", now=T + 9999)).try_once()
     firing, resolved = receiver.bodies("/hook")
     assert (firing["status"], resolved["status"], last.waiting) == ("firing", "resolved", 0)
     assert firing["labels"] == resolved["labels"]
@@ -46,20 +46,20 @@ async def test_a_webhook_gets_each_notification_once_and_in_order_through_failur
 async def test_a_message_that_is_refused_holds_up_no_other(stalled, receiver):
     recover(stalled)
     receiver.statuses = [400]
-    await (slack := courier(stalled, f"{receiver.url}/hook", "slack")).try_once()
+    await (slack := sender(stalled, f"{receiver.url}/hook", "slack")).try_once()
     assert [each["text"].split()[0] for each in receiver.bodies("/hook")] == ["*RESOLVED*"]
     assert slack.attempts["refused"] == 1
 
 
 @pytest.mark.parametrize("more", [{"now": T + 60}, {"severities": ("critical",)}])
 async def test_a_destination_is_sent_neither_the_past_nor_what_it_does_not_take(stalled, receiver, more):
-    await (new := courier(stalled, receiver.url, **more)).try_once()
+    await (new := sender(stalled, receiver.url, **more)).try_once()
     assert (receiver.requests, new.attempts["failed"]) == ([], 0)
 
 
 async def test_alertmanager_is_told_again_and_again_and_a_new_one_of_all_that_is_open(stalled, receiver, tmp_path):
     (token := tmp_path / "token").write_text("s3cret\n")
-    manager = courier(stalled, f"{receiver.url}/prefix/", "alertmanager", now=T + 5000, token_file=token)
+    manager = sender(stalled, f"{receiver.url}/prefix/", "alertmanager", now=T + 5000, token_file=token)
     await manager.try_once()
     await manager.try_once()
     [first], [second] = receiver.bodies("/prefix/api/v2/alerts")
@@ -71,7 +71,7 @@ async def test_alertmanager_is_told_again_and_again_and_a_new_one_of_all_that_is
 async def test_no_secret_reaches_the_log(stalled, receiver, caplog):
     receiver.statuses = [500]
     for url in (receiver.url, f"http://127.0.0.1:{free_port()}", "http://127.0.0.1:99999"):
-        await courier(stalled, f"{url}/s3cret").try_once()
+        await sender(stalled, f"{url}/s3cret").try_once()
     ours = [each.getMessage() for each in caplog.records if each.name.startswith("stallscope")]
     assert [each.rpartition(": ")[2] for each in ours[:2]] == ["HTTP 500", "Connection refused"]
     assert (len(ours), "s3cret" in "".join(ours)) == (3, False)
@@ -89,7 +89,7 @@ def test_a_file_that_holds_no_url_is_refused_without_quoting_it(tmp_path, conten
 async def test_the_example_template_keeps_a_jobs_name_as_text(stalled, receiver, tmp_path):
     need("prometheus-alertmanager")
     async with Alertmanager(tmp_path / "alertmanager", receiver.url) as alertmanager:
-        await courier(stalled, alertmanager.url, "alertmanager", now=4_000_000_000).try_once()
+        await sender(stalled, alertmanager.url, "alertmanager", now=4_000_000_000).try_once()
         [posted] = await until(lambda: receiver.bodies("/slack"))
     [shown] = posted["attachments"]
     assert shown["title"].startswith("FIRING: job 7 on 8 GPUs stalled")
@@ -103,7 +103,7 @@ async def test_a_critical_incident_mutes_the_dcgm_alerts_of_its_node_only(stalle
     stalled.stalled(0, 60, gpus=64, **stalled.hot)
     stalled.step(60)
     async with Alertmanager(tmp_path / "alertmanager", receiver.url) as alertmanager:
-        await courier(stalled, alertmanager.url, "alertmanager", now=4_000_000_000).try_once()
+        await sender(stalled, alertmanager.url, "alertmanager", now=4_000_000_000).try_once()
         for node in ("n1", "n2"):
             output("amtool", f"--alertmanager.url={alertmanager.url}", "alert", "add", "DcgmGpuHot", f"node={node}")
 

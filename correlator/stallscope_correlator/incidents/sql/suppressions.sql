@@ -1,4 +1,5 @@
-WITH excuses AS (
+-- Planned work, maintenance reservations and nodes out of service, where they overlap the span.
+WITH suppressions AS (
     SELECT 'planned' AS hold, kind, part AS name, start_time, end_time, false AS down FROM planned_work
     UNION ALL
     SELECT 'planned', 'node', unnest(nodes), start_time, end_time, false FROM reservations WHERE maintenance
@@ -8,5 +9,5 @@ WITH excuses AS (
 SELECT
     hold, kind, if(kind = 'node', short_name(name), name) AS name,
     seconds(start_time) AS start, coalesce(seconds(end_time), $forever) AS "end", down
-FROM excuses
+FROM suppressions
 WHERE "end" >= $since AND start <= $until AND start < "end"

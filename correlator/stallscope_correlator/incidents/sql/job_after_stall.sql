@@ -1,19 +1,19 @@
--- What became of the job of each awaited stall: when it was `healthy` once its recovery was `due`, and when it had
--- `moved_on`, by being measured in other states than the stall's for `$recovery_s`.
+-- What each pending stall's job did afterwards. `healthy` is its first healthy second from `$recovery_s` after the
+-- stall. `moved_on` is when it had been measured in other states than the stall's for `$recovery_s`.
 WITH measured AS (
-    SELECT cluster, job, attempt, state, seconds(time) AS t FROM timeline WHERE job IN (SELECT job FROM awaited)
+    SELECT cluster, job, attempt, state, seconds(time) AS t FROM timeline WHERE job IN (SELECT job FROM pending)
     UNION ALL
     -- These stand in for seconds that are no longer kept. A state may have come only at the end of its minute.
-    SELECT cluster, job, attempt, state, seconds(time) + 59 FROM timeline_minutes WHERE job IN (SELECT job FROM awaited)
+    SELECT cluster, job, attempt, state, seconds(time) + 59 FROM timeline_minutes WHERE job IN (SELECT job FROM pending)
 ),
 keyed AS (
     SELECT concat_ws('/', cluster, job, attempt) AS key, state, t
     FROM measured
-    WHERE t BETWEEN (SELECT min(ended) FROM awaited) AND $until AND state <> 'unmeasured'
+    WHERE t BETWEEN (SELECT min(ended) FROM pending) AND $until AND state <> 'unmeasured'
 ),
 healthy AS (FROM keyed WHERE state = 'working'),
 last_seen AS (SELECT key, max(t) AS t FROM keyed GROUP BY key),
-asked AS (SELECT *, ended + $recovery_s AS due, concat_ws('/', cluster, job, attempt) AS key FROM awaited),
+asked AS (SELECT *, ended + $recovery_s AS due, concat_ws('/', cluster, job, attempt) AS key FROM pending),
 otherwise AS (SELECT key, cause, t FROM keyed JOIN (SELECT DISTINCT key, cause FROM asked) USING (key) WHERE state <> cause),
 moved AS (
     SELECT number, still.t
