@@ -63,7 +63,7 @@ def _variable(spec: Variable) -> Json:
     listed = named | {"type": "query", "datasource": POSTGRES, "query": spelled_out(spec.sql), "refresh": 1}
     if not spec.many:
         return listed | {"allowCustomValue": True}
-    # All is a star for `_chosen`, so that it also takes in what has no name.
+    # All is a star for `_is_selected`, so that it also takes in what has no name.
     everything = {"text": ["All"], "value": ["$__all"]}
     return listed | {"multi": True, "includeAll": True, "allValue": "'*'", "current": everything}
 

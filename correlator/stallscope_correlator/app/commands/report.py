@@ -1,3 +1,5 @@
+"""`stallscope report`: prints or saves the reports for capacity planners."""
+
 import sys
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -17,8 +19,8 @@ from stallscope_correlator.common.settings import CorrelatorSettings
 from stallscope_correlator.common.settings.reports import ReportSettings
 from stallscope_correlator.serving.reports import terminal
 from stallscope_correlator.serving.reports.planning import Report, output, reports
-from stallscope_correlator.serving.reports.planning.context import ReportContext, study_of
-from stallscope_correlator.serving.reports.planning.distributed import answer_ahead
+from stallscope_correlator.serving.reports.planning.context import ReportContext, open_context
+from stallscope_correlator.serving.reports.planning.distributed import prefetch
 
 REPORTS = reports()
 FORMATS = ("table", "csv", "json", "html", "sql")
@@ -64,11 +66,11 @@ def report_command(
         raise click.UsageError(f"{style} holds one report: name it, or use --format html")
     settings = load(config, "correlator", CorrelatorSettings, data=data)
     amended = _amended(settings.reports, **flags)
-    study = study_of(settings.data, since, until, zone_named(timezone), datetime.now(UTC), amended)
+    context = open_context(settings.data, since, until, zone_named(timezone), datetime.now(UTC), amended)
     groups = [word.strip().lower().replace("-", "_") for words in by for word in words.split(",") if word.strip()]
-    chosen = _every_report(study, groups) if name == "all" else [REPORTS[name](study, groups)]
+    chosen = _every_report(context, groups) if name == "all" else [REPORTS[name](context, groups)]
     with busy("Working it out"):
-        answer_ahead(study, chosen, style, settings.dask)
+        prefetch(context, chosen, style, settings.dask)
         content = _for_terminal(chosen) if style == "table" and not path else output.FILES[style](chosen).encode()
     if path:
         path.write_bytes(content)
@@ -115,11 +117,11 @@ def _amount(flag: str, typed: str) -> float:
         raise UserError(f"{flag}: {error}") from None
 
 
-def _every_report(study: ReportContext, groups: Sequence[str]) -> list[Report]:
+def _every_report(context: ReportContext, groups: Sequence[str]) -> list[Report]:
     """Each takes the groups that it knows."""
-    if strangers := [each for each in groups if not any(kind.groups_by(each) for kind in REPORTS.values())]:
-        raise UserError(f"no report can group by {strangers[0]!r}")
-    return [kind(study, [*filter(kind.groups_by, groups)]) for kind in REPORTS.values()]
+    if unknown := [each for each in groups if not any(kind.groups_by(each) for kind in REPORTS.values())]:
+        raise UserError(f"no report can group by {unknown[0]!r}")
+    return [kind(context, [*filter(kind.groups_by, groups)]) for kind in REPORTS.values()]
 
 
 def _for_terminal(chosen: Sequence[Report]) -> bytes:

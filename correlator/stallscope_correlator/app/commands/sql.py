@@ -1,3 +1,5 @@
+"""`stallscope sql`: runs a query on a data directory or a running correlator."""
+
 import io
 import shutil
 import signal

@@ -1,3 +1,5 @@
+"""The settings of reports: prices, targets and ratings."""
+
 from typing import Annotated
 
 import msgspec

@@ -1,4 +1,4 @@
-"""What clients ask a PostgreSQL server about itself. DuckDB cannot run these, so each has a stand-in."""
+"""Answers the queries with which clients ask a PostgreSQL server about itself."""
 
 import re
 from collections.abc import Callable

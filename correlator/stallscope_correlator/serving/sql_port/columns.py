@@ -1,4 +1,4 @@
-"""A result's values, from DuckDB's text to PostgreSQL's text or binary form."""
+"""Encodes a result's values in PostgreSQL's text or binary form."""
 
 import struct
 from collections.abc import Callable, Sequence

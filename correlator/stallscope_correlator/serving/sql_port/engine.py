@@ -72,9 +72,9 @@ class QueryEngine:
             return
         values = parameters.values(request.parameters)
         found = self._execute(sql, values)
-        if request.promised and len(request.promised) != len(found):
+        if request.described_columns and len(request.described_columns) != len(found):
             raise SqlError(SqlState.NOT_SUPPORTED, "the columns have changed since this statement was prepared")
-        shown = list(request.promised or found)
+        shown = list(request.described_columns or found)
         yield ResultColumns(shown)
         yield from self._rows(
             [columns.encoder(oid, is_binary(request.formats, at)) for at, (_, oid) in enumerate(shown)]

@@ -1,4 +1,4 @@
-"""What a client is told when something fails."""
+"""The errors that are sent to clients, with their SQLSTATE codes."""
 
 from enum import StrEnum
 

@@ -1,4 +1,4 @@
-"""Bound parameters, from PostgreSQL's text or binary form to values for DuckDB. They never become part of the SQL."""
+"""Decodes bound parameters from PostgreSQL's text or binary form. They never become part of the SQL."""
 
 import re
 import struct

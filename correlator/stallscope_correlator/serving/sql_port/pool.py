@@ -1,4 +1,4 @@
-"""A fixed number of workers, each lent to one query at a time."""
+"""A fixed number of worker processes, each running one query at a time."""
 
 import asyncio
 import logging

@@ -18,7 +18,7 @@ _BYTES_OF_A_PARAMETER = 2**7
 class Statement:
     sql: str
     oids: list[int]
-    promised: Sequence[ResultColumn] | None = None
+    described_columns: Sequence[ResultColumn] | None = None
 
     def description(self) -> Request:
         return Request(self.sql, [Parameter(oid) for oid in self.oids], describe_only=True)
@@ -56,7 +56,7 @@ class Prepared:
         wanted = [fields.uint16() for _ in range(fields.uint16())]
         size = sum(len(each.value or b"") + _BYTES_OF_A_PARAMETER for each in given)
         self._make_room(b"P", name, size + len(statement.sql) + 8 * len(wanted))
-        self._portals[name] = Portal(Request(statement.sql, given, wanted, statement.promised))
+        self._portals[name] = Portal(Request(statement.sql, given, wanted, statement.described_columns))
 
     def statement(self, name: str) -> Statement:
         if name not in self._statements:

@@ -1,4 +1,4 @@
-"""The messages of PostgreSQL's protocol, version 3.0."""
+"""Reads and writes the messages of PostgreSQL's protocol, version 3.0."""
 
 import asyncio
 import struct

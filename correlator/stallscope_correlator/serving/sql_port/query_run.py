@@ -1,4 +1,4 @@
-"""One query, from the wait for a worker to its line in the log."""
+"""Runs one query: waits for a worker, relays its rows and logs the outcome."""
 
 import asyncio
 import logging

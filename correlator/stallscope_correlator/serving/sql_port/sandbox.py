@@ -1,4 +1,4 @@
-"""What the kernel holds a worker to, whatever DuckDB does."""
+"""Limits a worker process with the kernel's means: priority, Landlock and a memory limit."""
 
 import mmap
 import os

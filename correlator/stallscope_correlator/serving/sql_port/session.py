@@ -1,4 +1,4 @@
-"""A client that has logged in: its messages, and the simple protocol."""
+"""Handles the messages of a client that has logged in."""
 
 import re
 
@@ -100,7 +100,7 @@ class Session:
         columns = await self._running(portal).columns()
         self.wire.send_columns(columns, portal.request.formats)
         if statement:
-            statement.promised = columns
+            statement.described_columns = columns
             await self._running(portal).relay(self.wire)
 
     async def _execute(self, fields: MessageBody) -> None:

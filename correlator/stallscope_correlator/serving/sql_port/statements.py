@@ -1,6 +1,6 @@
-"""Cuts text into statements, and knows those that concern only the connection.
+"""Splits text into SQL statements, and recognises those that need no worker, such as BEGIN.
 
-Nothing here keeps anything safe: a worker parses what it is given again.
+Security does not depend on this: a worker parses each statement again.
 """
 
 import re

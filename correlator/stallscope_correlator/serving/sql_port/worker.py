@@ -1,4 +1,4 @@
-"""The program of a worker. It takes orders on standard input, and ends when that closes."""
+"""The main program of a worker process. It reads requests from standard input until that closes."""
 
 import os
 import sys
@@ -33,11 +33,11 @@ def main(setup: WorkerSetup) -> None:
 
 
 def _listen(engine: "QueryEngine", requests: SimpleQueue[Request]) -> None:
-    """Orders are taken in turn, so a late interruption never reaches the next query."""
-    orders = msgspec.msgpack.Decoder(worker_messages.Order)
+    """Messages are taken in turn, so a late interruption never reaches the next query."""
+    decoder = msgspec.msgpack.Decoder(worker_messages.Order)
     try:
         while size := int.from_bytes(sys.stdin.buffer.read(4)):
-            match orders.decode(sys.stdin.buffer.read(size)):
+            match decoder.decode(sys.stdin.buffer.read(size)):
                 case ManifestUpdate(manifest):
                     engine.follow(manifest)
                 case Request() as request:

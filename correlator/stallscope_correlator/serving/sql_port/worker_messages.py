@@ -1,4 +1,4 @@
-"""What the correlator and a worker say to each other: MessagePack after a four-byte length.
+"""The messages between the correlator and a worker: MessagePack after a four-byte length.
 
 A `Request` is answered by `ResultColumns`, any number of `ResultRows` and `Done`, or at any point by `Failed`.
 """
@@ -37,7 +37,7 @@ class Request(msgspec.Struct, frozen=True, tag=True):
     sql: str
     parameters: Sequence[Parameter] = ()
     formats: Sequence[int] = ()
-    promised: Sequence[ResultColumn] | None = None
+    described_columns: Sequence[ResultColumn] | None = None
     """The columns that the client was told to expect, before it gave its parameters."""
     describe_only: bool = False
 

@@ -1,4 +1,4 @@
-"""The SQL that users see: the files in `views/`, `macros/` and `tables/`, and what `generated` makes for each table."""
+"""Opens the SQL views of a data directory: the files in `views/`, `macros/` and `tables/`, and the generated ones."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""`TABLE_over(since, until)`: a table's rows in a range, at a resolution that suits it, with a roll-up's columns."""
+"""Generates the macros `TABLE_over(since, until)`, which read a table at a resolution that suits the range."""
 
 from stallscope_collector.tables import TABLES
 from stallscope_correlator.store.database import Snapshot, text

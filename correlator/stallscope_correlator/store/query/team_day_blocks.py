@@ -1,7 +1,7 @@
-"""Which blocks of `team_days` hold. A block is used only while the very files that it sums up are published.
+"""Finds which blocks of `team_days` are up to date: those whose source files are all still published.
 
-So nothing that changes jobs, grants or the ledger has to know of it. Records without an end change all the time, and
-are left to each query.
+So code that changes jobs, grants or the ledger need not know about the blocks. Records without an end change all the
+time, so each query reads them itself.
 """
 
 from collections import defaultdict

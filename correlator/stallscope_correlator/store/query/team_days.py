@@ -19,19 +19,19 @@ from stallscope_correlator.store.writer import Store, encoded
 
 
 class TeamDays:
-    """Looks hourly, because each long job that ends outdates the blocks through which it ran."""
+    """Checks only once an hour, because each long job that ends outdates all the blocks in which it ran."""
 
     def __init__(self, store: Store, now: Callable[[], float] = time.time) -> None:
         self._store = store
         self._now = now
-        self._looked = -math.inf
+        self._checked = -math.inf
         self._outdated: list[int] = []
 
     def step(self) -> bool:
         """Make at most one block, and return whether more are waiting."""
-        if not self._outdated and abs(self._now() - self._looked) >= HOUR:
-            self._looked = self._now()
-            self._outdated = team_day_blocks.outdated(self._store.snapshot(), int(self._looked))
+        if not self._outdated and abs(self._now() - self._checked) >= HOUR:
+            self._checked = self._now()
+            self._outdated = team_day_blocks.outdated(self._store.snapshot(), int(self._checked))
         if self._outdated:
             _make(self._store, self._outdated.pop(0))
         return bool(self._outdated)

@@ -1,4 +1,5 @@
--- A row keeps its job unless that had ended, and ran on that day. Queries look up the team of the rest.
+-- One block of `team_days`. A row has its team if its job has ended and ran on that day. Other rows keep their job,
+-- and queries look up its team.
 WITH ended AS (
     SELECT cluster, job, attempt, team, epoch_ms(start_time) AS start_ms, epoch_ms(end_time) AS end_ms FROM jobs
 ),
@@ -12,5 +13,5 @@ SELECT
     if(is_known, team, NULL) AS team, state, sum(gpu_ms)::BIGINT AS gpu_ms
 FROM matched
 GROUP BY ALL
--- A block is known by its first time, so it has this row even if it has no other.
+-- A block is identified by its first time, so this row is always there.
 UNION ALL BY NAME SELECT {lo} // 1000 AS time

@@ -1,4 +1,4 @@
-"""Where an axis has its ticks, and what they say."""
+"""Chooses and labels the ticks of axes."""
 
 import math
 from datetime import datetime, timedelta, tzinfo

@@ -1,4 +1,4 @@
-"""Bars that lie on their side, each stacked from parts."""
+"""A chart of horizontal stacked bars."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

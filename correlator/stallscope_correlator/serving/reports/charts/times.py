@@ -1,4 +1,4 @@
-"""Lines, stacked columns and shaded regions on one time axis."""
+"""A chart of lines, stacked columns and shaded regions on one time axis."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -38,27 +38,27 @@ class Report(ABC):
 
     name: ClassVar[str]
     question: ClassVar[str]
-    place: ClassVar[int]
+    position: ClassVar[int]
     """Among all reports, on one page."""
     groupings: ClassVar[tuple[str, ...]]
     """`period` stands for every unit of time."""
-    usually_by: ClassVar[tuple[str, ...]]
+    default_by: ClassVar[tuple[str, ...]]
     always_by: ClassVar[tuple[str, ...]] = ()
     needs: ClassVar[str]
     """Where its data comes from, for when it has none."""
     definitions: ClassVar[tuple[str, ...]]
-    judged: ClassVar[bool] = False
+    depends_on_rules: ClassVar[bool] = False
     """Whether its figures depend on the rules of attribution."""
 
-    def __init__(self, study: ReportContext, by: Sequence[str] = ()) -> None:
-        self.study, self.settings, self.asked_by = study, study.settings, by
-        if strangers := [each for each in by if not self.groups_by(each)]:
+    def __init__(self, context: ReportContext, by: Sequence[str] = ()) -> None:
+        self.context, self.settings, self.asked_by = context, context.settings, by
+        if unknown := [each for each in by if not self.groups_by(each)]:
             known = ", ".join(self.groupings).replace("period", ", ".join(UNIT_SECONDS))
-            raise UserError(f"the {self.name} report cannot group by {strangers[0]!r}. It can by: {known}")
+            raise UserError(f"the {self.name} report cannot group by {unknown[0]!r}. It can by: {known}")
         if len(units := {each for each in by if each in UNIT_SECONDS}) > 1:
             raise UserError(f"group by one unit of time, not by {' and '.join(sorted(units))}")
-        self.unit = units.pop() if units else study.range.unit_for(PERIODS_IN_A_TABLE)
-        groups = ("period" if each in UNIT_SECONDS else each for each in [*(by or self.usually_by), *self.always_by])
+        self.unit = units.pop() if units else context.range.unit_for(PERIODS_IN_A_TABLE)
+        groups = ("period" if each in UNIT_SECONDS else each for each in [*(by or self.default_by), *self.always_by])
         self.by = tuple(dict.fromkeys(column for each in groups for column in _COLUMNS.get(each, (each,))))
 
     @classmethod
@@ -81,22 +81,22 @@ class Report(ABC):
         return {}
 
     def caveats(self) -> Iterator[str]:
-        span, held = self.study.range, self.study.data_range
-        if self.study.is_simulated:
+        span, held = self.context.range, self.context.data_range
+        if self.context.is_simulated:
             yield "These figures are SIMULATED."
         if held and (min(held.until, span.until) - max(held.since, span.since)).total_seconds() < 0.95 * span.seconds:
             yield f"The data runs only from {held}, but means are over the whole range."
-        for time, version in self.study.rule_changes if self.judged else ():
+        for time, version in self.context.rule_changes if self.depends_on_rules else ():
             yield f"The rules changed to version {version} at {span.local(time)}, so before and after may not compare."
 
     def why_empty(self) -> str:
-        held = self.study.data_range
-        holds = f"The data runs from {held}" if held else f"{self.study.snapshot.folder} holds no data yet"
-        return f"Nothing to report for {self.study.range}. This report needs {self.needs}. {holds}."
+        held = self.context.data_range
+        holds = f"The data runs from {held}" if held else f"{self.context.snapshot.folder} holds no data yet"
+        return f"Nothing to report for {self.context.range}. This report needs {self.needs}. {holds}."
 
     @property
     def sql(self) -> str:
-        return self.study.sql(self.name, self.by, self.unit, self.values(self.by))
+        return self.context.sql(self.name, self.by, self.unit, self.values(self.by))
 
     @property
     def rows(self) -> list[Row]:
@@ -107,14 +107,14 @@ class Report(ABC):
         return self.grouped(())[0]
 
     def grouped(self, by: Sequence[str], unit: str | None = None) -> list[Row]:
-        return self.study.fetch(self.study.sql(self.name, by, unit or self.unit, self.values(by)))
+        return self.context.fetch(self.context.sql(self.name, by, unit or self.unit, self.values(by)))
 
     def label(self, row: Row, column: str | None = None) -> str:
         """What a row is called, or one of the columns that group it."""
         if column is None:
             return " · ".join(self.label(row, each) for each in self.by if each != "attempt" and row[each]) or "(none)"
         if isinstance(value := row[column], datetime):
-            return period_name(value.astimezone(self.study.range.zone), self.unit)
+            return period_name(value.astimezone(self.context.range.zone), self.unit)
         return "(none)" if value is None else str(value)
 
     def bars(self, title: str, column: str, split: str) -> Chart:
@@ -133,8 +133,8 @@ class Report(ABC):
         split: str = "",
     ) -> Chart:
         """The report's own rows by period. With `split`, a series shows the rows that have its name in that column."""
-        step = self.study.range.unit_for(PERIODS_IN_A_CHART)
-        edges = self.study.range.edges(step)
+        step = self.context.range.unit_for(PERIODS_IN_A_CHART)
+        edges = self.context.range.edges(step)
         rows = {(row["period"], row.get(split)): row for row in self.grouped([*filter(None, ["period", split])], step)}
 
         def series(each: TrendSeries) -> ChartSeries:
@@ -142,11 +142,11 @@ class Report(ABC):
             values = [None if row is None else each.value(row, length) for row, length in found]
             return ChartSeries(each.name, each.colour, values, each.dashed)
 
-        changes = self.study.rule_changes if self.judged else []
+        changes = self.context.rule_changes if self.depends_on_rules else []
         marks = [Region(f"rules v{version}", "currentColor", at.timestamp(), at.timestamp()) for at, version in changes]
-        times, zone = [edge.timestamp() for edge in edges], self.study.range.zone
+        times, zone = [edge.timestamp() for edge in edges], self.context.range.zone
         return TimeChart(f"{title}, by {step}", unit, times, [*map(series, lines)], [*map(series, stacks)], marks, zone)
 
 
 def reports() -> dict[str, type[Report]]:
-    return {kind.name: kind for kind in sorted(plugins.collect(__name__, "REPORT"), key=lambda kind: kind.place)}
+    return {kind.name: kind for kind in sorted(plugins.collect(__name__, "REPORT"), key=lambda kind: kind.position)}

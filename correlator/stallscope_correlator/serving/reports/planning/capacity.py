@@ -1,3 +1,5 @@
+"""The `capacity` report: how installed GPU time was used."""
+
 from collections.abc import Iterator
 
 from stallscope_correlator.serving.reports.charts import Bar, BarChart, Chart
@@ -12,9 +14,9 @@ PARTS = [TrendSeries(f"{name}_gpu_hours", name.replace("_", " "), colour) for na
 class CapacityReport(Report):
     name = "capacity"
     question = "Where did the installed GPU-hours go?"
-    place = 1
+    position = 1
     groupings = ("gpu_model", "cluster", "node", "period")
-    usually_by = ("gpu_model",)
+    default_by = ("gpu_model",)
     needs = "nodes or jobs, from a scheduler, an agent or `stallscope import-jobs`"
     definitions = (
         "Unavailable GPUs were free on a node that was down, drained or in maintenance.",

@@ -60,7 +60,7 @@ class ReportContext:
 
     @property
     def rules(self) -> list[tuple[datetime, int]]:
-        """Each version of the rules that judged part of the range, and from when."""
+        """Each version of the rules that depends_on_rules part of the range, and from when."""
         return [(row["since"], row["rules_version"]) for row in self.fetch(self.sql("_rules", (), "", {}))]
 
     @property
@@ -68,7 +68,7 @@ class ReportContext:
         return self.rules[1:]
 
 
-def study_of(
+def open_context(
     folder: Path, since: str | None, until: str | None, zone: tzinfo, now: datetime, settings: ReportSettings
 ) -> ReportContext:
     """An end of the range that is not given is the data's own."""

@@ -1,3 +1,5 @@
+"""The `demand` report: running and queued GPUs against those in service."""
+
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import linear_regression
 
@@ -14,9 +16,9 @@ FEWEST_PERIODS_FOR_A_TREND = 4
 class DemandReport(Report):
     name = "demand"
     question = "Is demand outgrowing the cluster?"
-    place = 4
+    position = 4
     groupings = ("period", "gpu_model", "cluster")
-    usually_by = ("period",)
+    default_by = ("period",)
     needs = "GPU jobs, from a scheduler or from `stallscope import-jobs`"
     definitions = (
         "Demand is the GPUs that jobs hold plus those that waiting jobs ask for, unless they are on hold or wait "

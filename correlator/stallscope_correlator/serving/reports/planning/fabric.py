@@ -1,3 +1,5 @@
+"""The `fabric` report: each leaf switch's traffic against its rating."""
+
 from collections.abc import Mapping, Sequence
 
 from stallscope_correlator.serving.reports.planning.queries import Sql
@@ -7,9 +9,9 @@ from stallscope_correlator.serving.reports.planning.traffic import TrafficReport
 class FabricReport(TrafficReport):
     name = "fabric"
     question = "Is the network fast enough?"
-    place = 9
+    position = 9
     groupings = ("leaf", "period")
-    usually_by = always_by = ("leaf", "side")
+    default_by = always_by = ("leaf", "side")
     needs = "the counters of nodes' or switches' ports, and each node's leaf switch from the topology"
     rate = "gbit_per_s"
     unrated = "the topology gives no speeds of links"
@@ -19,7 +21,7 @@ class FabricReport(TrafficReport):
     )
 
     def values(self, by: Sequence[str]) -> Mapping[str, object]:
-        resolution = self.study.resolution("rdma_port", "nic", "switch_port")
+        resolution = self.context.resolution("rdma_port", "nic", "switch_port")
         return {"resolution": resolution, "unit": Sql(self.rate), "counted": Sql("links")}
 
 

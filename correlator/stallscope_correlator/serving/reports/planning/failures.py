@@ -1,3 +1,5 @@
+"""The `failures` report: node faults, repair times and killed jobs."""
+
 from collections.abc import Iterator, Mapping, Sequence
 
 from stallscope_correlator.serving.reports.charts import Bar, BarChart, Chart
@@ -14,9 +16,9 @@ WORST = 10
 class FailuresReport(Report):
     name = "failures"
     question = "What do failures cost?"
-    place = 6
+    position = 6
     groupings = ("gpu_model", "reason", "node", "cluster", "period")
-    usually_by = ("gpu_model",)
+    default_by = ("gpu_model",)
     needs = "the states of nodes from a scheduler that is followed, or jobs that ended in a node's failure"
     definitions = (
         "A fault is a node going down or being drained outside a maintenance reservation. Its repair lasts until the "

@@ -1,3 +1,5 @@
+"""The `goodput` report: working time as a share of measured time, against a target."""
+
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -11,11 +13,11 @@ from stallscope_correlator.serving.reports.planning.number_formats import count,
 class GoodputReport(Report):
     name = "goodput"
     question = "Are we getting better?"
-    place = 10
+    position = 10
     groupings = ("period", "team", "user", "partition", "gpu_model", "cluster", "job")
-    usually_by = ("period",)
+    default_by = ("period",)
     needs = "allocated GPU time that agents measured"
-    judged = True
+    depends_on_rules = True
     definitions = (
         "Goodput is working time as a share of measured time, so it compares across fleet sizes.",
         "“At least” and “at most” count what was not measured as all lost and as all working.",
@@ -41,7 +43,7 @@ class GoodputReport(Report):
             f"Then, {count(before['allocated_gpus'], 'GPU')} were allocated and {percent(before['coverage_pct'])} "
             f"of their time was measured; now {count(now['allocated_gpus'], 'GPU')} and {percent(now['coverage_pct'])}."
         )
-        if len({version for _, version in [*earlier.study.rules, *self.study.rules]}) > 1:
+        if len({version for _, version in [*earlier.context.rules, *self.context.rules]}) > 1:
             yield "The rules changed meanwhile, so the two may not compare."
 
     def coverage(self) -> str:
@@ -66,9 +68,9 @@ class GoodputReport(Report):
 
     @property
     def _earlier(self) -> "GoodputReport":
-        span = self.study.range
+        span = self.context.range
         earlier = replace(span, since=span.since - (span.until - span.since), until=span.since)
-        return GoodputReport(replace(self.study, range=earlier), ["cluster"])
+        return GoodputReport(replace(self.context, range=earlier), ["cluster"])
 
 
 REPORT = GoodputReport

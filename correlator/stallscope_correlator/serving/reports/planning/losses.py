@@ -1,3 +1,5 @@
+"""The `losses` report: GPU time lost to each cause."""
+
 from collections.abc import Iterator, Mapping, Sequence
 
 from stallscope_correlator.serving.reports.charts import Chart
@@ -12,13 +14,13 @@ from stallscope_correlator.serving.reports.planning.queries import columns
 class LossesReport(Report):
     name = "losses"
     question = "What would fixing each cause give back?"
-    place = 3
+    position = 3
     groupings = ("cause", "team", "user", "partition", "gpu_model", "cluster", "node", "job", "period")
-    usually_by = ("cause",)
+    default_by = ("cause",)
     needs = (
         "GPU time that was measured and found lost. Imported jobs are not measured until `import-prometheus` has run"
     )
-    judged = True
+    depends_on_rules = True
     definitions = (
         "Each gain is an upper bound: the next bottleneck may lie just behind this one.",
         "“Lost GPUs” is how many more GPUs, working throughout, would make up for the loss.",

@@ -1,4 +1,4 @@
-"""How figures are written in a sentence."""
+"""Formats durations, shares, counts and money for sentences."""
 
 from datetime import datetime
 

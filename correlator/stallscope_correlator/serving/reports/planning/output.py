@@ -1,4 +1,4 @@
-"""Reports as text, as rows for programs, and as a page."""
+"""Writes reports as text, CSV, JSON, HTML or SQL."""
 
 import io
 import textwrap
@@ -27,7 +27,7 @@ def print_text(reports: Sequence[Report], console: Console) -> None:
     for index, report in enumerate(reports):
         findings = [*report.findings(), *report.caveats()] if report.rows else [report.why_empty()]
         console.line(2 if index else 0)
-        console.print(text(report.question, "bold"), text(report.study.range, "dim"), "", sep="\n")
+        console.print(text(report.question, "bold"), text(report.context.range, "dim"), "", sep="\n")
         console.print(*map(text, findings), sep="\n")
         if report.rows:
             console.line()
@@ -72,10 +72,10 @@ def _as_sql(reports: Sequence[Report]) -> str:
 
 def _exported(report: Report) -> Iterator[Row]:
     """Each row says what it covers, so that it still does when it is pasted beside others."""
-    span = report.study.range
+    span = report.context.range
     about: Row = {"range_start": span.since, "range_end": span.until, "timezone": str(span.zone)}
-    if report.judged:
-        about["rules_versions"] = [version for _, version in report.study.rules]
+    if report.depends_on_rules:
+        about["rules_versions"] = [version for _, version in report.context.rules]
     for row in report.rows:
         if any(name.endswith("cost") for name in row):
             about["currency"] = report.settings.currency or None
@@ -84,7 +84,7 @@ def _exported(report: Report) -> Iterator[Row]:
 
 def _plain(value: object, report: Report) -> object:
     if isinstance(value, datetime):
-        return value.astimezone(report.study.range.zone).isoformat()
+        return value.astimezone(report.context.range.zone).isoformat()
     return round(value, DECIMALS) if isinstance(value, float) else value
 
 

@@ -1,3 +1,5 @@
+"""The `power` report: each rack's draw against its limit."""
+
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -14,9 +16,9 @@ MEAN, PEAK = "mean", "up to the peak"
 class PowerReport(Report):
     name = "power"
     question = "Is there power for more nodes?"
-    place = 7
+    position = 7
     groupings = ("rack", "period")
-    usually_by = always_by = ("rack",)
+    default_by = always_by = ("rack",)
     needs = "readings from BMCs or PDUs, and each node's rack from the topology"
     definitions = (
         "Where only some of a rack's BMCs measure power, the rest are estimated at their mean. “Nodes metered” and "
@@ -27,8 +29,8 @@ class PowerReport(Report):
     )
 
     def values(self, by: Sequence[str]) -> Mapping[str, object]:
-        resolution = self.study.resolution("node_power", "circuit")
-        return {"resolution": resolution, "counters_resolution": self.study.resolution("gpu_counters")}
+        resolution = self.context.resolution("node_power", "circuit")
+        return {"resolution": resolution, "counters_resolution": self.context.resolution("gpu_counters")}
 
     def findings(self) -> Iterator[str]:
         read = [row for row in self._racks if row["mean_kw"] is not None]

@@ -1,4 +1,4 @@
-"""Puts a report's query together, with every value written into it, so that it can be rerun as it stands."""
+"""Builds a report's query from its templates, with every value written in, so that it can be rerun as it is."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime

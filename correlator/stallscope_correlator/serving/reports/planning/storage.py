@@ -1,3 +1,5 @@
+"""The `storage` report: each shared file system's traffic against its rating."""
+
 from collections.abc import Iterator, Mapping, Sequence
 
 from stallscope_correlator.serving.reports.charts import Chart
@@ -10,9 +12,9 @@ from stallscope_correlator.serving.reports.planning.traffic import TrafficReport
 class StorageReport(TrafficReport):
     name = "storage"
     question = "Is shared storage fast enough?"
-    place = 8
+    position = 8
     groupings = ("file_system", "period")
-    usually_by = always_by = ("file_system",)
+    default_by = always_by = ("file_system",)
     needs = "agents on nodes that mount a network or parallel file system"
     rate = "gb_per_s"
     unrated = "give one with --mount-rating"
@@ -23,7 +25,7 @@ class StorageReport(TrafficReport):
 
     def values(self, by: Sequence[str]) -> Mapping[str, object]:
         return {
-            "resolution": self.study.resolution("mount"),
+            "resolution": self.context.resolution("mount"),
             "rated": [*self.settings.mount_gb_per_s],
             "ratings": [*self.settings.mount_gb_per_s.values()],
             "unit": Sql(self.rate),

@@ -1,4 +1,4 @@
-"""A report's rows, written for people."""
+"""Formats a report's rows as a table for people."""
 
 from typing import NamedTuple
 
@@ -35,7 +35,7 @@ class FormattedTable(NamedTuple):
 
 def shown(report: Report) -> FormattedTable:
     rows = report.rows[:MOST_ROWS]
-    names = [name for name in rows[0] if name in report.by or _says_something(name, rows)]
+    names = [name for name in rows[0] if name in report.by or _is_informative(name, rows)]
     decimals = {name: _decimals(name, rows) for name in names}
     cells = [
         [report.label(row, name) if name in report.by else _cell(name, row[name], decimals[name]) for name in names]
@@ -47,7 +47,7 @@ def shown(report: Report) -> FormattedTable:
     )
 
 
-def _says_something(name: str, rows: list[Row]) -> bool:
+def _is_informative(name: str, rows: list[Row]) -> bool:
     """The words beside the table give the resolution, and a coverage that is whole."""
     values = {row[name] for row in rows}
     return values != {None} and name != "resolution_s" and not (name.endswith("coverage_pct") and values == {100})

@@ -1,4 +1,4 @@
-"""What the reports on traffic share."""
+"""The base class of the `storage` and `fabric` reports."""
 
 from collections.abc import Iterator
 from typing import ClassVar
@@ -21,7 +21,7 @@ class TrafficReport(Report):
     """How to give a rating."""
 
     def findings(self) -> Iterator[str]:
-        busiest = self._things[0]
+        busiest = self._parts[0]
         sustained, peak, rated = (busiest[f"{which}_{self.rate}"] for which in ("sustained", "peak", "rated"))
         if rated is None:
             load = f"{figure(sustained)} {self._unit} sustained and {figure(peak)} at the peak"
@@ -34,18 +34,18 @@ class TrafficReport(Report):
             )
 
     def coverage(self) -> str:
-        time = percent(sum(row["coverage_pct"] for row in self._things) / len(self._things))
+        time = percent(sum(row["coverage_pct"] for row in self._parts) / len(self._parts))
         return (
-            f"These were read for {time} of the range. A peak is the mean of the busiest {slot_name(self._things[0])}. "
+            f"These were read for {time} of the range. A peak is the mean of the busiest {slot_name(self._parts[0])}. "
             "Traffic of nodes without an agent is missing."
         )
 
     def charts(self) -> Iterator[Chart]:
-        bars = [self._bar(row) for row in self._things]
+        bars = [self._bar(row) for row in self._parts]
         yield BarChart("Traffic", self._unit, bars, {SUSTAINED: USUAL, PEAK: HIGHEST}, "rating")
 
     @property
-    def _things(self) -> list[Row]:
+    def _parts(self) -> list[Row]:
         return self.grouped(self.always_by)
 
     @property

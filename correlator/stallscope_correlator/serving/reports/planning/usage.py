@@ -1,3 +1,5 @@
+"""The `usage` report: allocated GPU time by state, with its cost and energy."""
+
 from collections.abc import Iterator, Mapping, Sequence
 
 from stallscope_correlator.serving.reports.charts import Chart
@@ -10,11 +12,11 @@ from stallscope_correlator.serving.reports.planning.number_formats import count,
 class UsageReport(Report):
     name = "usage"
     question = "Who held GPUs, and did they use them?"
-    place = 2
+    position = 2
     groupings = ("team", "user", "partition", "gpu_model", "cluster", "job", "state", "period")
-    usually_by = ("team",)
+    default_by = ("team",)
     needs = "jobs that held GPUs, from a scheduler, an agent or `stallscope import-jobs`"
-    judged = True
+    depends_on_rules = True
     definitions = (
         "Job losses are startup, checkpoint, cpu, memory and imbalance. Infrastructure is storage, network, thermal, "
         "power and hardware, and is left out of the charged cost. Unexplained is hang, straggler and unknown.",
@@ -26,7 +28,7 @@ class UsageReport(Report):
         return {
             "pue": self.settings.pue,
             "any_price": bool(self.settings.prices),
-            "resolution": self.study.resolution("gpu"),
+            "resolution": self.context.resolution("gpu"),
             "with_readings": "state" not in by,
         }
 

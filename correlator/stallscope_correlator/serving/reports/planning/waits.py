@@ -1,3 +1,5 @@
+"""The `waits` report: how long jobs queue."""
+
 from collections.abc import Iterator, Mapping, Sequence
 
 from stallscope_correlator.serving.reports.charts import Bar, BarChart, Chart
@@ -15,9 +17,9 @@ MEDIAN, TAIL = "median", "up to the 95th percentile"
 class WaitsReport(Report):
     name = "waits"
     question = "Who waits, and for what?"
-    place = 5
+    position = 5
     groupings = ("size", "gpu_model", "team", "user", "partition", "cluster", "period")
-    usually_by = ("size", "gpu_model")
+    default_by = ("size", "gpu_model")
     needs = "GPU jobs that were submitted in it, from a scheduler or from `stallscope import-jobs`"
     definitions = (
         "A wait runs from submission to start, and includes time on hold or behind a dependency.",
@@ -39,7 +41,7 @@ class WaitsReport(Report):
             f"Of {count(total['jobs'], 'job')}, {total['never_started']:,} never started "
             f"and {total['still_waiting']:,} had not started when last seen."
         )
-        if (capacity := CapacityReport(self.study)).rows and (free := capacity.total["fragmented_gpu_hours"]):
+        if (capacity := CapacityReport(self.context)).rows and (free := capacity.total["fragmented_gpu_hours"]):
             yield f"While jobs waited, {figure(free)} GPU-hours stood free."
 
     def coverage(self) -> str:

@@ -1,2 +1,2 @@
--- Each name under which telemetry is stored, with its short form. Joining this spares shortening it in every row.
+-- Each name under which telemetry is stored, with its short name. Joining this is faster than shortening every row.
 CREATE OR REPLACE MACRO _agents() AS TABLE SELECT node, host FROM stored.agents

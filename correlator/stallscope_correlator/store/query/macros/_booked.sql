@@ -1,3 +1,3 @@
--- The stored ledger from one full minute to another, in the coarsest rows that fit.
+-- The stored ledger between two whole minutes, from the coarsest tables that fit the step.
 CREATE OR REPLACE MACRO _booked(lo, hi, step) AS TABLE
-FROM query(_pieces('_booked_minutes', '_booked_coarsely', 3600000, lo, hi, step))
+FROM query(_split_range('_booked_minutes', '_booked_hours_or_days', 3600000, lo, hi, step))

@@ -4,11 +4,11 @@ WITH spans AS (
     FROM _node_spans(lo, hi)
 ),
 -- Agents do not know their cluster.
-homes AS (
-    SELECT node, min(cluster) AS home FROM spans GROUP BY node
+node_clusters AS (
+    SELECT node, min(cluster) AS node_cluster FROM spans GROUP BY node
 ),
 placed AS (
-    SELECT spans.* REPLACE (coalesce(cluster, home) AS cluster) FROM spans LEFT JOIN homes USING (node)
+    SELECT spans.* REPLACE (coalesce(cluster, node_cluster) AS cluster) FROM spans LEFT JOIN node_clusters USING (node)
 ),
 models AS (
     SELECT cluster, node, arg_max(gpu_model, (fact = 'listed', end_ms, gpu_model)) AS gpu_model
@@ -29,7 +29,7 @@ levels AS (
     GROUP BY cluster, node, ms
     WINDOW so_far AS (PARTITION BY cluster, node ORDER BY ms)
 ),
-stretches AS (
+intervals AS (
     SELECT
         cluster, node, start_ms, end_ms, is_out, is_reserved, listed + reported > 0 AS known, held::DOUBLE AS taken,
         greatest(if(listed > 0, listed, reported) - held, 0)::DOUBLE AS free
@@ -39,56 +39,56 @@ stretches AS (
 waits AS (
     FROM _waits(lo, hi)
 ),
-weighed AS (
+with_waits AS (
     SELECT
-        piece.*, end_ms - start_ms AS ms,
+        part.*, end_ms - start_ms AS ms,
         coalesce(late.before_ms + least(end_ms, late.to_ms) - late.from_ms, 0)
         - coalesce(early.before_ms + least(start_ms, early.to_ms) - early.from_ms, 0) AS waiting_ms
-    FROM _slices(stretches, step) AS piece
-    ASOF LEFT JOIN waits AS early ON early.cluster = piece.cluster AND start_ms >= early.from_ms
-    ASOF LEFT JOIN waits AS late ON late.cluster = piece.cluster AND end_ms >= late.from_ms
+    FROM _split_by_step(intervals, step) AS part
+    ASOF LEFT JOIN waits AS early ON early.cluster = part.cluster AND start_ms >= early.from_ms
+    ASOF LEFT JOIN waits AS late ON late.cluster = part.cluster AND end_ms >= late.from_ms
 ),
 scheduled AS (
     SELECT
         bucket, cluster, node, known, sum(taken * ms)::BIGINT AS granted,
         sum(if(is_out, free * ms, 0))::BIGINT AS unusable,
-        sum(if(is_reserved AND NOT is_out, free * ms, 0))::BIGINT AS set_aside,
+        sum(if(is_reserved AND NOT is_out, free * ms, 0))::BIGINT AS in_reservation,
         sum(if(is_reserved OR is_out, 0, free * waiting_ms))::BIGINT AS wanted,
         sum(if(is_reserved OR is_out, 0, free * (ms - waiting_ms)))::BIGINT AS unwanted
-    FROM weighed
+    FROM with_waits
     GROUP BY ALL
 ),
--- Processes that no scheduler vouches for use up free time, the least missed first.
-strays AS (
+-- Processes without a grant take free time: first that with no demand, last that of unavailable nodes.
+unscheduled AS (
     SELECT
-        bucket, home AS cluster, short_name(used.node) AS node, sum(gpu_ms)::BIGINT AS stray
-    FROM _entries(lo, hi, step) AS used LEFT JOIN homes ON homes.node = short_name(used.node)
+        bucket, node_cluster AS cluster, short_name(used.node) AS node, sum(gpu_ms)::BIGINT AS unscheduled_ms
+    FROM _entries(lo, hi, step) AS used LEFT JOIN node_clusters ON node_clusters.node = short_name(used.node)
     WHERE used.cluster IS NULL
     GROUP BY ALL
 ),
 together AS (
     SELECT
-        bucket, cluster, node, known, coalesce(sum(COLUMNS('^(granted|unusable|set_aside|wanted|unwanted|stray)$')), 0)::BIGINT
+        bucket, cluster, node, known, coalesce(sum(COLUMNS('^(granted|unusable|in_reservation|wanted|unwanted|unscheduled_ms)$')), 0)::BIGINT
     FROM (
         FROM scheduled
         UNION ALL BY NAME
         SELECT *, EXISTS (
             FROM scheduled AS its
-            WHERE known AND its.bucket = strays.bucket
-                AND its.cluster IS NOT DISTINCT FROM strays.cluster AND its.node IS NOT DISTINCT FROM strays.node
+            WHERE known AND its.bucket = unscheduled.bucket
+                AND its.cluster IS NOT DISTINCT FROM unscheduled.cluster AND its.node IS NOT DISTINCT FROM unscheduled.node
         ) AS known
-        FROM strays
+        FROM unscheduled
     )
     GROUP BY ALL
 ),
 split AS (
     SELECT
-        bucket, cluster, node, granted + stray AS allocated_ms,
-        if(known, greatest(unwanted - stray, 0), NULL) AS no_demand_ms,
-        greatest(unwanted + wanted - stray, 0) - no_demand_ms AS fragmented_ms,
-        greatest(unwanted + wanted + set_aside - stray, 0) - no_demand_ms - fragmented_ms AS reserved_ms,
+        bucket, cluster, node, granted + unscheduled_ms AS allocated_ms,
+        if(known, greatest(unwanted - unscheduled_ms, 0), NULL) AS no_demand_ms,
+        greatest(unwanted + wanted - unscheduled_ms, 0) - no_demand_ms AS fragmented_ms,
+        greatest(unwanted + wanted + in_reservation - unscheduled_ms, 0) - no_demand_ms - fragmented_ms AS reserved_ms,
         no_demand_ms + fragmented_ms + reserved_ms AS unallocated_ms,
-        greatest(unwanted + wanted + set_aside + unusable - stray, 0) - unallocated_ms AS unavailable_ms
+        greatest(unwanted + wanted + in_reservation + unusable - unscheduled_ms, 0) - unallocated_ms AS unavailable_ms
     FROM together
 )
 SELECT

@@ -1,4 +1,4 @@
--- What a scheduler calls a workload, or else the name that its processes go by as a job.
+-- The scheduler's name for a cgroup's workload, or else the job id that is given to its processes.
 CREATE OR REPLACE MACRO _cgroup_name(node, workload) AS coalesce(
     nullif(regexp_extract(workload, '/job_(\d+)$', 1), ''),
     nullif(regexp_extract(workload, 'slurm[^/]*/(s[0-9A-Z]{13})$', 1), ''),

@@ -1,13 +1,13 @@
--- Both sides of the accounts between two milliseconds: what was booked to a state, and what was `granted`.
+-- The ledger's rows between two milliseconds, and the schedulers' allocations as rows with the state `granted`.
 CREATE OR REPLACE MACRO _entries(lo, hi, step) AS TABLE
 WITH booked AS (
     SELECT time, cluster, job, attempt, node, state, gpu_ms, rules_version
-    FROM query(_pieces('_booked_in_part', '_booked', 60000, lo, hi, step))
+    FROM query(_split_range('_booked_partial_minute', '_booked', 60000, lo, hi, step))
 ),
 granted AS NOT MATERIALIZED (
     FROM _granted(lo, hi)
 )
-SELECT _bucket(epoch_ms(time), step) AS bucket, * EXCLUDE (time) REPLACE (_counted(cluster, state, gpu_ms) AS gpu_ms) FROM booked
+SELECT _bucket(epoch_ms(time), step) AS bucket, * EXCLUDE (time) REPLACE (_measured_ms(cluster, state, gpu_ms) AS gpu_ms) FROM booked
 UNION ALL
 SELECT bucket, cluster, job, attempt, node, 'granted', _gpu_ms(gpus, origin_ms, start_ms, end_ms), NULL
-FROM _slices(granted, step)
+FROM _split_by_step(granted, step)

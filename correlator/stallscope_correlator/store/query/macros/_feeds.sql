@@ -1,4 +1,4 @@
--- The topology's feeds. One that serves several racks says nothing about any of them, so it has no rack.
+-- The topology's power feeds. One that serves several racks has no rack, since its meter cannot be split.
 CREATE OR REPLACE MACRO _feeds(moment) AS TABLE
 WITH served AS (
     SELECT feed.part, if(count(DISTINCT home.part) = 1, min(home.part), NULL) AS rack, coalesce(min(feed.via), feed.part) AS side

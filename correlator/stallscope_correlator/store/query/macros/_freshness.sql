@@ -1,4 +1,4 @@
--- One line for the top of each dashboard: whether the data is simulated, and whether it reaches a moment.
+-- The banner of each dashboard: whether the data is simulated, and how new it is.
 CREATE OR REPLACE MACRO _freshness(until) AS TABLE
 SELECT concat_ws(
     ' ',

@@ -1,3 +1,3 @@
--- Rounded from the grant's own start, so that the pieces of a fractional grant add up however it is cut.
+-- GPU-milliseconds of a part of a grant. Rounding from the grant's start makes the parts of a fractional grant add up.
 CREATE OR REPLACE MACRO _gpu_ms(gpus, origin, since, until) AS
 (gpus * (until - origin))::BIGINT - (gpus * (since - origin))::BIGINT

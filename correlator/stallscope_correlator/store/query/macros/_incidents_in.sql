@@ -1,3 +1,4 @@
+-- The incidents that overlap a range, without those that were merged or withdrawn.
 CREATE OR REPLACE MACRO _incidents_in(since, until) AS TABLE
 SELECT *, coalesce(end_time > until::TIMESTAMPTZ, true) AS is_open
 FROM _files_incidents(_ms(since) // 1000, _ms(until) // 1000)

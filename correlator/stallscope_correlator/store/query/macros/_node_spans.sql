@@ -1,5 +1,5 @@
--- All that is known of each node's GPUs over a stretch of time: that they are `listed` by a scheduler, `reported` by
--- an agent, `out` of service, `reserved` or `held`. A node's last known state lasts as long as its scheduler answers.
+-- Time spans in which a node's GPUs were `listed` by a scheduler, `reported` by an agent, `out` of service, `reserved`
+-- or `held`. A node's last known state lasts as long as its scheduler answers.
 CREATE OR REPLACE MACRO _node_spans(lo, hi) AS TABLE
 WITH states AS (
     SELECT
@@ -19,7 +19,7 @@ spans AS (
     UNION ALL
     -- A row's time is the end of the second that it describes.
     SELECT NULL, node, 'reported', 1, model, epoch_ms(first_time) - 1000, epoch_ms(last_time)
-    FROM _gpu_spells() LEFT JOIN _gpu_descriptions() USING (node, gpu)
+    FROM _gpu_spans() LEFT JOIN _gpu_descriptions() USING (node, gpu)
 )
 FROM (
     SELECT

@@ -1,2 +1,2 @@
--- What was last heard before this is silent at the end of a range, which may lie in the future.
+-- A node whose last row is older than this time counts as silent at `until`, which may lie in the future.
 CREATE OR REPLACE MACRO _silent_before(until) AS least(until::TIMESTAMPTZ, now()) - INTERVAL 30 SECONDS

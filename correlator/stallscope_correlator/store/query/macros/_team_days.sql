@@ -1,8 +1,8 @@
--- `_entries` over whole days for which `team_days` holds. A row that has its team has no job.
+-- `_entries` over whole days, from the stored sums in `team_days`. A row has either its team or its job.
 CREATE OR REPLACE MACRO _team_days(lo, hi, step) AS TABLE
 SELECT cluster, job, attempt, team, state, gpu_ms FROM _files_team_days(lo // 1000, hi // 1000 - 1) WHERE _within(time, lo, hi)
 UNION ALL
-SELECT cluster, job, attempt, NULL, state, _counted(cluster, state, gpu_ms)
+SELECT cluster, job, attempt, NULL, state, _measured_ms(cluster, state, gpu_ms)
 FROM (FROM _pending_ledger_hours() UNION ALL FROM _pending_ledger())
 WHERE _within(time, lo, hi)
 UNION ALL

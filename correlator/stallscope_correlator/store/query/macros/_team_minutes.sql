@@ -1,3 +1,4 @@
+-- GPU time by step, team and state between two whole minutes.
 CREATE OR REPLACE MACRO _team_minutes(lo, hi, step) AS TABLE
 WITH sums AS (
     SELECT to_timestamp(bucket // 1000) AS time, cluster, team, entries.state, sum(gpu_ms)::BIGINT AS gpu_ms

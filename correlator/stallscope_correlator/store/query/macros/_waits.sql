@@ -1,4 +1,4 @@
--- The stretches in which some GPU job of a cluster waited to be given GPUs, each with the length of all before it.
+-- The time spans in which some GPU job of a cluster was queued, each with the total length of the spans before it.
 CREATE OR REPLACE MACRO _waits(lo, hi) AS TABLE
 WITH queued AS (
     SELECT cluster, epoch_ms(submit_time) AS start_ms, epoch_ms(coalesce(start_time, end_time, seen_time)) AS end_ms

@@ -1,4 +1,4 @@
--- The ledger knows nothing finer than a minute, so a step is rounded up to whole ones.
+-- A step, rounded up to whole minutes, which is the ledger's resolution.
 CREATE OR REPLACE MACRO _whole_minutes(step) AS CASE
     WHEN NOT coalesce(epoch(step::INTERVAL) > 0, false) THEN error('the step must be a positive interval')
     WHEN epoch(step::INTERVAL) % 60 = 0 THEN step::INTERVAL

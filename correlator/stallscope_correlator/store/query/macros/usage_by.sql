@@ -1,3 +1,4 @@
+-- `usage`, for each step of the range.
 CREATE OR REPLACE MACRO usage_by(since, until, step) AS TABLE
 SELECT to_timestamp(bucket // 1000) AS time, * EXCLUDE (bucket)
-FROM query(_piece('_usage', _ms(since), _ms(until), _whole_minutes(step)))
+FROM query(_macro_call('_usage', _ms(since), _ms(until), _whole_minutes(step)))

@@ -1,4 +1,4 @@
--- The first sight of something is no change.
+-- Each change of a version or a part. The first value seen is not a change.
 SELECT start_time AS time, node, what, device, lag(value) OVER by_time AS before, value AS after
 FROM versions
 WINDOW by_time AS (PARTITION BY node, what, device ORDER BY start_time)

@@ -1,3 +1,4 @@
+-- Each attempt that stalled to write checkpoints: how many, how long, and at what cost.
 WITH writes AS (
     SELECT
         cluster, job, attempt, start_time, lost_gpu_seconds, epoch(end_time - start_time) AS seconds,
@@ -22,7 +23,7 @@ measured AS (
 SELECT
     attempts.*,
     lost_gpu_hours / nullif(gpu_hours, 0) AS gpu_time_share,
-    -- One earlier checkpoint makes no habit, and a few seconds are noise.
+    -- It takes two earlier checkpoints to know the usual time, and a few seconds are noise.
     CASE WHEN count >= 3 THEN latest_s >= 1.5 * usual_s AND latest_s >= usual_s + 10 END AS slow
 FROM attempts LEFT JOIN measured
     ON attempts.job = measured.job

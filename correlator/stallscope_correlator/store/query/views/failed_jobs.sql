@@ -1,4 +1,5 @@
--- Signs are matched with jobs by node and hour, so the work grows with their sum and not their product.
+-- Each attempt that failed, with what is to blame.
+-- Faults are joined to jobs by node and hour, so the work grows with their sum and not their product.
 WITH ended AS (
     SELECT cluster, job, attempt, state, owner, team, start_time, end_time, exit_code, gpus
     FROM jobs
@@ -22,7 +23,7 @@ held AS (
     FROM ended JOIN grants USING (cluster, job, attempt)
 ),
 -- The lowest rank wins: an application's errors often follow from the hardware's.
-signs AS (
+faults AS (
     SELECT
         time - to_milliseconds(coalesce(age_ms, 0)) AS time, node, gpu, cgroup,
         if(layer = 'application' OR kind = 'oom_kill', 'job', 'infrastructure') AS blame,
@@ -40,12 +41,12 @@ signs AS (
     FROM node_states WHERE state = 'down'
 ),
 -- A collective waits up to half an hour for a dead peer. A scheduler is slower than an agent to say what it saw.
-reaching AS (
+fault_windows AS (
     SELECT
         *, short_name(node) AS host, time - to_seconds(if(rank = 3, 120, 10)) AS from_end,
         time + INTERVAL 35 MINUTE AS to_end,
         unnest(range(epoch_ms(from_end) // 3600000, epoch_ms(to_end) // 3600000 + 1)) AS hour
-    FROM signs
+    FROM faults
 ),
 on_nodes AS (
     SELECT
@@ -60,11 +61,11 @@ on_nodes AS (
         -- On a shared node, it may have been a neighbour's.
         if(its_own, blame, 'unknown') AS verdict, if(its_own, rank, 6) AS place,
         if(gpu IS NULL, 'node', 'gpu') AS part_kind, coalesce(gpu, node) AS part
-    FROM held JOIN reaching ON held.host = reaching.host AND epoch_ms(end_time) // 3600000 = hour
+    FROM held JOIN fault_windows ON held.host = fault_windows.host AND epoch_ms(end_time) // 3600000 = hour
     LEFT JOIN node_sizes ON node_sizes.host = held.host
     WHERE end_time BETWEEN from_end AND to_end AND time >= start_time AND its_own IS NOT false
 ),
--- A standstill at the end, or for a timeout, a stall that took a tenth of the time.
+-- Stalls count if the job stood still at its end or, for a timeout, if one took a tenth of its time.
 in_stalls AS (
     SELECT
         cluster, job, attempt, stalls.start_time AS time, concat_ws(': ', cause, summary) AS sign, culprits[1] AS node,

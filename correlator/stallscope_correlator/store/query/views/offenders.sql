@@ -1,3 +1,4 @@
+-- Parts that have had two or more episodes of faults.
 WITH faults AS (
     SELECT
         if(gpu IS NULL, 'node', 'gpu') AS part_kind, coalesce(gpu, node) AS part, node,
@@ -7,7 +8,7 @@ WITH faults AS (
     WHERE severity = 'critical' AND (layer = 'hardware' OR kind IN ('nic_fault', 'nvme_failure'))
         AND NOT starts_with(kind, 'bmc_')
     UNION ALL BY NAME
-    -- The events above say more than the two kinds made of them, and a heavy load is no fault.
+    -- `gpu_fault` and `node_fault` repeat the events above. The other three are high loads, not faults.
     SELECT part_kind, part, node, start_time, coalesce(end_time, 'infinity') AS end_time, kind AS fault
     FROM risks
     WHERE kind NOT IN ('gpu_fault', 'node_fault', 'failover_overload', 'feed_near_limit', 'filling_file_system')

@@ -1,3 +1,4 @@
+-- The latest status of each source on each node.
 SELECT
     node, source,
     arg_max(status, time) AS status,

@@ -1,1 +1,2 @@
+-- Each job's state and activity in each measured second.
 SELECT * EXCLUDE (settled) FROM stored.timeline

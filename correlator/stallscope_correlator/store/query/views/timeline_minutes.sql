@@ -1,3 +1,4 @@
+-- `timeline` by the minute, with the seconds that are not yet rolled up.
 SELECT * EXCLUDE (settled) FROM stored.timeline_minutes
 UNION ALL BY NAME
 SELECT

@@ -1,5 +1,5 @@
--- The rows of a relation with `start_ms` and `end_ms`, cut wherever a step begins.
-CREATE OR REPLACE MACRO _slices(relation, step) AS TABLE
+-- The rows of a relation with `start_ms` and `end_ms`, split at the start of each step.
+CREATE OR REPLACE MACRO _split_by_step(relation, step) AS TABLE
 SELECT 0::BIGINT AS bucket, * FROM query_table(relation) WHERE step IS NULL
 UNION ALL
 SELECT

@@ -1,5 +1,5 @@
--- Keeps a chart readable: of a relation's (time, metric, value), the six series that peak highest, and the median.
-CREATE OR REPLACE MACRO _worst(relation) AS TABLE
+-- From a relation of (time, metric, value): the six series with the highest peaks, and the median of all.
+CREATE OR REPLACE MACRO _top_series(relation) AS TABLE
 WITH points AS MATERIALIZED (
     SELECT time, metric, value::DOUBLE AS value FROM query_table(relation) WHERE value IS NOT NULL AND metric IS NOT NULL
 ),

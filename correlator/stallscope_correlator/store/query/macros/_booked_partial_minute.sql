@@ -1,5 +1,5 @@
 -- The stored ledger for a part of one minute. Each state counts by the share of the grant that lies in that part.
-CREATE OR REPLACE MACRO _booked_in_part(lo, hi, step) AS TABLE
+CREATE OR REPLACE MACRO _booked_partial_minute(lo, hi, step) AS TABLE
 WITH shares AS (
     SELECT
         cluster, job, attempt, node,

@@ -1,6 +1,6 @@
 -- From a relation of `_feed_loads`: each rack's draw while all of its feeds answer, with what they can carry together
 -- and without the largest side.
-CREATE OR REPLACE MACRO _racks(relation) AS TABLE
+CREATE OR REPLACE MACRO _sum_feeds_by_rack(relation) AS TABLE
 WITH sides AS (
     SELECT
         time, rack, side, max(rack_feeds) AS expected, count(power_w) AS answered, count(rated_w) AS rated,
