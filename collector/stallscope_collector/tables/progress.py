@@ -1,3 +1,5 @@
+"""The table of the work that jobs report themselves."""
+
 from stallscope_collector.schema import Row, increase, interval, label, measure
 
 
@@ -15,6 +17,15 @@ class Progress(Row, table="progress"):
     queue_ms: int | None = increase("The part of it that they spent in the queue.")
     first_tokens: int | None = increase("Requests that got their first token.")
     first_token_ms: int | None = increase("The time that those waited for it.")
+    generated_tokens: int | None = increase("The part of `done` that is output. The rest is prompts.")
+    cached_tokens: int | None = increase("The part of `done` that is prompts found in a cache, which cost no work.")
+    token_gaps: int | None = increase("Gaps between one output of a request and its next.")
+    token_gap_ms: int | None = increase("The length of those. It does not include time in the queue.")
+    batches: int | None = increase("Times that the model was run: engine steps, or Triton's executions.")
+    compute_ms: int | None = increase("The part of `request_ms` in which the model worked on them.")
+    kv_cache_pct: int | None = measure("The share in use of the fullest KV cache.", most=100)
+    preemptions: int | None = increase("Running requests that were put back in the queue for lack of KV cache.")
+    rejected: int | None = increase("Requests that the server refused or failed.")
 
 
 ROWS = (Progress,)
