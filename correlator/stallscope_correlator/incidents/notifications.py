@@ -5,7 +5,6 @@ from typing import get_args
 
 from msgspec.structs import replace
 
-from stallscope_correlator.common.records.clusters import short_name
 from stallscope_correlator.common.records.incidents import Incident, Notification, Severity
 from stallscope_correlator.common.settings.alerts import AlertSettings
 from stallscope_correlator.incidents.suppression import RISK_CLEARING_S
@@ -33,7 +32,7 @@ def notified(
     if hold or not tracked.is_open:
         held = incident.held or hold or "backfill" if not tracked.is_open else hold
         return tracked if incident.notified_time else replace(tracked, incident=replace(incident, held=held)), []
-    sent = _firing(incident, leading[0], now)
+    sent = _firing(incident, leading[0], tracked.symptoms, now)
     incident = replace(incident, held="", notified_time=incident.notified_time or now)
     return replace(tracked, incident=incident, firing=[*tracked.firing, sent]), [sent]
 
@@ -57,7 +56,9 @@ def _may_spread(symptoms: Sequence[Symptom], settings: AlertSettings) -> bool:
     return bool(stalls) and is_young
 
 
-def _firing(incident: Incident, lead: Symptom, now: int) -> Notification:
+def _firing(incident: Incident, lead: Symptom, symptoms: Sequence[Symptom], now: int) -> Notification:
+    short = {node: name for each in symptoms for node, name in zip(each.nodes, each.short_names, strict=False)}
+    nodes = [short.get(node, node) for node in incident.nodes]
     return Notification(
         incident=incident.id,
         status="firing",
@@ -66,7 +67,7 @@ def _firing(incident: Incident, lead: Symptom, now: int) -> Notification:
         cause=incident.cause,
         cluster=incident.cluster,
         part=incident.part or None,
-        node=short_name(incident.nodes[0]) if len(incident.nodes) == 1 and not lead.is_shared else None,
+        node=nodes[0] if len(nodes) == 1 and not lead.is_shared else None,
         user=lead.user if incident.owner == "user" else None,
         summary=incident.summary,
         live=True,

@@ -6,7 +6,6 @@ import msgspec
 import polars as pl
 from msgspec.structs import replace
 
-from stallscope_correlator.common.records.clusters import short_name
 from stallscope_correlator.common.records.risks import Risk
 from stallscope_correlator.common.settings.alerts import MIN_DURATION_S, AlertSettings
 from stallscope_correlator.incidents.parent_parts import with_parent_parts
@@ -15,7 +14,7 @@ from stallscope_correlator.incidents.recovery import recoveries
 from stallscope_correlator.incidents.suppression import RISK_CLEARING_S, Suppression, Suppressions
 from stallscope_correlator.incidents.symptom import CONDITIONAL_RISKS, OWNERS, Part, Recovery, Symptom
 from stallscope_correlator.incidents.tracked_incident import Observation, TrackedIncident
-from stallscope_correlator.store import records
+from stallscope_correlator.store import node_names, records
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.manifest import FOREVER
 
@@ -38,6 +37,7 @@ def observe(
     reader = SqlReader(__package__, snapshot, since - 120, until)
     matched = [each for tracked in incidents if tracked.is_open for each in tracked.symptoms]
     known = [each for each in matched if not each.recovery]
+    short_name = node_names.known(snapshot).short
     last_seen = {short_name(node): time for node, time in snapshot.manifest.latest.items()}
     stalls = _stalls(reader, settings, since, until)
     pending = stalls + [each for each in matched if each.source == "stall"]
@@ -47,6 +47,7 @@ def observe(
     symptoms = [*stalls, *_risks(snapshot, known, last_seen, since, until), *silences]
     if not symptoms and not known:
         return Observation(since, [])
+    symptoms = [replace(each, short_names=tuple(map(short_name, each.nodes))) for each in symptoms]
     earliest = min([since - RISK_CLEARING_S, *(each.start for each in silences)])
     suppressions = SqlReader(__package__, snapshot, earliest, until).rows(
         "suppressions", since=earliest, until=until, forever=FOREVER
@@ -74,7 +75,7 @@ def _risks(
 ) -> list[Symptom]:
     """A risk's end is dated back to when the part became healthy, which may be well before `since`."""
     pending = {(each.subject, each.start) for each in known if each.source == "risk"}
-    found = []
+    found, short_name = [], node_names.known(snapshot).short
     for risk in records.lasting(snapshot, Risk, past=min([since, *(start for _, start in pending)]) - 1):
         subject, start = "/".join(filter(None, (risk.kind, risk.part, risk.node, risk.device))), risk.start_time or 0
         if start <= until and ((risk.end_time or FOREVER) >= since or (subject, start) in pending):

@@ -7,7 +7,6 @@ from typing import Any
 import polars as pl
 from msgspec.structs import replace
 
-from stallscope_correlator.common.records.clusters import short_name
 from stallscope_correlator.incidents.queries import SqlReader
 from stallscope_correlator.incidents.symptom import Part, Symptom
 
@@ -32,7 +31,7 @@ def with_parent_parts(reader: SqlReader, symptoms: Sequence[Symptom], since: int
     def cluster(symptom: Symptom) -> str | None:
         if symptom.source == "stall":
             return symptom.cluster
-        return clusters.get(short_name(symptom.nodes[0])) if symptom.nodes else only
+        return clusters.get(symptom.first_culprit) if symptom.nodes else only
 
     return [replace(each, cluster=cluster(each), above=tuple(sorted(set(_above(each, wires))))) for each in symptoms]
 

@@ -4,9 +4,9 @@ import difflib
 from collections import defaultdict
 
 from stallscope_collector.errors import UserError
-from stallscope_correlator.common.records.clusters import short_name
 from stallscope_correlator.incidents.queries import SqlReader
 from stallscope_correlator.incidents.suppression import PLANNED_AS
+from stallscope_correlator.store import node_names
 from stallscope_correlator.store.database import Snapshot
 
 SEEN_WITHIN_S = 300
@@ -14,6 +14,7 @@ SEEN_WITHIN_S = 300
 
 class PartNames:
     def __init__(self, snapshot: Snapshot) -> None:
+        self._short_name = short_name = node_names.known(snapshot).short
         newest = snapshot.manifest.newest
         rows = SqlReader(__package__, snapshot, newest - SEEN_WITHIN_S).rows("part_names")
         rows += [
@@ -25,7 +26,7 @@ class PartNames:
 
     def find(self, kind: str, typed: str) -> list[str]:
         """The parts that are meant, as stalls name them. A mount point, or a PDU with circuits, may be several."""
-        known, name = self._parts[kind], short_name(typed) if kind == "node" else typed.lower().rstrip("/") or "/"
+        known, name = self._parts[kind], self._short_name(typed) if kind == "node" else typed.lower().rstrip("/") or "/"
         if name in known:
             return sorted(known[name])
         close = difflib.get_close_matches(name, known, n=1)

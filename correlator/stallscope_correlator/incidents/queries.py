@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from stallscope_correlator.store import database
+from stallscope_correlator.store import database, node_names
 from stallscope_correlator.store.database import Connection, Snapshot
 from stallscope_correlator.store.schemas import FOLD_DELAY_S, RESULTS, SCHEMAS
 
@@ -28,6 +28,7 @@ class SqlReader:
         query = database.sql_file(self._package, f"sql/{name}")
         with _database().cursor() as cursor:
             database.reach(cursor, self._snapshot)
+            cursor.execute(node_names.macro(self._snapshot, temporary=True))
             for table in SCHEMAS.keys() & set(re.findall(r"(?:FROM|JOIN) (\w+)", query)):
                 cursor.execute(f"CREATE TEMP VIEW {table} AS {self._select(table)}")
             for key, value in given.items():
@@ -46,5 +47,4 @@ class SqlReader:
 def _database() -> Connection:
     """Opening one costs more than most queries do. It holds macros alone."""
     connection = database.connect()
-    connection.execute(database.sql_file("stallscope_correlator.store.query", "macros/short_name"))
     return connection.execute("CREATE MACRO seconds(time) AS epoch_ms(time) // 1000; SET threads = 1")

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import polars as pl
 from msgspec.structs import replace
 
-from stallscope_correlator.common.records.clusters import short_name
 from stallscope_correlator.common.settings.alerts import AlertSettings
 from stallscope_correlator.incidents.queries import SqlReader
 from stallscope_correlator.incidents.symptom import Part, Recovery, Symptom
 from stallscope_correlator.incidents.tracked_incident import WINDOW_S
+from stallscope_correlator.store import node_names
 from stallscope_correlator.store.database import Snapshot
 
 FORGOTTEN_AFTER_S = 86_400
@@ -80,6 +80,7 @@ def _with_gpu_counts(snapshot: Snapshot, silent: Sequence[Symptom], before: Mapp
     listed = SqlReader(__package__, snapshot, min(each.start for each in silent) - WINDOW_S).rows("scheduler_nodes")
     gone = {row["host"] for row in listed if row["gone"]}
     gpus = {node: each.gpus for node, each in before.items()}
+    short_name = node_names.known(snapshot).short
     silent = [each for each in silent if short_name(each.subject) not in gone]
     if new := {each.subject: each.start for each in silent if each.subject not in before}:
         wanted = pl.DataFrame({"node": new.keys(), "last_seen": new.values()})

@@ -4,7 +4,6 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from stallscope_correlator.common.records.clusters import short_name
 from stallscope_correlator.common.records.incidents import Owner, Phase
 
 OWNERS: dict[str, Owner] = {
@@ -55,6 +54,8 @@ class Symptom(msgspec.Struct, frozen=True, kw_only=True):
     part: Part | None = None
     nodes: tuple[str, ...] = ()
     """The culprits."""
+    short_names: tuple[str, ...] = ()
+    """Those of `nodes`, in the same order. If it is empty, their names are short already."""
     above: tuple[Part, ...] = ()
     """The parts that the culprits depend on, and that can have this cause."""
 
@@ -82,14 +83,18 @@ class Symptom(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def culprits(self) -> set[str]:
-        return set(map(short_name, self.nodes))
+        return set(self.short_names or self.nodes)
+
+    @property
+    def first_culprit(self) -> str:
+        return (self.short_names or self.nodes)[0]
 
     @property
     def origin(self) -> Part:
         """Symptoms with the same origin count once when deciding whether a fault is widespread."""
         if self.part and self.is_shared:
             return self.part
-        return Part("node", short_name(self.nodes[0])) if self.part and self.nodes else Part("job", self.subject)
+        return Part("node", self.first_culprit) if self.part and self.nodes else Part("job", self.subject)
 
     def goes_on(self, now: int) -> bool:
         return self.ongoing and self.end >= now - LONGEST_LAG_S

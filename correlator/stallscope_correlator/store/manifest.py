@@ -53,6 +53,8 @@ class Manifest(msgspec.Struct, omit_defaults=True):
     """Results from this time lack rows that came late; they are being worked out again beside the live analysis."""
     latest: dict[str, int] = {}
     """The time of each node's newest row."""
+    dotted_nodes: tuple[str, ...] | None = None
+    """The node names with a dot in the records of schedulers, wiring and imports. None means: read their files."""
     stored_batches: dict[str, list[tuple[int, int]]] = {}
     """For each `node/boot`, the half-open ranges of sequence numbers that are in `files`."""
     stored_segment: int = 0

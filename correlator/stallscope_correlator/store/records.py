@@ -9,6 +9,7 @@ import polars as pl
 from msgspec.structs import astuple, replace
 
 from stallscope_correlator.common.records import Record
+from stallscope_correlator.store import node_names
 from stallscope_correlator.store.data_files import DataFile
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.manifest import FOREVER
@@ -50,6 +51,8 @@ def put(change: Change, kind: type[AnyRecord], records: Iterable[AnyRecord] | pl
     changed = _merged(pairs, new.schema, key)
     if changed.is_empty():
         return 0
+    if kind.table in node_names.NAMING_TABLES:
+        node_names.remember(snapshot, changed["node"])
 
     kept_open, replaced = [], changed.select(key)
     for file in holders:
@@ -84,7 +87,7 @@ def restated(before: Iterable[AnyRecord], after: Iterable[AnyRecord], now: int) 
     """The records to put, so that what is new begins now, and what no longer holds ends."""
     old, new = ({_substance(each): each for each in records} for records in (before, after))
     gone = [each for same, each in old.items() if same not in new]
-    # The start is file of the key, so two states of one thing must not begin in the same second.
+    # The start is part of the key, so two states of one thing must not begin in the same second.
     now = max([now, *((each.start_time or 0) + 1 for each in gone)])
     begun = [replace(each, start_time=now) for same, each in new.items() if same not in old]
     return [replace(each, end_time=now) for each in gone] + begun

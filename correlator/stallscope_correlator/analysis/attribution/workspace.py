@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from stallscope_correlator.store import database
+from stallscope_correlator.store import database, node_names
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.schemas import RECORDS
 
@@ -26,13 +26,13 @@ class Workspace:
         self.db.execute("SET enable_external_file_cache = false")  # Each file is read once or twice.
         if threads:
             self.db.execute("SET threads = ?", [threads])
-        self.run("../../store/query/macros/short_name")
         self.run("../../store/query/macros/_cgroup_name")
         self.run("sql/macros")
 
     def cover(self, snapshot: Snapshot, start: int, until: int) -> None:
         """Choose the seconds that `show` shows."""
         database.reach(self.db, snapshot)
+        self.db.execute(node_names.macro(snapshot))
         self._snapshot, self._start, self._until = snapshot, start, until
         self.set(start=start, until=until)
 

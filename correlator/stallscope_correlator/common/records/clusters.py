@@ -1,18 +1,11 @@
 """What schedulers say of their nodes, and how the asking goes."""
 
-import re
 from typing import ClassVar, Literal
 
 from stallscope_correlator.common.records import Record
 
 SIMULATED = "simulated"
 """The name of the simulator's cluster. Whatever shows its data says so."""
-_WITH_DOMAIN = re.compile(r"^([^.]*[a-z][^.]*)\..*")
-
-
-def short_name(node: str) -> str:
-    """As the SQL macro of this name."""
-    return _WITH_DOMAIN.sub(r"\1", node.lower())
 
 
 class ClusterState(Record, frozen=True, kw_only=True):

@@ -14,7 +14,6 @@ from stallscope_collector.connections import USER
 from stallscope_collector.service import HEALTH_PATH
 from stallscope_collector.tables import facility
 from stallscope_collector.tables.fabric import SwitchPort
-from stallscope_correlator.common.records.clusters import short_name
 from stallscope_correlator.common.security.audit import AuditLog
 from stallscope_correlator.common.security.user import READING, ROLES, Role, User
 from stallscope_correlator.common.security.users import Users
@@ -105,7 +104,7 @@ def why_forbidden(request: web.Request, batch: wire.Batch) -> str | None:
 
 def _trespasses(users: Users, user: User, batch: wire.Batch) -> Iterator[str]:
     node = batch.node
-    if short_name(node) != short_name(user.name) and users.has_own_credential(node):
+    if users.belongs_to_another(node, user):
         yield f"{user.name} may not send as {node!r}, which has a credential of its own"
     if node not in user.allowed_nodes:
         yield f"{user.name} may not send as {node!r}: allow it with `stallscope credentials add --nodes`"

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Literal, Self, get_args
 
 from stallscope_collector import hostlist
-from stallscope_correlator.common.records.clusters import short_name
+from stallscope_correlator.common.node_names import prefixes
 from stallscope_correlator.common.security.scram import SALT_BYTES, Verifier
 
 Role = Literal["writer", "reader", "admin", "proxy"]
@@ -32,7 +32,7 @@ class HostPatterns:
         self._patterns = [name for name in self._names if "*" in name]
 
     def __contains__(self, name: str) -> bool:
-        forms = name.lower(), short_name(name)
+        forms = prefixes(name)
         return not self._names.isdisjoint(forms) or any(
             fnmatchcase(form, pattern) for pattern in self._patterns for form in forms
         )

@@ -11,7 +11,7 @@ from pathlib import Path
 from stallscope_collector import hostlist
 from stallscope_collector.errors import UserError
 from stallscope_collector.file_watch import FileWatch
-from stallscope_correlator.common.records.clusters import short_name
+from stallscope_correlator.common.node_names import prefixes, without_domain
 from stallscope_correlator.common.security import users_file
 from stallscope_correlator.common.security.scram import ITERATIONS, SALT_BYTES, Verifier
 from stallscope_correlator.common.security.user import READING, User, digest
@@ -59,8 +59,11 @@ class Users:
         salt = hmac.digest(self._secret, name.encode(), "sha256")[:SALT_BYTES]
         return (Verifier(ITERATIONS, salt, secrets.token_bytes(32), secrets.token_bytes(32)),)
 
-    def has_own_credential(self, node: str) -> bool:
-        return short_name(node) in self._writers
+    def belongs_to_another(self, node: str, user: User) -> bool:
+        """Whether another writer's name fits the node better than the user's does. The longest prefix fits best."""
+        writers = self._writers.get(without_domain(node), set())
+        closest = next(({name} for name in reversed(prefixes(node)) if name in writers), writers)
+        return bool(closest) and user.name.lower() not in closest
 
     def follow(self) -> None:
         if not (changed := self._watch.changed()) and self._monotonic() < self._read_again_at:
@@ -81,7 +84,10 @@ class Users:
     def _admit(self, users: dict[str, User]) -> None:
         self._users = users
         self._by_digest = {each: user for user in users.values() for each in user.digests}
-        self._writers = {short_name(user.name) for user in users.values() if user.role == "writer"}
+        self._writers: dict[str, set[str]] = {}
+        for user in users.values():
+            if user.role == "writer":
+                self._writers.setdefault(without_domain(user.name), set()).add(user.name.lower())
 
 
 def _changes(before: dict[str, User], after: dict[str, User]) -> Iterator[str]:

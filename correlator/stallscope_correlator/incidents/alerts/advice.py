@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from stallscope_collector import hostlist
-from stallscope_correlator.common.records.clusters import SIMULATED, short_name
+from stallscope_correlator.common.records.clusters import SIMULATED
 from stallscope_correlator.common.records.incidents import Incident
 from stallscope_correlator.incidents.alerts.wording import one_line
 
@@ -51,10 +51,10 @@ class Advice(msgspec.Struct, frozen=True):
 
 
 def culprit(incident: Incident, listed: Mapping[str, Any], gpu: Mapping[str, Any]) -> Culprit | None:
-    """`listed` has each node's name and scheduler by its short name."""
+    """`listed` has each node's name at its scheduler, and that scheduler."""
     if not (incident.part or incident.nodes):
         return None
-    known = [listed.get(short_name(node), (node, None)) for node in incident.nodes]
+    known = [listed.get(node) or (node, None) for node in incident.nodes]
     nodes = [name for name, _ in known]
     scheduler = "slurm" if incident.cluster == SIMULATED else known[0][1] if known else None
     name = incident.part or hostlist.fold(nodes)

@@ -7,12 +7,13 @@ from typing import Any
 
 import msgspec
 
-from stallscope_correlator.common.records.clusters import SIMULATED, short_name
+from stallscope_correlator.common.records.clusters import SIMULATED
 from stallscope_correlator.common.records.incidents import Incident
 from stallscope_correlator.common.settings import CorrelatorSettings
 from stallscope_correlator.incidents.alerts import advice, links, wording
 from stallscope_correlator.incidents.alerts.advice import Advice, Culprit
 from stallscope_correlator.incidents.queries import SqlReader
+from stallscope_correlator.store import node_names
 from stallscope_correlator.store.database import Snapshot
 
 PAUSES_WITHIN_S = 7 * 86_400
@@ -88,8 +89,10 @@ def describe(snapshot: Snapshot, incidents: Sequence[Incident], settings: Correl
     ids, since_first = [each.id for each in incidents], SqlReader(__package__, snapshot, first)
     jobs_by_incident = _by_incident(since_first.rows("affected_jobs", ids=ids))
     earlier = _by_incident(SqlReader(__package__, snapshot).rows("earlier_incidents", ids=ids))
-    hosts = since_first.rows("hosts", hosts=sorted({short_name(node) for each in incidents for node in each.nodes}))
-    listed = {row["host"]: row["listed"] for row in hosts}
+    names = node_names.known(snapshot)
+    short = {node: names.short(node) for each in incidents for node in each.nodes}
+    hosts = {row["host"]: row["listed"] for row in since_first.rows("hosts", hosts=sorted({*short.values()}))}
+    listed = {node: hosts.get(name) for node, name in short.items()}
     gpus = _gpus(snapshot, [each.part for each in incidents if each.part_kind == "gpu"])
     pauses = _pauses(snapshot, [each for each in incidents if each.cause == "hang"])
 

@@ -5,15 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from functools import lru_cache
 from http import HTTPStatus
 
 from aiohttp import web
 
 from stallscope_collector import wire
-from stallscope_correlator.common.records.clusters import short_name
+from stallscope_correlator.common.node_names import may_be_same
 from stallscope_correlator.common.security.access import login_name, why_forbidden
-from stallscope_correlator.common.settings.ingest import MOST_NODES_EVER, IngestSettings
+from stallscope_correlator.common.settings.ingest import IngestSettings
 from stallscope_correlator.inputs.ingest.backfill import LATE_S
 from stallscope_correlator.inputs.ingest.name_clashes import NameClashes
 from stallscope_correlator.inputs.ingest.rate_limits import NodeSlots, RateLimiter
@@ -23,9 +22,6 @@ EARLIEST = datetime(2020, 1, 1, tzinfo=UTC)
 MOST_GPUS = 256
 NAMES_PER_LOGIN = 4
 RETRY_S = 5
-
-_rate_payer = lru_cache(MOST_NODES_EVER)(short_name)
-"""A login may put any domain after its name."""
 
 
 class RefusalError(Exception):
@@ -65,7 +61,7 @@ class Admission:
     def _check_batch(self, request: web.Request, batch: wire.Batch, size: int, now: float, unflushed: int) -> None:
         if reason := why_forbidden(request, batch):
             raise RefusalError(HTTPStatus.FORBIDDEN, reason)
-        self._hold_to_rate(payer := _rate_payer(batch.node))
+        self._hold_to_rate(payer := _rate_payer(login_name(request), batch.node))
         self._rates.charge(payer, size)
         self._take_place(login_name(request), batch.node)
         _check_gpus(batch)
@@ -86,6 +82,11 @@ class Admission:
         if wait_s := self._rates.wait_s(sender):
             limit = f"{self._settings.node_mib_per_s:g} MiB a second, which is node_mib_per_s in [correlator.ingest]"
             raise RefusalError(HTTPStatus.TOO_MANY_REQUESTS, f"{sender} sends more than {limit}", wait_s)
+
+
+def _rate_payer(login: str | None, node: str) -> str:
+    """A login may put any domain after its name, and must not get a further allowance for each."""
+    return (login if login and may_be_same(login, node) else node).lower()
 
 
 @contextmanager

@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
-from stallscope_correlator.common.records.clusters import NodeState, short_name
+from stallscope_correlator.common.records.clusters import NodeState
 from stallscope_correlator.common.records.jobs import Grant, Job
 from stallscope_correlator.inputs.schedulers import OpenRecords, PollResult
-from stallscope_correlator.store import attempts, records
+from stallscope_correlator.store import attempts, node_names, records
 from stallscope_correlator.store.attempts import key
 from stallscope_correlator.store.writer import Change
 
@@ -33,7 +33,9 @@ def counted_once(change: Change, sighting: PollResult, known: OpenRecords) -> Po
 
 def end_imported_nodes(change: Change, nodes: Sequence[NodeState], now: int) -> None:
     """An imported list of nodes holds until a scheduler speaks for them."""
-    snapshot, names = change.snapshot(), {short_name(each.node) for each in nodes}
+    snapshot = change.snapshot()
+    short_name = node_names.known(snapshot).short
+    names = {short_name(each.node) for each in nodes}
     followed = attempts.followed(snapshot) | {each.cluster for each in nodes}
     imported = (each for each in records.lasting(snapshot, NodeState) if each.cluster not in followed)
     records.put(

@@ -9,7 +9,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from stallscope_collector.errors import is_worth_logging
-from stallscope_correlator.common.records.clusters import ClusterState, NodeState, Reservation, short_name
+from stallscope_correlator.common.node_names import prefixes
+from stallscope_correlator.common.records.clusters import ClusterState, NodeState, Reservation
 from stallscope_correlator.common.records.jobs import Grant, Job
 from stallscope_correlator.common.records.wiring import Wiring
 from stallscope_correlator.inputs.schedulers import OpenRecords, PollResult, Scheduler, SchedulerError, duplicates
@@ -29,7 +30,8 @@ class Follower:
         self._scheduler = scheduler
         self._cluster = scheduler.settings.cluster
         self._store = store
-        self._scope = set(map(short_name, scope))
+        self._scope = {name.lower() for name in scope}
+        self._scope_prefixes = {prefix for name in scope for prefix in prefixes(name)}
         self._now = now
         self._trouble = ""
 
@@ -86,7 +88,7 @@ class Follower:
         )
 
     def _keeps(self, node: str) -> bool:
-        return short_name(node) in self._scope
+        return node.lower() in self._scope_prefixes or not self._scope.isdisjoint(prefixes(node))
 
     def _keep(self, sighting: PollResult, known: OpenRecords, now: int, change: Change) -> None:
         sighting = duplicates.counted_once(change, sighting, known)
@@ -96,10 +98,10 @@ class Follower:
             (job if job.end_time else replace(job, seen_time=job.seen_time or now) for job in sighting.jobs),
         )
         records.put(change, Grant, sighting.grants)
-        if sighting.nodes and known.seen_time is None:
-            duplicates.end_imported_nodes(change, sighting.nodes, now)
         if sighting.nodes is not None:
             records.restate(change, NodeState, sighting.nodes, now, cluster=self._cluster)
+        if sighting.nodes and known.seen_time is None:
+            duplicates.end_imported_nodes(change, sighting.nodes, now)
         if sighting.wiring is not None:
             records.restate(change, Wiring, sighting.wiring, now, source=f"{self._scheduler.kind}:{self._cluster}")
         if sighting.reservations is not None:

@@ -3,10 +3,10 @@
 import msgspec
 
 from stallscope_collector import hostlist
-from stallscope_correlator.common.records.clusters import NodeState, short_name
+from stallscope_correlator.common.records.clusters import NodeState
 from stallscope_correlator.common.records.incidents import Incident
 from stallscope_correlator.serving.web import queries
-from stallscope_correlator.store import records
+from stallscope_correlator.store import node_names, records
 from stallscope_correlator.store.database import Connection, Snapshot
 
 REPORTING_WITHIN_S = 30
@@ -75,6 +75,7 @@ def _sight(snapshot: Snapshot, hosts: str, now: int) -> Coverage:
     latest, analysed = snapshot.manifest.latest, snapshot.manifest.analysed_until
     listed = (each.node for each in records.lasting(snapshot, NodeState) if each.gpus != 0)
     heard_lately = (node for node, time in latest.items() if time >= now - RECENT_S)
+    short_name = node_names.known(snapshot).short
     expected = set(map(short_name, (*listed, *hostlist.expand(hosts), *heard_lately)))
     reporting = {short_name(node) for node, time in latest.items() if time >= now - REPORTING_WITHIN_S}
     is_current = bool(reporting) and (analysed or 0) >= now - LONGEST_LAG_S

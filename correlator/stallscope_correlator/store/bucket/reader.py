@@ -27,6 +27,7 @@ def joined(members: dict[str, Manifest]) -> Manifest:
     """A range is read at a resolution that all still have. Accounts wait for a correlator that is a little behind."""
     every = members.values()
     analysed = [each.analysed_until for each in every if each.analysed_until]
+    dotted = [each.dotted_nodes for each in every]
     nodes = Counter(node for each in every for node in each.latest)
     if twice := [node for node, times in nodes.items() if times > 1]:
         _warn_once(min(twice))
@@ -35,6 +36,7 @@ def joined(members: dict[str, Manifest]) -> Manifest:
         loose=[replace(file, path=f"{name}/{file.path}") for name, each in members.items() for file in each.loose],
         indexes=[replace(one, path=f"{name}/{one.path}") for name, each in members.items() for one in each.indexes],
         latest={node: max(each.latest.get(node, 0) for each in every) for node in nodes},
+        dotted_nodes=None if None in dotted else tuple(node for each in dotted for node in each or ()),
         analysed_until=min((until for until in analysed if until >= max(analysed) - WAITED_FOR_S), default=None),
         raw_from=max(each.raw_from for each in every),
         minutes_from=max(each.minutes_from for each in every),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from stallscope_correlator.store import database
+from stallscope_correlator.store import database, node_names
 from stallscope_correlator.store.data_files import DataFile
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.schemas import SCHEMAS
@@ -18,7 +18,7 @@ def rows_to_keep(snapshot: Snapshot, files: list[DataFile], margin_s: int) -> It
     spans = [file.times or (file.first, file.last) for file in files]
     first, last = min(span[0] for span in spans) - margin_s - 60, max(span[1] for span in spans) + margin_s
     with database.connect(snapshot) as connection:
-        connection.execute(database.sql_file("stallscope_correlator.store.query", "macros/short_name"))
+        connection.execute(node_names.macro(snapshot))
         for table in SCHEMAS.keys() & set(re.findall(r"\w+", windows)):
             connection.execute(f"CREATE VIEW {table} AS {snapshot.select_between(table, str(first), str(last))}")
         connection.execute(

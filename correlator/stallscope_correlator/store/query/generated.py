@@ -6,6 +6,7 @@ from functools import partial
 
 import msgspec
 
+from stallscope_correlator.store import node_names
 from stallscope_correlator.store.data_files import DataFile
 from stallscope_correlator.store.database import Snapshot, text
 from stallscope_correlator.store.manifest import FOREVER
@@ -95,6 +96,7 @@ INDEXED = {f"_indexed_{table}": partial(_indexed, table) for table in SCHEMAS}
 """These depend on the manifest's indexes alone."""
 GENERATED: dict[str, Callable[[Snapshot], str]] = {
     "_mark": _mark,
+    "short_name": node_names.macro,
     "_team_days_end": lambda snapshot: (
         f"CREATE OR REPLACE MACRO _team_days_end() AS {team_day_blocks.valid_until(snapshot)}"
     ),

@@ -37,6 +37,7 @@ async def site(tmp_path_factory):
         site.credentials.add(["gpu01", "gpu02"])
         site.credentials.add(["mgmt"], targets="gpu[01-02], pdu-a, leaf*")
         site.credentials.add(["daemonset"], nodes="gpu*")
+        site.credentials.add(["gpu02.north", "gpu09.north", "gpu09.south"], nodes="gpu*")
         for role in "reader", "admin", "proxy":
             site.credentials.add([role], role)
         yield site
@@ -94,6 +95,9 @@ async def test_each_role_reaches_only_its_own_routes(site, name, statuses):
         ("daemonset", "gpu77", None, None),
         ("daemonset", "login1", None, "may not send as 'login1'"),
         ("daemonset", "GPU02.example.com", None, "has a credential of its own"),
+        ("gpu02", "gpu02.north", None, "has a credential of its own"),
+        ("gpu09.north", "gpu09.south", None, "has a credential of its own"),
+        ("gpu09.north", "gpu09.north.example.com", None, None),
     ],
 )
 async def test_a_writer_sends_only_its_own_rows(site, name, node, row, complaint):

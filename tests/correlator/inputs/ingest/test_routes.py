@@ -159,11 +159,11 @@ async def test_backfill_waits_for_a_flush_and_live_batches_never_do(post, log):
 @pytest.mark.parametrize("settings", [IngestSettings(node_mib_per_s=0.01, most_nodes=2)])
 async def test_a_node_past_its_rate_or_past_the_number_of_nodes_must_wait_and_no_other(post):
     assert (await post(with_gpus(8, rows=2000)))[0] == 200
-    status, reply = await post(wire.encode(batch(node="N1.example.org")))
+    status, reply = await post(wire.encode(batch(node="N1")))
     assert (status, reply["retry_s"] > 10) == (429, True)
     assert reply["error"] == "n1 sends more than 0.01 MiB a second, which is node_mib_per_s in [correlator.ingest]"
 
-    replies = [await post(wire.encode(batch(node=node))) for node in ("n2", "n3", "n2")]
+    replies = [await post(wire.encode(batch(node=node))) for node in ("n1.south", "n3", "n1.south")]
     assert [status for status, _ in replies] == [200, 503, 200]
     assert replies[1][1]["error"] == "2 nodes are reporting, which is most_nodes in [correlator.ingest]"
 

@@ -6,11 +6,10 @@ from stallscope_collector import hostlist
 from stallscope_collector.errors import UserError
 from stallscope_correlator.app.doctor.installation import Installation
 from stallscope_correlator.app.doctor.result import CheckResult, UncheckedError, on_nodes
-from stallscope_correlator.common.records.clusters import short_name
 from stallscope_correlator.common.records.wiring import Wiring
 from stallscope_correlator.incidents.alerts.wording import count
 from stallscope_correlator.inputs.topology import files
-from stallscope_correlator.store import records
+from stallscope_correlator.store import node_names, records
 
 _INVENTORY = "List them in an inventory (docs/topology.md)"
 FIXES = {
@@ -22,6 +21,7 @@ FIXES = {
 
 def topology(installation: Installation) -> Iterator[CheckResult]:
     yield from _unreadable_files(installation)
+    short_name = node_names.known(installation.snapshot).short
     trial = set(map(short_name, hostlist.expand(installation.settings.hosts)))
     nodes = [row["node"] for row in installation.rows("gpu_nodes") if not trial or short_name(row["node"]) in trial]
     if len(nodes) < 2:

@@ -9,7 +9,6 @@ import polars as pl
 
 from stallscope_collector.clock import HOUR, MINUTE
 from stallscope_collector.tables import TABLES
-from stallscope_correlator.common.records.clusters import short_name
 from stallscope_correlator.common.records.imports import ImportedGpu
 from stallscope_correlator.inputs.importing.prometheus import hosts, ledger, node_names
 from stallscope_correlator.inputs.importing.prometheus.client import TENANT, PrometheusClient
@@ -18,6 +17,7 @@ from stallscope_correlator.inputs.importing.prometheus.series import SeriesPage
 from stallscope_correlator.store import records, state_files
 from stallscope_correlator.store.compaction import compact
 from stallscope_correlator.store.housekeeping.roll_up import add_minutes
+from stallscope_correlator.store.node_names import known as known_names
 from stallscope_correlator.store.writer import Change, Store
 
 PROGRESS = "prometheus.json"
@@ -76,9 +76,11 @@ class Fetcher:
         gpus.read(names)
         if (levels := gpus.levels.rows()).is_empty():
             return 0
+        short_name = known_names(self.store.snapshot(), also=levels["node"].unique()).short
         nodes = {short_name(node): node for node in levels["node"].unique()}
         ends = {node: agents[host] for host, node in nodes.items() if agents.get(host, page.until) < page.until}
-        others = {grid.table: grid.rows() for grid in (gpus.counters, *hosts.read(page, metrics, names, nodes))}
+        of_hosts = hosts.read(page, metrics, names, lambda name: nodes.get(short_name(name)))
+        others = {grid.table: grid.rows() for grid in (gpus.counters, *of_hosts)}
         with self.store.change() as change:
             if not (new := _add(change, "gpu", levels, ends)).is_empty():
                 _add(change, "gpu_info", gpus.info(new), ends)

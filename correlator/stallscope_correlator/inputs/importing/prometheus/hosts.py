@@ -1,10 +1,9 @@
 """node_exporter's series as minutes of `host`, `tcp` and `rdma_port`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 
 from stallscope_collector.sources.values import integer
 from stallscope_collector.tables import TABLES
-from stallscope_correlator.common.records.clusters import short_name
 from stallscope_correlator.inputs.importing.prometheus import node_names
 from stallscope_correlator.inputs.importing.prometheus.series import Grid, Labels, SeriesPage
 
@@ -40,9 +39,9 @@ def introductions(page: SeriesPage, metrics: list[str]) -> Iterator[Labels]:
 
 
 def read(
-    page: SeriesPage, metrics: list[str], names: node_names.NodeNames, gpu_nodes: Mapping[str, str]
+    page: SeriesPage, metrics: list[str], names: node_names.NodeNames, gpu_node: Callable[[str], str | None]
 ) -> Iterator[Grid]:
-    """Only the nodes with GPUs, under the names that those have. `gpu_nodes` gives them by their short names."""
+    """Only the nodes with GPUs, under the names that those have. `gpu_node` gives that name for another."""
     for table, columns in COLUMNS.items():
         of_ports = table == "rdma_port"
         grid = Grid(table, page, *(("device", "port") if of_ports else ()))
@@ -51,7 +50,7 @@ def read(
                 continue
             is_counter = TABLES[table].columns[column].kind == "increase"
             for labels, values in page.increases(metric, CEILINGS.get(column)) if is_counter else page.levels(metric):
-                if node := gpu_nodes.get(short_name(names.of(labels))):
+                if node := gpu_node(names.of(labels)):
                     port = (labels.get("device"), integer(labels.get("port"))) if of_ports else ()
                     grid.put((node, *port), column, values * factor)
         yield grid

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from stallscope_collector.sources.gpu.exporter import slurm_workloads
-from stallscope_correlator.common.records.clusters import short_name
+from stallscope_correlator.common.node_names import may_be_same
 from stallscope_correlator.inputs.importing.prometheus.series import Labels
 
 ADDED_BY_THE_SITE = ("node", "kubernetes_node")
@@ -45,7 +45,7 @@ def _stated(labels: Labels) -> str | None:
 
 
 def _one_host(names: set[str]) -> bool:
-    return len(set(map(short_name, names))) == 1
+    return all(may_be_same(name, max(names, key=len)) for name in names)
 
 
 def _address(labels: Labels) -> str:
