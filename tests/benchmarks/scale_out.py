@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 from stallscope_correlator.analysis.reanalysis.run import reanalyse
 from stallscope_correlator.simulation import output
 from stallscope_correlator.simulation.cluster import GPUS_PER_NODE
-from stallscope_correlator.store.housekeeping.table_task import shares, tidy
+from stallscope_correlator.store.housekeeping.table_task import roll_up_and_compact, split_by_table
 from stallscope_correlator.store.housekeeping.workers import open_workers
 from stallscope_correlator.store.staging import StagingArea
 from stallscope_correlator.store.writer import open_store
@@ -94,8 +94,8 @@ def _work_per_task(folder, nodes, workers):
     _store(minute := folder / "minute", nodes, 60, 5)
     with open_store(minute) as store:
         upkeep = _Timed(workers)
-        for table, share in shares(store.snapshot()).items():
-            upkeep.submit(partial(tidy, share, StagingArea(share, table))).result()
+        for table, share in split_by_table(store.snapshot()).items():
+            upkeep.submit(partial(roll_up_and_compact, share, StagingArea(share, table))).result()
     _store(history := folder / "history", nodes, 180, 180)
     analyse(history)
     _reanalyse(history, pieces := _Timed(workers))

@@ -22,13 +22,13 @@ from stallscope_correlator.store import index_repair, manifest, records, staging
 from stallscope_correlator.store.bucket import bucket_at, reader
 from stallscope_correlator.store.bucket.eviction import evict
 from stallscope_correlator.store.bucket.lease import Lease, NotOwnerError, fetch
-from stallscope_correlator.store.bucket.proxy import relaying
+from stallscope_correlator.store.bucket.proxy import serve_proxy
 from stallscope_correlator.store.bucket.publisher import Publisher
 from stallscope_correlator.store.bucket.startup import open_owned
 from stallscope_correlator.store.compaction import MOST_MERGES
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.housekeeping.retention import Retention
-from stallscope_correlator.store.housekeeping.table_task import tidy
+from stallscope_correlator.store.housekeeping.table_task import roll_up_and_compact
 from stallscope_correlator.store.indexing import index
 from stallscope_correlator.store.manifest import Removal
 from stallscope_correlator.store.origin import BucketError
@@ -120,7 +120,7 @@ def test_a_damaged_index_comes_back_from_the_bucket(site, tmp_path):
     [path] = (data := (tmp_path / "a").rename(tmp_path / "uncached")).rglob("*.index")
     whole = path.read_bytes()
     path.write_bytes(whole[:-9])
-    index_repair.mend(snapshot := Snapshot.of(data), *snapshot.manifest.indexes)
+    index_repair.repair(snapshot := Snapshot.of(data), *snapshot.manifest.indexes)
     assert path.read_bytes() == whole
 
 
@@ -213,7 +213,7 @@ def test_what_retention_removed_or_a_crash_left_is_deleted_after_readers_have_ha
         one.add(NOW - 20 * DAY, NOW)
         one.bucket.objects().put("tables/host/stray.parquet", b"")
         one.publish()
-        one.publisher.find_strays()
+        one.publisher.find_orphans()
         one.evict(NOW - DAY)
         with one.store.change() as change:
             change.save_state(NOW, b"")
@@ -235,7 +235,7 @@ def test_a_task_needs_no_disk_of_the_owners(site, tmp_path):
         one.publish()
         source = pickle.loads(pickle.dumps(staging.portable(one.store.snapshot())))
         shutil.rmtree(tmp_path / "a/tables")
-        patch = tidy(source, area := staging.StagingArea(source, "tidy"))
+        patch = roll_up_and_compact(source, area := staging.StagingArea(source, "roll_up_and_compact"))
         with one.store.change() as change:
             patch.apply(change, change.adopt)
         area.clear()
@@ -284,7 +284,7 @@ def test_users_sql_reads_evicted_files_and_nothing_else(site, seaweed, tmp_path)
         for query in "FROM read_text('relayed://files/9/manifest.json')", "FROM 'relayed://files/9/manifest.json'":
             with pytest.raises(psycopg.errors.InsufficientPrivilege):
                 connection.execute(query)
-    with relaying(one.bucket) as relay:
+    with serve_proxy(one.bucket) as relay:
         for path in "manifest.json", "../tables/host/x.parquet", "tables/../../b/x.parquet":
             with pytest.raises(BucketError, match="only the files of tables"):
                 relay.read(path)

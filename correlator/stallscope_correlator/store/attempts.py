@@ -33,7 +33,7 @@ def followed(snapshot: Snapshot) -> set[str]:
 
 
 def namesakes(snapshot: Snapshot, jobs: Collection[Job]) -> list[tuple[Job, list[Grant]]]:
-    """The stored attempts of about that time with any of their ids, whatever the cluster."""
+    """The stored attempts that share an id with any of these jobs and ran at about the same time, in any cluster."""
     if not jobs:
         return []
     first = min(job.attempt for job in jobs) - WIDEST_ZONE_GAP_S
@@ -48,7 +48,7 @@ def namesakes(snapshot: Snapshot, jobs: Collection[Job]) -> list[tuple[Job, list
 
 
 def zone_shift(new: Job, old: Job) -> int | None:
-    """How far a run has moved, if it may be the same one with its times read in another zone."""
+    """The seconds between two runs, if they may be one run whose times were read in two time zones."""
     shift = (new.start_time or new.attempt) - (old.start_time or old.attempt)
     pairs = (new.submit_time, old.submit_time), (new.end_time, old.end_time)
     # A job that runs while the clocks change moves by an hour more at one end.

@@ -1,4 +1,4 @@
-"""Copies a data directory that may be in use. The copy is a data directory too, so restoring is the same job."""
+"""Backs up and restores a data directory, also while it is in use. A backup is itself a data directory."""
 
 import shutil
 from collections.abc import Callable, Iterable, Iterator
@@ -12,13 +12,13 @@ from stallscope_correlator.store import damage, inbox, manifest
 from stallscope_correlator.store.data_files import DataFile
 from stallscope_correlator.store.manifest import Manifest
 
-FIRST = "log", inbox.FOLDER
-"""What leaves these has entered the manifest, so a later manifest holds whatever a copy of them has missed."""
-LISTED = manifest.NAME, manifest.TABLES, manifest.STATES
-LEFT_OUT = "lock", "lost+found", "spool", "staged", "bucket.json", damage.FOLDER, f"{inbox.FOLDER}/reanalysis"
+COPIED_FIRST = "log", inbox.FOLDER
+"""Data moves from these folders into the manifest. Copying them before the manifest therefore misses nothing."""
+IN_MANIFEST = manifest.NAME, manifest.TABLES, manifest.STATES
+EXCLUDED = "lock", "lost+found", "spool", "staged", "bucket.json", damage.FOLDER, f"{inbox.FOLDER}/reanalysis"
 
 Track = Callable[[list[str]], Iterable[str]]
-"""Hands back the paths that it is given, and may show how far the copy has come."""
+"""Wraps a list of paths, to show a progress bar while they are copied."""
 
 
 class Copied(NamedTuple):
@@ -68,7 +68,7 @@ class _Copier:
         self.faulty: list[str] = []
 
     def attempt(self) -> bytes | None:
-        """Return the manifest that the target is now whole for, or None if a file was replaced and swept meanwhile.
+        """Copy the current manifest's files and return it, or None if the writer deleted one of them meanwhile.
 
         Listed files never change, so each attempt has only the newest to copy.
         """
@@ -77,8 +77,8 @@ class _Copier:
         listed = manifest.decode(content, str(self._source))
         listed.folder = str(self._source)
         files, paths = _local(listed), listed.paths(evicted=False)
-        lacking = self._track(sorted(paths - self._intact))
-        self._intact |= {path for path in lacking if self._copy_listed(path, files.get(path))}
+        missing = self._track(sorted(paths - self._intact))
+        self._intact |= {path for path in missing if self._copy_listed(path, files.get(path))}
         self.faulty = sorted(paths - self._intact)
         if self.faulty and not manifest.read(self._source).paths(evicted=False).issuperset(self.faulty):
             return None
@@ -87,14 +87,14 @@ class _Copier:
         return content
 
     def _unlisted(self) -> Iterator[str]:
-        names = sorted({path.name for path in self._source.iterdir()} - {*FIRST, *LISTED, *LEFT_OUT})
-        for top in (self._source / name for name in (*FIRST, *names)):
+        names = sorted({path.name for path in self._source.iterdir()} - {*COPIED_FIRST, *IN_MANIFEST, *EXCLUDED})
+        for top in (self._source / name for name in (*COPIED_FIRST, *names)):
             found = [top]
             with suppress(FileNotFoundError):
                 found += top.rglob("*")
-            whole = (path for path in found if path.is_file() and path.suffix != disk.UNFINISHED)
-            inside = (path.relative_to(self._source) for path in whole)
-            yield from (str(path) for path in inside if not any(map(path.is_relative_to, LEFT_OUT)))
+            finished = (path for path in found if path.is_file() and path.suffix != disk.UNFINISHED)
+            inside = (path.relative_to(self._source) for path in finished)
+            yield from (str(path) for path in inside if not any(map(path.is_relative_to, EXCLUDED)))
 
     def _copy_listed(self, path: str, file: DataFile | None) -> bool:
         if self._earlier and file and damage.is_intact(self._earlier, file):

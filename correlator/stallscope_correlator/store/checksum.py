@@ -1,11 +1,11 @@
-"""A JSON object whose last key, `crc`, is the CRC-32 of all the bytes before that key."""
+"""Adds a checksum to a JSON object, and checks it. The last key, `crc`, is the CRC-32 of all the bytes before it."""
 
 import re
 import zlib
 
 import msgspec
 
-_SEAL = re.compile(rb',"crc":(\d{1,10})}\Z')
+_CHECKSUM_KEY = re.compile(rb',"crc":(\d{1,10})}\Z')
 _LONGEST = len(b',"crc":4294967295}')
 
 
@@ -15,7 +15,7 @@ def encode(value: object) -> bytes:
 
 
 def check(content: bytes) -> None:
-    """Content without a seal passes: older formats have none, and damage to its key leaves the rest intact."""
-    found = _SEAL.search(content, len(content) - _LONGEST)
+    """Content without a checksum passes: older formats have none, and damage to that key leaves the rest intact."""
+    found = _CHECKSUM_KEY.search(content, len(content) - _LONGEST)
     if found and zlib.crc32(memoryview(content)[: found.start()]) != int(found[1]):
         raise ValueError("its checksum is wrong")

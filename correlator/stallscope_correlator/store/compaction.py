@@ -16,7 +16,7 @@ LARGEST_MERGED_ROWS = 6_000_000
 LARGEST_MERGED_CELLS = 100_000_000
 """A merge holds its result in memory, at eight bytes a cell, and analysis waits for it."""
 MOST_MERGES = 4  # Five-second files become about a minute, 12 minutes, 2.4 hours and a day.
-# The ledger is read at the two ends of a range. In blocks of time, the rest of a file is passed over.
+# Queries read the ledger only at the two ends of a range. Sorting it in blocks of time lets them skip the rest.
 BLOCKS = {"ledger": "1h", "ledger_hours": "1d"}
 
 

@@ -1,4 +1,4 @@
-"""Tells whether a Parquet file is intact, and sets aside one that is not, so that it breaks nothing else."""
+"""Checks Parquet files against their checksums, quarantines damaged ones and removes them from the manifest."""
 
 import errno
 import logging
@@ -43,7 +43,7 @@ def quarantine_path(folder: Path, file: DataFile) -> Path:
 
 
 def quarantine(folder: Path, file: DataFile) -> None:
-    """It takes no lock. The directory's writer then finds the file absent, and calls `give_up`."""
+    """It takes no lock. The directory's writer then finds the file absent, and calls `drop_from_manifest`."""
     disk.make_folder(folder / FOLDER)
     with suppress(FileNotFoundError):
         (folder / file.path).rename(quarantine_path(folder, file))
@@ -57,26 +57,26 @@ def absent_files(snapshot: Snapshot) -> list[DataFile]:
     return [file for file in local_files(snapshot) if not (snapshot.folder / file.path).exists()]
 
 
-def give_up(store: Store, absent: list[DataFile], now: int) -> None:
-    """Go on without these files, unless the bucket has them. Results are worked out again while raw rows allow."""
+def drop_from_manifest(store: Store, absent: list[DataFile], now: int) -> None:
+    """Files that the bucket has are fetched instead. Lost results are recomputed where raw rows still exist."""
     lost = [file for file in absent if not _fetched_again(store, file)]
-    noted = [_described(store.folder, file, now) for file in lost]
+    reports = [_described(store.folder, file, now) for file in lost]
     with store.change() as change:
         draft = change.manifest
         for file in lost:
             draft.files.remove(file)
             if file.table in RESULTS and file.last > draft.raw_from:
                 draft.analyse_from(file.first)
-        if noted:
-            records.put(change, DamagedFile, noted)
-    for each in noted:
+        if reports:
+            records.put(change, DamagedFile, reports)
+    for each in reports:
         log.error("%s is %s; going on without its %d rows", store.folder / each.path, each.reason, each.rows)
 
 
 def _matches(file: DataFile, content: bytes) -> bool:
     if file.checksum is not None:
         return zlib.crc32(content) == file.checksum
-    try:  # A file of format 1 or 2 can only be tried.
+    try:  # A file of format 1 or 2 has no checksum, so read every value.
         every_value = pl.scan_parquet(content).select(pl.len(), pl.all().hash().max().name.prefix("hashed_"))
         return bool(every_value.collect(engine="streaming").item(0, 0) == file.rows)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):

@@ -1,4 +1,4 @@
-"""What a manifest says of one Parquet file, and of an index: a file that lists many old ones in its place."""
+"""The manifest's entries: `DataFile` for one Parquet file, and `Index` for a file that lists many old ones."""
 
 import math
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ class DataFile(msgspec.Struct, frozen=True, omit_defaults=True):
     seen: int | None = None
     """In records: the latest `seen_time`."""
     stage: Stage = "new"
-    """In raw telemetry: whether its rows are in the roll-ups, and whether they outlive their time for an incident."""
+    """In raw telemetry: whether its rows are rolled up, and whether an incident keeps them past retention."""
     bytes: int = 0
     checksum: int | None = None
     """The file's size and CRC-32. Formats 1 and 2 have neither."""
@@ -37,7 +37,7 @@ class DataFile(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Index(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Parts of one table and stage. The fields that a `DataFile` has too sum theirs up."""
+    """A list of files of one table and stage. The fields that it shares with `DataFile` are totals over them."""
 
     path: str
     table: str
@@ -88,5 +88,5 @@ def index_of(files: Sequence[DataFile]) -> Index:
     )
 
 
-def reaches(listed: DataFile | Index, first: float = -math.inf, last: float = math.inf) -> bool:
+def overlaps(listed: DataFile | Index, first: float = -math.inf, last: float = math.inf) -> bool:
     return listed.last >= first and listed.first <= last

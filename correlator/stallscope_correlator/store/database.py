@@ -1,4 +1,4 @@
-"""DuckDB over the Parquet files of one manifest."""
+"""Opens DuckDB connections, and builds the queries that read the Parquet files of one manifest."""
 
 import glob
 import math
@@ -41,7 +41,7 @@ _SQL_TYPES: dict[Any, str] = {
 def connect(snapshot: "Snapshot | None" = None) -> Connection:
     connection = duckdb.connect(config={"autoinstall_known_extensions": False})
     connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-    connection.execute("SET asof_loop_join_threshold = 0")  # It would loop over rows that it only guessed to be few.
+    connection.execute("SET asof_loop_join_threshold = 0")  # DuckDB chooses a slow loop join on a wrong estimate.
     if snapshot:
         reach(connection, snapshot)
     return connection
@@ -106,19 +106,19 @@ class Snapshot:
         return bool(self.manifest.files.spans(table))
 
     def folded_until(self, table: str) -> int:
-        """How far a result is in its coarser form. It needs no upkeep: withdrawing results takes it back too."""
+        """The time up to which a result is rolled up. It is read from the files, so a rerun moves it back too."""
         return max((each.last for each in self.manifest.files.spans(FOLDS[table])), default=0)
 
     def members(self) -> list["Snapshot"]:
-        """Each correlator's files, for what holds of one correlator alone. Most snapshots are their only member."""
+        """One snapshot for each correlator of a fleet. Without a fleet, only this snapshot."""
         whole = self.manifest
 
-        def share(name: str) -> Snapshot:
+        def member_of(name: str) -> Snapshot:
             loose = [file for file in whole.loose if file.path.startswith(f"{name}/")]
             indexes = [index for index in whole.indexes if index.path.startswith(f"{name}/")]
             return Snapshot(self.folder, replace(whole, loose=loose, indexes=indexes, members=()))
 
-        return [share(name) for name in whole.members] or [self]
+        return [member_of(name) for name in whole.members] or [self]
 
     def read(self, path: str) -> bytes:
         """A saved state."""
@@ -134,12 +134,12 @@ class Snapshot:
         return pl.scan_parquet(source, glob=False, hive_partitioning=False)
 
     def select(self, table: str, first: float = -math.inf, last: float = math.inf) -> str:
-        """A query for the table, over the files that reach into the span. A column that a file lacks is null."""
+        """A query for the table, over the files that overlap the span. A column that a file lacks is null."""
         return self.select_files(table, self.files(table, first, last))
 
     def select_files(self, table: str, files: list[DataFile]) -> str:
         listed = text("\n".join(map(self._name, files)))
-        return self._select(table, f"string_split({listed}, chr(10))") if files else _nothing(table)
+        return self._select(table, f"string_split({listed}, chr(10))") if files else _empty_table(table)
 
     def select_between(self, table: str, first: str, last: str, indexed: str | None = None) -> str:
         """Like `select`, for a macro: the span is two SQL expressions, and results are chosen by their `time`.
@@ -147,17 +147,17 @@ class Snapshot:
         `indexed` may be an expression that stands for `list_indexed`, which is long and seldom changes.
         """
         if not self.has(table):
-            return _nothing(table)
+            return _empty_table(table)
         first, last = f"coalesce({first}, {_ALWAYS[1]})", f"coalesce({last}, {_ALWAYS[0]})"
         loose = [file for file in self.manifest.loose if file.table == table]
         listed = indexed = indexed or self.list_indexed(table)
         if loose:
             ends = [times(index)[1] for index in self.manifest.indexes if index.table == table]
             listed = (f"if({first} > {max(ends)}, '', {indexed}) || " if ends else "") + self._lines(loose)
-        # DuckDB cannot read no files, so the cheapest always counts.
+        # DuckDB refuses an empty list of files, so the smallest is always included.
         cheapest = text(self._name(min(loose or self.files(table), key=attrgetter("evicted", "rows"))))
-        reaches = f"{_BEGINS}::BIGINT <= {last} AND {_ENDS}::BIGINT >= {first} OR {_PATH} = {cheapest}"
-        return self._select(table, f"list_filter(string_split({listed}, chr(10))[2:], lambda line: {reaches})", _PATH)
+        overlaps = f"{_BEGINS}::BIGINT <= {last} AND {_ENDS}::BIGINT >= {first} OR {_PATH} = {cheapest}"
+        return self._select(table, f"list_filter(string_split({listed}, chr(10))[2:], lambda line: {overlaps})", _PATH)
 
     def list_indexed(self, table: str) -> str:
         indexes = (index for index in self.manifest.indexes if index.table == table)
@@ -176,11 +176,11 @@ class Snapshot:
         whole = f"{text(glob.escape(f'{self.folder.absolute()}/'))} || {path}"
         located = f"if(contains(line, '://'), {path}, {whole})" if self.manifest.origin else whole
         rows = f"SELECT * FROM read_parquet(list_transform({lines}, lambda line: {located}), {_options(table)})"
-        return f"{rows} {_once_each(table)}" if self.manifest.members and table in _FROM_SCHEDULERS else rows
+        return f"{rows} {_deduplicated(table)}" if self.manifest.members and table in _FROM_SCHEDULERS else rows
 
 
-def _once_each(table: str) -> str:
-    """Correlators that share a cluster all record what its scheduler says, each from the moment that it asked."""
+def _deduplicated(table: str) -> str:
+    """Correlators that member_of a cluster all record what its scheduler says, each from the moment that it asked."""
     key = ("if(end_time IS NULL, NULL, start_time)" if name == "start_time" else name for name in RECORDS[table].key)
     freshest = "end_time NULLS LAST, seen_time DESC" if "seen_time" in SCHEMAS[table] else "end_time NULLS LAST"
     return f"QUALIFY row_number() OVER (PARTITION BY {', '.join(key)} ORDER BY {freshest}) = 1"
@@ -203,7 +203,7 @@ def _options(table: str) -> str:
 
 
 @cache
-def _nothing(table: str) -> str:
+def _empty_table(table: str) -> str:
     nulls = ", ".join(f'NULL::{_SQL_TYPES[dtype]} AS "{name}"' for name, dtype in SCHEMAS[table].items())
     return f"SELECT {nulls} WHERE false"
 

@@ -1,4 +1,4 @@
-"""How a command adds records, whether or not a correlator is writing to the data directory."""
+"""Lets a command store records. If a correlator holds the lock, they wait in `inbox/` for it to store them."""
 
 import io
 import logging
@@ -20,7 +20,7 @@ from stallscope_correlator.store.writer import Store, open_store
 
 FOLDER = "inbox"
 UNREADABLE = ".unreadable"
-PATIENCE_S = 60
+WAIT_S = 60
 
 Put = Callable[[type[Record], pl.DataFrame], object]
 
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 class _UnreadableError(Exception):
-    """The fault is the parcel's, so it would be the same next time."""
+    """The files themselves are faulty, so a retry would fail too."""
 
 
 @contextmanager
@@ -38,7 +38,7 @@ def recording(folder: Path) -> Iterator[Put]:
         try:
             store = stack.enter_context(open_store(folder))
         except disk.InUseError:
-            yield stack.enter_context(_posting(folder))
+            yield stack.enter_context(_queued(folder))
         else:
             collect(store)
             change = stack.enter_context(store.change())
@@ -46,22 +46,22 @@ def recording(folder: Path) -> Iterator[Put]:
 
 
 def collect(store: Store) -> None:
-    """Store what commands have left. A crash before a parcel is removed only stores it again."""
-    for parcel in sorted((store.folder / FOLDER).glob("*.ready")):
+    """Store what commands have left. After a crash, the same records are only stored again."""
+    for pending in sorted((store.folder / FOLDER).glob("*.ready")):
         try:
             with store.change() as change:
-                for kind, rows in _contents(parcel):
+                for kind, rows in _contents(pending):
                     records.put(change, kind, rows)
         except _UnreadableError as error:
-            log.error("the records in %s are left out: %s", parcel.rename(parcel.with_suffix(UNREADABLE)), error)
+            log.error("the records in %s are left out: %s", pending.rename(pending.with_suffix(UNREADABLE)), error)
         else:
-            _remove(parcel)
+            _remove(pending)
 
 
-def _contents(parcel: Path) -> Iterator[tuple[type[Record], pl.DataFrame]]:
-    if not os.access(parcel, os.R_OK | os.W_OK):
+def _contents(pending: Path) -> Iterator[tuple[type[Record], pl.DataFrame]]:
+    if not os.access(pending, os.R_OK | os.W_OK):
         raise _UnreadableError("they are another user's")
-    for path in sorted(parcel.iterdir()):
+    for path in sorted(pending.iterdir()):
         if not (kind := RECORDS.get(path.suffix[1:])):
             raise _UnreadableError(f"{path.name} is of no table that this release knows")
         content = path.read_bytes()
@@ -74,22 +74,22 @@ def _contents(parcel: Path) -> Iterator[tuple[type[Record], pl.DataFrame]]:
 
 
 @contextmanager
-def _posting(folder: Path) -> Iterator[Put]:
-    parcel = folder / FOLDER / str(time.time_ns())
-    disk.make_folder(parcel)
+def _queued(folder: Path) -> Iterator[Put]:
+    pending = folder / FOLDER / str(time.time_ns())
+    disk.make_folder(pending)
 
     def put(kind: type[Record], rows: pl.DataFrame) -> None:
         rows.write_parquet(content := io.BytesIO())
-        disk.write_atomically(parcel / f"{time.time_ns()}.{kind.table}", content.getvalue())
+        disk.write_atomically(pending / f"{time.time_ns()}.{kind.table}", content.getvalue())
 
     try:
         yield put
     except BaseException:
-        _remove(parcel)
+        _remove(pending)
         raise
-    ready, give_up = parcel.rename(parcel.with_suffix(".ready")), time.monotonic() + PATIENCE_S
+    ready, deadline = pending.rename(pending.with_suffix(".ready")), time.monotonic() + WAIT_S
     disk.sync(ready.parent)
-    while ready.exists() and time.monotonic() < give_up:
+    while ready.exists() and time.monotonic() < deadline:
         time.sleep(0.2)
         with suppress(disk.InUseError), open_store(folder) as store:
             collect(store)
@@ -99,8 +99,8 @@ def _posting(folder: Path) -> Iterator[Put]:
         log.warning("the records wait in %s until the process that is writing there takes them", ready)
 
 
-def _remove(parcel: Path) -> None:
-    """In the order of storing, so that what a crash leaves cannot undo a later record."""
-    for path in sorted(parcel.iterdir()):
+def _remove(pending: Path) -> None:
+    """Oldest first, so that a file that a crash leaves cannot overwrite a later record."""
+    for path in sorted(pending.iterdir()):
         path.unlink()
-    parcel.rmdir()
+    pending.rmdir()

@@ -1,4 +1,4 @@
-"""Writes a damaged index anew under its own name. No manifest changes, so it takes no lock."""
+"""Rebuilds a damaged index under the same name. The manifest does not change, so no lock is needed."""
 
 import logging
 from contextlib import suppress
@@ -19,12 +19,12 @@ from stallscope_correlator.store.writer import described
 log = logging.getLogger(__name__)
 
 
-def mend(snapshot: Snapshot, index: Index) -> None:
+def repair(snapshot: Snapshot, index: Index) -> None:
     path = snapshot.folder / index.path
     with suppress(FileNotFoundError, ValueError):
         decode_index(path.read_bytes())
         return
-    if not (files := _as_it_was(snapshot, index) or _from_its_files(snapshot, index)):
+    if not (files := _from_cache_or_bucket(snapshot, index) or _from_files_on_disk(snapshot, index)):
         raise UserError(
             f"{path} is damaged or missing, and the files beside it are not those that it listed. Copy it from a backup"
         )
@@ -32,8 +32,8 @@ def mend(snapshot: Snapshot, index: Index) -> None:
     log.warning("%s was damaged or missing, and is written anew", path)
 
 
-def _as_it_was(snapshot: Snapshot, index: Index) -> tuple[DataFile, ...]:
-    """This process may have read it in time, or the bucket may have it."""
+def _from_cache_or_bucket(snapshot: Snapshot, index: Index) -> tuple[DataFile, ...]:
+    """This process may have cached it before the damage, or the bucket may have a copy."""
     with suppress(UserError):
         return snapshot.manifest.listed_in(index)
     if origin := snapshot.manifest.origin:
@@ -42,8 +42,8 @@ def _as_it_was(snapshot: Snapshot, index: Index) -> tuple[DataFile, ...]:
     return ()
 
 
-def _from_its_files(snapshot: Snapshot, index: Index) -> tuple[DataFile, ...]:
-    """Those of its span that nothing else lists, if they add up to what the manifest says. Their checksums are lost."""
+def _from_files_on_disk(snapshot: Snapshot, index: Index) -> tuple[DataFile, ...]:
+    """The otherwise unlisted files in its span, if their totals match the manifest. Their checksums are lost."""
     manifest = snapshot.manifest
     others = Listing(manifest.loose, [each for each in manifest.indexes if each != index], manifest.listed_in)
     taken = {snapshot.folder / file.path for file in others.of(index.table, index.first, index.last)}

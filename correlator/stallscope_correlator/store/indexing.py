@@ -7,7 +7,7 @@ from stallscope_correlator.store.compaction import is_full
 from stallscope_correlator.store.data_files import DataFile, index_of
 from stallscope_correlator.store.manifest import FOREVER, Manifest
 from stallscope_correlator.store.roll_up_columns import SUMMARISED
-from stallscope_correlator.store.schemas import SIGHTINGS
+from stallscope_correlator.store.schemas import LAST_SEEN
 from stallscope_correlator.store.writer import Store
 
 FEWEST_AT_ONCE = 16
@@ -16,15 +16,15 @@ FILES_PER_INDEX = 1000
 _kind = attrgetter("table", "stage", "evicted")
 
 
-def is_settled(file: DataFile) -> bool:
-    """Whether only late rows or retention can touch it."""
+def is_final(file: DataFile) -> bool:
+    """Whether only late rows or retention can still change it."""
     awaits_roll_up = file.table in SUMMARISED and file.stage == "new"
-    return is_full(file) and not awaits_roll_up and file.last != FOREVER and file.table not in SIGHTINGS
+    return is_full(file) and not awaits_roll_up and file.last != FOREVER and file.table not in LAST_SEEN
 
 
 def index(store: Store) -> None:
     alike = defaultdict(list)
-    for file in filter(is_settled, store.manifest.loose):
+    for file in filter(is_final, store.manifest.loose):
         alike[_kind(file)].append(file)
     with store.change() as change:
         for files in alike.values():

@@ -1,27 +1,27 @@
-"""All the files of a manifest as one list. An index is read only when something that it lists is asked for."""
+"""Lists and edits all the files of a manifest. An index is read only when one of its files is needed."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
 
-from stallscope_correlator.store.data_files import DataFile, Index, index_of, reaches
+from stallscope_correlator.store.data_files import DataFile, Index, index_of, overlaps
 
 
 class Listing:
     def __init__(
         self, loose: list[DataFile], indexes: list[Index], listed_in: Callable[[Index], tuple[DataFile, ...]]
     ) -> None:
-        """Edits go to the two lists."""
+        """Edits change `loose` and `indexes` in place."""
         self._loose = loose
         self._indexes = indexes
         self._listed_in = listed_in
 
     def of(self, table: str, first: float = -math.inf, last: float = math.inf) -> list[DataFile]:
-        """The table's files that reach into a span."""
-        near = (index for index in self._indexes if index.table == table and reaches(index, first, last))
-        return [file for file in self._with(near) if file.table == table and reaches(file, first, last)]
+        """The table's files that overlap a span of time."""
+        near = (index for index in self._indexes if index.table == table and overlaps(index, first, last))
+        return [file for file in self._with(near) if file.table == table and overlaps(file, first, last)]
 
     def spans(self, *tables: str) -> list[DataFile | Index]:
-        """What the manifest itself lists of the tables, or of all. It is enough to tell their extent and size."""
+        """The manifest's own entries for these tables, or for all: spans and sizes, without reading an index."""
         listed: list[DataFile | Index] = [*self._indexes, *self._loose]
         wanted = set(tables)
         return [each for each in listed if each.table in wanted] if tables else listed
@@ -31,15 +31,15 @@ class Listing:
 
     def remove(self, file: DataFile) -> None:
         """A file is known by its path. Raises `ValueError` if it is not listed."""
-        for place, each in enumerate(self._loose):
+        for position, each in enumerate(self._loose):
             if each.path == file.path:
-                del self._loose[place]
+                del self._loose[position]
                 return
-        for place, index in enumerate(self._indexes):
-            if index.table == file.table and reaches(index, file.first, file.last):
+        for position, index in enumerate(self._indexes):
+            if index.table == file.table and overlaps(index, file.first, file.last):
                 others = [each for each in self._listed_in(index) if each.path != file.path]
                 if len(others) < index.files:
-                    self._indexes[place : place + 1] = [index_of(others)] if others else []
+                    self._indexes[position : position + 1] = [index_of(others)] if others else []
                     return
         raise ValueError(f"{file.path} is not in the manifest")
 
@@ -57,8 +57,8 @@ class Listing:
     def __len__(self) -> int:
         return len(self._loose) + sum(index.files for index in self._indexes)
 
-    def __getitem__(self, place: int) -> DataFile:
-        return list(self)[place]
+    def __getitem__(self, position: int) -> DataFile:
+        return list(self)[position]
 
     def __add__(self, more: Iterable[DataFile]) -> list[DataFile]:
         return [*self, *more]

@@ -1,4 +1,4 @@
-"""Where files are when they are not on this machine's disk. These hold no secret, and may be sent anywhere."""
+"""Describes remote storage: an S3 bucket, or a proxy to one. These hold no secret, so any process may get them."""
 
 import hashlib
 import os
@@ -12,12 +12,12 @@ from stallscope_collector.errors import UserError
 if TYPE_CHECKING:
     from stallscope_correlator.store.s3 import Objects
 
-RELAYED, ROOT = "relayed", "://files/"
+PROXY_SCHEME, ROOT = "relayed", "://files/"
 """DuckDB knows a file as a scheme, the root, its size, a slash and its path. The size saves a request."""
-AT_ONCE = 8
+PARALLEL_REQUESTS = 8
 SMALL_FILE_BYTES = 2**18
 """A file up to this size is fetched whole."""
-_one_at_a_time = threading.Lock()
+_proxy_lock = threading.Lock()
 
 
 class BucketError(UserError):
@@ -59,16 +59,16 @@ class Bucket(msgspec.Struct, frozen=True, omit_defaults=True, tag=True):
 
 
 class BucketProxy(msgspec.Struct, frozen=True, tag=True):
-    """An open socket to a process that reads the bucket for one that may hold no keys. `bucket.relay` answers."""
+    """An open socket to a process that reads the bucket for one that may hold no keys. `bucket.proxy` answers."""
 
     descriptor: int
 
     @property
     def scheme(self) -> str:
-        return RELAYED
+        return PROXY_SCHEME
 
     def read(self, path: str, span: tuple[int, int] | None = None) -> bytes:
-        with _one_at_a_time, os.fdopen(self.descriptor, "rb", closefd=False) as replies:
+        with _proxy_lock, os.fdopen(self.descriptor, "rb", closefd=False) as replies:
             os.write(self.descriptor, msgspec.json.encode((path, span)) + b"\n")
             size, failure = msgspec.json.decode(replies.readline(), type=tuple[int, str])
             if failure:

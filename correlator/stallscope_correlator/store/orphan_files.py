@@ -1,4 +1,4 @@
-"""Deletes the files that a crash left unlisted. It goes a step at a time, so a long history delays no start."""
+"""Deletes files that a crash left outside the manifest. It works in small steps, so that it does not delay a start."""
 
 import os
 import shutil
@@ -22,19 +22,19 @@ class OrphanFiles:
         self._unsearched = [*(opened.folder / TABLES).glob("*/"), *opened.folder.glob(f"{STATES}/")]
         self._areas = list((opened.folder / STAGED).glob("*/"))
 
-    def delete_some(self, manifest: Manifest, spared: Container[str]) -> None:
+    def delete_some(self, manifest: Manifest, keep: Container[str]) -> None:
         while self._areas:
             self._delete_if_abandoned(self._areas.pop())
-        looked_at = 0
-        while self._unsearched and looked_at < FILES_AT_ONCE:
+        checked = 0
+        while self._unsearched and checked < FILES_AT_ONCE:
             folder = self._unsearched.pop()
             listed = {file.path for file in manifest.files.of(folder.name) if manifest.is_local(file)}
             listed |= {*manifest.states.values(), *(index.path for index in manifest.indexes)}
             inside = folder.relative_to(self._folder)
             for entry in list(os.scandir(folder)):
-                looked_at += 1
+                checked += 1
                 path = f"{inside}/{entry.name}"
-                if path not in listed and path not in spared and self._is_old(entry):
+                if path not in listed and path not in keep and self._is_old(entry):
                     (self._folder / path).unlink()
 
     def _delete_if_abandoned(self, area: Path) -> None:

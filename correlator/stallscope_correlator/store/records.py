@@ -1,4 +1,7 @@
-"""Keeps each record once. Those without an end share one small file; files of ended ones are seldom rewritten."""
+"""Stores and reads records such as jobs and incidents, each once by its key.
+
+Open records share one small file. The files of ended records are seldom rewritten.
+"""
 
 from collections.abc import Iterable
 from operator import attrgetter
@@ -30,7 +33,7 @@ def as_frame(kind: type[AnyRecord], records: Iterable[AnyRecord]) -> pl.DataFram
 
 
 def scan(snapshot: Snapshot, kind: type[Record], first: int = 0, last: int = FOREVER) -> pl.LazyFrame:
-    """The files of a table that reach into the span, with times as Unix seconds."""
+    """The files of a table that overlap the span, with times as Unix seconds."""
     return _scan(snapshot, kind, snapshot.files(kind.table, first, last)).with_columns(pl.col(TIME).dt.epoch("s"))
 
 
@@ -42,7 +45,7 @@ def lasting(snapshot: Snapshot, kind: type[AnyRecord], past: int = FOREVER - 1, 
 
 
 def put(change: Change, kind: type[AnyRecord], records: Iterable[AnyRecord] | pl.DataFrame) -> int:
-    """Store records by the rules of `Record`, and return how many were new or changed. Of two, the later counts."""
+    """Store records as `Record` describes, and return how many changed. Of two with one key, the last wins."""
     key, given = list(kind.key), records if isinstance(records, pl.DataFrame) else as_frame(kind, records)
     new = conform(kind.table, given).unique(key, keep="last", maintain_order=True)
     snapshot, holders = change.snapshot(), _files_that_may_hold(change, kind, new)
@@ -70,7 +73,7 @@ def put(change: Change, kind: type[AnyRecord], records: Iterable[AnyRecord] | pl
 
 
 def remove(change: Change, kind: type[AnyRecord], records: Iterable[AnyRecord]) -> None:
-    """For copies only: nothing is analysed again."""
+    """Only for removing duplicates: nothing is analysed again."""
     keys = conform(kind.table, as_frame(kind, records)).select(kind.key)
     for file in _files_that_may_hold(change, kind, keys) if len(keys) else ():
         if not _read(change.snapshot(), kind, [file], among=keys).is_empty():
@@ -78,14 +81,14 @@ def remove(change: Change, kind: type[AnyRecord], records: Iterable[AnyRecord]) 
 
 
 def restate(change: Change, kind: type[AnyRecord], records: Iterable[AnyRecord], now: int, **alike: object) -> None:
-    """Say all that holds now among the records with the given values."""
+    """Replace the open records that have the given values: end those that are gone, and start the new ones."""
     before = lasting(change.snapshot(), kind, FOREVER - 1, **alike)
     put(change, kind, restated(before, records, now))
 
 
 def restated(before: Iterable[AnyRecord], after: Iterable[AnyRecord], now: int) -> list[AnyRecord]:
     """The records to put, so that what is new begins now, and what no longer holds ends."""
-    old, new = ({_substance(each): each for each in records} for records in (before, after))
+    old, new = ({_content_key(each): each for each in records} for records in (before, after))
     gone = [each for same, each in old.items() if same not in new]
     # The start is part of the key, so two states of one thing must not begin in the same second.
     now = max([now, *((each.start_time or 0) + 1 for each in gone)])
@@ -93,7 +96,7 @@ def restated(before: Iterable[AnyRecord], after: Iterable[AnyRecord], now: int) 
     return [replace(each, end_time=now) for each in gone] + begun
 
 
-def _substance(record: Record) -> bytes:
+def _content_key(record: Record) -> bytes:
     return msgspec.msgpack.encode([None if each == "" else each for each in astuple(replace(record, start_time=None))])
 
 

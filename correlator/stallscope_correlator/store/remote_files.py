@@ -1,4 +1,4 @@
-"""Lets DuckDB read Parquet files from an origin. None of them ever changes."""
+"""A read-only fsspec file system through which DuckDB reads Parquet files from a bucket."""
 
 import threading
 from datetime import UTC, datetime

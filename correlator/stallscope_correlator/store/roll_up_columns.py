@@ -1,4 +1,4 @@
-"""The columns of a roll-up, which follow from those of its table."""
+"""Derives the columns of each roll-up from those of its raw table."""
 
 from collections.abc import Iterator
 from functools import cache

@@ -1,4 +1,4 @@
-"""The objects under one prefix of an S3 bucket. Only a site with a bucket imports this."""
+"""The S3 client: gets, puts, lists and deletes the objects under one prefix. It needs the extra `s3`."""
 
 import logging
 from collections.abc import Iterator
@@ -11,14 +11,14 @@ import botocore.session
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from stallscope_correlator.store.origin import AT_ONCE, Bucket, BucketError, ConflictError
+from stallscope_correlator.store.origin import PARALLEL_REQUESTS, Bucket, BucketError, ConflictError
 
 _KEYS_PER_DELETE = 1000
 _CONFIG = Config(
     connect_timeout=5,
     read_timeout=30,
     retries={"mode": "standard", "total_max_attempts": 3},
-    max_pool_connections=4 * AT_ONCE,
+    max_pool_connections=4 * PARALLEL_REQUESTS,
 )
 
 
@@ -32,17 +32,17 @@ class Objects:
 
     def __init__(self, bucket: Bucket) -> None:
         self.outage: str | None = None
-        """Set by a correlator for as long as it cannot publish, so that its other reads do not wait in vain."""
+        """Set while the correlator cannot publish, so that its reads fail at once and do not wait for a timeout."""
         self._url = bucket.url
         self._name, _, prefix = bucket.url.removeprefix("s3://").partition("/")
         self._prefix = f"{prefix}/" if prefix else ""
-        with self._explained(""):
+        with self._translating_errors(""):
             self._client = _client(bucket.endpoint, bucket.region, bucket.credentials_file)
 
     def get(self, path: str, span: tuple[int, int] | None = None) -> Object:
         """`span` is a half-open range of bytes."""
         wanted = {"Range": f"bytes={span[0]}-{span[1] - 1}"} if span else {}
-        with self._explained(path):
+        with self._translating_errors(path):
             reply = self._client.get_object(Bucket=self._name, Key=self._prefix + path, **wanted)
             return Object(reply["Body"].read(), reply["ETag"])
 
@@ -56,7 +56,7 @@ class Objects:
     def delete(self, paths: list[str]) -> None:
         for at in range(0, len(paths), _KEYS_PER_DELETE):
             keys = [{"Key": self._prefix + path} for path in paths[at : at + _KEYS_PER_DELETE]]
-            with self._explained(""):
+            with self._translating_errors(""):
                 reply = self._client.delete_objects(Bucket=self._name, Delete={"Objects": keys, "Quiet": True})
             for refusal in reply.get("Errors", ()):
                 raise BucketError(f"{self._url}: cannot delete {refusal['Key']}: {refusal['Message']}")
@@ -71,17 +71,17 @@ class Objects:
         return [each["Prefix"].removeprefix(self._prefix).removesuffix("/") for each in found]
 
     def _put(self, path: str, content: bytes, **condition: str) -> str:
-        with self._explained(path):
+        with self._translating_errors(path):
             reply = self._client.put_object(Bucket=self._name, Key=self._prefix + path, Body=content, **condition)
         return str(reply["ETag"])
 
     def _listed(self, kind: str, **where: str) -> list[Any]:
-        with self._explained(""):
+        with self._translating_errors(""):
             pages = self._client.get_paginator("list_objects_v2").paginate(Bucket=self._name, **where)
             return [each for page in pages for each in page.get(kind, ())]
 
     @contextmanager
-    def _explained(self, path: str) -> Iterator[None]:
+    def _translating_errors(self, path: str) -> Iterator[None]:
         place = f"{self._url}/{path}" if path else self._url
         try:
             yield

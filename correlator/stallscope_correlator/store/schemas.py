@@ -80,7 +80,7 @@ FOLDS = {"ledger": "ledger_hours", "ledger_hours": "ledger_days", "timeline": "t
 FOLD_DELAY_S = 300
 """A coarse form of a result whose last `settled` is S holds the rows settled by S with a time before S less this."""
 
-SIGHTINGS = {
+LAST_SEEN = {
     f"{table}_seen": pl.Schema(
         {name: TELEMETRY[table][name] for name in ("time", "node", *names)} | {"first_time": TIME}
     )
@@ -127,12 +127,12 @@ def _record_schema(kind: type[Record]) -> pl.Schema:
     )
 
 
-SCHEMAS = TELEMETRY | ROLL_UPS | SIGHTINGS | RESULTS | {"team_days": TEAM_DAYS}
+SCHEMAS = TELEMETRY | ROLL_UPS | LAST_SEEN | RESULTS | {"team_days": TEAM_DAYS}
 SCHEMAS |= {table: _record_schema(kind) for table, kind in RECORDS.items()}
 
 
 def span(table: str) -> tuple[pl.Expr, pl.Expr]:
-    """The first and the last second of a file, by which queries pass it over."""
+    """The first and the last second of a file, by which queries skip it."""
     if kind := RECORDS.get(table):
         start, end = pl.col("start_time").dt.epoch("s"), pl.col("end_time").dt.epoch("s").fill_null(FOREVER)
         anchor = start if kind.anchor == "start_time" else pl.col(kind.anchor)

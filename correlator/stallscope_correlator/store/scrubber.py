@@ -53,7 +53,7 @@ class Scrubber:
         said, self._complaints, self._some_are_absent = " ".join(self._complaints.values()), {}, True
         self._examine(_up_to(BYTES_PER_SEARCH, sorted(self._store.manifest.loose, key=lambda file: -file.last)))
         for index in (each for each in self._store.manifest.indexes if each.path in said):
-            index_repair.mend(self._store.snapshot(), index)
+            index_repair.repair(self._store.snapshot(), index)
         self._examine(file for file in damage.local_files(self._store.snapshot()) if file.path in said)
 
     def _every_file(self) -> Iterator[DataFile]:
@@ -64,7 +64,7 @@ class Scrubber:
                 yield file
         for index in random.sample(manifest.indexes, len(manifest.indexes)):
             if index in self._store.manifest.indexes:
-                index_repair.mend(self._store.snapshot(), index)
+                index_repair.repair(self._store.snapshot(), index)
                 yield from () if index.evicted else manifest.listed_in(index)
 
     def _examine(self, files: Iterable[DataFile]) -> None:
@@ -87,7 +87,7 @@ class Scrubber:
                 f"{missing} files are missing from {folder}. Put them back, or else stop the correlator "
                 "and run `stallscope verify --set-aside`"
             )
-        damage.give_up(self._store, absent, int(self._now()))
+        damage.drop_from_manifest(self._store, absent, int(self._now()))
         self._some_are_absent = False
 
     def _is_due(self, work: str, apart_s: float) -> bool:

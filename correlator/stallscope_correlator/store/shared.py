@@ -1,4 +1,4 @@
-"""The store as tasks on the event loop see it."""
+"""Gives tasks on the event loop access to the store. Their changes run on the one writer thread."""
 
 import asyncio
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""How a task in another process reads a store, and leaves files for its writer to adopt."""
+"""Lets a task in another process read the store, and leave new files for the writer to add."""
 
 import shutil
 import uuid
@@ -18,7 +18,7 @@ from stallscope_correlator.store.writer import encoded
 
 
 def portable(snapshot: Snapshot) -> Snapshot:
-    """One that can be pickled. With a bucket it is what has been published there, and needs no shared disk."""
+    """A snapshot that can be pickled. With a bucket, it is the one published there, and needs no shared disk."""
     if isinstance(bucket := snapshot.manifest.origin, Bucket) and not snapshot.manifest.remote:
         published = manifest.decode(bucket.read(manifest.NAME), bucket.url)
         return Snapshot(snapshot.folder, replace(published, origin=bucket, remote=True))
@@ -27,7 +27,7 @@ def portable(snapshot: Snapshot) -> Snapshot:
 
 @dataclass(frozen=True)
 class StagingArea:
-    """A folder beside the tables, for one piece of work. A put is atomic, so a task may safely run twice."""
+    """A folder beside the tables, for one task's files. A put is atomic, so a task may safely run twice."""
 
     source: Snapshot
     name: str

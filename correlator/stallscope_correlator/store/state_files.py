@@ -1,4 +1,4 @@
-"""Small files that say how far something has come. Each can be made again from the tables."""
+"""Reads and writes small versioned files of progress, such as cursors. Each can be rebuilt from the tables."""
 
 import logging
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The one writer of a data directory."""
+"""Writes to a data directory: adds and removes files, and publishes each change by replacing the manifest."""
 
 import io
 import math
@@ -50,7 +50,7 @@ class Change:
         self.manifest.files.append(replace(file, path=path, bytes=len(content), checksum=zlib.crc32(content)))
 
     def adopt(self, file: DataFile) -> None:
-        """Add a file that another process has left in a `staging.Area`."""
+        """Add a file that another process has left in a `StagingArea`."""
         if origin := self.manifest.origin:
             self.add_file(file, _intact(file, origin.read(file.path)))
         else:
@@ -98,7 +98,7 @@ def encoded(table: str, frame: pl.DataFrame, merges: int = 0, stage: Stage = "ne
 
 
 def described(table: str, frame: pl.DataFrame, merges: int = 0, stage: Stage = "new") -> DataFile:
-    """The file that some rows would be, but for what depends on its file."""
+    """The manifest's entry for these rows, without the path, size and checksum."""
     first, last = frame.select(*span(table)).row(0)
     times = frame.select(*time_span()).row(0) if table in RESULTS and "time" in frame.columns else None
     seen = frame.select(pl.col("seen_time").dt.epoch("s").max()).item() if "seen_time" in frame.columns else None
@@ -106,7 +106,7 @@ def described(table: str, frame: pl.DataFrame, merges: int = 0, stage: Stage = "
 
 
 def _intact(file: DataFile, content: bytes) -> bytes:
-    """Rows that are written again would get a fresh checksum."""
+    """Checked before rows are rewritten, because a new checksum would hide the damage."""
     if file.checksum not in (None, zlib.crc32(content)):
         raise ValueError(f"{file.path} is damaged")
     return content
@@ -121,7 +121,7 @@ class Store:
         self._monotonic = monotonic
         self._opened = monotonic()
         self._retired: dict[str, float] = {}
-        self._strays = OrphanFiles(self.snapshot())
+        self._orphans = OrphanFiles(self.snapshot())
 
     def snapshot(self) -> Snapshot:
         return Snapshot(self.folder, self.manifest)
@@ -140,9 +140,9 @@ class Store:
         finally:
             self._retired |= dict.fromkeys(change.written, self._monotonic())
 
-    def discard(self, aside: Change) -> None:
-        """Have the files deleted that a `Change` of the caller's own has written, and that nothing came to list."""
-        self._retired |= dict.fromkeys(aside.written, -math.inf)
+    def discard(self, unpublished: Change) -> None:
+        """Delete, at the next sweep, the files of a `Change` that the caller made and never published."""
+        self._retired |= dict.fromkeys(unpublished.written, -math.inf)
 
     def sweep(self, grace_s: float = READERS_GRACE_S) -> None:
         """Delete the files that left the manifest, once no query that began before then should be reading them."""
@@ -150,7 +150,7 @@ class Store:
             (self.folder / path).unlink(missing_ok=True)
             del self._retired[path]
         if self._monotonic() - self._opened >= grace_s:
-            self._strays.delete_some(self.manifest, spared=self._retired)
+            self._orphans.delete_some(self.manifest, keep=self._retired)
 
     def _publish(self, change: Change) -> None:
         """Leaves in `change.written` only what is not listed."""
@@ -183,8 +183,8 @@ def open_store(folder: Path) -> Iterator[Store]:
                 "a bucket can only be read. Give a correlator's own data directory, which it publishes to `url` in "
                 "[correlator.bucket]"
             )
-    elif strangers := [name for name in (TABLES, STATES) if (folder / name).exists()]:
-        raise UserError(f"{folder} has no {manifest.NAME} but holds {strangers[0]}/; choose another data directory")
+    elif foreign := [name for name in (TABLES, STATES) if (folder / name).exists()]:
+        raise UserError(f"{folder} has no {manifest.NAME} but holds {foreign[0]}/; choose another data directory")
     with disk.exclusive(folder):
         if not (folder / manifest.NAME).exists():
             disk.write_atomically(folder / manifest.NAME, manifest.encode(Manifest(manifest.VERSION)))

@@ -94,18 +94,18 @@ def test_damaged_results_are_worked_out_again(tmp_path):
 
 def test_files_that_no_work_reads_are_checked_a_few_at_a_time_and_once_a_day(store):
     at_once, seconds = BYTES_PER_STEP // BYTES_PER_OPENING, 0
-    paths, patrol = with_files(store, at_once + 10), Scrubber(store, lambda: BEGAN + seconds, lambda: seconds)
-    patrol.step()
-    patrol.step()
+    paths, scrubber = with_files(store, at_once + 10), Scrubber(store, lambda: BEGAN + seconds, lambda: seconds)
+    scrubber.step()
+    scrubber.step()
     for path in paths:
         flip(path)
     seconds = 86_399
-    patrol.step()
+    scrubber.step()
     assert len(store.manifest.files.of("tcp")) == len(paths)
     seconds += 1
-    patrol.step()
+    scrubber.step()
     assert 10 <= len(store.manifest.files.of("tcp")) < 20
-    patrol.step()
+    scrubber.step()
     assert len(reported(store.folder)) == len(paths)
 
 
@@ -120,11 +120,11 @@ def test_many_missing_files_are_given_up_only_when_a_person_says_so(tmp_path):
 
 
 def test_a_running_correlator_takes_over_what_verify_has_found(store):
-    [path, _], patrol = with_files(store, 2), Scrubber(store, lambda: BEGAN)
-    patrol.step()
+    [path, _], scrubber = with_files(store, 2), Scrubber(store, lambda: BEGAN)
+    scrubber.step()
     flip(path)
     assert f"{path.name}: damaged, 2 rows\n1 of 2 files are intact" in verify(store.folder, "--set-aside").output
-    patrol.step()
+    scrubber.step()
     assert (reported(store.folder), verify(store.folder).exit_code) == ([("tcp", "damaged", 2)], 0)
 
 

@@ -10,7 +10,7 @@ import polars as pl
 from stallscope_correlator.analysis.risks.episodes import minute
 from stallscope_correlator.analysis.risks.kind import kinds
 from stallscope_correlator.store import database
-from stallscope_correlator.store.data_files import reaches
+from stallscope_correlator.store.data_files import overlaps
 from stallscope_correlator.store.database import Connection, Snapshot
 from stallscope_correlator.store.manifest import FOREVER
 from stallscope_correlator.store.schemas import RECORDS, TELEMETRY
@@ -54,7 +54,7 @@ class RiskQueries:
         self._connection = _database().cursor()
         database.reach(self._connection, snapshot)
         self._loaded: set[str] = set()
-        self._filled = {each.table for each in snapshot.manifest.files.spans() if reaches(each, since + 1, until)}
+        self._filled = {each.table for each in snapshot.manifest.files.spans() if overlaps(each, since + 1, until)}
 
     def has_rows_for(self, query: str) -> bool:
         return any(table in self._filled for table in _tables_in(query) if table in TELEMETRY)

@@ -33,7 +33,7 @@ def verify_command(set_aside: bool, data: str | None, config: Path | None) -> No
     damage.check_is_local(folder)
     snapshot = Snapshot.of(folder)
     for index in snapshot.manifest.indexes if set_aside else ():
-        index_repair.mend(snapshot, index)
+        index_repair.repair(snapshot, index)
     parts = damage.local_files(snapshot)
     with bars() as bar:
         suspects = [part for part in bar.track(parts, description="Reading") if not damage.is_intact(folder, part)]
@@ -54,7 +54,7 @@ def _set_aside(folder: Path, faulty: list[DataFile]) -> None:
     record_change(folder, f"set aside {len(faulty)} damaged or missing files")
     try:
         with open_store(folder) as store:
-            damage.give_up(store, damage.absent_files(store.snapshot()), int(time.time()))
+            damage.drop_from_manifest(store, damage.absent_files(store.snapshot()), int(time.time()))
     except disk.InUseError:
         (folder / damage.FOLDER).touch()
         click.echo("The running correlator gives up the faulty ones in its next cycle.")

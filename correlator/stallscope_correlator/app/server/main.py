@@ -69,7 +69,7 @@ async def serving(
 
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(guard.protecting(app))
-            stack.enter_context(pipeline.upkeep.helped_by(settings.dask))
+            stack.enter_context(pipeline.upkeep.using_dask(settings.dask))
             app[METRICS].register(pipeline.upkeep)
             for service in SERVICES:
                 await stack.enter_async_context(service(correlator))

@@ -1,1 +1,1 @@
-"""From an agent's request to Parquet, by way of a durable log."""
+"""Receives agents' batches over HTTP, writes them to a write-ahead log, and flushes that to Parquet."""

@@ -1,4 +1,4 @@
-"""Whether a batch is taken now, later or never. See docs/ingest.md."""
+"""Decides whether a batch is accepted, deferred or rejected. See docs/ingest.md."""
 
 import math
 from collections import defaultdict
@@ -34,24 +34,24 @@ class RefusalError(Exception):
 class Admission:
     def __init__(self, settings: IngestSettings) -> None:
         self._settings = settings
-        self._places = NodeSlots(settings.most_nodes)
+        self._node_slots = NodeSlots(settings.most_nodes)
         self._names: dict[str, NodeSlots] = defaultdict(lambda: NodeSlots(NAMES_PER_LOGIN))
         self._rates = RateLimiter(settings.node_mib_per_s)
-        self.namesakes = NameClashes()
+        self.name_clashes = NameClashes()
 
     def check(self, request: web.Request, body: bytes, now: float, unflushed_bytes: int) -> None:
         with _as_refusal():
             size = wire.unpacked_size(body)
-        with self._sparing(request, size), _as_refusal():
+        with self._limiting_large_rejects(request, size), _as_refusal():
             self._check_batch(request, wire.decode(body), size, now, unflushed_bytes)
 
     @contextmanager
-    def _sparing(self, request: web.Request, size: int) -> Iterator[None]:
-        """Only decoding tells the node, and many may share an address. That pays only for large batches in vain."""
+    def _limiting_large_rejects(self, request: web.Request, size: int) -> Iterator[None]:
+        """Only large rejected batches count against the address's limit, because many nodes may share an address."""
         if size <= wire.CHEAP_TO_DECODE:
             yield
             return
-        self._hold_to_rate(sender := f"{login_name(request) or 'someone'} at {request.remote}")
+        self._check_rate(sender := f"{login_name(request) or 'someone'} at {request.remote}")
         try:
             yield
         except RefusalError:
@@ -61,30 +61,30 @@ class Admission:
     def _check_batch(self, request: web.Request, batch: wire.Batch, size: int, now: float, unflushed: int) -> None:
         if reason := why_forbidden(request, batch):
             raise RefusalError(HTTPStatus.FORBIDDEN, reason)
-        self._hold_to_rate(payer := _rate_payer(login_name(request), batch.node))
-        self._rates.charge(payer, size)
-        self._take_place(login_name(request), batch.node)
+        self._check_rate(key := _rate_limit_key(login_name(request), batch.node))
+        self._rates.charge(key, size)
+        self._take_slot(login_name(request), batch.node)
         _check_gpus(batch)
         newest = _newest_time(batch, now)
         if newest >= now - LATE_S:
-            self.namesakes.note(batch.node, batch.boot, newest, request.remote)
+            self.name_clashes.note(batch.node, batch.boot, newest, request.remote)
         elif unflushed >= self._settings.backfill_mib * 2**20:
             raise RefusalError(HTTPStatus.TOO_MANY_REQUESTS, "live data goes first: backfill is being paced", RETRY_S)
 
-    def _take_place(self, login: str | None, node: str) -> None:
+    def _take_slot(self, login: str | None, node: str) -> None:
         if login and not self._names[login].take(node):
             raise RefusalError(HTTPStatus.FORBIDDEN, f"{login} has lately sent under {NAMES_PER_LOGIN} other names")
-        if not self._places.take(node):
+        if not self._node_slots.take(node):
             reason = f"{self._settings.most_nodes} nodes are reporting, which is most_nodes in [correlator.ingest]"
             raise RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, reason, retry_s=60)
 
-    def _hold_to_rate(self, sender: str) -> None:
+    def _check_rate(self, sender: str) -> None:
         if wait_s := self._rates.wait_s(sender):
             limit = f"{self._settings.node_mib_per_s:g} MiB a second, which is node_mib_per_s in [correlator.ingest]"
             raise RefusalError(HTTPStatus.TOO_MANY_REQUESTS, f"{sender} sends more than {limit}", wait_s)
 
 
-def _rate_payer(login: str | None, node: str) -> str:
+def _rate_limit_key(login: str | None, node: str) -> str:
     """A login may put any domain after its name, and must not get a further allowance for each."""
     return (login if login and may_be_same(login, node) else node).lower()
 

@@ -1,4 +1,4 @@
-"""Decides when analysis goes back for late rows. Going back at every step of a long backlog would leave no time."""
+"""Decides when late rows are analysed. A rerun for every flush of a long backlog would starve the live analysis."""
 
 from stallscope_correlator.store.manifest import Manifest
 from stallscope_correlator.store.writer import Store

@@ -1,4 +1,4 @@
-"""Tells a new batch from a repeat, with a memory that does not grow with history."""
+"""Detects repeated batches by their sequence numbers, in bounded memory."""
 
 from collections import Counter
 from heapq import nsmallest
@@ -8,7 +8,7 @@ from stallscope_correlator.common.settings.ingest import MOST_NODES_EVER
 from stallscope_correlator.store.manifest import Manifest
 
 RUNS_PER_NODE, RUNS_IN_ALL = 8, 8192
-"""A node's latest runs are remembered: so many, or its share of so many if that is more."""
+"""A run is one start of an agent. A node keeps `RUNS_PER_NODE`, or its share of `RUNS_IN_ALL` if that is more."""
 RANGES_PER_RUN = 1024
 
 Ranges = list[tuple[int, int]]

@@ -27,11 +27,11 @@ class NameClashes:
         runs = self._runs.pop(node, {})
         before = runs.pop(boot, _Run(newest, newest, address))
         run = _Run(min(before.first, newest), max(before.last, newest), address)
-        rivals = dict([*runs.items()][-3:])
-        for rival in rivals.values():
-            if min(run.last, rival.last) - max(run.first, rival.first) >= OVERLAP_S and rival.last > newest - OVERLAP_S:
-                self._report(node, newest, rival.address, address)
-        self._runs[node] = rivals | {boot: run}
+        others = dict([*runs.items()][-3:])
+        for other in others.values():
+            if min(run.last, other.last) - max(run.first, other.first) >= OVERLAP_S and other.last > newest - OVERLAP_S:
+                self._report(node, newest, other.address, address)
+        self._runs[node] = others | {boot: run}
         while max(each.last for each in next(iter(self._runs.values())).values()) < newest - 60 * MEMORY_S:
             self._clashed.pop(self._runs.popitem(last=False)[0], None)
 

@@ -1,4 +1,4 @@
-"""How many nodes may send, and how much each, so that none can take the others' share."""
+"""Limits how many nodes may send, and how many bytes a second each may send."""
 
 import math
 import time
@@ -18,7 +18,7 @@ class NodeSlots:
         self._heard: OrderedDict[str, float] = OrderedDict()
 
     def take(self, node: str) -> bool:
-        """Return whether the node has a place. It keeps it for as long as it reports."""
+        """Return whether the node has a slot. It keeps it for as long as it reports."""
         _forget(self._heard, now := self._monotonic())
         self._heard.pop(node, None)
         if len(self._heard) < self._most:

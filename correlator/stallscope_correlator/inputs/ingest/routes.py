@@ -1,4 +1,4 @@
-"""What agents call. See docs/ingest.md."""
+"""The HTTP routes that agents call, for the time and for batches. See docs/ingest.md."""
 
 import asyncio
 import time
@@ -35,7 +35,7 @@ class IngestRoutes:
         yield GaugeMetricFamily(f"{name}_log_bytes", "Acknowledged, and not yet in Parquet.", log.size_bytes)
         yield CounterMetricFamily(f"{name}_damaged_log_bytes", "Of the log, that could not be read.", log.damaged_bytes)
         clashes = GaugeMetricFamily(f"{name}_name_clash", "1 while two agents use this name.", labels=["node"])
-        for node in self._admission.namesakes.clashing(self._now()):
+        for node in self._admission.name_clashes.clashing(self._now()):
             clashes.add_metric([node], 1)
         yield clashes
 

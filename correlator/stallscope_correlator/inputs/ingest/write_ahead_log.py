@@ -1,4 +1,4 @@
-"""The durable log: batches as they arrived, in numbered segments, until they are in Parquet."""
+"""The write-ahead log: keeps batches on disk, in numbered segments, until they are in Parquet."""
 
 import asyncio
 import logging
@@ -85,11 +85,11 @@ class WriteAheadLog:
         log.warning("%s: skipped %d bytes %s; the file will be kept in %s/", self._path(segment), size, what, DAMAGED)
 
     def remove(self, segment: int) -> None:
-        """One that could not all be read is set aside instead."""
+        """A segment with unreadable records is moved to `damaged/` instead."""
         path = self._path(segment)
         if skipped := self._skipped.pop(segment, 0):
-            disk.make_folder(aside := self._folder.with_name(DAMAGED))
-            path.rename(aside / path.name)
+            disk.make_folder(quarantine := self._folder.with_name(DAMAGED))
+            path.rename(quarantine / path.name)
             self.damaged_bytes += skipped
         else:
             path.unlink()
@@ -109,7 +109,7 @@ class GroupCommit:
     def __init__(self, durable_log: WriteAheadLog) -> None:
         self.log = durable_log
         self._unwritten_bytes = 0
-        self._turn = asyncio.Lock()
+        self._write_lock = asyncio.Lock()
         self._gathering: tuple[list[bytes], asyncio.Task[None]] | None = None
 
     @property
@@ -127,7 +127,7 @@ class GroupCommit:
         await asyncio.shield(written)
 
     async def _write(self, bodies: list[bytes]) -> None:
-        async with self._turn:
+        async with self._write_lock:
             self._gathering = None
             try:
                 await asyncio.to_thread(self.log.append, bodies)

@@ -7,7 +7,7 @@ from stallscope_correlator.serving.sql_port.errors import SqlError, SqlState, ou
 from stallscope_correlator.serving.sql_port.worker_messages import WorkerSetup
 from stallscope_correlator.store import database
 from stallscope_correlator.store.database import Connection
-from stallscope_correlator.store.origin import RELAYED, ROOT
+from stallscope_correlator.store.origin import PROXY_SCHEME, ROOT
 
 _STATES: dict[type[Exception], SqlState] = {
     duckdb.ParserException: SqlState.SYNTAX,
@@ -37,7 +37,7 @@ def connect(setup: WorkerSetup) -> Connection:
         "autoinstall_known_extensions": False,
         "allow_persistent_secrets": False,
         "python_enable_replacements": False,
-        "allowed_directories": [setup.tables, RELAYED + ROOT],
+        "allowed_directories": [setup.tables, PROXY_SCHEME + ROOT],
         "enable_external_access": False,
         "lock_configuration": True,
     }

@@ -27,7 +27,7 @@ from stallscope_correlator.serving.sql_port.worker_messages import (
     ResultRows,
     WorkerSetup,
 )
-from stallscope_correlator.store.bucket.proxy import relaying
+from stallscope_correlator.store.bucket.proxy import serve_proxy
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.manifest import TABLES, Manifest
 from stallscope_correlator.store.origin import BucketProxy
@@ -122,7 +122,7 @@ class WorkerProcess:
         self._scratch.mkdir(parents=True, exist_ok=True)
         places = str(folder / TABLES), str(self._scratch)
         setup = WorkerSetup(*places, limits.threads, limits.memory_mb, limits.timeout_s, limits.max_rows)
-        with relaying(self._snapshot().manifest.origin) as self._relay:
+        with serve_proxy(self._snapshot().manifest.origin) as self._relay:
             self._process = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-P", "-m", f"{__package__}.worker", msgspec.json.encode(setup)),
                 cwd=folder,

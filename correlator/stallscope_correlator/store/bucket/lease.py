@@ -1,4 +1,4 @@
-"""The manifest in the bucket, which also names its owner. Each put of it is conditional, so there is only one."""
+"""Lets only one correlator write to a prefix: the manifest names its owner, and every put of it is conditional."""
 
 import socket
 import threading
@@ -28,10 +28,10 @@ class LeaseOwner(msgspec.Struct, frozen=True):
     """New at each start."""
     host: str
     beat: int
-    """It makes each put differ, by which a replacement sees that the owner lives."""
+    """A heartbeat counter. It changes with each put, which shows a replacement that the owner is running."""
     stopped: bool
     files: dict[str, bytes]
-    """The small files that are replaced in place, as they were beside this manifest."""
+    """The state files, as they were when this manifest was current."""
 
 
 class PublishedManifest(NamedTuple):
@@ -77,15 +77,15 @@ class Lease:
         self._token = uuid.uuid4().hex
         earlier = state_files.read(self._path, _Tokens, "this directory can no longer show that it owns the prefix")
         self._tokens = [*(earlier.tokens if earlier else ()), self._token]
-        self._in_doubt = True
-        self._turn = threading.RLock()
+        self._is_unconfirmed = True
+        self._lock = threading.RLock()
 
     def is_ours(self, published: PublishedManifest) -> bool:
         return published.owner.token in self._tokens
 
     def take(self, published: PublishedManifest | None) -> PublishedManifest:
-        """Become the owner, unless that is no longer what the bucket holds."""
-        with self._turn:
+        """Become the owner. It fails if the bucket no longer holds `published`."""
+        with self._lock:
             state_files.write(self._path, _Tokens(self._tokens))
             self.held = published
             content = (published.manifest, published.owner.files) if published else (Manifest(VERSION), {})
@@ -96,8 +96,8 @@ class Lease:
 
     def confirm(self, local: Manifest) -> PublishedManifest:
         """Ask who the owner is, at the start and after a put that may or may not have arrived."""
-        with self._turn:
-            if self.held and not self._in_doubt:
+        with self._lock:
+            if self.held and not self._is_unconfirmed:
                 return self.held
             found, place = fetch(self.bucket), f"{self._path.parent} cannot write to {self.bucket.url}"
             advice = "To carry on from the bucket here, start with an empty data directory"
@@ -110,26 +110,30 @@ class Lease:
             return self.take(found)
 
     def renew(self, local: Manifest, stopped: bool = False) -> None:
-        with self._turn:
+        with self._lock:
             held = self.confirm(local)
             self.put(held.manifest, held.owner.files, stopped)
 
     def put(self, new: Manifest, files: dict[str, bytes], stopped: bool = False) -> PublishedManifest:
-        with self._turn:
+        with self._lock:
             new, before = replace(new, origin=None, folder=""), self.held
             owner = LeaseOwner(
                 self._token, socket.gethostname(), before.owner.beat + 1 if before else 0, stopped, files
             )
             content = checksum.encode(msgspec.to_builtins(new) | {"owner": owner})
-            self._in_doubt = True
+            self._is_unconfirmed = True
             version = self.bucket.objects().replace(NAME, content, before.version if before else None)
-            self.held, self._in_doubt, self.renewed_at = PublishedManifest(new, owner, version), False, time.monotonic()
+            self.held, self._is_unconfirmed, self.renewed_at = (
+                PublishedManifest(new, owner, version),
+                False,
+                time.monotonic(),
+            )
             self.bucket.objects().outage = None
             return self.held
 
 
 def check_conditions(bucket: Bucket) -> None:
-    """Some stores take a conditional put whatever its condition."""
+    """Some stores ignore the condition of a put."""
     objects, probe = bucket.objects(), f"probe-{uuid.uuid4().hex}"
     objects.put(probe, b"")
     try:

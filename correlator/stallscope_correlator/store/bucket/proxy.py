@@ -1,4 +1,4 @@
-"""Reads the bucket for a process that runs users' SQL. That one has no keys, and is given the tables alone."""
+"""Reads the bucket for a SQL worker. The worker runs users' queries, so it gets no keys and can read only tables."""
 
 import re
 import socket
@@ -19,13 +19,13 @@ _REQUESTS = msgspec.json.Decoder(tuple[str, tuple[int, int] | None])
 
 
 @contextmanager
-def relaying(origin: Origin | None) -> Iterator[BucketProxy | None]:
-    """Start a process that inherits the relay within the context. It is served for as long as that process lives."""
+def serve_proxy(origin: Origin | None) -> Iterator[BucketProxy | None]:
+    """Within the context, start a process that inherits the socket. It is served until that process ends."""
     if not isinstance(origin, Bucket):
         yield None
         return
     ours, theirs = socket.socketpair()
-    threading.Thread(target=_serve, args=(ours, origin), name="relay", daemon=True).start()
+    threading.Thread(target=_serve, args=(ours, origin), name="bucket-proxy", daemon=True).start()
     with theirs:
         yield BucketProxy(theirs.fileno())
 

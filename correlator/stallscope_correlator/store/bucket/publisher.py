@@ -1,4 +1,4 @@
-"""Copies a data directory to its bucket, behind the correlator: new files first, and then the manifest."""
+"""Uploads a data directory to its bucket in the background: new files first, and then the manifest."""
 
 import time
 from collections.abc import Callable
@@ -11,12 +11,12 @@ from stallscope_correlator.store.bucket import state_files
 from stallscope_correlator.store.bucket.lease import Lease
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.manifest import STAGED, STATES, TABLES, Manifest
-from stallscope_correlator.store.origin import AT_ONCE
+from stallscope_correlator.store.origin import PARALLEL_REQUESTS
 from stallscope_correlator.store.orphan_files import ABANDONED_AFTER_S
 from stallscope_correlator.store.writer import READERS_GRACE_S
 
 
-def excusing_a_lost_state(path: str) -> AbstractContextManager[None]:
+def ignoring_missing_state(path: str) -> AbstractContextManager[None]:
     """Analysis does without a state that is missing, so that must not hold up everything else."""
     return suppress(FileNotFoundError) if path.startswith(f"{STATES}/") else nullcontext()
 
@@ -52,15 +52,15 @@ class Publisher:
         return replace(held.manifest, origin=self._lease.bucket, remote=True)
 
     def sweep(self) -> None:
-        """Delete what has not been listed for a while. Being still the owner shows that no successor lists it."""
+        """Delete what has not been listed for a while. Renewing the lease first shows that no new owner lists it."""
         if due := [path for path, since in self._retired.items() if self._monotonic() - since >= READERS_GRACE_S]:
             self._lease.renew(self._snapshot().manifest)
             self._lease.bucket.objects().delete(due)
             for path in due:
                 del self._retired[path]
 
-    def find_strays(self) -> None:
-        """Note what crashes have left. This lists the whole prefix."""
+    def find_orphans(self) -> None:
+        """Mark for deletion the objects that crashes have left. This lists the whole prefix."""
         objects, long_ago = self._lease.bucket.objects(), time.time() - ABANDONED_AFTER_S
         found = {*objects.under(TABLES), *objects.under(STATES)} - self.published().paths() - self._uploaded
         abandoned = {path for path, put_at in objects.under(STAGED).items() if put_at < long_ago}
@@ -68,10 +68,10 @@ class Publisher:
 
     def _upload(self, snapshot: Snapshot, paths: set[str]) -> None:
         def upload(path: str) -> None:
-            with excusing_a_lost_state(path):
+            with ignoring_missing_state(path):
                 self._lease.bucket.objects().put(path, snapshot.read(path))
             self._uploaded.add(path)
             self._retired.pop(path, None)
 
-        with ThreadPoolExecutor(AT_ONCE, "upload") as pool:
+        with ThreadPoolExecutor(PARALLEL_REQUESTS, "upload") as pool:
             list(pool.map(upload, paths))

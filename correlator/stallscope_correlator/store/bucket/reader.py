@@ -1,4 +1,4 @@
-"""What a reader sees of one prefix, or of all the prefixes in a folder of the bucket as one."""
+"""Reads the manifest of one prefix, or joins the manifests of all the prefixes in a folder of the bucket."""
 
 import logging
 import re
@@ -12,9 +12,9 @@ from stallscope_collector.errors import UserError
 from stallscope_correlator.common.settings.bucket import FOLDER_NAME
 from stallscope_correlator.store import manifest
 from stallscope_correlator.store.manifest import NAME, VERSION, Manifest
-from stallscope_correlator.store.origin import AT_ONCE, Bucket
+from stallscope_correlator.store.origin import PARALLEL_REQUESTS, Bucket
 
-WAITED_FOR_S = 60
+MAX_LAG_S = 60
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ def read(bucket: Bucket) -> Manifest:
 
 
 def joined(members: dict[str, Manifest]) -> Manifest:
-    """A range is read at a resolution that all still have. Accounts wait for a correlator that is a little behind."""
+    """Ranges use a resolution that all still have. Results end where the slowest does, unless it is far behind."""
     every = members.values()
     analysed = [each.analysed_until for each in every if each.analysed_until]
     dotted = [each.dotted_nodes for each in every]
@@ -37,7 +37,7 @@ def joined(members: dict[str, Manifest]) -> Manifest:
         indexes=[replace(one, path=f"{name}/{one.path}") for name, each in members.items() for one in each.indexes],
         latest={node: max(each.latest.get(node, 0) for each in every) for node in nodes},
         dotted_nodes=None if None in dotted else tuple(node for each in dotted for node in each or ()),
-        analysed_until=min((until for until in analysed if until >= max(analysed) - WAITED_FOR_S), default=None),
+        analysed_until=min((until for until in analysed if until >= max(analysed) - MAX_LAG_S), default=None),
         raw_from=max(each.raw_from for each in every),
         minutes_from=max(each.minutes_from for each in every),
         removals=tuple(removal for each in every for removal in each.removals),
@@ -47,7 +47,7 @@ def joined(members: dict[str, Manifest]) -> Manifest:
 
 def _members(bucket: Bucket) -> dict[str, Manifest]:
     names = sorted(name for name in bucket.objects().folders() if re.fullmatch(FOLDER_NAME, name))
-    with ThreadPoolExecutor(AT_ONCE, "fleet") as pool:
+    with ThreadPoolExecutor(PARALLEL_REQUESTS, "fleet") as pool:
         found = pool.map(partial(_manifest_in, bucket), (f"{name}/" for name in names))
         members = {name: each for name, each in zip(names, found, strict=True) if each}
     if not members:

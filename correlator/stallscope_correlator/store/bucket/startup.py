@@ -23,9 +23,9 @@ from stallscope_correlator.store.bucket.lease import (
     check_conditions,
     fetch,
 )
-from stallscope_correlator.store.bucket.publisher import excusing_a_lost_state
+from stallscope_correlator.store.bucket.publisher import ignoring_missing_state
 from stallscope_correlator.store.manifest import STATES, TABLES
-from stallscope_correlator.store.origin import AT_ONCE, Bucket, BucketError
+from stallscope_correlator.store.origin import PARALLEL_REQUESTS, Bucket, BucketError
 from stallscope_correlator.store.writer import Store, open_store
 
 RESTORED_S = 3 * 3600
@@ -40,7 +40,7 @@ def open_owned(folder: Path, settings: BucketSettings) -> Iterator[Store]:
     if bucket and _is_unused(folder):
         with disk.exclusive(folder):
             if found := fetch(bucket):
-                _restore(folder, bucket, _taken_over(Lease(bucket, folder), found, settings.takeover_after_s))
+                _restore(folder, bucket, _take_over(Lease(bucket, folder), found, settings.takeover_after_s))
     with open_store(folder) as store:
         if bucket:
             _confirm(store, bucket)
@@ -69,14 +69,14 @@ def _confirm(store: Store, bucket: Bucket) -> None:
         log.warning("starting without the bucket: %s", error)
 
 
-def _taken_over(lease: Lease, found: PublishedManifest, silent_s: float) -> PublishedManifest:
-    """No clocks are compared: an owner that lives replaces the manifest within that time."""
+def _take_over(lease: Lease, found: PublishedManifest, silent_s: float) -> PublishedManifest:
+    """No clocks are compared: a running owner replaces the manifest within `silent_s`."""
     bucket, host = lease.bucket, found.owner.host
     check_conditions(bucket)
     if not (found.owner.stopped or lease.is_ours(found)):
         log.info("waiting %g s to see whether the correlator on %s still writes to %s", silent_s, host, bucket.url)
-        give_up = time.monotonic() + silent_s
-        while time.monotonic() < give_up:
+        deadline = time.monotonic() + silent_s
+        while time.monotonic() < deadline:
             time.sleep(min(silent_s / 4, 2))
             if (again := fetch(bucket)) is None or again.version != found.version:
                 raise NotOwnerError(f"{bucket.url} is in use by a correlator on {host}. Each needs a url of its own")
@@ -89,12 +89,12 @@ def _restore(folder: Path, bucket: Bucket, published: PublishedManifest) -> None
 
     def download(path: str) -> None:
         if not (folder / path).exists():
-            with excusing_a_lost_state(path):
+            with ignoring_missing_state(path):
                 _write(folder, path, bucket.read(path))
 
     local = replace(published.manifest.draft(), origin=bucket, remote=True)
     evict(local, before=local.newest - RESTORED_S)
-    with ThreadPoolExecutor(AT_ONCE, "restore") as pool:
+    with ThreadPoolExecutor(PARALLEL_REQUESTS, "restore") as pool:
         list(pool.map(download, local.paths(evicted=False)))
     for path, content in published.owner.files.items():
         if state_files.belongs(path):

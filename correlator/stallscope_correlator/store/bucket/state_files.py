@@ -1,4 +1,4 @@
-"""The small files that say how far risks, incidents and deliveries have come. They travel inside the manifest."""
+"""Gathers the state files of risks, incidents and deliveries. They are uploaded inside the manifest."""
 
 from collections.abc import Callable
 from fnmatch import fnmatch
@@ -13,7 +13,7 @@ def belongs(path: str) -> bool:
 
 
 def read(snapshot: Callable[[], Snapshot]) -> tuple[Snapshot, dict[str, bytes]]:
-    """A snapshot, and the files as they were while it was the newest: no worse than a crash would leave them."""
+    """A snapshot, and the files as they were while it was the newest. They agree as well as after a crash."""
     while True:
         now = snapshot()
         paths = (path for pattern in PATTERNS for path in now.folder.glob(pattern))

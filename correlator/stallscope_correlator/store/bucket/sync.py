@@ -1,4 +1,4 @@
-"""When a running correlator publishes, shows that it lives, evicts and sweeps."""
+"""The background tasks of a correlator with a bucket: publishing, heartbeats, eviction and deleting old objects."""
 
 import asyncio
 import logging
@@ -21,7 +21,7 @@ from stallscope_correlator.store.origin import Bucket, BucketError, ConflictErro
 from stallscope_correlator.store.shared import SharedStore
 
 PUBLISH_EVERY_S, SWEEP_EVERY_S, EVICT_EVERY_S = 1, 60, 600
-BEATS_PER_TAKEOVER = 4
+HEARTBEATS_PER_TAKEOVER = 4
 
 log = logging.getLogger(__name__)
 
@@ -40,13 +40,13 @@ class BucketSync(Collector):
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Raises `NotOwnerError` in the task that entered it."""
-        beat_s = self._settings.takeover_after_s / BEATS_PER_TAKEOVER
-        chores = {self._publish: PUBLISH_EVERY_S, self._sweep: SWEEP_EVERY_S, self._evict: EVICT_EVERY_S}
+        heartbeat_s = self._settings.takeover_after_s / HEARTBEATS_PER_TAKEOVER
+        periods = {self._publish: PUBLISH_EVERY_S, self._sweep: SWEEP_EVERY_S, self._evict: EVICT_EVERY_S}
         is_owner = True
         try:
             async with asyncio.TaskGroup() as group:
-                tasks = [group.create_task(_repeat(*chore)) for chore in chores.items()]
-                tasks.append(group.create_task(_repeat(partial(self._beat, beat_s), beat_s / 2)))
+                tasks = [group.create_task(_repeat(*work)) for work in periods.items()]
+                tasks.append(group.create_task(_repeat(partial(self._heartbeat, heartbeat_s), heartbeat_s / 2)))
                 yield
                 for task in tasks:
                     task.cancel()
@@ -55,7 +55,7 @@ class BucketSync(Collector):
             raise errors.exceptions[0] from None
         finally:
             if is_owner:
-                await self._leave()
+                await self._shut_down()
             self._thread.shutdown(wait=False)
 
     def collect(self) -> Iterator[Metric]:
@@ -64,10 +64,10 @@ class BucketSync(Collector):
 
     async def _publish(self) -> None:
         began = self._now()
-        await self._in_turn(self._publisher.publish)
+        await self._on_thread(self._publisher.publish)
         self._published_at = began
 
-    async def _beat(self, period_s: float) -> None:
+    async def _heartbeat(self, period_s: float) -> None:
         """On a thread of its own, because a backlog may take hours to publish."""
         if time.monotonic() - self._lease.renewed_at >= period_s:
             try:
@@ -78,9 +78,9 @@ class BucketSync(Collector):
 
     async def _sweep(self) -> None:
         if not self._searched:
-            await self._in_turn(self._publisher.find_strays)
+            await self._on_thread(self._publisher.find_orphans)
             self._searched = True
-        await self._in_turn(self._publisher.sweep)
+        await self._on_thread(self._publisher.sweep)
 
     async def _evict(self) -> None:
         newest = min(self._now(), self._store.snapshot().manifest.newest)
@@ -88,23 +88,23 @@ class BucketSync(Collector):
         published = await asyncio.to_thread(self._publisher.published)
         await self._store.change(lambda change: evict(change.manifest, before, published))
 
-    async def _leave(self) -> None:
+    async def _shut_down(self) -> None:
         await self._store.change(lambda _: None)  # It waits for the last cycle.
         try:
-            await self._in_turn(self._publisher.publish)
-            await self._in_turn(partial(self._lease.renew, self._store.snapshot().manifest, stopped=True))
+            await self._on_thread(self._publisher.publish)
+            await self._on_thread(partial(self._lease.renew, self._store.snapshot().manifest, stopped=True))
         except BucketError as error:
             log.warning("the newest data is not in the bucket, and will be sent at the next start: %s", error)
 
-    async def _in_turn(self, work: Callable[[], None]) -> None:
+    async def _on_thread(self, work: Callable[[], None]) -> None:
         await asyncio.wrap_future(self._thread.submit(work))
 
 
-async def _repeat(chore: Callable[[], Awaitable[None]], period_s: float) -> None:
+async def _repeat(work: Callable[[], Awaitable[None]], period_s: float) -> None:
     failures = 0
     while True:
         try:
-            await chore()
+            await work()
             failures = 0
         except NotOwnerError:
             raise

@@ -1,4 +1,4 @@
-"""The arithmetic of roll-ups. A raw row is a roll-up of one sample, so there is one way to combine rows."""
+"""Aggregates telemetry by the minute and by the hour. A raw row is treated as a roll-up of one sample."""
 
 from functools import cache
 

@@ -1,4 +1,4 @@
-"""Finds the raw rows that are kept because of an incident."""
+"""Finds the raw rows that retention keeps because they lie around a stall or an incident."""
 
 import re
 from collections.abc import Iterator

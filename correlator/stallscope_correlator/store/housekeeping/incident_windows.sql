@@ -5,7 +5,7 @@ FROM stalls JOIN (SELECT DISTINCT cluster, job, attempt, node FROM ledger) AS he
     ON held.job = stalls.job AND (held.cluster, held.attempt) IS NOT DISTINCT FROM (stalls.cluster, stalls.attempt)
 WHERE stalls.cause NOT IN ('checkpoint', 'idle', 'imbalance')
 UNION ALL
--- A fault that stalled no job may stay open for weeks. Its first hour tells the story.
+-- A fault that stalled no job may stay open for weeks. Only its first hour is kept.
 SELECT NULL, unnest(nodes), start_time, least(end_time, start_time + INTERVAL 1 HOUR)
 FROM incidents
 WHERE lost_gpu_seconds = 0 AND cause <> 'unmeasured'

@@ -1,8 +1,8 @@
-"""When each GPU and source was first and last seen, so that asking does not read all of history."""
+"""Records when each GPU and source was first and last seen, so that queries need not read all of history."""
 
 import polars as pl
 
-from stallscope_correlator.store.schemas import SIGHTINGS
+from stallscope_correlator.store.schemas import LAST_SEEN
 from stallscope_correlator.store.writer import Change
 
 IDENTITIES = {"gpu": ["node", "gpu"], "gpu_info": ["node", "gpu"], "source_health": ["node", "source", "status"]}
@@ -14,15 +14,15 @@ def note(change: Change, table: str, rows: pl.LazyFrame) -> None:
     if table not in IDENTITIES:
         return
     seen, identity = f"{table}_seen", IDENTITIES[table]
-    new = rows.select(pl.col(name).cast(dtype) for name, dtype in SIGHTINGS[seen].items())
+    new = rows.select(pl.col(name).cast(dtype) for name, dtype in LAST_SEEN[seen].items())
     stored = [change.take_rows(file).lazy() for file in change.manifest.files.of(seen)]
     both = pl.concat(
         [_spanning(new, [*identity, pl.col("time").dt.truncate("1m").alias("group")]), *stored], how="diagonal"
     )
-    # A GPU gets a row for each spell, because the time between two of them is not known to be installed.
+    # A GPU gets a row for each unbroken period, because it may not have been installed between two of them.
     after_gap = pl.col("first_time") > pl.col("time").cum_max().shift() + LONGEST_GAP
-    spell = after_gap.fill_null(False).cum_sum().over(identity) if table == "gpu" else pl.lit(0)
-    change.add_rows(seen, _spanning(both.sort("first_time").with_columns(group=spell), [*identity, "group"]).collect())
+    period = after_gap.fill_null(False).cum_sum().over(identity) if table == "gpu" else pl.lit(0)
+    change.add_rows(seen, _spanning(both.sort("first_time").with_columns(group=period), [*identity, "group"]).collect())
 
 
 def _spanning(rows: pl.LazyFrame, groups: list[str | pl.Expr]) -> pl.LazyFrame:

@@ -1,4 +1,4 @@
-"""What a task did to the list of files. The owner applies it only if nothing that it rests on has changed since."""
+"""A task's changes to the list of files. The writer applies them only if the task's inputs are unchanged."""
 
 from collections.abc import Callable, Collection
 

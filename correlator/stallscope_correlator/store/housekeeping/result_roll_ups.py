@@ -1,4 +1,4 @@
-"""The ledger by the hour and by the day, and the timeline by the minute."""
+"""Rolls up results: the ledger by the hour and by the day, and the timeline by the minute."""
 
 from itertools import pairwise
 
@@ -9,10 +9,14 @@ from stallscope_correlator.store import database
 from stallscope_correlator.store.schemas import FOLD_DELAY_S, FOLDS
 from stallscope_correlator.store.writer import Change, Store
 
-# For each result: how often its coarser form is added to, in seconds, and by which query.
-STEPS = {"ledger": (HOUR, "fold_ledger"), "ledger_hours": (DAY, "fold_ledger"), "timeline": (600, "fold_timeline")}
+# For each result: how often its roll-up is extended, in seconds, and by which query.
+STEPS = {
+    "ledger": (HOUR, "roll_up_ledger"),
+    "ledger_hours": (DAY, "roll_up_ledger"),
+    "timeline": (600, "roll_up_timeline"),
+}
 ROWS_PER_FILE = 1_000_000
-REFOLDED_AT_ONCE_S = DAY
+REBUILT_AT_ONCE_S = DAY
 
 
 def fold(store: Store) -> None:
@@ -24,7 +28,7 @@ def fold(store: Store) -> None:
 
 
 def refold(change: Change, table: str, after: int, until: int) -> None:
-    """Make the coarser forms again of a result whose rows that settled in the span have been replaced."""
+    """Rebuild a result's roll-ups, after the rows that settled in the span were replaced."""
     if table not in STEPS:
         return
     period_s, _ = STEPS[table]
@@ -32,7 +36,7 @@ def refold(change: Change, table: str, after: int, until: int) -> None:
     reach = min(until + period_s + FOLD_DELAY_S, change.snapshot().folded_until(table))
     if reach > mark:
         withdraw(change, FOLDS[table], mark, reach)
-        for first, last in pairwise([*range(mark, reach, REFOLDED_AT_ONCE_S), reach]):
+        for first, last in pairwise([*range(mark, reach, REBUILT_AT_ONCE_S), reach]):
             _add_due(change, table, first, last)
         refold(change, FOLDS[table], mark, reach)
 
@@ -56,7 +60,7 @@ def _add_due(change: Change, table: str, mark: int, settled_until: int) -> None:
         for name, value in variables.items():
             connection.execute(f"SET VARIABLE {name} = {value}::BIGINT")
         connection.execute(f"CREATE TEMP VIEW fine AS {snapshot.select(table, mark - 2 * FOLD_DELAY_S, settled_until)}")
-        connection.execute(database.sql_file(__package__, "fold"))
+        connection.execute(database.sql_file(__package__, "due_for_roll_up"))
         due = pl.DataFrame(connection.sql(database.sql_file(__package__, query)))
     for rows in due.iter_slices(ROWS_PER_FILE):
         change.append(FOLDS[table], rows)

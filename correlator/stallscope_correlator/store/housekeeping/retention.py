@@ -1,4 +1,4 @@
-"""Removes what is past its age or over the disk budget, a file at a time, and only once it has been used."""
+"""Removes files that are past their age or over the disk budget, once they are rolled up and analysed."""
 
 import logging
 from bisect import bisect
@@ -17,7 +17,7 @@ from stallscope_correlator.store.schemas import FOLD_DELAY_S
 from stallscope_correlator.store.writer import Store
 
 GIB = 2**30
-NOTICE_S = HOUR
+GRACE_PERIOD_S = HOUR
 FILES_AT_ONCE, ROWS_AT_ONCE = 32, 6_000_000
 """A backlog is taken in steps, so that analysis goes on."""
 RESOLUTIONS = {
@@ -35,13 +35,13 @@ class Retention:
         self._settings = settings
         self._now = now
         self._calendar = store.manifest.calendar if store.manifest.calendar.today else RetentionClock(self._today())
-        self._notice_given: float | None = None
+        self._warned_at: float | None = None
         self._warned_of_budget = False
 
     def apply(self) -> bool:
         """Return whether anything was removed, in which case there may be more."""
-        calendar = retention_clock.turned_to(self._calendar, self._today(), doubt_s=self._settings.raw_days * DAY)
-        if (expired := self._expired(retention_clock.believed(calendar))) and self._notice_has_run():
+        calendar = retention_clock.advanced_to(self._calendar, self._today(), distrust_s=self._settings.raw_days * DAY)
+        if (expired := self._expired(retention_clock.trusted_time(calendar))) and self._grace_period_is_over():
             files, reason = expired, "age"
         else:
             files, reason = self._over_budget(), "disk_budget"
@@ -50,20 +50,20 @@ class Retention:
             alike = [file for file in files if RESOLUTIONS[file.table] == resolution]
             enough = bisect(list(accumulate(file.rows for file in alike)), ROWS_AT_ONCE) + 1
             self._remove(alike[: min(enough, FILES_AT_ONCE)], resolution, reason)
-        self._keep(calendar)
+        self._save_clock(calendar)
         return bool(files)
 
     def _today(self) -> int:
         return min(int(self._now()), self._store.manifest.newest)
 
-    def _keep(self, calendar: RetentionClock) -> None:
+    def _save_clock(self, calendar: RetentionClock) -> None:
         new = set(calendar.leaps) - set(self._calendar.leaps)
         with self._store.change() as change:
             change.manifest.calendar = self._calendar = calendar
         for start, end in new:
             log.warning(
-                "the newest row has leapt from %s to %s. In case the clock is wrong, that is not age until raw_days "
-                "have passed",
+                "the time of the newest row has jumped from %s to %s. In case the clock is wrong, retention does not "
+                "count the skipped time until raw_days have passed",
                 *(datetime.fromtimestamp(each, UTC) for each in (start, end)),
             )
 
@@ -94,18 +94,18 @@ class Retention:
         ends = {resolution: today - kept * DAY for resolution, kept in days.items()}
         return [p for p in self._removable(ends) if p.stage != "kept" and _end(p) <= ends[RESOLUTIONS[p.table]]]
 
-    def _notice_has_run(self) -> bool:
+    def _grace_period_is_over(self) -> bool:
         if self._store.manifest.removals:
             return True
-        if self._notice_given is None:
-            self._notice_given = self._now()
+        if self._warned_at is None:
+            self._warned_at = self._now()
             log.warning(
                 "in an hour, raw rows older than %g days will be removed from %s for the first time. "
                 "To keep them, raise raw_days in [correlator.retention] and restart",
                 self._settings.raw_days,
                 self._store.folder,
             )
-        return self._now() >= self._notice_given + NOTICE_S
+        return self._now() >= self._warned_at + GRACE_PERIOD_S
 
     def _over_budget(self) -> list[DataFile]:
         """The oldest raw files. Those kept for incidents go only when there are no others."""
@@ -129,7 +129,7 @@ class Retention:
         return tables + sum(path.stat().st_size for path in states if path.exists())
 
     def _is_behind(self) -> bool:
-        """Old raw rows wait for a roll-up or for analysis. An incident's must not go in their place."""
+        """Whether old raw rows await a roll-up or analysis. Rows kept for incidents must not be removed instead."""
         manifest = self._store.manifest
         long_ago = manifest.newest - 2 * HOUR
         raw = (file for table in SUMMARISED for file in manifest.files.of(table, last=long_ago))
@@ -137,10 +137,10 @@ class Retention:
 
     def _remove(self, files: list[DataFile], resolution: str, reason: str) -> None:
         before, freed = max(map(_end, files)), sum(file.bytes for file in files)
-        unsifted = [file for file in files if resolution == "raw" and file.stage != "kept"]
+        ordinary_raw = [file for file in files if resolution == "raw" and file.stage != "kept"]
         with self._store.change() as change:
             manifest = change.manifest
-            for file, rows in rows_to_keep(self._store.snapshot(), unsifted, self._settings.incident_margin_s):
+            for file, rows in rows_to_keep(self._store.snapshot(), ordinary_raw, self._settings.incident_margin_s):
                 change.add_rows(file.table, rows, stage="kept")
             freed -= sum((change.folder / path).stat().st_size for path in change.written)
             for file in files:
@@ -150,7 +150,7 @@ class Retention:
             elif resolution == "minutes":
                 manifest.minutes_from = max(manifest.minutes_from, before)
             _record(manifest, Removal(resolution, reason, int(self._now()), before, max(freed, 0)))
-        what = f"{resolution} data{'' if unsifted or resolution != 'raw' else ' of incidents'}"
+        what = f"{resolution} data{'' if ordinary_raw or resolution != 'raw' else ' of incidents'}"
         level, why = (logging.INFO, "its age") if reason == "age" else (logging.WARNING, "disk_budget_gib")
         log.log(level, "removed %s from before %s because of %s", what, datetime.fromtimestamp(before, UTC), why)
 

@@ -1,17 +1,17 @@
-"""The time that age counts up to. A leap of the rows' time may be a wrong clock, so it is not believed at once."""
+"""The clock by which retention measures age. A forward jump may be a wrong clock, so it is not counted at once."""
 
 from stallscope_collector.clock import HOUR
 from stallscope_correlator.store.manifest import RetentionClock
 
-SHORTEST_LEAP_S = HOUR
+SHORTEST_JUMP_S = HOUR
 
 
-def turned_to(calendar: RetentionClock, today: int, doubt_s: float) -> RetentionClock:
-    """A leap is forgotten when `doubt_s` have passed since, or when the clock has come most of the way back."""
-    leaps = tuple((start, end) for start, end in calendar.leaps if (start + end) / 2 < today < end + doubt_s)
-    has_leapt = 0 < calendar.today < today - SHORTEST_LEAP_S
-    return RetentionClock(today, (*leaps, (calendar.today, today)) if has_leapt else leaps)
+def advanced_to(calendar: RetentionClock, today: int, distrust_s: float) -> RetentionClock:
+    """A jump is forgotten when `distrust_s` have passed since, or when the clock has come most of the way back."""
+    leaps = tuple((start, end) for start, end in calendar.leaps if (start + end) / 2 < today < end + distrust_s)
+    has_jumped = 0 < calendar.today < today - SHORTEST_JUMP_S
+    return RetentionClock(today, (*leaps, (calendar.today, today)) if has_jumped else leaps)
 
 
-def believed(calendar: RetentionClock) -> int:
+def trusted_time(calendar: RetentionClock) -> int:
     return calendar.today - sum(end - start for start, end in calendar.leaps)

@@ -1,4 +1,4 @@
-"""Adds each raw row to its minute exactly once, and works out again the hours that this changes.
+"""Rolls up telemetry: adds each raw row to its minute exactly once, and recomputes the hours that this changes.
 
 No raw row is read twice, so one that comes late is counted rightly even if those around it have been removed.
 """
@@ -62,21 +62,21 @@ def _add(change: Change, table: str, new: pl.DataFrame) -> None:
 
     # An hour is made from its minutes. Where retention has removed those, what is new is added to it instead.
     hour = pl.col("time").dt.truncate("1h")
-    thinned = hour.dt.epoch("s") < change.manifest.minutes_from
+    minutes_removed = hour.dt.epoch("s") < change.manifest.minutes_from
     touched = new.select(hour, "node").unique()
     replaced = _take(change, hours, touched)
-    others = _joined(minutes, map(change.scan, _reaching(change, minutes, touched, length_s=3600)))
+    others = _joined(minutes, map(change.scan, _overlapping(change, minutes, touched, length_s=3600)))
     others = others.join(touched.lazy(), left_on=[hour, "node"], right_on=SLOT, how="semi")
-    whole = [others.filter(~thinned), merged.lazy().filter(~thinned)]
-    added = [replaced.lazy().filter(thinned), new.lazy().filter(thinned)]
+    whole = [others.filter(~minutes_removed), merged.lazy().filter(~minutes_removed)]
+    added = [replaced.lazy().filter(minutes_removed), new.lazy().filter(minutes_removed)]
     _write(change, hours, aggregates.by_hour(table, pl.concat(whole + added)))
     _write(change, minutes, merged)
 
 
 def _take(change: Change, table: str, like: pl.DataFrame) -> pl.DataFrame:
     """Remove and return the stored rows that share a time and a node with any of these."""
-    slots, taken = like.select(SLOT).unique(), [_nothing(table)]
-    for file in _reaching(change, table, slots, length_s=1):
+    slots, taken = like.select(SLOT).unique(), [_empty(table)]
+    for file in _overlapping(change, table, slots, length_s=1):
         if not change.scan(file).select(SLOT).join(slots.lazy(), SLOT, how="semi").collect().is_empty():
             rows = change.take_rows(file)
             taken.append(rows.join(slots, SLOT, how="semi"))
@@ -91,16 +91,16 @@ def _write(change: Change, table: str, rows: pl.DataFrame) -> None:
     change.add_rows(table, rows.filter(newest))
 
 
-def _reaching(change: Change, table: str, slots: pl.DataFrame, length_s: int) -> list[DataFile]:
+def _overlapping(change: Change, table: str, slots: pl.DataFrame, length_s: int) -> list[DataFile]:
     starts = slots["time"].unique().dt.epoch("s").to_list()
     near = change.manifest.files.of(table, min(starts), max(starts) + length_s - 1)
     return [file for file in near if any(file.first - length_s < start <= file.last for start in starts)]
 
 
 def _joined(table: str, frames: Iterable[pl.LazyFrame]) -> pl.LazyFrame:
-    return pl.concat([_nothing(table).lazy(), *frames], how="diagonal")
+    return pl.concat([_empty(table).lazy(), *frames], how="diagonal")
 
 
 @cache
-def _nothing(table: str) -> pl.DataFrame:
+def _empty(table: str) -> pl.DataFrame:
     return pl.DataFrame(schema=SCHEMAS[table])

@@ -1,6 +1,6 @@
-"""A running correlator's roll-ups and compaction. Dask does them while it answers, and the pipeline at other times.
+"""Schedules roll-ups and compaction: on Dask while it answers, and otherwise in the pipeline.
 
-Only a thread of its own talks to the cluster or reads what it staged, so the pipeline never waits for either.
+A separate thread talks to Dask and reads its results, so the pipeline never waits for it.
 """
 
 import logging
@@ -33,14 +33,14 @@ log = logging.getLogger(__name__)
 
 
 class TaskTimings(NamedTuple):
-    look_s: float = 1
+    poll_s: float = 1
     silence_s: float = 30
-    """After this long without a word from the scheduler, the pipeline takes the work back."""
+    """After this long without an answer from Dask, the pipeline does the work itself."""
     task_s: float = READERS_GRACE_S
     retry_s: float = 60
 
 
-USUAL_PACE = TaskTimings()
+DEFAULT_TIMINGS = TaskTimings()
 
 
 class _Running(NamedTuple):
@@ -58,33 +58,35 @@ class TaskScheduler(Collector):
         self.patches = Counter(published=0, outdated=0)
 
     @property
-    def is_helped(self) -> bool:
+    def uses_dask(self) -> bool:
         return time.monotonic() < self._trusted_until
 
     def roll_up(self) -> bool:
-        """For each minute. Returns whether more rows are waiting."""
-        if not self.is_helped:
+        """Called once a minute. Returns whether more rows are waiting."""
+        if not self.uses_dask:
             return roll_up(self._store)
         self._due.set()
         return False
 
     def compact(self) -> None:
-        """For each cycle."""
+        """Called in every cycle."""
         while self._fetched:
             try:
                 self._publish(*self._fetched[0])
             finally:
                 self._fetched.popleft()
-        if not self.is_helped:
+        if not self.uses_dask:
             compact(self._store)
 
     @contextmanager
-    def helped_by(self, settings: DaskSettings, pace: TaskTimings = USUAL_PACE) -> Iterator[None]:
+    def using_dask(self, settings: DaskSettings, timings: TaskTimings = DEFAULT_TIMINGS) -> Iterator[None]:
         stop = threading.Event()
         if settings.scheduler:
             require_dask()
             # A daemon, because a scheduler that hangs must not keep the correlator from stopping.
-            threading.Thread(target=self._keep_trying, args=(settings, pace, stop), name="dask", daemon=True).start()
+            threading.Thread(
+                target=self._connect_loop, args=(settings, timings, stop), name="dask", daemon=True
+            ).start()
         try:
             yield
         finally:
@@ -92,7 +94,7 @@ class TaskScheduler(Collector):
 
     def collect(self) -> Iterator[Metric]:
         name = "stallscope_correlator_dask"
-        yield GaugeMetricFamily(f"{name}_up", "Whether Dask does the roll-ups and compaction.", self.is_helped)
+        yield GaugeMetricFamily(f"{name}_up", "Whether Dask does the roll-ups and compaction.", self.uses_dask)
         tasks = CounterMetricFamily(f"{name}_tasks", "Tasks that came back with new files.", labels=["outcome"])
         for outcome, count in self.patches.items():
             tasks.add_metric([outcome], count)
@@ -104,36 +106,36 @@ class TaskScheduler(Collector):
                 patch.apply(change, lambda file: change.add_file(file, contents[file]))
         self.patches["published" if applies else "outdated"] += 1
 
-    def _keep_trying(self, settings: DaskSettings, pace: TaskTimings, stop: threading.Event) -> None:
+    def _connect_loop(self, settings: DaskSettings, timings: TaskTimings, stop: threading.Event) -> None:
         last_reason = None
         while not stop.is_set():
             published = self.patches["published"]
             try:
                 with open_workers(settings) as workers:
-                    self._hand_out(workers, pace, stop)
+                    self._dispatch(workers, timings, stop)
             except Exception as error:
                 if (reason := str(error) or repr(error)) != last_reason or self.patches["published"] > published:
                     log.warning("the correlator rolls up and compacts by itself until Dask works: %s", reason)
                 last_reason = reason
-            stop.wait(pace.retry_s)
+            stop.wait(timings.retry_s)
 
-    def _hand_out(self, workers: Workers, pace: TaskTimings, stop: threading.Event) -> None:
+    def _dispatch(self, workers: Workers, timings: TaskTimings, stop: threading.Event) -> None:
         running: dict[str, _Running] = {}
         try:
-            while not stop.wait(pace.look_s):
+            while not stop.wait(timings.poll_s):
                 if not workers.slots():
                     raise ClusterError("the scheduler has no workers")
-                self._trusted_until = time.monotonic() + pace.silence_s
+                self._trusted_until = time.monotonic() + timings.silence_s
                 for table, task in list(running.items()):
                     if task.outcome.done():
                         self._fetch(running.pop(table))
-                    elif time.monotonic() - task.began > pace.task_s:
-                        raise ClusterError(f"the task for {table} took over {pace.task_s:g} s")
+                    elif time.monotonic() - task.began > timings.task_s:
+                        raise ClusterError(f"the task for {table} took over {timings.task_s:g} s")
                 if self._due.is_set() and not self._fetched:
                     self._due.clear()
-                    shares = table_task.shares(staging.portable(self._store.snapshot()))
+                    by_table = table_task.split_by_table(staging.portable(self._store.snapshot()))
                     running |= {
-                        table: _start(workers, table, shares[table]) for table in shares if table not in running
+                        table: _start(workers, table, by_table[table]) for table in by_table if table not in running
                     }
         finally:
             self._trusted_until = -math.inf
@@ -147,6 +149,7 @@ class TaskScheduler(Collector):
             task.area.clear()
 
 
-def _start(workers: Workers, table: str, share: Snapshot) -> _Running:
-    area = staging.StagingArea(share, f"upkeep-{table}")  # So what a failed task leaves goes with the next one's files.
-    return _Running(workers.submit(partial(table_task.tidy, share, area)), area, time.monotonic())
+def _start(workers: Workers, table: str, snapshot: Snapshot) -> _Running:
+    # The name is reused, so the next task clears what a failed one left.
+    area = staging.StagingArea(snapshot, f"upkeep-{table}")
+    return _Running(workers.submit(partial(table_task.roll_up_and_compact, snapshot, area)), area, time.monotonic())

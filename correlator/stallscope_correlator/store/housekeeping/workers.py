@@ -1,4 +1,4 @@
-"""Who runs tasks: this process, or the workers of a Dask scheduler."""
+"""Runs tasks in this process, or on the workers of a Dask scheduler."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -52,16 +52,16 @@ class _Cluster:
 
     def submit(self, task: Callable[[], Result]) -> Future[Result]:
         """It never waits for the scheduler."""
-        with self._losses():
+        with self._translating_errors():
             outcome: Future[Result] = self._executor.submit(partial(_on_a_worker, __version__, task))
         return outcome
 
     def slots(self) -> int:
-        with self._losses():
+        with self._translating_errors():
             return sum(self._client.nthreads(callback_timeout=CONNECT_WITHIN_S).values())
 
     @contextmanager
-    def _losses(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:  # Dask has no one type for a client that has lost its scheduler.
@@ -96,7 +96,7 @@ def open_workers(settings: DaskSettings) -> Iterator[Workers]:
 def _connect(settings: DaskSettings) -> Any:
     require_dask()
     distributed = import_module("distributed")
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # What matters of it comes as an exception.
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # Its failures also come as exceptions.
     files = {
         "tls_ca_file": settings.ca_file,
         "tls_client_cert": settings.cert_file,

@@ -10,9 +10,9 @@ from stallscope_correlator.store import database
 from stallscope_correlator.store.database import Connection, Snapshot
 from stallscope_correlator.store.manifest import Manifest
 from stallscope_correlator.store.query.generated import GENERATED, INDEXED
-from stallscope_correlator.store.schemas import SCHEMAS, SIGHTINGS
+from stallscope_correlator.store.schemas import LAST_SEEN, SCHEMAS
 
-UNPUBLISHED = {*SIGHTINGS, "ledger_days", "team_days"}
+UNPUBLISHED = {*LAST_SEEN, "ledger_days", "team_days"}
 _FOLDERS = {
     "views": ("{}", "CREATE OR REPLACE VIEW {name} AS {text}"),
     "macros": ("{}", "{text}"),

@@ -63,8 +63,8 @@ def test_upkeep_goes_to_the_workers_and_comes_back_when_they_hang(dask, tmp_path
 
     with open_store(tmp_path) as store:
         upkeep = TaskScheduler(store)
-        with upkeep.helped_by(dask.settings, TaskTimings(look_s=0.05)):
-            eventually(lambda: upkeep.is_helped)
+        with upkeep.using_dask(dask.settings, TaskTimings(poll_s=0.05)):
+            eventually(lambda: upkeep.uses_dask)
             measure(store, 0)
             upkeep.roll_up()
             eventually(cycle)
@@ -72,8 +72,8 @@ def test_upkeep_goes_to_the_workers_and_comes_back_when_they_hang(dask, tmp_path
         assert [(file.rows, file.stage) for file in store.snapshot().files("gpu")] == [(12, "rolled_up")]
 
         upkeep = TaskScheduler(store)
-        with dask.frozen("worker1", "worker2"), upkeep.helped_by(dask.settings, TaskTimings(look_s=0.05, task_s=0.5)):
-            eventually(lambda: upkeep.is_helped)
+        with dask.frozen("worker1", "worker2"), upkeep.using_dask(dask.settings, TaskTimings(poll_s=0.05, task_s=0.5)):
+            eventually(lambda: upkeep.uses_dask)
             measure(store, 1)
             upkeep.roll_up()
             eventually(lambda: "took over 0.5 s" in caplog.text)
@@ -116,11 +116,11 @@ def test_a_topology_that_came_late_names_the_switch_though_a_worker_dies(dask, t
 def test_a_scheduler_that_dies_is_noticed(dask, tmp_path, caplog):
     with (
         open_store(tmp_path) as store,
-        (upkeep := TaskScheduler(store)).helped_by(dask.settings, TaskTimings(look_s=0.05)),
+        (upkeep := TaskScheduler(store)).using_dask(dask.settings, TaskTimings(poll_s=0.05)),
     ):
-        eventually(lambda: upkeep.is_helped)
+        eventually(lambda: upkeep.uses_dask)
         dask.kill("scheduler")
-        eventually(lambda: not upkeep.is_helped)
+        eventually(lambda: not upkeep.uses_dask)
         measure(store, 0)
         upkeep.roll_up()
         assert ask(store, MINUTES) == [(12, 100)]

@@ -154,7 +154,7 @@ def test_a_step_of_the_clock_that_agents_follow_is_not_age_even_after_a_restart(
     retain(store, T + 999 * DAY)
     retain(store, T + 999 * DAY + 2 * HOUR)
     assert ask(store, RAW_DAYS) == [(10,), (20,), (999,)]
-    assert caplog.text.count("has leapt from 2024-10-24 00:00:10+00:00 to 2027-") == 1
+    assert caplog.text.count("has jumped from 2024-10-24 00:00:10+00:00 to 2027-") == 1
 
 
 def test_a_step_of_the_clock_is_doubted_in_a_directory_that_retention_has_never_seen(store):
@@ -180,16 +180,16 @@ def test_a_step_of_the_clock_is_doubted_in_a_directory_that_retention_has_never_
     ],
 )
 def test_the_day_that_is_believed(days, believed):
-    assert retention_clock.believed(reduce(turned, days, RetentionClock())) == pytest.approx(believed * DAY)
+    assert retention_clock.trusted_time(reduce(turned, days, RetentionClock())) == pytest.approx(believed * DAY)
 
 
 def test_a_leap_is_believed_once_raw_rows_would_have_gone_anyway():
     hours = list(accumulate((366 + hour / 24 for hour in range(14 * 24 + 1)), turned, initial=RetentionClock(DAY)))
-    assert [retention_clock.believed(each) for each in hours[-2:]] == [15 * DAY - HOUR, 380 * DAY]
+    assert [retention_clock.trusted_time(each) for each in hours[-2:]] == [15 * DAY - HOUR, 380 * DAY]
 
 
 def turned(calendar, day):
-    return retention_clock.turned_to(calendar, round(day * DAY), doubt_s=14 * DAY)
+    return retention_clock.advanced_to(calendar, round(day * DAY), distrust_s=14 * DAY)
 
 
 def test_minutes_cannot_go_before_their_raw_rows():

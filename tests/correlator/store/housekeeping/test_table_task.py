@@ -3,7 +3,7 @@ import pickle
 import pytest
 
 from stallscope_correlator.store.housekeeping.roll_up import roll_up
-from stallscope_correlator.store.housekeeping.table_task import shares, tidy
+from stallscope_correlator.store.housekeeping.table_task import roll_up_and_compact, split_by_table
 from stallscope_correlator.store.staging import StagingArea
 from stallscope_correlator.store.writer import open_store
 from tests.support.history import MIDNIGHT, add, ask
@@ -16,8 +16,8 @@ def measure(store, second, power_w):
 
 
 def task(store, table="gpu"):
-    share = pickle.loads(pickle.dumps(shares(store.snapshot())[table]))
-    return tidy(share, StagingArea(share, "test"))
+    share = pickle.loads(pickle.dumps(split_by_table(store.snapshot())[table]))
+    return roll_up_and_compact(share, StagingArea(share, "test"))
 
 
 @pytest.fixture
