@@ -25,13 +25,13 @@ from stallscope_correlator.store.bucket.lease import Lease, NotOwnerError, fetch
 from stallscope_correlator.store.bucket.proxy import serve_proxy
 from stallscope_correlator.store.bucket.publisher import Publisher
 from stallscope_correlator.store.bucket.startup import open_owned
+from stallscope_correlator.store.bucket_errors import BucketError
 from stallscope_correlator.store.compaction import MOST_MERGES
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.housekeeping.retention import Retention
 from stallscope_correlator.store.housekeeping.table_task import roll_up_and_compact
 from stallscope_correlator.store.indexing import index
 from stallscope_correlator.store.manifest import Removal
-from stallscope_correlator.store.origin import BucketError
 from stallscope_correlator.store.query import open_views
 from stallscope_correlator.store.schemas import conform
 from stallscope_correlator.store.writer import READERS_GRACE_S

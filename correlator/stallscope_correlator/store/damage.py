@@ -49,6 +49,14 @@ def quarantine(folder: Path, file: DataFile) -> None:
         (folder / file.path).rename(quarantine_path(folder, file))
 
 
+def check_before_rewriting(snapshot: Snapshot, files: list[DataFile]) -> None:
+    """Rewritten rows get a new checksum, which would hide damage. A damaged file is quarantined, and raises."""
+    for file in filter(snapshot.manifest.is_local, files):
+        if not is_intact(snapshot.folder, file):
+            quarantine(snapshot.folder, file)
+            raise UserError(f"{snapshot.folder / file.path} is damaged or missing")
+
+
 def local_files(snapshot: Snapshot) -> list[DataFile]:
     return [file for file in snapshot.manifest.files if snapshot.manifest.is_local(file)]
 

@@ -2,7 +2,7 @@
 
 import glob
 import math
-import re
+import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -16,6 +16,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from stallscope_correlator.store import manifest
+from stallscope_correlator.store.bucket_errors import failed_reads
 from stallscope_correlator.store.data_files import DataFile, Index
 from stallscope_correlator.store.manifest import Manifest
 from stallscope_correlator.store.origin import ROOT
@@ -56,15 +57,27 @@ def reach(connection: Connection, snapshot: "Snapshot") -> None:
 
 
 def bucket_failure(error: Exception) -> str | None:
-    """Why a query could not read from a bucket, if that is the error. DuckDB quotes the whole traceback."""
-    found = re.search(r"(?m)^[\w.]*(BucketError|FileNotFoundError): (.+)\Z", str(error))
-    return found[2] if found else None
+    """Why a query could not read from a bucket, if that is the error. DuckDB's own errors have more exact types."""
+    return failed_reads.pop() if failed_reads and type(error) is duckdb.Error else None
 
 
 @cache
 def sql_file(package: str, name: str) -> str:
     """The text of a `.sql` file, named by its path in a package without that ending."""
     return resources.files(package).joinpath(f"{name}.sql").read_text(encoding="utf-8")
+
+
+def sql_files(package: str, folder: str) -> dict[str, str]:
+    """The text of each `.sql` file in a folder of a package, by its name."""
+    paths = resources.files(package).joinpath(folder).iterdir()
+    names = sorted(path.name.removesuffix(".sql") for path in paths if path.name.endswith(".sql"))
+    return {name: sql_file(package, f"{folder}/{name}") for name in names}
+
+
+@cache
+def sql_header(query: str) -> dict[str, Any]:
+    """What a `.sql` file declares as TOML in its `--:` lines, such as the stored `tables` that it reads."""
+    return tomllib.loads("\n".join(line.removeprefix("--:") for line in query.splitlines() if line.startswith("--:")))
 
 
 def as_dicts(result: Connection) -> list[dict[str, Any]]:

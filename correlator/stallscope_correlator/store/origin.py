@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from stallscope_collector.errors import UserError
+from stallscope_correlator.store.bucket_errors import BucketError
 
 if TYPE_CHECKING:
     from stallscope_correlator.store.s3 import Objects
@@ -18,14 +19,6 @@ PARALLEL_REQUESTS = 8
 SMALL_FILE_BYTES = 2**18
 """A file up to this size is fetched whole."""
 _proxy_lock = threading.Lock()
-
-
-class BucketError(UserError):
-    """The store cannot be reached, or refuses."""
-
-
-class ConflictError(BucketError):
-    """The object is not the version that a put was conditional on."""
 
 
 class Bucket(msgspec.Struct, frozen=True, omit_defaults=True, tag=True):
@@ -50,7 +43,9 @@ class Bucket(msgspec.Struct, frozen=True, omit_defaults=True, tag=True):
             raise UserError(
                 f"{self.url} needs the package {error.name}: install stallscope with its extra `s3`"
             ) from None
-        return objects_of(self)
+        return objects_of(
+            self.url, self.endpoint, self.region, self.credentials_file, connections=4 * PARALLEL_REQUESTS
+        )
 
     def read(self, path: str, span: tuple[int, int] | None = None) -> bytes:
         if outage := self.objects().outage:

@@ -7,6 +7,7 @@ from typing import Any
 import duckdb
 from fsspec.spec import AbstractBufferedFile, AbstractFileSystem
 
+from stallscope_correlator.store.bucket_errors import BucketError, failed_reads
 from stallscope_correlator.store.origin import SMALL_FILE_BYTES, Origin
 
 _registering = threading.Lock()
@@ -47,5 +48,9 @@ class _Files(AbstractFileSystem):  # type: ignore[misc]
 class _File(AbstractBufferedFile):  # type: ignore[misc]
     def _fetch_range(self, start: int, end: int) -> bytes:
         end = min(end, self.size)
-        content: bytes = self.fs.origin.read(self.path.split("/", 2)[2], (start, end)) if start < end else b""
+        try:
+            content: bytes = self.fs.origin.read(self.path.split("/", 2)[2], (start, end)) if start < end else b""
+        except (BucketError, FileNotFoundError) as error:
+            failed_reads.append(str(error))
+            raise
         return content

@@ -11,15 +11,9 @@ import botocore.session
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from stallscope_correlator.store.origin import PARALLEL_REQUESTS, Bucket, BucketError, ConflictError
+from stallscope_correlator.store.bucket_errors import BucketError, ConflictError
 
 _KEYS_PER_DELETE = 1000
-_CONFIG = Config(
-    connect_timeout=5,
-    read_timeout=30,
-    retries={"mode": "standard", "total_max_attempts": 3},
-    max_pool_connections=4 * PARALLEL_REQUESTS,
-)
 
 
 class Object(NamedTuple):
@@ -30,14 +24,16 @@ class Object(NamedTuple):
 class Objects:
     """Its methods block, and raise `BucketError`, or `FileNotFoundError` for an object that is not there."""
 
-    def __init__(self, bucket: Bucket) -> None:
+    def __init__(
+        self, url: str, endpoint: str | None, region: str | None, credentials_file: str | None, connections: int
+    ) -> None:
         self.outage: str | None = None
         """Set while the correlator cannot publish, so that its reads fail at once and do not wait for a timeout."""
-        self._url = bucket.url
-        self._name, _, prefix = bucket.url.removeprefix("s3://").partition("/")
+        self._url = url
+        self._name, _, prefix = url.removeprefix("s3://").partition("/")
         self._prefix = f"{prefix}/" if prefix else ""
         with self._translating_errors(""):
-            self._client = _client(bucket.endpoint, bucket.region, bucket.credentials_file)
+            self._client = _client(endpoint, region, credentials_file, connections)
 
     def get(self, path: str, span: tuple[int, int] | None = None) -> Object:
         """`span` is a half-open range of bytes."""
@@ -99,7 +95,7 @@ objects_of = cache(Objects)
 
 
 @cache
-def _client(endpoint: str | None, region: str | None, credentials_file: str | None) -> Any:
+def _client(endpoint: str | None, region: str | None, credentials_file: str | None, connections: int) -> Any:
     logging.getLogger("botocore").setLevel(logging.WARNING)
     session = botocore.session.Session()
     if credentials_file:
@@ -107,4 +103,10 @@ def _client(endpoint: str | None, region: str | None, credentials_file: str | No
             raise BucketError(f"credentials_file: {credentials_file} does not exist")
         session.set_config_variable("credentials_file", credentials_file)
         session.set_config_variable("profile", "default")  # A named profile wins over keys in the environment.
-    return session.create_client("s3", endpoint_url=endpoint, region_name=region, config=_CONFIG)
+    config = Config(
+        connect_timeout=5,
+        read_timeout=30,
+        retries={"mode": "standard", "total_max_attempts": 3},
+        max_pool_connections=connections,
+    )
+    return session.create_client("s3", endpoint_url=endpoint, region_name=region, config=config)

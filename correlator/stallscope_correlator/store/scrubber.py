@@ -1,5 +1,6 @@
-"""Looks for damaged files: at once when work has failed, and otherwise through all of them at a gentle pace."""
+"""Finds damaged files by their checksums: at once after a stage has failed, and otherwise in slow rounds."""
 
+import logging
 import math
 import random
 import time
@@ -17,7 +18,9 @@ BYTES_PER_OPENING = 2**16
 """What it costs to open a file, however small."""
 ROUNDS_APART_S, SEARCHES_APART_S = 86_400, 60
 MOST_MISSING = 100
-"""More than this is likelier a file system that is not mounted, and giving files up cannot be undone."""
+"""More than this is likelier a file system that is not mounted, and dropping files cannot be undone."""
+
+log = logging.getLogger(__name__)
 
 
 class Scrubber:
@@ -27,37 +30,44 @@ class Scrubber:
         self._monotonic = monotonic
         self._round: Iterator[DataFile] = iter(())
         self._last = dict.fromkeys(("round", "records", "search"), -math.inf)
-        self._complaints: dict[str, str] = {}
+        self._has_failed = False
+        self._unsearched: Iterator[DataFile] = iter(())
         self._some_are_absent = False
         self._quarantine_changed_ns = 0
 
     def suspect(self, stage: str, error: BaseException) -> None:
-        """A stage has failed, perhaps for a file's sake."""
-        self._complaints[stage] = str(error)
+        """A stage has failed, perhaps because of a damaged file."""
+        log.debug("checking files, because %s failed: %r", stage, error)
+        self._has_failed = True
 
     def step(self) -> None:
-        if self._complaints and self._is_due("search", SEARCHES_APART_S):
+        if self._has_failed and self._is_due("search", SEARCHES_APART_S):
             self._search()
-        if self._is_due("records", SEARCHES_APART_S):  # Services read these all the time, and complain to nobody.
-            self._examine(file for file in self._store.manifest.loose if file.last == FOREVER)
+        if self._is_due("records", SEARCHES_APART_S):  # Services read these often, and report no failure.
+            self._check(file for file in self._store.manifest.loose if file.last == FOREVER)
         if some := list(_up_to(BYTES_PER_STEP, self._round)):
-            self._examine(some)
+            self._check(some)
         elif self._is_due("round", ROUNDS_APART_S):
             self._round = self._every_file()
-            self._examine(_up_to(BYTES_PER_STEP, self._round))
+            self._check(_up_to(BYTES_PER_STEP, self._round))
         if self._quarantine_has_changed() or self._some_are_absent:
-            self._give_up_the_absent()
+            self._drop_absent_files()
 
     def _search(self) -> None:
-        """An error does not always name its file, but the newest are the ones that work reads."""
-        said, self._complaints, self._some_are_absent = " ".join(self._complaints.values()), {}, True
-        self._examine(_up_to(BYTES_PER_SEARCH, sorted(self._store.manifest.loose, key=lambda file: -file.last)))
-        for index in (each for each in self._store.manifest.indexes if each.path in said):
+        """Stages mostly read the newest files. While failures go on, each search also goes further back."""
+        self._has_failed, self._some_are_absent = False, True
+        for index in self._store.manifest.indexes:
             index_repair.repair(self._store.snapshot(), index)
-        self._examine(file for file in damage.local_files(self._store.snapshot()) if file.path in said)
+        newest_first = iter(sorted(damage.local_files(self._store.snapshot()), key=lambda file: -file.last))
+        self._check(_up_to(BYTES_PER_SEARCH, newest_first))
+        listed = self._store.manifest.paths(evicted=False)
+        if older := list(_up_to(BYTES_PER_SEARCH, (file for file in self._unsearched if file.path in listed))):
+            self._check(older)
+        else:
+            self._unsearched = newest_first
 
     def _every_file(self) -> Iterator[DataFile]:
-        """In any order, so that restarts leave none out. What has been replaced by its turn is passed over."""
+        """In any order, so that restarts leave none out. Files that were replaced meanwhile are skipped."""
         manifest = self._store.manifest
         for file in random.sample(manifest.loose, len(manifest.loose)):
             if any(each.path == file.path for each in self._store.manifest.loose):
@@ -67,7 +77,7 @@ class Scrubber:
                 index_repair.repair(self._store.snapshot(), index)
                 yield from () if index.evicted else manifest.listed_in(index)
 
-    def _examine(self, files: Iterable[DataFile]) -> None:
+    def _check(self, files: Iterable[DataFile]) -> None:
         for file in filter(self._store.manifest.is_local, files):
             if not damage.is_intact(self._store.folder, file):
                 self._some_are_absent = True
@@ -75,17 +85,17 @@ class Scrubber:
 
     def _quarantine_has_changed(self) -> bool:
         """`stallscope verify` moves files there from another process."""
-        aside, before = self._store.folder / damage.FOLDER, self._quarantine_changed_ns
-        self._quarantine_changed_ns = aside.stat().st_mtime_ns if aside.exists() else 0
+        quarantine, before = self._store.folder / damage.FOLDER, self._quarantine_changed_ns
+        self._quarantine_changed_ns = quarantine.stat().st_mtime_ns if quarantine.exists() else 0
         return self._quarantine_changed_ns != before
 
-    def _give_up_the_absent(self) -> None:
+    def _drop_absent_files(self) -> None:
         folder, self._some_are_absent = self._store.folder, True
         absent = damage.absent_files(self._store.snapshot())
         if (missing := sum(not damage.quarantine_path(folder, file).exists() for file in absent)) > MOST_MISSING:
             raise UserError(
                 f"{missing} files are missing from {folder}. Put them back, or else stop the correlator "
-                "and run `stallscope verify --set-aside`"
+                "and run `stallscope verify --set-quarantine`"
             )
         damage.drop_from_manifest(self._store, absent, int(self._now()))
         self._some_are_absent = False

@@ -134,3 +134,17 @@ def test_files_without_a_checksum_are_tried(tmp_path):
     path.write_bytes(b"PAR1" + bytes(200) + path.read_bytes()[204:])
     verify(data, "--set-aside")
     assert reported(data) == [("gpu", "damaged", 105)]
+
+
+def test_repeated_failures_find_an_old_damaged_file_whatever_the_error_says(store, monkeypatch):
+    monkeypatch.setattr("stallscope_correlator.store.scrubber.BYTES_PER_SEARCH", 2 * BYTES_PER_OPENING)
+    seconds = 0
+    paths, scrubber = with_files(store, 7), Scrubber(store, lambda: BEGAN, lambda: seconds)
+    scrubber.step()
+    scrubber.step()
+    flip(paths[-1])
+    for _ in range(4):
+        seconds += 60
+        scrubber.suspect("analysis", RuntimeError())
+        scrubber.step()
+    assert reported(store.folder) == [("tcp", "damaged", 2)]

@@ -1,4 +1,4 @@
-"""Keeps the `risks` and `versions` records in step with telemetry, on the data's time. See docs/risks.md."""
+"""Finds early warnings in telemetry, and keeps the `risks` and `versions` records up to date. See docs/risks.md."""
 
 from collections.abc import Iterator
 from functools import cache, partial
@@ -23,7 +23,7 @@ def update(store: Store, until: int) -> None:
     """Read what is new, up to `until`. Call it before roll-ups and compaction, which hide that a row came late."""
     before = cursor.read(store)
     telemetry = (file for file in store.manifest.loose if file.table in TELEMETRY)
-    unmerged = {part.path: part.first for part in telemetry if part.stage == "new" and not part.merges}
+    unmerged = {file.path: file.first for file in telemetry if file.stage == "new" and not file.merges}
     since = min([before.until, *(first - 1 for path, first in unmerged.items() if path not in before.files)])
     until = max(until, before.until)
     if since >= until:
@@ -38,11 +38,11 @@ def update(store: Store, until: int) -> None:
 
 
 def _steps(snapshot: Snapshot, since: int, until: int) -> Iterator[tuple[int, int]]:
-    """Spans of bounded length, which pass over the hours in which there is no file."""
+    """Spans of bounded length, which skip the hours in which there is no file."""
     while since < until:
         whole_minutes = since // MINUTE * MINUTE
         ahead = (file for table in TELEMETRY for file in snapshot.files(table, whole_minutes + 1))
-        next_row = max(since, min((part.first for part in ahead), default=until))
+        next_row = max(since, min((file.first for file in ahead), default=until))
         end = min(until, next_row // MINUTE * MINUTE + LONGEST_STEP_S)
         yield since, end
         since = end
@@ -59,7 +59,7 @@ def _advance(store: Store, episodes: Episodes, since: int, until: int) -> None:
             checks.judge(kind, span(start - kind.lookback_s, end), start, episodes)
     versions = pl.DataFrame()
     if slow[0] < slow[1]:
-        checks.end_those_of_departed_gpus(span(*slow), episodes)
+        checks.end_risks_of_removed_gpus(span(*slow), episodes)
         if span(*slow).has_rows_for(sql("versions")):
             versions = span(*slow).frame(sql("versions"))
     with store.change() as change:

@@ -1,4 +1,4 @@
-"""Asks each kind's query what it sees. Only what is wrong, or was, comes back into Python."""
+"""Runs the query of each kind of risk. Only rows about a part that is or was faulty come back into Python."""
 
 from collections.abc import Collection
 from typing import Any
@@ -11,23 +11,25 @@ from stallscope_correlator.analysis.risks.queries import RiskQueries, sql
 
 
 def judge(kind: RiskKind, span: RiskQueries, since: int, episodes: Episodes) -> None:
-    """Take the looks after `since`. The span may begin earlier, for the sake of a trend."""
+    """Take the samples after `since`. The span may begin earlier, for the sake of a trend."""
     if not span.has_rows_for(kind.sql):
         return
     judged = f"WITH judged AS (FROM ({kind.sql}) WHERE t > {since} AND part IS NOT NULL) "
     suspected = not kind.suspect or any(span.has_any(*each) for each in kind.suspect.items())
-    looks = [_look(kind, row) for row in span.rows(judged + sql("findings"))] if suspected else []
+    samples = [_sample(kind, row) for row in span.rows(judged + sql("findings"), kind.tables)] if suspected else []
     awaited = {subject for subject in episodes.awaited(span.until) if subject.kind == kind.name}
     if minute(since + 1) < minute(span.until):
-        awaited |= {look.subject for look in looks}
+        awaited |= {sample.subject for sample in samples}
     else:
-        awaited -= {look.subject for look in looks}
+        awaited -= {sample.subject for sample in samples}
     if awaited:
-        looks += [_look(kind, row) for row in span.rows(judged + sql("health"), awaited=_frame(awaited))]
-    episodes.take(kind, looks)
+        samples += [
+            _sample(kind, row) for row in span.rows(judged + sql("health"), kind.tables, awaited=_frame(awaited))
+        ]
+    episodes.take(kind, samples)
 
 
-def end_those_of_departed_gpus(span: RiskQueries, episodes: Episodes) -> None:
+def end_risks_of_removed_gpus(span: RiskQueries, episodes: Episodes) -> None:
     """A GPU that was replaced, or taken out on purpose, will never be seen healthy."""
     unseen = {subject: each for subject, each in episodes.awaited(span.until).items() if each.risk.part_kind == "gpu"}
     if unseen:
@@ -37,7 +39,7 @@ def end_those_of_departed_gpus(span: RiskQueries, episodes: Episodes) -> None:
             episodes.end(named[episode.risk.kind], episode, max(time, episode.last_seen + 1))
 
 
-def _look(kind: RiskKind, row: tuple[Any, ...]) -> RiskSample:
+def _sample(kind: RiskKind, row: tuple[Any, ...]) -> RiskSample:
     return RiskSample(Subject(kind.name, *row[:3]), *row[3:])
 
 

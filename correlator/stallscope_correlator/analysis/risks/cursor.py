@@ -1,4 +1,4 @@
-"""How far the search for risks has come. It is only a short cut: without it, the stored rows are read again."""
+"""Saves how far the search for risks has come. Without this file, the stored rows are read again."""
 
 from stallscope_correlator.analysis.risks.episodes import Episode
 from stallscope_correlator.analysis.risks.kind import kinds
@@ -29,5 +29,5 @@ def read(store: Store) -> RiskCursor:
     )
 
 
-def write(store: Store, bookmark: RiskCursor) -> None:
-    state_files.write(store.folder / NAME, bookmark)
+def write(store: Store, cursor: RiskCursor) -> None:
+    state_files.write(store.folder / NAME, cursor)

@@ -1,4 +1,4 @@
-"""From looks at a part to its risk: when that opens, what it says, and when it ends."""
+"""Turns samples of a part's health into a risk: when it opens, what it says, and when it ends."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -51,19 +51,19 @@ def minute(time: int) -> int:
 
 
 class Episodes:
-    """A look that is taken again changes nothing, so any span may be read again for the sake of late rows."""
+    """A repeated sample changes nothing, so any span can be read again when late rows arrive."""
 
     def __init__(self, current: Iterable[Episode], ended: Iterable[Risk]) -> None:
         self.current = {Subject.of(episode.risk): episode for episode in current}
         self._ended_at = {Subject.of(risk): risk.end_time or 0 for risk in sorted(ended, key=_start)}
         self._changed: list[Risk] = []
 
-    def take(self, kind: RiskKind, looks: Iterable[RiskSample]) -> None:
-        for look in sorted(looks, key=lambda look: (minute(look.first), look.severity is None)):
-            if look.severity:
-                self._found(kind, look, look.severity)
-            elif episode := self.current.get(look.subject):
-                self._seen_healthy(kind, episode, look)
+    def take(self, kind: RiskKind, samples: Iterable[RiskSample]) -> None:
+        for sample in sorted(samples, key=lambda sample: (minute(sample.first), sample.severity is None)):
+            if sample.severity:
+                self._found(kind, sample, sample.severity)
+            elif episode := self.current.get(sample.subject):
+                self._seen_healthy(kind, episode, sample)
 
     def awaited(self, until: int) -> dict[Subject, Episode]:
         """One sign of health in a minute is enough. These have not been seen in the minute that reaches `until`."""
@@ -80,34 +80,34 @@ class Episodes:
         changed, self._changed = self._changed, []
         return changed
 
-    def _found(self, kind: RiskKind, look: RiskSample, severity: Severity) -> None:
-        before = self.current.get(look.subject)
-        if look.last <= (before.last_bad if before else self._ended_at.get(look.subject, 0)):
+    def _found(self, kind: RiskKind, sample: RiskSample, severity: Severity) -> None:
+        before = self.current.get(sample.subject)
+        if sample.last <= (before.last_bad if before else self._ended_at.get(sample.subject, 0)):
             return
         risk = Risk(
-            **look.subject._asdict(),
-            part_kind=look.part_kind,
+            **sample.subject._asdict(),
+            part_kind=sample.part_kind,
             severity=severity,
             owner=kind.owner,
-            summary=look.summary,
-            evidence=look.evidence,
-            start_time=before.risk.start_time if before else look.first,
+            summary=sample.summary,
+            evidence=sample.evidence,
+            start_time=before.risk.start_time if before else sample.first,
         )
-        new_minute = not before or minute(look.last) > minute(before.last_bad)
+        new_minute = not before or minute(sample.last) > minute(before.last_bad)
         # Its numbers follow once a minute, and what made it critical is not replaced by a warning.
         if before and not (new_minute if severity == before.risk.severity else severity == "critical"):
             risk = before.risk
         earlier_minutes = before.bad_minutes if before else 0
-        self.current[look.subject] = episode = Episode(risk, look.last, look.last, earlier_minutes + new_minute)
+        self.current[sample.subject] = episode = Episode(risk, sample.last, sample.last, earlier_minutes + new_minute)
         published = before.risk if before and earlier_minutes >= kind.bad_minutes else None
         if episode.bad_minutes >= kind.bad_minutes and risk != published:
             self._changed.append(risk)
 
-    def _seen_healthy(self, kind: RiskKind, episode: Episode, look: RiskSample) -> None:
-        if minute(look.first) > minute(episode.last_seen):
-            episode.last_seen = look.last
+    def _seen_healthy(self, kind: RiskKind, episode: Episode, sample: RiskSample) -> None:
+        if minute(sample.first) > minute(episode.last_seen):
+            episode.last_seen = sample.last
             episode.healthy_minutes += 1
-            episode.healthy_since = episode.healthy_since or look.first
+            episode.healthy_since = episode.healthy_since or sample.first
             if episode.healthy_minutes >= kind.healthy_minutes:
                 self.end(kind, episode, episode.healthy_since)
 

@@ -1,4 +1,4 @@
-"""SQL over the rows of a span of time, which it sees as tables with `t`, their time in Unix seconds."""
+"""Runs the risk queries over the rows of a span of time. Each table has a column `t`: its time in Unix seconds."""
 
 import re
 from collections.abc import Collection
@@ -16,20 +16,20 @@ from stallscope_correlator.store.manifest import FOREVER
 from stallscope_correlator.store.schemas import RECORDS, TELEMETRY
 
 # These have a row for each device and second, nearly all healthy. Only the rows that can matter are kept.
-SIEVED = "gpu", "rdma_port", "nic_flow"
+PREFILTERED = "gpu", "rdma_port", "nic_flow"
 
 
 def sql(name: str) -> str:
     return database.sql_file(__package__, f"sql/{name}")
 
 
-@cache
-def _tables_in(query: str) -> frozenset[str]:
-    return frozenset(re.findall(r"(?:FROM|JOIN) (\w+)", query)) & {*TELEMETRY, *RECORDS}
+def _tables_in(query: str) -> list[str]:
+    return list(database.sql_header(query)["tables"])
 
 
 @cache
 def _columns_used(table: str) -> str:
+    """Those whose name is a word of any query on the table. One too many only costs time."""
     queries = [*(kind.sql for kind in kinds()), sql("versions"), sql("departures")]
     words = {word for query in queries if table in _tables_in(query) for word in re.findall(r"\w+", query)}
     return ", ".join(f'"{name}"' for name in TELEMETRY[table] if name in words or name == "node")
@@ -60,20 +60,22 @@ class RiskQueries:
         return any(table in self._filled for table in _tables_in(query) if table in TELEMETRY)
 
     def has_any(self, table: str, condition: str) -> bool:
-        return table in self._filled and bool(self.rows(f"SELECT 1 FROM {table} WHERE {condition} LIMIT 1"))
+        query = f"SELECT 1 FROM {table} WHERE {condition} LIMIT 1"
+        return table in self._filled and bool(self.rows(query, tables=[table]))
 
-    def rows(self, query: str, **frames: pl.DataFrame) -> list[tuple[Any, ...]]:
-        self._load(query)
+    def rows(self, query: str, tables: Collection[str] = (), **frames: pl.DataFrame) -> list[tuple[Any, ...]]:
+        """Without `tables`, the query declares them in its header."""
+        self._load(tables or _tables_in(query))
         for name, frame in frames.items():
             database.register(self._connection, name, frame)
         return self._connection.execute(query).fetchall()
 
     def frame(self, query: str) -> pl.DataFrame:
-        self._load(query)
+        self._load(_tables_in(query))
         return pl.DataFrame(self._connection.sql(query))
 
-    def _load(self, query: str) -> None:
-        for table in _tables_in(query) - self._loaded:
+    def _load(self, tables: Collection[str]) -> None:
+        for table in set(tables) - self._loaded:
             self._connection.execute(f"CREATE TEMP TABLE {table} AS {self._select(table)}")
             self._loaded.add(table)
 
@@ -84,11 +86,11 @@ class RiskQueries:
             f"FROM ({self._snapshot.select(table, self._since + 1, self.until)}) "
             f"WHERE time > to_timestamp({self._since}) AND time <= to_timestamp({self.until})"
         )
-        sieve = f"AND ({self._sieve(table, rows)})" if table in SIEVED else ""
-        return f"SELECT {_columns_used(table)}, epoch_ms(time) // 1000 AS t {rows} {sieve}"
+        prefilter = f"AND ({self._prefilter(table, rows)})" if table in PREFILTERED else ""
+        return f"SELECT {_columns_used(table)}, epoch_ms(time) // 1000 AS t {rows} {prefilter}"
 
-    def _sieve(self, table: str, rows: str) -> str:
-        """Suspect rows, and all those of a node whose health is awaited or may come to be within the span."""
+    def _prefilter(self, table: str, rows: str) -> str:
+        """Keeps suspect rows, and all the rows of a node that has an open risk or may get one within the span."""
         suspect = " OR ".join(f"({kind.suspect[table]})" for kind in kinds() if table in kind.suspect)
         if minute(self._since + 1) < minute(self.until):
             events = self._snapshot.select("event", self._since + 1, self.until)

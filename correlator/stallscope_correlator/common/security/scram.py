@@ -45,7 +45,10 @@ class Verifier(NamedTuple):
 
 
 class Exchange:
-    """The server's side of one login. The name inside it is ignored: libpq and pgx leave it empty."""
+    """The server's side of one login.
+
+    The name inside it is ignored: libpq and pgx leave it empty. The library scramp refuses that, so it is not used.
+    """
 
     def __init__(self, verifier: Verifier, client_first: bytes, server_nonce: bytes) -> None:
         if not (first := _CLIENT_FIRST.fullmatch(client_first)):

@@ -4,19 +4,18 @@ No setting makes DuckDB read-only, and a statement's type says too little: `WITH
 """
 
 from collections.abc import Iterator
-from importlib.resources import files
 from typing import Any
 
 import msgspec
 
 from stallscope_correlator.serving.sql_port.errors import SqlError, SqlState
 from stallscope_correlator.store import query
-from stallscope_correlator.store.database import Connection
+from stallscope_correlator.store.database import Connection, sql_files
 from stallscope_correlator.store.query.generated import GENERATED
 
 _QUERY_NODES = {"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE"}
 _TABLE_FUNCTIONS = {"generate_series", "json_each", "json_tree", "pg_timezone_names", "range", "unnest"}
-MACROS = {*GENERATED, *(path.name.removesuffix(".sql") for path in files(query).joinpath("macros").iterdir())}
+MACROS = {*GENERATED, *sql_files(query.__name__, "macros")}
 _NOT_PURE = {"json_serialize_plan", "nextval", "setseed", "setval", "write_log"}
 """Functions that bind SQL of their own, or leave something behind for the next user."""
 _READ_ONLY = "this port is read-only: it runs SELECT, DESCRIBE, SUMMARIZE and SHOW, and PIVOT only with an IN list"

@@ -13,8 +13,9 @@ from msgspec.structs import replace
 
 from stallscope_collector.errors import UserError
 from stallscope_correlator.store import checksum, manifest, state_files
+from stallscope_correlator.store.bucket_errors import BucketError, ConflictError
 from stallscope_correlator.store.manifest import NAME, VERSION, Manifest
-from stallscope_correlator.store.origin import Bucket, BucketError, ConflictError
+from stallscope_correlator.store.origin import Bucket
 
 TOKENS = "bucket.json"
 

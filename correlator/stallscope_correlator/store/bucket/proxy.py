@@ -10,8 +10,9 @@ from functools import lru_cache
 import msgspec
 
 from stallscope_correlator.common.settings.bucket import FOLDER_NAME
+from stallscope_correlator.store.bucket_errors import BucketError
 from stallscope_correlator.store.manifest import TABLES
-from stallscope_correlator.store.origin import SMALL_FILE_BYTES, Bucket, BucketError, BucketProxy, Origin
+from stallscope_correlator.store.origin import SMALL_FILE_BYTES, Bucket, BucketProxy, Origin
 
 _ALLOWED = re.compile(rf"({FOLDER_NAME}/)?{TABLES}/\w+/[\w-]+\.(parquet|index)", re.ASCII)
 _LONGEST_REQUEST = 2048

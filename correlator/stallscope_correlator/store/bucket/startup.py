@@ -24,8 +24,9 @@ from stallscope_correlator.store.bucket.lease import (
     fetch,
 )
 from stallscope_correlator.store.bucket.publisher import ignoring_missing_state
+from stallscope_correlator.store.bucket_errors import BucketError
 from stallscope_correlator.store.manifest import STATES, TABLES
-from stallscope_correlator.store.origin import PARALLEL_REQUESTS, Bucket, BucketError
+from stallscope_correlator.store.origin import PARALLEL_REQUESTS, Bucket
 from stallscope_correlator.store.writer import Store, open_store
 
 RESTORED_S = 3 * 3600

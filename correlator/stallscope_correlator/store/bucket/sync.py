@@ -17,7 +17,8 @@ from stallscope_correlator.common.settings.bucket import BucketSettings
 from stallscope_correlator.store.bucket.eviction import evict
 from stallscope_correlator.store.bucket.lease import Lease, NotOwnerError
 from stallscope_correlator.store.bucket.publisher import Publisher
-from stallscope_correlator.store.origin import Bucket, BucketError, ConflictError
+from stallscope_correlator.store.bucket_errors import BucketError, ConflictError
+from stallscope_correlator.store.origin import Bucket
 from stallscope_correlator.store.shared import SharedStore
 
 PUBLISH_EVERY_S, SWEEP_EVERY_S, EVICT_EVERY_S = 1, 60, 600

@@ -1,6 +1,5 @@
 """Finds the raw rows that retention keeps because they lie around a stall or an incident."""
 
-import re
 from collections.abc import Iterator
 
 import polars as pl
@@ -19,7 +18,7 @@ def rows_to_keep(snapshot: Snapshot, files: list[DataFile], margin_s: int) -> It
     first, last = min(span[0] for span in spans) - margin_s - 60, max(span[1] for span in spans) + margin_s
     with database.connect(snapshot) as connection:
         connection.execute(node_names.macro(snapshot))
-        for table in SCHEMAS.keys() & set(re.findall(r"\w+", windows)):
+        for table in database.sql_header(windows)["tables"]:
             connection.execute(f"CREATE VIEW {table} AS {snapshot.select_between(table, str(first), str(last))}")
         connection.execute(
             f"CREATE TABLE windows AS FROM ({windows}) WHERE epoch(end_time) >= {first} AND epoch(start_time) <= {last}"

@@ -8,6 +8,7 @@ from itertools import accumulate
 
 from stallscope_collector.clock import DAY, HOUR
 from stallscope_correlator.common.settings.retention import RetentionSettings
+from stallscope_correlator.store import damage
 from stallscope_correlator.store.data_files import DataFile
 from stallscope_correlator.store.housekeeping import retention_clock
 from stallscope_correlator.store.housekeeping.incident_windows import rows_to_keep
@@ -138,6 +139,7 @@ class Retention:
     def _remove(self, files: list[DataFile], resolution: str, reason: str) -> None:
         before, freed = max(map(_end, files)), sum(file.bytes for file in files)
         ordinary_raw = [file for file in files if resolution == "raw" and file.stage != "kept"]
+        damage.check_before_rewriting(self._store.snapshot(), ordinary_raw)
         with self._store.change() as change:
             manifest = change.manifest
             for file, rows in rows_to_keep(self._store.snapshot(), ordinary_raw, self._settings.incident_margin_s):

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from functools import cache, partial
 from graphlib import TopologicalSorter
-from importlib.resources import files
 
 from stallscope_correlator.store import database
 from stallscope_correlator.store.database import Connection, Snapshot
@@ -93,9 +92,9 @@ def _written() -> dict[str, str]:
     """The statement that each file stands for."""
     statements = {}
     for folder, (naming, statement) in _FOLDERS.items():
-        for path in files(__package__).joinpath(folder).iterdir():
-            name = naming.format(path.name.removesuffix(".sql"))
-            statements[name] = statement.format(name=name, text=path.read_text(encoding="utf-8"))
+        for stem, text in database.sql_files(__package__, folder).items():
+            name = naming.format(stem)
+            statements[name] = statement.format(name=name, text=text)
     return statements
 
 

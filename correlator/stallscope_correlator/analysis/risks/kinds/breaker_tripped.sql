@@ -1,4 +1,5 @@
 -- An open breaker or a blown fuse.
+--: tables = ["circuit"]
 --: owner = "facilities"
 --: healthy_minutes = 2
 --: at_once = true

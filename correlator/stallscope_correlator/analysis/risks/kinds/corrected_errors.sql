@@ -1,4 +1,5 @@
 -- Corrected memory errors that keep coming. One burst is harmless.
+--: tables = ["gpu"]
 --: owner = "hardware"
 --: healthy_minutes = 30
 --: bad_minutes = 5

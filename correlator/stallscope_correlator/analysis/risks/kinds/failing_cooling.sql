@@ -1,4 +1,5 @@
 -- A coolant loop in alarm, or whose supply to the racks is warmer than ASHRAE's class W45 allows.
+--: tables = ["cooling"]
 --: owner = "facilities"
 --: healthy_minutes = 5
 

@@ -1,4 +1,5 @@
 -- An NVMe drive that is worn, loses data or raises its own alarm. Heat alone (bit 2) passes.
+--: tables = ["nvme"]
 --: owner = "hardware"
 --: healthy_minutes = 30
 

@@ -1,4 +1,5 @@
 -- A fan in alarm. Fans are redundant, and one that stands still may have been told to.
+--: tables = ["fan"]
 --: owner = "hardware"
 --: healthy_minutes = 5
 --: bad_minutes = 2

@@ -1,4 +1,5 @@
 -- A power supply in alarm. An empty bay is none.
+--: tables = ["power_supply"]
 --: owner = "hardware"
 --: healthy_minutes = 5
 

@@ -1,4 +1,5 @@
 -- A rack in which a feed would overload if another side failed. A feed's nodes are taken to draw on it equally.
+--: tables = ["circuit", "parts", "wiring"]
 --: owner = "facilities"
 --: healthy_minutes = 30
 

@@ -1,4 +1,5 @@
 -- A feed, phase or breaker past the device's own warning level, or else 80% of its rating, over a whole minute.
+--: tables = ["circuit", "parts"]
 --: owner = "facilities"
 --: healthy_minutes = 10
 

@@ -1,4 +1,5 @@
 -- PCIe replays or NVLink errors that keep coming. A sound link has a few.
+--: tables = ["gpu_counters"]
 --: owner = "hardware"
 --: healthy_minutes = 30
 --: bad_minutes = 5

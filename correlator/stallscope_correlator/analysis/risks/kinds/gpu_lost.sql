@@ -1,4 +1,5 @@
 -- The driver has lost a GPU, or it has vanished from the bus.
+--: tables = ["gpu"]
 --: owner = "hardware"
 --: healthy_minutes = 5
 --: at_once = true

@@ -1,4 +1,5 @@
 -- Air that is too hot for a server to take in. A probe may hang in the hot aisle, so only its own alarm counts.
+--: tables = ["environment", "node_power"]
 --: owner = "facilities"
 --: healthy_minutes = 5
 --: bad_minutes = 2

@@ -1,4 +1,5 @@
 -- A detector that reports a leak. Only one that is itself sound can vouch for dryness.
+--: tables = ["leak_detector"]
 --: owner = "facilities"
 --: healthy_minutes = 10
 --: at_once = true

@@ -1,4 +1,5 @@
 -- A cable or optic whose errors keep coming. A link that is down, or a counter at its ceiling, proves nothing.
+--: tables = ["nic_flow", "rdma_port", "switch_port"]
 --: owner = "fabric"
 --: healthy_minutes = 30
 --: bad_minutes = 5

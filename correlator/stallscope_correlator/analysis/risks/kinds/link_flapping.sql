@@ -1,4 +1,5 @@
 -- A link that goes down again and again. A reboot takes it down up to three times.
+--: tables = ["nic_flow", "rdma_port", "switch_port"]
 --: owner = "fabric"
 --: healthy_minutes = 30
 --: bad_minutes = 4

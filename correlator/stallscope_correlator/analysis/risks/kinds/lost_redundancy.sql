@@ -1,4 +1,5 @@
 -- A server that one more failed supply or feed would switch off.
+--: tables = ["node_power"]
 --: owner = "facilities"
 --: healthy_minutes = 5
 

@@ -1,4 +1,5 @@
 -- A critical fault of an NVSwitch, a NIC, a drive or a GPU that has no name. Health is a log that stays quiet.
+--: tables = ["event", "source_health"]
 --: owner = "hardware"
 --: healthy_minutes = 30
 --: at_once = true

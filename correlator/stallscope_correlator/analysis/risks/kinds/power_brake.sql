@@ -1,4 +1,5 @@
 -- The hardware's power brake (0x80). The software's power cap (0x4) is normal under load.
+--: tables = ["gpu"]
 --: owner = "facilities"
 --: healthy_minutes = 5
 --: at_once = true

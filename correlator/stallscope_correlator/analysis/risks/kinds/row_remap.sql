@@ -1,4 +1,5 @@
 -- A bad row of memory is still in use. Rows that were replaced long ago are no risk.
+--: tables = ["gpu"]
 --: owner = "hardware"
 --: healthy_minutes = 2
 --: at_once = true

@@ -1,4 +1,5 @@
 -- New uncorrected memory errors. A total that stands still is an earlier episode's.
+--: tables = ["gpu"]
 --: owner = "hardware"
 --: healthy_minutes = 30
 --: at_once = true

@@ -1,4 +1,5 @@
 -- A UPS that runs on its battery, gives nothing, or passes the mains through unprotected.
+--: tables = ["ups"]
 --: owner = "facilities"
 --: healthy_minutes = 2
 --: at_once = true

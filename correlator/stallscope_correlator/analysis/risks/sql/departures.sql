@@ -1,4 +1,5 @@
 -- Awaited GPUs that their node no longer has: in its latest minute it reads others, and says that it misses none.
+--: tables = ["gpu", "source_health"]
 WITH present AS (
     SELECT node, minute_end(t) AS minute, list(DISTINCT gpu) AS gpus, count(DISTINCT t) AS seconds
     FROM gpu SEMI JOIN awaited USING (node)

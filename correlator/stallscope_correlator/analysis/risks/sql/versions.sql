@@ -1,4 +1,5 @@
 -- The `versions` that begin or end in the span. A value that was not read changes nothing.
+--: tables = ["gpu_info", "pci_device", "platform", "versions"]
 WITH read AS (
     SELECT t, node, 'gpu' AS what, pci_address AS device, gpu AS value, serial
     FROM gpu_info WHERE pci_address IS NOT NULL
