@@ -1,7 +1,6 @@
 """Runs a `.sql` file over the store's files that overlap a span of time."""
 
 import math
-import re
 from functools import cache
 from typing import Any
 
@@ -9,12 +8,12 @@ import polars as pl
 
 from stallscope_correlator.store import database, node_names
 from stallscope_correlator.store.database import Connection, Snapshot
-from stallscope_correlator.store.schemas import FOLD_DELAY_S, RESULTS, SCHEMAS
+from stallscope_correlator.store.schemas import FOLD_DELAY_S, RESULTS
 
 
 class SqlReader:
     def __init__(self, package: str, snapshot: Snapshot, since: float = -math.inf, until: float = math.inf) -> None:
-        """The queries are in the package's `sql/`."""
+        """The queries are in the package's `sql/`. Each declares what it reads, as in `--: tables = ["stalls"]`."""
         self._package = package
         self._snapshot = snapshot
         self._since = since
@@ -29,7 +28,7 @@ class SqlReader:
         with _database().cursor() as cursor:
             database.reach(cursor, self._snapshot)
             cursor.execute(node_names.macro(self._snapshot, temporary=True))
-            for table in SCHEMAS.keys() & set(re.findall(r"(?:FROM|JOIN) (\w+)", query)):
+            for table in database.sql_header(query)["tables"]:
                 cursor.execute(f"CREATE TEMP VIEW {table} AS {self._select(table)}")
             for key, value in given.items():
                 if isinstance(value, pl.DataFrame):

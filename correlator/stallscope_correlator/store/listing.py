@@ -43,7 +43,7 @@ class Listing:
                     return
         raise ValueError(f"{file.path} is not in the manifest")
 
-    def become(self, files: Iterable[DataFile]) -> None:
+    def replace_all(self, files: Iterable[DataFile]) -> None:
         wanted = dict.fromkeys(files)
         staying = [(index, [file for file in self._listed_in(index) if file in wanted]) for index in self._indexes]
         indexed = {file for _, held in staying for file in held}

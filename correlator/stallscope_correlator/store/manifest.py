@@ -32,7 +32,7 @@ class Removal(msgspec.Struct, frozen=True):
 
 
 class RetentionClock(msgspec.Struct, frozen=True):
-    """The time of the newest row when retention last looked, and the spans that it has lately leapt over."""
+    """The time of the newest row when retention last ran, and the recent forward jumps of that time."""
 
     today: int = 0
     leaps: tuple[tuple[int, int], ...] = ()
@@ -98,7 +98,7 @@ class Manifest(msgspec.Struct, omit_defaults=True):
 
     @files.setter
     def files(self, files: Iterable[DataFile]) -> None:
-        self.files.become(files)
+        self.files.replace_all(files)
 
     def listed_in(self, index: Index) -> tuple[DataFile, ...]:
         return index.unwritten or _read_index(self.origin if self.origin and self.remote else self.folder, index.path)

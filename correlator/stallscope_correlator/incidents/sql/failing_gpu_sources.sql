@@ -1,4 +1,5 @@
 -- The nodes on which a source of GPU readings fails, and none works.
+--: tables = ["source_health"]
 WITH sources AS (
     SELECT node, source, status, detail, seconds(time) AS t
     FROM source_health

@@ -1,5 +1,6 @@
 -- What each pending stall's job did afterwards. `healthy` is its first healthy second from `$recovery_s` after the
 -- stall. `moved_on` is when it had been measured in other states than the stall's for `$recovery_s`.
+--: tables = ["jobs", "timeline", "timeline_minutes"]
 WITH measured AS (
     SELECT cluster, job, attempt, state, seconds(time) AS t FROM timeline WHERE job IN (SELECT job FROM pending)
     UNION ALL

@@ -1,4 +1,5 @@
 -- Each part that work can be planned on, by each name that someone may call it.
+--: tables = ["mount", "node_states", "parts", "risks", "switch_port", "wiring"]
 SELECT DISTINCT 'node' AS kind, short_name(node) AS called, called AS part
 FROM (SELECT node FROM node_states UNION ALL SELECT node FROM wiring)
 UNION

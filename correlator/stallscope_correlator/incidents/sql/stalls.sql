@@ -1,4 +1,5 @@
 -- The stalls that lasted beyond `$since`. One that may be the job's own counts only once it is long enough by itself.
+--: tables = ["jobs", "ledger", "stalls"]
 WITH recent AS (
     SELECT stalls.*, seconds(start_time) AS start, seconds(end_time) AS "end", coalesce(shortest_s, 0) AS shortest_s
     FROM stalls LEFT JOIN limits USING (cause)

@@ -1,4 +1,5 @@
 -- Planned work, maintenance reservations and nodes out of service, where they overlap the span.
+--: tables = ["node_states", "planned_work", "reservations"]
 WITH suppressions AS (
     SELECT 'planned' AS hold, kind, part AS name, start_time, end_time, false AS down FROM planned_work
     UNION ALL

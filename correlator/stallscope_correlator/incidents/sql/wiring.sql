@@ -1,4 +1,5 @@
 -- The parts that the wanted nodes depended on during the span.
+--: tables = ["wiring"]
 SELECT DISTINCT short_name(node) AS host, kind, part, via
 FROM wiring
 WHERE short_name(node) IN (SELECT host FROM wanted)

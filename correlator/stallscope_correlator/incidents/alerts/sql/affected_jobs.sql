@@ -1,4 +1,5 @@
 -- The jobs of some incidents, the worst hit first.
+--: tables = ["incident_jobs", "jobs"]
 SELECT
     incident, cluster, job, attempt, shown_as, name, owner, team, gpu_model, hit.gpus, lost_gpu_seconds,
     seconds(first_time) AS first_time, seconds(last_time) AS last_time

@@ -1,4 +1,5 @@
 -- For the job that each of some incidents hit worst: how long its last hang lasted, and its checkpoints before that.
+--: tables = ["incident_jobs", "stalls"]
 WITH worst AS (
     FROM incident_jobs
     WHERE list_contains($ids, incident) AND gpus > 0
