@@ -1,6 +1,7 @@
 """Reads one section of the TOML file that the agent and the correlator share."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -13,6 +14,9 @@ from stallscope_collector.errors import UserError
 SECTIONS = ("agent", "correlator")
 IN_EVERY_SECTION = ("listen", "insecure", "security")
 LARGEST_FILE = 2**20
+MOST_KEY_PARTS = 32
+"""The time and memory that tomllib needs grow with the square of the parts of a dotted key."""
+_TOO_DEEP = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MOST_KEY_PARTS}}}""")
 
 Settings = TypeVar("Settings", bound=msgspec.Struct)
 
@@ -66,6 +70,9 @@ def read_text(path: Path) -> str:
 
 
 def parse(text: str, place: str) -> dict[str, Any]:
+    if found := _TOO_DEEP.search(text):
+        line = text.count("\n", 0, found.start()) + 1
+        raise UserError(f"{place}, line {line}: a name may have at most {MOST_KEY_PARTS} parts between dots")
     try:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:

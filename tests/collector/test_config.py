@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from stallscope_collector.config import load
+from stallscope_collector.config import MOST_KEY_PARTS, load, parse
 from stallscope_collector.errors import UserError
 from stallscope_collector.settings import AgentSettings
 
@@ -72,3 +72,16 @@ def test_secrets_are_not_echoed(read, line):
     with pytest.raises(UserError) as refusal:
         read(f"[agent]\n{line}")
     assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("part", ["a", ' "a.\\"b" ', "'a'", '""'])
+@pytest.mark.parametrize("shape", ["{} = 1", "[{}]", "[[{}]]", "x = {{{} = 1}}"])
+def test_a_key_of_too_many_parts_is_refused_before_it_is_parsed(part, shape):
+    assert parse(shape.format(".".join([part] * MOST_KEY_PARTS)), "file")
+    with pytest.raises(UserError, match="file, line 2: a name may have at most 32 parts"):
+        parse("\n" + shape.format(".".join([part] * 5000)), "file")
+
+
+def test_a_long_list_of_dotted_names_is_no_deep_key():
+    hosts = ",".join(f"gpu{number}.north.example.com" for number in range(500))
+    assert parse(f'# {"." * 100}\nhosts = "{hosts}"', "file") == {"hosts": hosts}
