@@ -1,25 +1,28 @@
 """Runs recordings through the real sources, wire format, store and attribution."""
 
 import hashlib
-import logging
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 
 import msgspec
 
 from stallscope_collector import wire
+from stallscope_collector.errors import UserError
 from stallscope_collector.machine import recording
 from stallscope_collector.machine.replay import ReplayMachine
 from stallscope_collector.source_runner import SourceRunners
 from stallscope_correlator.app.pipeline import catch_up
+from stallscope_correlator.inputs.ingest.deduplication import note_if_new
 from stallscope_correlator.inputs.ingest.flush import store_batches
+from stallscope_correlator.store.manifest import Manifest
 from stallscope_correlator.store.writer import open_store
 
 EXAMPLE = Path(__file__).parent / "examples" / "lm-nccl-network-peer-hang.jsonl.gz"
 BATCHES_PER_FILE = 3600
-
-log = logging.getLogger(__name__)
+MARGIN_S = 900
+"""More than analysis reads from before a saved state."""
 
 
 def replay(recordings: Sequence[Path], data: Path, startup_grace_s: int) -> None:
@@ -29,8 +32,21 @@ def replay(recordings: Sequence[Path], data: Path, startup_grace_s: int) -> None
             for path in recordings:
                 batches = _batches(path)
                 while some := list(islice(batches, BATCHES_PER_FILE)):
+                    _check_age(path, some[0], change.manifest, data)
                     store_batches(change, some)
         catch_up(store, startup_grace_s)
+
+
+def _check_age(path: Path, first: wire.Batch, manifest: Manifest, data: Path) -> None:
+    """Analysis resumes from a saved state, and only from one whose raw rows retention has left whole."""
+    resumable = min((until for until in manifest.states if until > manifest.raw_from + MARGIN_S), default=None)
+    earliest = (resumable or max(manifest.states, default=0)) if manifest.raw_from else 0
+    if first.sequence <= earliest and note_if_new(dict(manifest.stored_batches), first):
+        began, limit = (f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M} UTC" for at in (first.sequence, earliest))
+        raise UserError(
+            f"{path} begins at {began}, and {data} can no longer analyse rows from before {limit}, because of its "
+            "retention. Nothing was stored. Replay it without --data, or into a new directory"
+        )
 
 
 def _batches(path: Path) -> Iterator[wire.Batch]:
@@ -43,4 +59,4 @@ def _batches(path: Path) -> Iterator[wire.Batch]:
         batch = wire.Batch(header.host, boot, tick.time, wire.pack(wire.Stamped(tick.time, row) for row in rows))
         yield wire.decode(wire.encode(batch))
     if tick is None:
-        log.warning("%s holds no ticks", path)
+        raise UserError(f"{path} holds no sample that can be read, so nothing was stored")

@@ -6,6 +6,7 @@ from stallscope_collector.errors import UserError
 from stallscope_correlator.app.replay import replay
 from stallscope_correlator.serving.reports.results import results
 from stallscope_correlator.store.query import open_views
+from stallscope_correlator.store.writer import open_store
 from tests.support.recordings import LOADER, RESNET, Recording, path_of
 
 
@@ -44,3 +45,21 @@ def test_a_file_that_is_no_recording_stores_nothing_of_the_others(tmp_path):
     with pytest.raises(UserError, match=r"notes\.jsonl\.gz, line 1: not the header"):
         replayed(tmp_path / "data", path_of(LOADER), wrong)
     assert replayed(tmp_path / "data")[1] == 0
+
+
+def test_a_recording_from_before_retention_is_refused_and_one_that_was_replayed_stays_so(tmp_path):
+    before = replayed(tmp_path, path_of(RESNET))
+    with open_store(tmp_path) as store, store.change() as change:
+        change.manifest.raw_from = store.manifest.newest + 1
+    assert replayed(tmp_path, path_of(RESNET)) == before
+    second = Recording(RESNET)
+    second.header["host"] = "gpu02"
+    with pytest.raises(UserError, match=r"gpu02\.jsonl\.gz begins at .* retention. Nothing was stored"):
+        replayed(tmp_path, second.write(tmp_path / "gpu02.jsonl.gz"))
+    assert replayed(tmp_path) == before
+
+
+def test_a_recording_with_no_sample_is_an_error(tmp_path):
+    (empty := tmp_path / "empty.jsonl").write_bytes(gzip.decompress(path_of(RESNET).read_bytes()).splitlines(True)[0])
+    with pytest.raises(UserError, match="holds no sample"):
+        replayed(tmp_path / "data", empty)
