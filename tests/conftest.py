@@ -6,6 +6,7 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+os.environ["STALLSCOPE_CONFIG"] = ""  # Commands must not find this machine's own configuration.
 
 
 @pytest.hookimpl(wrapper=True)

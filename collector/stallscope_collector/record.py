@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 
+from stallscope_collector import disk
 from stallscope_collector.clock import SharedClock
 from stallscope_collector.errors import UserError
 from stallscope_collector.machine import Machine
@@ -25,13 +26,21 @@ async def record(
     stage_wait_s: float = STAGE_WAIT_S,
 ) -> None:
     """Record for so many ticks, or until cancelled."""
-    if await asyncio.to_thread(lambda: path.exists() and path.stat().st_size):
-        raise UserError(f"{path} exists already; choose another name or remove it")
     sampler = _RecordingSampler(SourceRunners(options=settings.sources), machine, stage_wait_s)
     try:
+        await asyncio.to_thread(_create_privately, path)
         await _write(path, settings, sampler, clock, seconds)
     finally:
         await sampler.close()
+
+
+def _create_privately(path: Path) -> None:
+    if not path.exists():
+        path.touch(disk.FILE_MODE)
+    elif path.stat().st_size:
+        raise UserError(f"{path} exists already; choose another name or remove it")
+    elif path.is_file():  # Not a pipe or a device.
+        disk.make_private(path)
 
 
 async def _write(

@@ -1,4 +1,4 @@
-"""What the agent's and the correlator's commands have in common."""
+"""Running a server, for the agent and the correlator alike: options, signals, listening, /metrics and /healthz."""
 
 import asyncio
 import hmac
@@ -16,6 +16,7 @@ from aiohttp.typedefs import Handler, Middleware
 from prometheus_client.aiohttp import make_aiohttp_handler
 from prometheus_client.registry import Collector, CollectorRegistry
 
+from stallscope_collector import config_search
 from stallscope_collector.address import Address
 from stallscope_collector.client import read_token
 from stallscope_collector.connections import Connections
@@ -31,8 +32,12 @@ SWEEP_S = 2
 _http_log = logging.getLogger(f"{__name__}.http")
 _http_log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError)))
 
+config_file = click.Path(exists=True, dir_okay=False, path_type=Path)
 config_option = click.option(
-    "--config", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="A TOML configuration file."
+    "--config",
+    type=config_file,
+    callback=lambda context, _, given: given or (None if context.resilient_parsing else config_search.find()),
+    help="A TOML configuration file.  [default: the site's, if one is found]",
 )
 insecure_option = click.option(
     "--insecure", is_flag=True, default=None, help="Allow listening off loopback, without encryption or credentials."

@@ -1,6 +1,7 @@
 """Backs up and restores a data directory, also while it is in use. A backup is itself a data directory."""
 
 import shutil
+import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -35,7 +36,7 @@ def copy(source: Path, target: Path, earlier: Path | None = None, track: Track =
     _check_target(source, target, earlier)
     if not target.exists():
         target.mkdir(parents=True)
-        shutil.copymode(source, target)
+        target.chmod(source.stat().st_mode & ~(stat.S_IRWXO | stat.S_ISVTX))
     with disk.exclusive(target):
         copier = _Copier(source, target, earlier, track)
         while (copied := copier.attempt()) is None:

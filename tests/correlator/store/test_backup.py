@@ -29,7 +29,7 @@ def stallscope(*words):
 
 def contents(folder):
     files = (path for path in folder.rglob("*") if path.is_file() and path.name != "lock")
-    return {str(path.relative_to(folder)): (path.read_bytes(), path.stat().st_mode) for path in files}
+    return {str(path.relative_to(folder)): (path.read_bytes(), path.stat().st_mode & 0o770) for path in files}
 
 
 def add_rows(store, count, **how):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from rich.console import Console
 
 from stallscope_collector.clock import DAY
-from stallscope_collector.service import config_option, insecure_option, run_until_stopped, together
+from stallscope_collector.service import config_file, insecure_option, run_until_stopped, together
 from stallscope_correlator.app.commands._options import replayed
 from stallscope_correlator.app.demo import banner, cluster_file, data_directory, history, live_feed, settings
 from stallscope_correlator.app.replay import EXAMPLE
@@ -35,7 +35,7 @@ EXAMPLE_JOB = "4104"
 )
 @click.option("--listen", metavar="HOST:PORT", help=f"Where the pages are.  [default: {settings.PAGE}, or a free port]")
 @click.option("--seconds", type=click.IntRange(0, 10**9), metavar="N", help="Stop after running live for so long.")
-@config_option
+@click.option("--config", type=config_file, help="A TOML configuration file. The demo never looks for the site's.")
 @insecure_option
 def demo_command(data: Path | None, seconds: int | None, config: Path | None, **flags: object) -> None:
     """Explain a real recorded job, then run a simulated cluster live.

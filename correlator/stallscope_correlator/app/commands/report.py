@@ -75,7 +75,8 @@ def report_command(
     if path:
         path.write_bytes(content)
     else:
-        sys.stdout.buffer.write(content)
+        is_raw_text = style != "table" and sys.stdout.isatty()
+        sys.stdout.buffer.write(terminal.without_controls(content.decode()).encode() if is_raw_text else content)
     if style in ("csv", "json") and not chosen[0].rows:
         click.echo(chosen[0].why_empty(), err=True)
 

@@ -110,7 +110,9 @@ def _write(connection: Connection, sql: str, style: str, stream: IO[bytes]) -> N
     if style == "json":
         stream.writelines(rows.as_json(result))
     elif style == "csv":
-        stream.writelines(line.encode() for line in rows.as_csv(rows.names_of(result), rows.streamed(result)))
+        lines = rows.as_csv(rows.names_of(result), rows.streamed(result))
+        shown = map(terminal.without_controls, lines) if stream.isatty() else lines
+        stream.writelines(line.encode() for line in shown)
     else:
         _print(rows.as_table(result), stream)
 

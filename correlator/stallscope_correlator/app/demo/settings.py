@@ -9,8 +9,10 @@ from msgspec.structs import replace
 from stallscope_collector.address import Address, listening_address
 from stallscope_collector.config import load
 from stallscope_collector.errors import UserError
+from stallscope_correlator.common.security.local_accounts import EVERYONE
 from stallscope_correlator.common.settings import CorrelatorSettings
 from stallscope_correlator.common.settings.retention import RetentionSettings
+from stallscope_correlator.common.settings.security import SecuritySettings
 
 # Not a real correlator's ports: an agent would hand its rows to the demo, which throws them away.
 PAGE, SQL = Address("127.0.0.1", 9770), Address("127.0.0.1", 9772)
@@ -33,6 +35,7 @@ def read(config: Path | None, **flags: object) -> CorrelatorSettings:
         listen=str(free(page) if page else free_or_other(PAGE)),
         insecure=given.insecure,
         sql=replace(given.sql, listen=str(free(sql) if sql else free_or_other(SQL))),
+        security=SecuritySettings(local_accounts=(EVERYONE,)),  # Its data is simulated.
         retention=RETENTION,
         reports=given.reports,
         alerts=replace(given.alerts, min_duration_s=MIN_DURATION_S | given.alerts.min_duration_s),

@@ -21,7 +21,7 @@ async def serve_sql(correlator: Correlator) -> AsyncIterator[None]:
     from stallscope_correlator.serving.sql_port.server import serving
 
     guard = correlator.guard
-    main_port = LoginPolicy(guard.certificate, guard.users, guard.audit)
+    main_port = LoginPolicy(guard.certificate, guard.users, guard.audit, local_accounts=guard.local_accounts)
     async with _source(correlator) as snapshot, serving(correlator.settings.sql, snapshot, main_port) as address:
         log.info("SQL port listens on postgresql://%s", address)
         yield

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import pwd
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -13,6 +12,7 @@ from pathlib import Path
 import msgspec
 
 from stallscope_correlator.common.security import secret_files
+from stallscope_correlator.common.security.local_accounts import account_name
 
 FOLDER, ACTIONS, REFUSALS = "audit", "actions.jsonl", "refusals.jsonl"
 LARGEST_FILE = 8 * 2**20
@@ -120,8 +120,5 @@ def _second(moment: float) -> datetime:
 
 
 def _account() -> str:
-    try:
-        name = pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:  # As in many containers.
-        name = f"uid {os.getuid()}"
+    name = account_name(os.getuid())
     return f"{person} as {name}" if (person := os.environ.get("SUDO_USER")) else name

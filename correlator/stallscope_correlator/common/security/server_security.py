@@ -7,23 +7,29 @@ import ssl
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime
+from http import HTTPStatus
 
 import msgspec
 from aiohttp import web
+from aiohttp.typedefs import Handler
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from stallscope_collector import wire
 from stallscope_collector.address import listening_address
 from stallscope_collector.connections import Connections
-from stallscope_collector.service import METRICS, every
+from stallscope_collector.service import HEALTH_PATH, METRICS, every
 from stallscope_collector.tls import Certificate
 from stallscope_correlator.common.security import audit
 from stallscope_correlator.common.security.access import AUDIT_PATH, AccessControl
+from stallscope_correlator.common.security.local_accounts import LocalAccounts
 from stallscope_correlator.common.security.users import Users
 from stallscope_correlator.common.settings import CorrelatorSettings
 
 FOLLOW_S = 5
 MOST_SHOWN = 1000
+OPEN_TO_ALL_ACCOUNTS = HEALTH_PATH, "/metrics"
+"""Neither names a job or a user."""
 ADVICE = "Make both with `stallscope credentials add NODES --server NAME`, and give their folder as --credentials. "
 
 log = logging.getLogger(__name__)
@@ -36,6 +42,7 @@ class ServerSecurity(Collector):
         self.audit = audit.AuditLog(self._folder, now)
         self.users = Users(security.users, self.audit.action) if security.users else None
         self.certificate = Certificate(*files) if (files := security.tls_files) else None
+        self.local_accounts = LocalAccounts(security.local_accounts)
         may_be_open = settings.insecure or bool(self.users and self.certificate)
         self.address = listening_address(settings.listen, insecure=may_be_open, advice=ADVICE)
         self.connections = Connections(_room_for(security.max_connections), self.audit.refusal)
@@ -48,14 +55,16 @@ class ServerSecurity(Collector):
         if self.users:
             app.middlewares.append(AccessControl(self.users, self.audit, self._settings.proxy_header).check)
             app.router.add_get(AUDIT_PATH, self._show_audit)
+        elif self.address.is_loopback:
+            app.middlewares.append(self._check_account)
         self._follow()
-        chores = asyncio.gather(every(FOLLOW_S, self._follow), every(audit.WINDOW_S, self.audit.end_window))
+        background = asyncio.gather(every(FOLLOW_S, self._follow), every(audit.WINDOW_S, self.audit.end_window))
         try:
             yield
         finally:
-            chores.cancel()
+            background.cancel()
             with suppress(asyncio.CancelledError):
-                await chores
+                await background
             self.audit.end_window()
 
     def collect(self) -> Iterator[Metric]:
@@ -65,6 +74,17 @@ class ServerSecurity(Collector):
         if self._expiry:
             ends = self._expiry.timestamp()
             yield GaugeMetricFamily(f"{name}_certificate_expiry_timestamp_seconds", "When the certificate ends.", ends)
+
+    @web.middleware
+    async def _check_account(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        resource = request.match_info.route.resource
+        is_open = resource is not None and resource.canonical in OPEN_TO_ALL_ACCOUNTS
+        if is_open or not (reason := self.local_accounts.why_refused(request)):
+            return await handler(request)
+        self.audit.refusal(None, request.remote, reason)
+        reply = web.json_response(body=msgspec.json.encode(wire.Refusal(reason)), status=HTTPStatus.FORBIDDEN)
+        reply.force_close()
+        return reply
 
     def _follow(self) -> None:
         """So that a change is on record even if nobody calls."""

@@ -13,6 +13,8 @@ class SecuritySettings(msgspec.Struct, frozen=True, kw_only=True):
     certificate: Path | None = None
     key: Path | None = None
     proxy_header: Annotated[str, msgspec.Meta(pattern=r"\A[A-Za-z0-9_-]+\Z")] = "X-Forwarded-User"
+    local_accounts: tuple[str, ...] = ()
+    """Besides its own and root, who may use a loopback port that has no credentials. `*` is everyone."""
     max_connections: Annotated[int, msgspec.Meta(ge=1, le=10**6)] = 8192
 
     def __post_init__(self) -> None:

@@ -22,7 +22,16 @@ def console() -> Console:
 
 def text(value: object, style: str = "") -> Text:
     """A value that may be a user's own words, with control characters spelt out so that they stay text."""
-    return Text(re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: ascii(match[0])[1:-1], str(value)), style)
+    return Text(_spelt_out(str(value), r"[\x00-\x1f\x7f-\x9f]"), style)
+
+
+def without_controls(content: str) -> str:
+    """Lines of CSV or the like for a terminal, with all control characters but line ends spelt out."""
+    return _spelt_out(content, r"[\x00-\x09\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
+
+
+def _spelt_out(content: str, controls: str) -> str:
+    return re.sub(controls, lambda match: ascii(match[0])[1:-1], content)
 
 
 def duration(seconds: float) -> str:

@@ -8,6 +8,7 @@ from typing import cast
 
 from stallscope_collector.tls import Certificate
 from stallscope_correlator.common.security.audit import AuditLog
+from stallscope_correlator.common.security.local_accounts import LocalAccounts
 from stallscope_correlator.common.security.scram import MECHANISM, Exchange, Verifier
 from stallscope_correlator.common.security.users import Users
 from stallscope_correlator.serving.sql_port.errors import FatalError, SqlState
@@ -41,6 +42,8 @@ class LoginPolicy:
     users: Users | None = None
     audit: AuditLog = field(default_factory=lambda: AuditLog(None))
     insists_on_tls: bool = True
+    local_accounts: LocalAccounts | None = field(default_factory=LocalAccounts)
+    """Who is admitted where there are no users. None is anyone, as on a network that the site trusts."""
 
     async def greet(self, wire: ClientStream) -> LoggedInUser | Cancellation:
         code, fields = await self._negotiate(wire)
@@ -49,6 +52,8 @@ class LoginPolicy:
         user = _user(wire, code, fields)
         if self.tls and self.insists_on_tls and not wire.writer.get_extra_info("ssl_object"):
             raise FatalError(SqlState.NOT_AUTHORISED, "this port needs TLS: set sslmode to verify-full or require")
+        if not self.users and self.local_accounts and (reason := self.local_accounts.why_refused(wire.writer)):
+            raise FatalError(SqlState.NOT_AUTHORISED, reason)
         login = await _authenticate(wire, user, self.users) if self.users else LoggedInUser(user)
         wire.send(b"R", int32(_ACCEPTED))
         return login

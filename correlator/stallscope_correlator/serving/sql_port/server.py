@@ -32,7 +32,8 @@ async def serving(
     settings: SqlSettings, snapshot: Callable[[], Snapshot], main_port: LoginPolicy | None = None
 ) -> AsyncIterator[Address]:
     """Answer queries on whatever `snapshot` gives, for as long as the context lasts."""
-    address, door = listening_address(settings.listen or "", insecure=True), _door(settings, main_port or LoginPolicy())
+    address = listening_address(settings.listen or "", insecure=True)
+    door = _door(settings, address, main_port or LoginPolicy())
     if not (address.is_loopback or settings.insecure or (door.tls and door.users)):
         raise UserError(
             f"the SQL port {address} is open to other machines, so [correlator.sql] needs `certificate`, `key` and "
@@ -54,11 +55,12 @@ async def serving(
             await clients.close()
 
 
-def _door(settings: SqlSettings, main_port: LoginPolicy) -> LoginPolicy:
+def _door(settings: SqlSettings, address: Address, main_port: LoginPolicy) -> LoginPolicy:
     """What the port does not name for itself, it shares with HTTP."""
     tls = Certificate(settings.certificate, settings.key) if settings.certificate and settings.key else main_port.tls
     users = Users(settings.users, main_port.audit.action) if settings.users else main_port.users
-    return LoginPolicy(tls, users, main_port.audit, insists_on_tls=not settings.insecure)
+    local_accounts = main_port.local_accounts if address.is_loopback else None
+    return LoginPolicy(tls, users, main_port.audit, insists_on_tls=not settings.insecure, local_accounts=local_accounts)
 
 
 class _Clients:
