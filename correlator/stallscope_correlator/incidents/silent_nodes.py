@@ -15,6 +15,8 @@ from stallscope_correlator.store.database import Snapshot
 
 FORGOTTEN_AFTER_S = 86_400
 REPORTING_WITHIN_S = 30
+LONGEST_REMOVAL_S = 7 * 86_400
+"""How long a node may go on reporting after an autoscaler has marked it, while its last jobs end."""
 
 
 class ListeningPeriod(NamedTuple):
@@ -31,9 +33,15 @@ def silences(
         each.subject: each for each in sorted(known, key=lambda each: each.end) if not each.is_over(now - WINDOW_S)
     }
     silent = {each.subject: each for each in _silent_now(snapshot, before, listening, settings, now)}
-    found = [each for node, each in before.items() if node not in silent]
-    found = [_returned(each, snapshot.manifest.latest.get(each.subject, 0), settings) for each in found]
-    return _with_gpu_counts(snapshot, [*silent.values()], before) + found
+    expected = _expected(snapshot, silent, settings, now)
+
+    def ended(symptom: Symptom) -> Symptom:
+        if symptom.subject in silent:
+            return replace(symptom, ongoing=False, recovery=symptom.recovery or Recovery(now, "withdrawn"))
+        return _returned(symptom, snapshot.manifest.latest.get(symptom.subject, 0), settings)
+
+    found = [ended(each) for node, each in before.items() if node not in expected]
+    return _with_gpu_counts(snapshot, [*expected.values()], before) + found
 
 
 def _silent_now(
@@ -68,20 +76,34 @@ def _silent_now(
             )
 
 
+def _expected(
+    snapshot: Snapshot, silent: Mapping[str, Symptom], settings: AlertSettings, now: int
+) -> dict[str, Symptom]:
+    """Without the nodes that were switched off. One that is switched on again is silent only from then."""
+    if not silent:
+        return {}
+    reader = SqlReader(__package__, snapshot, min(each.start for each in silent.values()) - LONGEST_REMOVAL_S)
+    listings, short_name = {row["host"]: row for row in reader.rows("node_listings")}, node_names.known(snapshot).short
+    expected = {}
+    for node, symptom in silent.items():
+        listing = listings.get(short_name(node), {})
+        returned = listing.get("returned") or 0
+        if snapshot.manifest.latest.get(node, 0) >= now - REPORTING_WITHIN_S:
+            expected[node] = symptom  # It cannot read its GPUs, which may be why Kubernetes no longer lists any.
+        elif not listing.get("departed") and now - returned >= settings.silent_s:
+            expected[node] = replace(symptom, start=max(symptom.start, returned))
+    return expected
+
+
 def _returned(symptom: Symptom, last_seen: int, settings: AlertSettings) -> Symptom:
+    if symptom.recovery and symptom.recovery.phase == "withdrawn":
+        return symptom
     due = symptom.end + settings.recovery_s
     return replace(symptom, ongoing=False, recovery=Recovery(due, "recovered") if last_seen >= due else None)
 
 
 def _with_gpu_counts(snapshot: Snapshot, silent: Sequence[Symptom], before: Mapping[str, Symptom]) -> list[Symptom]:
-    """With their GPUs counted, and without the nodes that have left their cluster."""
-    if not silent:
-        return []
-    listed = SqlReader(__package__, snapshot, min(each.start for each in silent) - WINDOW_S).rows("scheduler_nodes")
-    gone = {row["host"] for row in listed if row["gone"]}
     gpus = {node: each.gpus for node, each in before.items()}
-    short_name = node_names.known(snapshot).short
-    silent = [each for each in silent if short_name(each.subject) not in gone]
     if new := {each.subject: each.start for each in silent if each.subject not in before}:
         wanted = pl.DataFrame({"node": new.keys(), "last_seen": new.values()})
         counts = SqlReader(__package__, snapshot, min(new.values()) - WINDOW_S).rows("gpu_counts", wanted=wanted)

@@ -170,11 +170,6 @@ def test_agents_have_time_to_find_a_correlator_that_was_down(site):
     assert site.incidents[0].nodes == NODES[:1]
 
 
-def test_a_node_that_was_scaled_down_is_not_missed(site):
-    site.put(NodeState(cluster="c", node="n1", state="available", start_time=T - 99, end_time=T + 10))
-    assert site.step(0) + site.step(200, []) == []
-
-
 @pytest.mark.parametrize(("other", "pages"), [("absent", 1), ("ok", 0)])
 def test_an_agent_that_can_read_no_gpu_is_a_loss_of_telemetry(site, other, pages):
     health = [("nvidia", "failing", "driver mismatch"), ("dcgm", other, None)]

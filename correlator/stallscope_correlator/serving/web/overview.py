@@ -63,7 +63,7 @@ def load(views: Connection, snapshot: Snapshot, hosts: str, now: int) -> Overvie
     counts = {"open": len(still_open), "recent": len(recent), "losing_jobs": rows[0]["in_all"] if rows else 0}
     return Overview(
         time=now,
-        sight=_sight(snapshot, hosts, now),
+        sight=_sight(views, snapshot, hosts, now),
         open=still_open[:MOST_LISTED],
         recent=recent[:MOST_LISTED],
         losing_jobs=msgspec.convert(rows, list[LosingJob]),
@@ -71,12 +71,13 @@ def load(views: Connection, snapshot: Snapshot, hosts: str, now: int) -> Overvie
     )
 
 
-def _sight(snapshot: Snapshot, hosts: str, now: int) -> Coverage:
+def _sight(views: Connection, snapshot: Snapshot, hosts: str, now: int) -> Coverage:
     latest, analysed = snapshot.manifest.latest, snapshot.manifest.analysed_until
     listed = (each.node for each in records.lasting(snapshot, NodeState) if each.gpus != 0)
     heard_lately = (node for node, time in latest.items() if time >= now - RECENT_S)
     short_name = node_names.known(snapshot).short
     expected = set(map(short_name, (*listed, *hostlist.expand(hosts), *heard_lately)))
+    expected -= {row["host"] for row in queries.rows(views, "FROM _departed(to_timestamp($now))", now=now)}
     reporting = {short_name(node) for node, time in latest.items() if time >= now - REPORTING_WITHIN_S}
     is_current = bool(reporting) and (analysed or 0) >= now - LONGEST_LAG_S
     return Coverage(

@@ -22,4 +22,4 @@ SELECT
     host, coalesce(reported.node, listed.node) AS node, state, reason, gpus, last_time,
     coalesce(last_time >= _silent_before(until), false) AND host NOT IN (FROM silent_then) AS reporting
 FROM reported FULL JOIN listed USING (host)
-WHERE last_time IS NOT NULL OR gpus > 0
+WHERE (last_time IS NOT NULL OR gpus > 0) AND (reporting OR host NOT IN (FROM _departed(until)))
