@@ -44,6 +44,7 @@ def group_of(pod: Metadata) -> PodGroup:
     name, run = _named_by_operator(marks, owner) or _gang(marks) or _owned(marks, owner)
     queue = next(filter(None, map(marks.get, QUEUES)), None)
     leads = marks.get("training.kubeflow.org/job-role") in ("launcher", "master")
+    leads |= marks.get("jobset.sigs.k8s.io/replicatedjob-name") == "launcher"  # MPI under Kubeflow Trainer.
     in_turns = owner.kind == "Job" and run == owner.uid
     return PodGroup(f"{pod.namespace}/{name}", run, _kind(marks, owner), queue, leads, in_turns)
 

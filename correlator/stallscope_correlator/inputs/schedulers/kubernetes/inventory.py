@@ -29,14 +29,20 @@ class ClusterGpus:
         self._devices = {device.key: device for devices in slices for device in devices}
         self._claims = {claim.name: claim for claim in claims}
         self._users: dict[str, list[Pod]] = defaultdict(list)
+        self._slurm_pods: dict[str, list[Pod]] = defaultdict(list)
+        self._requests: dict[str, float] = {}
         for pod in pods:
             for key in self._given(pod):
                 self._users[key].append(pod)
+            if pod.runs_slurm and not pod.ending:
+                self._slurm_pods[pod.node].append(pod)
 
     def holding(self, pod: Pod) -> PodGpus:
         """What it holds, or asks for while it has no node."""
         cards = self._nodes[pod.node].cards if pod.node in self._nodes else UNLABELLED
         (gpus, uuids), model = cards.held(pod.devices, pod.annotations), cards.model
+        if not pod.node:
+            gpus = self._most_on_any_node(pod) or gpus
         for key in self._given(pod):
             device = self._devices.get(key) or DraDevice(key, pod.node, "", 1, None)
             gpus += device.share / self._sharers(key, pod)
@@ -56,16 +62,33 @@ class ClusterGpus:
                 node=name,
                 state=node.state,
                 reason=node.reason,
-                gpus=float(gpus),
+                gpus=gpus,
                 gpu_model=next(iter(listed[name].values()), None) or node.cards.model,
             )
             for name, node in self._nodes.items()
-            if (gpus := max(node.cards.count(), len(listed[name])))
+            if node.state and (gpus := self._own_gpus(node, len(listed[name]))) != 0
         ]
 
     def wiring(self, source: str, nodes: Iterable[str]) -> list[Wiring]:
-        parts = ((name, *part) for name in nodes for part in self._nodes[name].parts.items())
+        """Of those of the nodes that have GPUs."""
+        with_devices = {device.node for device in self._devices.values()}
+        with_gpus = (name for name in nodes if name in with_devices or self._nodes[name].cards.count() != 0)
+        parts = ((name, *part) for name in with_gpus for part in self._nodes[name].parts.items())
         return [Wiring(source=source, node=name, kind=kind, part=part) for name, kind, part in parts]
+
+    def _own_gpus(self, node: Node, dra_cards: int) -> float | None:
+        """Without those that Slurm lists as its own. None if the number is unknown."""
+        if (cards := node.cards.count()) is None and not dra_cards:
+            return None
+        in_slurm = sum(self.holding(pod).gpus for pod in self._slurm_pods[node.name])
+        return max(0.0, round(max(cards or 0, dra_cards) - float(in_slurm), 6))
+
+    def _most_on_any_node(self, pod: Pod) -> float:
+        """The size of a shared GPU depends on the node, which a waiting pod does not have yet."""
+        if (request := repr((pod.devices, pod.annotations))) not in self._requests:
+            fitting = (node.cards for node in self._nodes.values() if node.cards.offers(pod.devices))
+            self._requests[request] = max((each.held(pod.devices, pod.annotations)[0] for each in fitting), default=0)
+        return self._requests[request]
 
     def _claims_of(self, pod: Pod) -> list[Claim]:
         return [self._claims[name] for name in pod.claims if name in self._claims]

@@ -89,8 +89,13 @@ class PodObject(ApiObject, frozen=True):
     status: PodStatus = PodStatus()
 
 
+class Taint(ApiFields, frozen=True):
+    key: str
+
+
 class NodeSpec(ApiFields, frozen=True):
     unschedulable: bool = False
+    taints: list[Taint] = []
 
 
 class NodeStatus(ApiFields, frozen=True):

@@ -18,6 +18,7 @@ from stallscope_correlator.inputs.schedulers.kubernetes.objects import (
 
 STAND_INS = ("kai-resource-reservation", "runai-reservation")
 """Namespaces whose pods hold a GPU on behalf of the pods that share it."""
+SLINKY_NODE = "nodeset.slinky.slurm.net/pod-name"
 OUTCOMES: dict[str, JobState] = {
     "PreemptionByScheduler": "preempted",
     "EvictionByEvictionAPI": "preempted",
@@ -55,6 +56,8 @@ class Pod(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     dismissed: int | None = None
     """When its deletion was asked for."""
     ending: PodEnd | None = None
+    runs_slurm: bool = False
+    """Whether it is a Slurm node, whose GPUs Slurm gives out again."""
 
 
 def read_pod(settings: KubernetesSettings, sent: PodObject, before: Pod | None, deleted_at: int | None) -> Pod | None:
@@ -85,6 +88,7 @@ def read_pod(settings: KubernetesSettings, sent: PodObject, before: Pod | None, 
         waits_for="" if spec.node_name else (scheduled.message or scheduled.reason)[:200],
         dismissed=(before and before.dismissed) or (dismissed if about.deletion_timestamp else None),
         ending=_ending(sent, bound, deleted_at),
+        runs_slurm=SLINKY_NODE in about.labels,
     )
 
 
@@ -114,10 +118,12 @@ def _ending(sent: PodObject, earliest: int, deleted_at: int | None) -> PodEnd | 
     disruption = _condition(sent, "DisruptionTarget")
     cause = disruption.reason if disruption.status == "True" else status.reason
     deadline = seconds(about.deletion_timestamp)
+    # Ray's workers never finish. They are deleted whether their job succeeded, failed or was cancelled.
+    deleted: JobState = "unknown" if "ray.io/cluster" in about.labels else "cancelled"
     if status.phase not in ("Succeeded", "Failed"):
         if deleted_at is None:
             return None
-        return PodEnd(max(earliest, min(deleted_at, deadline or deleted_at)), OUTCOMES.get(cause, "cancelled"), cause)
+        return PodEnd(max(earliest, min(deleted_at, deadline or deleted_at)), OUTCOMES.get(cause, deleted), cause)
 
     containers = status.container_statuses + status.init_container_statuses
     stops = [each.state.terminated for each in containers if each.state.terminated]
@@ -128,7 +134,7 @@ def _ending(sent: PodObject, earliest: int, deleted_at: int | None) -> PodEnd | 
     failure = next((stop for stop in stops if stop.exit_code), None)
     exit_code = failure.exit_code if failure else None
     if cause not in OUTCOMES and deadline and deadline - about.deletion_grace_period_seconds <= time:
-        return PodEnd(time, "cancelled")
+        return PodEnd(time, deleted)
     if status.phase == "Succeeded":
         return PodEnd(time, "completed", exit_code=0)
     cause = cause or (failure.reason if failure else "")

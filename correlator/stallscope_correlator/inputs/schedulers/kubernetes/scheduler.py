@@ -46,11 +46,12 @@ class Kubernetes(Scheduler[KubernetesSettings]):
             inventory = ClusterGpus(
                 (gone_nodes | nodes).values(), slices.values(), (gone_claims | claims).values(), every_pod.values()
             )
-            self._attempts = self._attempts or PodAttempts(cluster, known, every_pod)
-            sighting = self._attempts.sighting(pods, gone_pods, inventory, known.seen_time or 0, int(self.now()))
+            present, deleted = _without_slurm_nodes(pods), _without_slurm_nodes(gone_pods)
+            self._attempts = self._attempts or PodAttempts(cluster, known, present | deleted)
+            sighting = self._attempts.sighting(present, deleted, inventory, known.seen_time or 0, int(self.now()))
             names = {node.name for node in nodes.values()}
             sighting.nodes = [state for state in inventory.node_states(cluster) if state.node in names]
-            sighting.wiring = inventory.wiring(f"{self.kind}:{cluster}", (state.node for state in sighting.nodes))
+            sighting.wiring = inventory.wiring(f"{self.kind}:{cluster}", names)
             return sighting
 
         return await asyncio.to_thread(sight)
@@ -72,6 +73,10 @@ class Kubernetes(Scheduler[KubernetesSettings]):
 
     def _read_pod(self, sent: PodObject, before: Pod | None, deleted: bool) -> Pod | None:
         return read_pod(self.settings, sent, before, int(self.now()) if deleted else None)
+
+
+def _without_slurm_nodes(pods: dict[str, Pod]) -> dict[str, Pod]:
+    return {uid: pod for uid, pod in pods.items() if not pod.runs_slurm}
 
 
 SCHEDULER = Kubernetes

@@ -75,6 +75,10 @@ def build(east, west):
     east.call("POST", f"{DRA}/resourceslices", k8s.resource_slice("gpu2", a={"uuid": "GPU-a"}, b={"uuid": "GPU-b"}))
     east.call("POST", CLAIMS, k8s.claim("one"))
     east.set_status(f"{CLAIMS}/one", k8s.allocation("gpu2", "b"))
+    # A Slurm node in a pod. It must be no job and hold no GPUs.
+    west.call("POST", NODES, k8s.node("gpu8"))
+    west.call("POST", PODS, k8s.pod("slurmd-0", 8, labels={"nodeset.slinky.slurm.net/pod-name": "slurmd-0"}))
+    west.bind("slurmd-0", "gpu8")
     west.call("POST", NODES, k8s.node("gpu9", labels={"nvidia.com/gpu.clique": "nvl.1"}))
 
 

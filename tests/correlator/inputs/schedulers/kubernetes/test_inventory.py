@@ -72,6 +72,56 @@ def test_hami(register):
     assert weigh(host, {"gpu": 1, "gpumem": "4k"}, given) == (0.25, 2)
 
 
+@pytest.mark.parametrize(
+    ("resource", "annotation"),
+    [
+        ("vgpu", "hami.io/vgpu-devices-allocated"),
+        ("example.org/renamed", "hami.io/vgpu-devices-allocated"),
+        ("volcano.sh/vgpu-number", "volcano.sh/vgpu-ids-new"),
+    ],
+)
+@pytest.mark.parametrize(("labels", "weighed"), [({"gpu.memory": 16000, "gpu.count": 2}, (0.25, 2)), ({}, (0.3, None))])
+def test_a_virtual_gpu_is_part_of_a_card_and_cards_of_unknown_number_are_not_zero(
+    resource, annotation, labels, weighed
+):
+    assert weigh(node({"vgpu": 20}, labels), {resource: 1}, {annotation: "GPU-b,NVIDIA,4000,30:;"}) == weighed
+
+
+@pytest.mark.parametrize(
+    ("limits", "annotations", "asked"),
+    [({"gpu": 2}, {}, 0.5), ({}, {"gpu-memory": "8000"}, 0.2), ({"amd.com/gpu": 1}, {}, 1)],
+)
+def test_a_waiting_pod_asks_for_the_most_that_it_would_hold_on_any_node(limits, annotations, asked):
+    hosts = [
+        node({"gpu": 32}, {"gpu.replicas": 4, "gpu.memory": 80000}),
+        node({"gpu": 64}, {"gpu.replicas": 8, "gpu.memory": 40000})._replace(name="gpu2"),
+    ]
+    manifest = k8s.pod("a", spec={"containers": [k8s.container(nvidia(limits))]}, annotations=annotations)
+    assert ClusterGpus(hosts, [], [], []).holding(k8s.seen(manifest)).gpus == asked
+
+
+@pytest.mark.parametrize("resource", ["gpu", "deviceclass.resource.kubernetes.io/gpu.nvidia.com"])
+def test_a_dra_gpu_that_is_asked_for_as_an_extended_resource_counts_once(resource):
+    listed = dra.read_slice(msgspec.convert(k8s.resource_slice("gpu1", a={"uuid": "GPU-a"}), dra.SliceObject))
+    manifest = k8s.pod("a", spec={"containers": [k8s.container(nvidia({resource: 1}))]})
+    pod = k8s.seen(manifest, 100, "gpu1", {"extendedResourceClaimStatus": {"resourceClaimName": "one"}})
+    inventory = ClusterGpus([node({})], [listed], [dra.Claim("default/one", 1, ("gpu1/a",))], [pod])
+    assert (inventory.holding(pod).gpus, inventory.node_states("east")[0].gpus) == (1, 1)
+
+
+@pytest.mark.parametrize("taint", ["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"])
+@pytest.mark.parametrize("ready", ["True", "Unknown"])
+def test_a_node_that_an_autoscaler_removes_is_neither_drained_nor_down(taint, ready):
+    manifest = k8s.node("gpu1", ready=ready) | {"spec": {"unschedulable": True, "taints": [{"key": taint}]}}
+    assert ClusterGpus([read_node({}, msgspec.convert(manifest, NodeObject))], [], [], []).node_states("east") == []
+
+
+@pytest.mark.parametrize(("in_slurm", "left"), [(8, []), (6, [2])])
+def test_gpus_of_a_slurm_node_in_a_pod_are_left_to_slurm(in_slurm, left):
+    slurmd = k8s.seen(k8s.pod("a", in_slurm, labels={"nodeset.slinky.slurm.net/pod-name": "a"}), 100, "gpu1")
+    assert [each.gpus for each in ClusterGpus([node({"gpu": 8})], [], [], [slurmd]).node_states("east")] == left
+
+
 @pytest.mark.parametrize("beta", [False, True])
 def test_dra_slices_of_one_card_are_one_gpu_that_the_device_plugin_may_list_too(beta):
     cut = {name: {"uuid": f"MIG-{name}", "parentUUID": "GPU-a", "profile": "3g.40gb"} for name in "xy"}
@@ -101,6 +151,7 @@ def test_a_node_that_is_not_ready_is_down_and_one_without_gpus_is_left_out():
 @pytest.mark.parametrize(
     ("prefix", "names"),
     [
+        ("fabric.topograph.run/tier-", "0123"),
         ("network.topology.nvidia.com/", ["leaf", "spine", "core"]),
         ("network.topology.nvidia.com/", ["block", "spine", "datacenter"]),
         ("topology.k8s.aws/network-node-layer-", "321"),
@@ -111,6 +162,10 @@ def test_a_node_that_is_not_ready_is_down_and_one_without_gpus_is_left_out():
 def test_well_known_topology_labels(prefix, names):
     labels = {prefix + name: f"tier{tier}" for tier, name in enumerate(names)} | {"gpu.clique": "nvl.1"}
     assert node({}, labels).parts == {"leaf": "tier0", "spine": "tier1", "core": "tier2", "block": "nvl.1"}
+
+
+def test_topographs_accelerator_domain_is_the_block():
+    assert node({}, {"accelerator.topograph.run/domain": "nvl1"}).parts == {"block": "nvl1"}
 
 
 def test_chosen_topology_labels_come_first():

@@ -83,3 +83,14 @@ def test_endings(status, deletion, state, time):
     manifest = pod("a", deletionTimestamp=deletion and stamp(deletion))
     ending = seen(manifest, 100, "gpu1", status, deleted_at=deletion and 200).ending
     assert (ending.state, ending.time) == (state, time)
+
+
+@pytest.mark.parametrize("status", [{"phase": "Running"}, finished(150, 143)])
+def test_the_deletion_of_a_ray_worker_says_nothing_of_its_jobs_outcome(status):
+    manifest = pod("a", deletionTimestamp=stamp(145), labels={"ray.io/cluster": "tune"})
+    assert seen(manifest, 100, "gpu1", status, deleted_at=200).ending.state == "unknown"
+
+
+def test_the_launcher_of_a_jobset_is_kept_for_its_outcome():
+    labels = {"jobset.sigs.k8s.io/jobset-name": "train", "jobset.sigs.k8s.io/replicatedjob-name": "launcher"}
+    assert seen(pod("a", 0, labels=labels)).group.leads
