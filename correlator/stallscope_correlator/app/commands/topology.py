@@ -73,11 +73,13 @@ def _load(paths: tuple[Path, ...], folder: Path, now: int, since: int | None, re
         raise UserError("two files have the same name, and a file is known by its name: rename one")
     layouts = files.with_rack_feeds({source: files.read(path) for source, path in named.items()})
     for source, layout in layouts.items():
+        if not layout.wiring:
+            raise UserError(f"{named[source]}: {'; '.join(layout.notes)}. Nothing was changed")
         for note in layout.notes:
             click.echo(terminal.text(f"{named[source]}: {note}").plain, err=True)
 
     def retired(source: str) -> bool:
-        return replace and source.startswith(history.BY_HAND) and any(each.wiring for each in layouts.values())
+        return replace and source.startswith(history.BY_HAND)
 
     latest = now
     with inbox.recording(folder) as put:

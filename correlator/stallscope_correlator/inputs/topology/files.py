@@ -8,9 +8,15 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from stallscope_collector.errors import UserError
-from stallscope_correlator.inputs.topology import TopologyFile, ibnetdiscover, inventory, inventory_rows, lldp, slurm
-
-LARGEST_FILE = 64 * 2**20
+from stallscope_correlator.inputs.topology import (
+    TopologyFile,
+    ibnetdiscover,
+    inventory,
+    inventory_rows,
+    lldp,
+    read_text,
+    slurm,
+)
 
 
 def matching(patterns: Iterable[Path]) -> Iterator[Path]:
@@ -20,17 +26,13 @@ def matching(patterns: Iterable[Path]) -> Iterator[Path]:
 
 
 def read(path: Path) -> TopologyFile:
-    with path.open("rb") as file:
-        content = file.read(LARGEST_FILE + 1)
     try:
-        if len(content) > LARGEST_FILE:
-            raise UserError(f"it may hold at most {LARGEST_FILE // 2**20} MiB")
-        return _parse("\n".join(content.decode("utf-8-sig").splitlines()), path)
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise UserError(f"{path}: line {line} is not in UTF-8: save the file as `CSV UTF-8`") from None
+        layout = _parse(read_text(path), path)
+        if not layout.wiring and not layout.rack_feeds:
+            raise UserError("; ".join(["it names no node with a switch, rack, feed or other part", *layout.notes]))
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
+    return layout
 
 
 def with_rack_feeds(layouts: Mapping[str, TopologyFile]) -> dict[str, TopologyFile]:
@@ -49,8 +51,6 @@ def with_rack_feeds(layouts: Mapping[str, TopologyFile]) -> dict[str, TopologyFi
                 whole.wire(node, "feed", feed, side)
         if empty := sorted(rack for rack in racks if not nodes[rack]):
             whole.notes.append(f"no file that was read with it puts a node in rack {', '.join(empty[:10])}")
-        if not whole.wiring:
-            whole.notes.append("it ties no node to anything, so nothing was changed")
     return joined
 
 
@@ -60,7 +60,7 @@ def _parse(text: str, path: Path) -> TopologyFile:
     if lldp.SIGN.search(text):
         return lldp.read(text, node=path.stem)
     if slurm.SIGN.search(text):
-        return slurm.read_conf(text)
+        return slurm.read_conf(text, path.parent)
     if path.suffix.lower() in (".yaml", ".yml") or slurm.YAML_SIGN.search(text):
         return slurm.read_yaml(text)
     if path.suffix.lower() == ".toml":

@@ -9,11 +9,11 @@ from stallscope_collector.errors import UserError
 from stallscope_correlator.inputs.topology import TopologyFile, cables
 from stallscope_correlator.inputs.topology.cables import Cable
 
-SIGN = re.compile(r'^(?:(?:Switch|Ca)[ \t]+\d+[ \t]+"[SH]-|(?:SW|CA) +\d+ +\d+ 0x)', re.MULTILINE)
+SIGN = re.compile(r'^[ \t]{0,20}(?:(?:Switch|Ca)[ \t]*\d+[ \t]*"[SH]-|(?:SW|CA) +\d+ +\d+ 0x)', re.MULTILINE)
 LANE_GBIT = {"SDR": 2.5, "DDR": 5, "QDR": 10, "FDR10": 10, "FDR": 14, "EDR": 25, "HDR": 50, "NDR": 100, "XDR": 200}
 LONGEST_LINE = 500
 
-_DEVICE = re.compile(r'(?:Switch|Ca|Rt)\s+\d+\s+"([SHR])-(\w+)"\s*#\s*"(.*)"')
+_DEVICE = re.compile(r'(?:Switch|Ca|Rt)\s*\d+\s*"([SHR])-(\w+)"\s*#\s*"(.*)"')
 _PORT = re.compile(r'\[(\d+)\](?:\[ext \d+\])?\s*"([SHR])-(\w+)"[^#]*#\s*"(.*)" lid \d+(?: (\d+)x(\w+))?')
 _LISTED = re.compile(r"SW +\d+ +(\d+) 0x(\w+) +(\d+)x +(\S+) - (SW|CA) +\d+ +\d+ 0x(\w+) \( '(.*)' - '(.*)' \)")
 _ADAPTER = re.compile(r"([\w.-]+) +(HCA-\d+|[a-z][a-z\d]*_?\d\w*)")

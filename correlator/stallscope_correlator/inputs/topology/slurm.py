@@ -3,7 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
 
 import msgspec
 import yaml
@@ -11,15 +13,20 @@ import yaml
 from stallscope_collector import hostlist
 from stallscope_collector.errors import UserError
 from stallscope_correlator.common.records.wiring import SharedPart
-from stallscope_correlator.inputs.topology import SWITCHES, TopologyFile
+from stallscope_correlator.inputs.topology import SWITCHES, TopologyFile, read_text
 from stallscope_correlator.inputs.topology.cables import ancestors
 
-SIGN = re.compile(r"^[ \t]*(?:SwitchName|BlockName|RingName)[ \t]*=", re.MULTILINE | re.IGNORECASE)
+SIGN = re.compile(
+    r"^[ \t]*(?:(?:Switch|Block|Ring|Torus)Name[ \t]*=|Include[ \t]+[^\s,;]+[ \t]*$)", re.MULTILINE | re.IGNORECASE
+)
 YAML_SIGN = re.compile(r"^[ \t-]{0,20}topology:", re.MULTILINE)
 LARGEST_YAML = 2**20
+MOST_INCLUDES = 100
 
 _SETTING = re.compile(r'\s*(\w+)\s*=(?: +(?!\w+\s*=))?("[^"]*"|(?:,\s+(?!\w+\s*=)|\S)*)\s*')
-_KEYS = {"switchname", "switches", "nodes", "linkspeed", "level", "ringname"}
+_KEYS = {"switchname", "switches", "nodes", "linkspeed", "level", "ringname", "ringsize"}
+_KEYS |= {"torusname", "dims", "placementdims", "anchors"}
+_INCLUDE = re.compile(r"\s*include\s+(\S+)", re.IGNORECASE)
 
 
 class _Switch(msgspec.Struct):
@@ -33,9 +40,27 @@ class _Block(msgspec.Struct):
     nodes: str = ""
 
 
+class _Ring(msgspec.Struct):
+    ring: str
+    nodes: str = ""
+
+
+class _Torus(msgspec.Struct):
+    name: str = ""
+    nodes: str = ""
+    regions: "list[_Torus]" = []
+
+
 class _Members(msgspec.Struct):
     switches: list[_Switch] = []
     blocks: list[_Block] = []
+    rings: list[_Ring] = []
+    toruses: list[_Torus] = []
+
+    def as_blocks(self) -> list[_Block]:
+        rings = (_Block(each.ring, each.nodes) for each in self.rings)
+        toruses = (_Block(each.name, part.nodes) for each in self.toruses for part in (each, *each.regions))
+        return [*self.blocks, *rings, *toruses]
 
 
 class _Topology(msgspec.Struct):
@@ -43,25 +68,49 @@ class _Topology(msgspec.Struct):
     cluster_default: str = ""
     tree: _Members | None = None
     block: _Members | None = None
+    ring: _Members | None = None
+    torus3d: _Members | None = None
 
 
-def read_conf(text: str) -> TopologyFile:
-    members, pending = _Members(), ""
+def read_conf(text: str, folder: Path) -> TopologyFile:
+    """`Include` names a file in `folder`, unless it gives a whole path."""
+    members, includes = _Members(), list[Path]()
+    _read_lines(text, folder, members, includes)
+    return replace(_layout(members.switches, members.blocks), includes=includes)
+
+
+def _read_lines(text: str, folder: Path, members: _Members, includes: list[Path]) -> None:
+    pending = ""
     for number, line in enumerate([*text.splitlines(), ""], start=1):
         pending += line.partition("#")[0].rstrip()
         if pending.endswith("\\"):
             pending = pending[:-1]
             continue
         try:
-            _add(members, _settings(pending))
+            if include := _INCLUDE.fullmatch(pending):
+                _include(folder / include[1], folder, members, includes)
+            else:
+                _add(members, _settings(pending))
         except UserError as error:
             raise UserError(f"line {number}: {error}") from None
         pending = ""
-    return _layout(members.switches, members.blocks)
+
+
+def _include(path: Path, folder: Path, members: _Members, includes: list[Path]) -> None:
+    if path in includes or len(includes) >= MOST_INCLUDES:
+        raise UserError(f"{path} is included twice, or more than {MOST_INCLUDES} files are")
+    if not path.is_file():
+        advice = ": write the cluster's name in place of %c" if "%c" in str(path) else ""
+        raise UserError(f"there is no file {path} to include{advice}")
+    includes.append(path)
+    try:
+        _read_lines(read_text(path), folder, members, includes)
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None
 
 
 def read_yaml(text: str) -> TopologyFile:
-    """Of several trees, the cluster's default or else the first. Blocks likewise."""
+    """Of several trees, the cluster's default or else the first. The same for blocks, rings and toruses."""
     if len(text) > LARGEST_YAML or re.search(r"[:,\[-]\s*\*\w", text):
         raise UserError(f"a topology.yaml may hold at most {LARGEST_YAML:,} characters, and no aliases")
     try:
@@ -71,7 +120,8 @@ def read_yaml(text: str) -> TopologyFile:
         raise UserError(f"not a valid topology.yaml: {' '.join(str(error).split())}") from None
     topologies.sort(key=lambda each: each.cluster_default.lower() not in ("true", "yes"))
     switches = next((each.tree.switches for each in topologies if each.tree), [])
-    return _layout(switches, next((each.block.blocks for each in topologies if each.block), []))
+    groups = (each.block or each.ring or each.torus3d for each in topologies)
+    return _layout(switches, next(filter(None, groups), _Members()).as_blocks())
 
 
 def _settings(line: str) -> dict[str, str]:
@@ -90,7 +140,7 @@ def _add(members: _Members, settings: dict[str, str]) -> None:
     hostlist.expand(f"{nodes},{children}")  # A mistake is found while its line is known.
     if switch := settings.get("switchname"):
         members.switches.append(_Switch(switch, children, nodes))
-    elif block := settings.get("blockname") or settings.get("ringname"):
+    elif block := settings.get("blockname") or settings.get("ringname") or settings.get("torusname"):
         members.blocks.append(_Block(block, nodes))
     elif (nodes or children) and not any("block" in key for key in settings):
         raise UserError("the line names no switch or block")

@@ -20,13 +20,15 @@ class Watcher:
         self._patterns = patterns
         self._now = now
         self._watches: dict[Path, FileWatch] = {}
+        self._included: dict[Path, FileWatch] = {}
         self._layouts: dict[str, TopologyFile] = {}
         self._unstored = True
 
     def look(self) -> bool:
         """Read the files that have changed, and say whether there is anything to store."""
         for path in files.matching(self._patterns):
-            if self._watches.setdefault(path, FileWatch(path)).changed():
+            included = self._included.get(path)
+            if self._watches.setdefault(path, FileWatch(path)).changed() or (included and included.changed()):
                 self._read(path)
         return self._unstored
 
@@ -41,11 +43,12 @@ class Watcher:
     def _read(self, path: Path) -> None:
         try:
             layout = files.read(path)
-            if not layout.wiring and not layout.rack_feeds:
-                raise UserError(f"{path} ties no node to anything")
         except (UserError, OSError) as error:
             log.warning("topology: %s. Its last good wiring is kept", error)
             return
+        if layout.includes:
+            self._included[path] = FileWatch(*layout.includes)
+            self._included[path].changed()
         log.info("topology: read %s%s", path, "".join(f"; {note}" for note in layout.notes))
         self._layouts[f"{CONFIGURED}{path}"], self._unstored = layout, True
 

@@ -1,8 +1,11 @@
+import time
+
 import pytest
 
 from stallscope_collector import hostlist
 from stallscope_collector.errors import UserError
 from stallscope_correlator.inputs.topology import files
+from stallscope_correlator.inputs.topology.watcher import Watcher
 
 TREE = """# two leaves
 SwitchName=leaf1 Nodes=gpu[01-02]  # left
@@ -57,8 +60,51 @@ def test_a_tree_in_every_format(read, content):
     assert (under(layout, "spine"), layout.parts["leaf", "leaf2"].parents) == ({"top": "gpu[01-03]"}, ["top"])
 
 
-def test_blocks(read):
-    assert under(read("BlockName=b1 Nodes=n[1-4]\nBlockSizes=4,8"), "block") == {"b1": "n[1-4]"}
+@pytest.mark.parametrize(
+    "content",
+    [
+        "BlockName=b1 Nodes=n[1-4]\nBlockSizes=4,8",
+        "RingName=b1 Nodes=n[1-4] RingSize=4",
+        "TorusName=b1 Dims=2x2x1 Nodes=n[1-4]\n  TorusName=b1 PlacementDims=2x1x1(2) Anchors=2",
+        "- topology: t\n  ring: {rings: [{ring: b1, nodes: 'n[1-4]'}]}",
+        "- topology: t\n  torus3d: {toruses: [{name: b1, dims: {x: 2, y: 2, z: 1}, nodes: 'n[1-4]'}]}",
+        "- topology: t\n  torus3d: {toruses: [{name: b1, regions: [{nodes: 'n[1-3]'}, {nodes: n4}]}]}",
+    ],
+)
+def test_blocks_rings_and_toruses(read, content):
+    assert under(read(content), "block") == {"b1": "n[1-4]"}
+
+
+def test_an_included_file_is_read_and_watched(site):
+    site.file(TREE, "tree.conf")
+    path = site.file("Include tree.conf", "topology.conf")
+    assert under(files.read(path), "spine") == {"top": "gpu[01-03]"}
+    watcher = Watcher([path], time.time)
+    watcher.look()
+    watcher.stored()
+    assert not watcher.look()
+    site.file(f"{TREE}BlockName=b Nodes=gpu01", "tree.conf")
+    assert watcher.look()
+
+
+@pytest.mark.parametrize("tab", ["", "    "])
+def test_ibnetdiscover_as_a_terminal_log_keeps_it(read, tab):
+    assert read(fabric().replace("\t", tab).replace("\n", "\r\n")) == read(fabric())
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "- {topology: none, flat: true}\n- topology: t",
+        "SwitchName=a",
+        "nodes,rack\n",
+        'Switch 40 "S-a" # "leaf" base port 0\n[1] "H-1"[1](1) # "MT4123 ConnectX6" lid 5 4xHDR',
+        "Name,Power panel,Rack,Type\nF1,PP2,R1,Redundant",
+    ],
+)
+def test_a_file_from_which_nothing_is_learned_fails_the_command(site, content):
+    result = site.run("topology", site.file(TREE), site.file(content, "empty.txt"))
+    assert (result.exit_code, "empty.txt" in result.stderr) == (1, True)
 
 
 def test_cables_give_tiers_rails_and_capacities(read):
@@ -139,6 +185,8 @@ def test_netbox_devices_and_power_feeds(read):
     [
         ("t.conf", "\nSwitchName=a Nodes=n[1-", "line 2: host list"),
         ("t.conf", "SwitchName=a Nodez=n1", "line 1: unknown key 'nodez'"),
+        ("t.conf", "Include t.conf", "included twice"),
+        ("t.conf", "Include %c.conf", "line 1: there is no file"),
         ("t.conf", "SwitchName=a Switches=b", "'b' is listed under another"),
         ("t.conf", "SwitchName=a Switches=b\nSwitchName=b Switches=a", "each above the other"),
         ("t.yaml", "- topology: [", "not a valid topology.yaml"),

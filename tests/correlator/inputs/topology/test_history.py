@@ -138,7 +138,7 @@ def test_netbox_feeds_reach_racks_of_one_name_at_two_sites(site):
 def test_a_rack_gets_no_feed_of_its_namesake_at_another_site(site):
     feeds = site.file("Name,Power panel,Rack,Site\nA,PP1,A1,FRA\nB,PP2,A1,AMS")
     assert "in rack AMS/A1, FRA/A1" in site.run("topology", site.file("Name,Rack\ng1,A1"), feeds).stderr
-    assert [each.kind for each in site.stored(Wiring)] == ["rack"]
+    assert not site.data.exists()
 
 
 def test_a_range_that_is_no_host_list_is_refused(site):
