@@ -27,6 +27,8 @@ BUSY = (408, 429, 500, 502, 503, 504)
 OVER_A_LIMIT = ("too many", "exceed", "limit", "timed out", "timeout", "not enough memory", "cannot select more")
 # Thanos and VictoriaMetrics would rather answer without a store that is down, and that would pass for a gap.
 WHOLE_ANSWERS = {"partial_response": "false", "deny_partial_response": "1"}
+HARMLESS_WARNING = "PromQL info"
+"""Thanos, and Prometheus before 2.54, list hints such as "might not be a counter" among their warnings."""
 
 Data = TypeVar("Data")
 
@@ -66,7 +68,7 @@ class PrometheusClient:
             reply = msgspec.json.decode(content, type=_Reply[kind])  # type: ignore[valid-type]
         except msgspec.DecodeError as error:
             raise UserError(f"{self.url} does not answer like Prometheus: {error}") from None
-        self.warnings += reply.warnings
+        self.warnings += (each for each in reply.warnings if not each.startswith(HARMLESS_WARNING))
         self._has_answered = True
         return reply.data
 

@@ -104,3 +104,16 @@ def test_beside_a_correlator_it_says_what_to_do(mock, new_site):
     with open_store(site.data):
         assert "Stop the correlator" in site.import_from(mock.url, status=1)
     assert "give the server's URL" in site.run("import-prometheus", status=1)
+
+
+@pytest.mark.parametrize(
+    ("warning", "asks_again"),
+    [('PromQL info: metric might not be a counter: "node_netstat_Tcp_OutSegs"', False), ("a store is down", True)],
+)
+def test_only_a_warning_about_the_data_leaves_an_hour_to_be_read_again(mock, new_site, warning, asks_again):
+    mock.answer = lambda asked: (200, one_gpu(asked)[1] | {"warnings": [warning]})
+    site = new_site()
+    site.import_from(mock.url, minutes=(30, 90))
+    mock.requests.clear()
+    site.import_from(mock.url, minutes=(30, 90))
+    assert bool(mock.requests) == asks_again
