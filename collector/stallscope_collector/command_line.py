@@ -25,6 +25,13 @@ class Program(click.Group):
             self._offer_version(command := self.load(command))
         return command
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        for argument in args:
+            # Python keeps bytes that are not UTF-8 as surrogates, which cannot be stored or sent.
+            if (readable := click.format_filename(argument)) != argument:
+                raise click.ClickException(f"the argument {readable[:80]!r} is not in UTF-8")
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
         try:
