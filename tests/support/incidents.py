@@ -18,8 +18,9 @@ T = 1_790_000_000
 
 def stall(job, cause, start, end, part=None, nodes=(), above=(), recovers=True, **more):
     """Parts are written `KIND NAME`."""
+    given = {"gpus": 8, "loss": 0.8, "confidence": 0.9, "user": f"u{job}"} | more
     return Symptom(
-        **{"gpus": 8, "loss": 0.8, "lost_gpu_s": 6.4 * (end - start), "confidence": 0.9, "user": f"u{job}"} | more,
+        **{"lost_gpu_s": given["gpus"] * given["loss"] * (end - start)} | given,
         source="stall",
         subject=str(job),
         cause=cause,

@@ -82,7 +82,7 @@ def _opened(symptoms: list[Symptom], settings: AlertSettings, now: int) -> Track
     first = min(symptoms, key=lambda each: (each.start, each.subject, each.cause))
     digest = hashlib.sha256(repr((first.cluster, first.subject, first.cause, first.start, now)).encode()).hexdigest()
     name = f"{datetime.fromtimestamp(first.start, UTC):%y%m%d}-{digest[:6]}"
-    found = verdict(symptoms, settings.critical_gpus)
+    found = verdict(symptoms, settings)
     return TrackedIncident(
         Incident(id=name, phase="ongoing", start_time=first.start, detected_time=now, **found), symptoms
     )

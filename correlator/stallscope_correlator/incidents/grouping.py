@@ -20,7 +20,9 @@ Member = TypeVar("Member")
 
 def groups(symptoms: Sequence[Symptom]) -> list[list[Symptom]]:
     rules = _on_one_part, _in_one_job, _on_one_node, _at_one_time, _secondary_symptoms
-    return connected(symptoms, (together for rule in rules for together in rule(symptoms)))
+    acute = [each for each in symptoms if not each.chronic]
+    chronic = group_by((each for each in symptoms if each.chronic), lambda each: (each.cluster, each.subject))
+    return connected(symptoms, [*chronic, *(together for rule in rules for together in rule(acute))])
 
 
 def connected(members: Sequence[Member], links: Iterable[Sequence[Member]]) -> list[list[Member]]:

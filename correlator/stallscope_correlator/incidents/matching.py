@@ -51,7 +51,7 @@ def _candidate_matches(
                 overlaps = new.start <= old.end + SLACK_S and old.start <= new.end + SLACK_S
                 competing = old.attempt and new.attempt and (old.cluster, old.attempt) != (new.cluster, new.attempt)
                 outlasts = tracked.incident.phase != "closed" and new.end > (tracked.incident.end_time or new.end)
-                if overlaps and not competing and not outlasts:
+                if overlaps and not competing and not outlasts and old.chronic == new.chronic:
                     yield (old.cause != new.cause, abs(old.start - new.start)), old, new
 
 
@@ -75,6 +75,7 @@ def _merge_relapses(symptoms: Sequence[Symptom], since: int) -> list[Symptom]:
     for each in sorted(symptoms, key=lambda each: each.end):
         key = (each.subject, each.cluster, each.attempt, each.cause, each.part) if each.is_over(since) else id(each)
         if before := kept.get(key):
-            each = replace(each, start=before.start, lost_gpu_s=before.lost_gpu_s + each.lost_gpu_s)
+            gaps_s = before.gaps_s + each.gaps_s + max(0, each.start - before.end)
+            each = replace(each, start=before.start, lost_gpu_s=before.lost_gpu_s + each.lost_gpu_s, gaps_s=gaps_s)
         kept[key] = each
     return list(kept.values())

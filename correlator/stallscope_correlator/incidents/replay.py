@@ -17,6 +17,8 @@ from stallscope_correlator.incidents.tracked_incident import CYCLE_S, WINDOW_S, 
 from stallscope_correlator.store.database import Snapshot
 
 SPAN_S = 6 * 3600
+COST_CHECKED_AT_S = tuple(65 * 2**doublings for doublings in range(14))
+"""The ages of a stall at which a replay checks whether it has become costly."""
 
 
 class IncidentReplay:
@@ -56,6 +58,8 @@ class IncidentReplay:
             opens = each.known_from, each.start + shortest_s, each.end
             yield from opens
             yield from (time + CYCLE_S for time in opens if each.is_shared)
+            ages_s = COST_CHECKED_AT_S if each.source == "stall" and not each.chronic else ()
+            yield from (each.start + age_s for age_s in ages_s if each.start + age_s < each.end)
             yield from [each.recovery.time] if each.recovery else []
         if any(each.risk for each in observation.symptoms):
             yield from (each.end + RISK_CLEARING_S for each in observation.symptoms)

@@ -34,10 +34,10 @@ def _with_verdict(
 ) -> TrackedIncident:
     incident = tracked.incident
     if tracked.symptoms:
-        found = verdict(tracked.symptoms, settings.critical_gpus)
+        found = verdict(tracked.symptoms, settings)
         found["severity"] = max(incident.severity, found["severity"], key=SEVERITIES.index)
         if remaining_risks := tracked.remaining_risks(settings.recovery_s, now):
-            found["severity"] = verdict(remaining_risks, settings.critical_gpus)["severity"]
+            found["severity"] = verdict(remaining_risks, settings)["severity"]
         incident = replace(incident, **found)
     phase = "closed" if incident.id in observation.closed else _phase(holding_open(tracked.symptoms), settings, now)
     is_open = phase in ("ongoing", "recovering", "unseen")

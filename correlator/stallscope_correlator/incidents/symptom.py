@@ -21,6 +21,9 @@ CONDITIONAL_RISKS = ("failover_overload",)
 """Risks that need a second fault to do harm. They are never critical, and explain no other symptom."""
 LOCAL_KINDS = ("gpu", "port", "node")
 LONGEST_LAG_S = 60
+STOPPED_FROM_LOSS = 0.9
+DOUBTFUL_BELOW = 0.5
+"""The confidence of a cause that is inferred from a pattern, with every layer measured."""
 
 
 class Part(NamedTuple):
@@ -72,6 +75,10 @@ class Symptom(msgspec.Struct, frozen=True, kw_only=True):
     confidence: float | None = None
     not_measured: tuple[str, ...] = ()
     aggressor: str | None = None
+    chronic: bool = False
+    """The job has always waited like this, and no part is shown to be at fault."""
+    gaps_s: int = 0
+    """If it stands for several relapses: the time between them."""
 
     @property
     def is_shared(self) -> bool:
@@ -79,7 +86,15 @@ class Symptom(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def is_infrastructure(self) -> bool:
-        return self.cause in OWNERS
+        return self.cause in OWNERS and not self.chronic
+
+    @property
+    def is_stop(self) -> bool:
+        return self.cause in ("hang", "idle") or self.loss >= STOPPED_FROM_LOSS
+
+    @property
+    def is_doubtful(self) -> bool:
+        return self.cause == "unknown" or (self.confidence or 0) < DOUBTFUL_BELOW
 
     @property
     def culprits(self) -> set[str]:

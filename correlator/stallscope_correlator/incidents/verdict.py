@@ -6,7 +6,9 @@ from typing import Any
 
 from stallscope_collector import hostlist
 from stallscope_correlator.common.records.incidents import Incident, IncidentJob, Owner
+from stallscope_correlator.common.settings.alerts import AlertSettings
 from stallscope_correlator.incidents.grouping import is_widespread
+from stallscope_correlator.incidents.severity import losing_gpus, severity_and_owner, size
 from stallscope_correlator.incidents.symptom import OWNERS, Part, Symptom
 
 MOST_EVIDENCE = 12
@@ -35,7 +37,7 @@ def leading_symptoms(symptoms: Sequence[Symptom]) -> list[Symptom]:
     return sorted(alike, key=lambda each: (-votes[each.part], not each.critical, -each.lost_gpu_s, each.subject))
 
 
-def verdict(symptoms: Sequence[Symptom], critical_gpus: int) -> dict[str, Any]:
+def verdict(symptoms: Sequence[Symptom], settings: AlertSettings) -> dict[str, Any]:
     """Fields of an `Incident`. An empty string clears what is stored."""
     leading = leading_symptoms(symptoms)
     lead, part = leading[0], _part(leading)
@@ -43,12 +45,11 @@ def verdict(symptoms: Sequence[Symptom], critical_gpus: int) -> dict[str, Any]:
     stalls = [each for each in symptoms if each.source == "stall"]
     sized = {(each.cluster, each.subject, each.attempt): each.gpus for each in sorted(stalls, key=lambda s: s.gpus)}
     gpus = sum(sized.values()) or sum({each.part: each.gpus for each in symptoms}.values())
-    owner = _owner(lead, part, is_widespread(leading))
-    risks = sorted({each.risk for each in symptoms if each.risk})
-    # A risk that now stalls a job needs a new alert, because its earlier one may be only a ticket.
-    is_critical = gpus >= critical_gpus or any(each.critical for each in symptoms) or bool(risks and stalls)
+    severity, owner = severity_and_owner(symptoms, _owner(lead, part, is_widespread(leading)), settings)
     return {
-        "severity": "notice" if owner == "user" else "critical" if is_critical else "warning",
+        "severity": severity,
+        "size": size(gpus, settings),
+        "chronic": lead.chronic,
         "owner": owner,
         "cause": lead.cause,
         "summary": lead.summary if part == lead.part else _group_summary(lead, part, nodes),
@@ -60,7 +61,8 @@ def verdict(symptoms: Sequence[Symptom], critical_gpus: int) -> dict[str, Any]:
         "gpus": gpus,
         "jobs": len(sized),
         "lost_gpu_seconds": round(sum(each.lost_gpu_s for each in stalls), 3),
-        "risks": risks,
+        "losing_gpus": losing_gpus(symptoms),
+        "risks": sorted({each.risk for each in symptoms if each.risk}),
         "aggressor": next((each.aggressor for each in leading if each.aggressor), ""),
         "seen_time": max(each.end for each in symptoms),
     } | _evidence(lead, [each for each in (*leading, *symptoms) if each.cause == lead.cause or each.risk])
@@ -86,6 +88,8 @@ def _group_summary(lead: Symptom, part: Part | None, nodes: Sequence[str]) -> st
 
 
 def _owner(lead: Symptom, part: Part | None, widespread: bool) -> Owner:
+    if lead.chronic:
+        return "user"
     if lead.owner:
         return lead.owner
     if lead.is_infrastructure:
@@ -133,6 +137,7 @@ def affected_jobs(incident: Incident, symptoms: Sequence[Symptom]) -> list[Incid
             attempt=attempt,
             gpus=max(each.gpus for each in stalls),
             lost_gpu_seconds=round(sum(each.lost_gpu_s for each in stalls), 3),
+            stalled_seconds=sum(each.end - each.start - each.gaps_s for each in stalls),
             first_time=min(each.start for each in stalls),
             last_time=max(each.end for each in stalls),
             start_time=incident.start_time,

@@ -50,6 +50,19 @@ def test_only_healthy_seconds_after_the_wait_are_a_recovery_however_late_they_co
     assert [each.phase for each in paged.incidents] == ["recovered"]
 
 
+def test_a_job_that_goes_back_to_its_own_way_of_waiting_has_recovered(paged):
+    paged.worked(185, "underused")
+    assert (paged.step(190), paged.incidents[0].phase) == (RESOLVED, "recovered")
+
+
+def test_a_chronic_stall_is_a_notice_for_its_owner_and_blames_no_part(site):
+    site.put(Job(cluster="c", job="7", attempt=T, state="running", owner="ada"))
+    site.stalled(0, 9000, chronic=True, gpus=512, lost_gpu_seconds=4e6)
+    site.step(9000)
+    [sent] = site.notifications
+    assert (sent.severity, sent.owner, sent.user, sent.part, sent.node) == ("notice", "user", "ada", None, None)
+
+
 @pytest.mark.parametrize(("other", "resolves"), [("working", True), ("hang", False)])
 def test_a_job_that_stays_hung_hides_no_later_outage_once_another_has_recovered(paged, other, resolves):
     paged.stalled(0, 60, ongoing=False, job="8", beside=True)

@@ -80,14 +80,14 @@ def test_a_small_job_that_is_a_cycle_ahead_of_an_outage_sends_no_warning_of_its_
     assert [each[:3] for each in script.told] == [(25, "firing", "critical")]
 
 
-@pytest.mark.parametrize(("part", "gpus"), [("mount m", 64), ("node n1", 8)])
+@pytest.mark.parametrize(("part", "gpus"), [("mount m", 512), ("node n1", 8)])
 def test_neither_a_critical_page_nor_a_warning_about_one_node_waits_for_other_jobs(part, gpus):
     assert Script().run([stall(1, "storage", 0, 100, part, gpus=gpus)], until=50).told[0][0] == 20
 
 
-def test_a_warning_that_comes_true_is_sent_again():
+def test_a_risk_that_comes_to_stall_a_large_job_is_sent_again():
     warning = risk("link_errors", "network", "fabric", 0, 900, "port n1/p", ["n1"], critical=False)
-    script = Script().run([warning, stall(1, "network", 500, 600, "port n1/p", ["n1"])], until=700)
+    script = Script().run([warning, stall(1, "network", 500, 600, "port n1/p", ["n1"], gpus=2048)], until=700)
     assert [each[:3] for each in script.told] == [(60, "firing", "warning"), (505, "firing", "critical")]
 
 
@@ -96,7 +96,7 @@ def filling(critical=False, end=9000):
 
 
 def test_the_page_of_a_stall_resolves_although_its_risk_stays():
-    script = Script().run([filling(), stall(1, "storage", 200, 230, "mount m")])
+    script = Script().run([filling(), stall(1, "storage", 200, 230, "mount m", gpus=2048)])
     assert [each[:3] for each in script.told] == [
         (60, "firing", "warning"),
         (205, "firing", "critical"),
@@ -107,15 +107,15 @@ def test_the_page_of_a_stall_resolves_although_its_risk_stays():
 
 @pytest.mark.parametrize("critical", [False, True])
 def test_a_risk_that_has_outlived_a_stall_hides_no_later_outage(critical):
-    outage = [stall(job, "storage", 1000, 1100, "mount m") for job in range(10)]
-    script = Script().run([filling(critical), stall(1, "storage", 200, 230, "mount m"), *outage], until=1300)
+    outage = [stall(job, "storage", 1000, 1100, "mount m", gpus=32) for job in range(10)]
+    script = Script().run([filling(critical), stall(1, "storage", 200, 230, "mount m", gpus=2048), *outage], until=1300)
     assert [each[:3] for each in script.told[-2:]] == [(1020, "firing", "critical"), (1220, "resolved", "critical")]
     assert [(each.jobs, each.phase) for each in script.incidents.values()] == [(1, "ongoing"), (10, "recovered")]
 
 
 @pytest.mark.parametrize(("end", "later"), [(1900, []), (9000, [(2200, "firing", "warning")])])
 def test_a_risk_that_was_paged_with_its_stall_is_sent_alone_only_if_it_does_not_clear(end, later):
-    script = Script().run([filling(end=end), stall(1, "storage", 10, 100, "mount m")], until=2300)
+    script = Script().run([filling(end=end), stall(1, "storage", 10, 100, "mount m", gpus=2048)], until=2300)
     assert [each[:3] for each in script.told] == [(30, "firing", "critical"), (220, "resolved", "critical"), *later]
     assert not script.only.held
 
@@ -125,7 +125,7 @@ def test_a_part_that_stays_at_risk_pages_again_for_a_stall_but_not_for_a_blip(le
     where = "port n1/p", ["n1"]
     errors = risk("link_errors", "network", "fabric", 0, 9000, *where, critical=False)
     script = Script().run(
-        [errors, stall(1, "network", 200, 230, *where), stall(1, "network", 600, 600 + length_s, *where)]
+        [errors, *(stall(1, "network", *span, *where, gpus=2048) for span in ((200, 230), (600, 600 + length_s)))]
     )
     assert [each[1] for each in script.told if each[2] == "critical"] == ["firing", "resolved"] * pages
 

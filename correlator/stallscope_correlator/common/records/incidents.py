@@ -7,6 +7,7 @@ from stallscope_correlator.common.records import Record
 Severity = Literal["notice", "warning", "critical"]
 Owner = Literal["hardware", "fabric", "storage", "facilities", "operations", "user"]
 Phase = Literal["ongoing", "recovering", "unseen", "recovered", "jobs_ended", "withdrawn", "merged", "closed"]
+Size = Literal["small", "medium", "large"]
 Hold = Literal["drained", "planned", "backfill"]
 
 
@@ -21,6 +22,10 @@ class Incident(Record, frozen=True, kw_only=True):
     """While open: `ongoing`, `recovering`, or `unseen` if its telemetry stopped. The others say why it ended."""
     severity: Severity
     """The worst that it has been, until only a risk remains. A `notice` is for a job's user."""
+    size: Size | None = None
+    """By its GPUs: up to 8, fewer than `critical_gpus`, or more."""
+    chronic: bool | None = None
+    """Whether it is a job's lasting wait, for which no part is shown to be at fault."""
     owner: Owner
     cause: str
     """A state of the ledger. `unmeasured` is a loss of telemetry."""
@@ -35,6 +40,8 @@ class Incident(Record, frozen=True, kw_only=True):
     gpus: int
     jobs: int
     lost_gpu_seconds: float
+    losing_gpus: float | None = None
+    """How many GPUs' worth of work it was losing at `seen_time`."""
     risks: list[str]
     """The kinds of risk that belong to it."""
     aggressor: str | None = None
@@ -50,6 +57,11 @@ class Incident(Record, frozen=True, kw_only=True):
     seen_time: int
     """When the trouble was last seen."""
 
+    @property
+    def is_one_jobs_own(self) -> bool:
+        """It may be on-call's all the same, because of its cost."""
+        return self.owner == "user" or (self.owner == "operations" and self.jobs == 1 and self.cause != "unmeasured")
+
 
 class IncidentJob(Record, frozen=True, kw_only=True):
     """One attempt that an incident stalled. Its start and end are the incident's."""
@@ -63,6 +75,7 @@ class IncidentJob(Record, frozen=True, kw_only=True):
     attempt: int | None
     gpus: int
     lost_gpu_seconds: float
+    stalled_seconds: int | None = None
     first_time: int
     last_time: int
     """From its first stalled second in the incident to its last."""
@@ -84,8 +97,9 @@ class Notification(Record, frozen=True, kw_only=True):
     part: str | None = None
     node: str | None = None
     """The culprit's short name, if it is one node."""
+    size: Size | None = None
     user: str | None = None
-    """Of a notice: whose job it is."""
+    """For a fault of one job: whose job it is."""
     summary: str
     live: bool
     """False for one that was worked out from history, which is never sent."""

@@ -58,6 +58,7 @@ class AlertSettings(msgspec.Struct, frozen=True, kw_only=True):
     public_url: str = ""
     grafana_url: str = ""
     critical_gpus: Annotated[int, msgspec.Meta(ge=1)] = 64
+    critical_gpu_hours: Annotated[float, msgspec.Meta(gt=0)] = 50
     recovery_s: Annotated[int, msgspec.Meta(ge=15, le=480)] = 120
     silent_s: Annotated[int, msgspec.Meta(ge=30, le=86_400)] = 90
     repeat_s: Annotated[float, msgspec.Meta(ge=0.1, le=3600)] = 30

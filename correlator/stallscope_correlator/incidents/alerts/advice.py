@@ -68,7 +68,7 @@ def advise(incident: Incident, culprit: Culprit | None, job: str | None) -> Advi
     if "filling_file_system" in incident.risks:
         return Advice(confirm, "Free space or inodes on the file system before writes fail.")
     is_local = culprit and culprit.kind in ("gpu", "node", "port") and len(culprit.nodes) == 1
-    if not (culprit and is_local) or incident.owner == "user" or incident.cause == "unmeasured":
+    if not (culprit and is_local) or incident.is_one_jobs_own or incident.cause == "unmeasured":
         return Advice(confirm, action)
     sure = incident.risks or (incident.confidence or 0) >= SURE
     take = "Take" if sure else "The evidence is indirect. Only if the check agrees, take"
@@ -78,7 +78,7 @@ def advise(incident: Incident, culprit: Culprit | None, job: str | None) -> Advi
 
 def _check(incident: Incident, culprit: Culprit | None, job: str | None) -> list[str]:
     node = culprit.nodes[0] if culprit and culprit.nodes else None
-    if culprit and node and incident.owner != "user":
+    if culprit and node and not incident.is_one_jobs_own:
         # ssh hands its arguments to a second shell.
         return ["ssh", "--", node, _quoted(_check_on_node(incident, culprit))]
     if job:

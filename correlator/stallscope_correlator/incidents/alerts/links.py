@@ -22,7 +22,7 @@ def of(incident: Incident, job: str | None, settings: AlertSettings) -> dict[str
 
 
 def _dashboard(incident: Incident, job: str | None) -> tuple[str, dict[str, object]]:
-    if incident.owner == "user" and job:
+    if incident.is_one_jobs_own and job:
         return "job", {"var-job": job}
     if incident.part_kind in ("gpu", "node") and len(incident.nodes) == 1:
         return "node", {"var-node": incident.nodes[0]}

@@ -40,7 +40,7 @@ def _facts(details: IncidentDetails) -> Iterator[tuple[str, str]]:
     yield "Cause", f"{cause} ({sure if incident.confidence is None else f'confidence {incident.confidence:.2f}'})"
     yield "For", f"{incident.owner} ({incident.severity}, incident {incident.id})"
     yield "Not sent", HOLDS.get(incident.held or "", "")
-    unnamed = "the job itself" if details.incident.owner == "user" else "cannot tell which part"
+    unnamed = "the job itself" if incident.owner == "user" else "cannot tell which part"
     yield "Culprit", _culprit(details.culprit) if details.culprit else unnamed
     if details.pauses:
         yield "No progress", _pauses(details.jobs[0], details.pauses)

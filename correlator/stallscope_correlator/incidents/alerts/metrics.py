@@ -15,7 +15,7 @@ from stallscope_correlator.incidents.live import IncidentTracker
 from stallscope_correlator.incidents.queries import SqlReader
 from stallscope_correlator.store.database import Snapshot
 
-STATES = ("working", "startup", *MIN_DURATION_S, "unmeasured")
+STATES = ("working", "underused", "startup", *MIN_DURATION_S, "unmeasured")
 SETTLED_AFTER_S = 40
 
 

@@ -34,7 +34,7 @@ def key(notification: Notification) -> str:
 def labels(alert: Alert) -> dict[str, str]:
     """They come from the notification alone, so they never change."""
     sent = alert.notification
-    names = "incident", "severity", "owner", "cause", "cluster", "part", "node", "user"
+    names = "incident", "severity", "owner", "cause", "cluster", "part", "node", "size", "user"
     marks = {"simulated": sent.cluster == SIMULATED, "test": alert.is_test}
     return (
         {"alertname": ALERT_NAME}

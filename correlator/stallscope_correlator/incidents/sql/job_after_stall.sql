@@ -12,7 +12,7 @@ keyed AS (
     FROM measured
     WHERE t BETWEEN (SELECT min(ended) FROM pending) AND $until AND state <> 'unmeasured'
 ),
-healthy AS (FROM keyed WHERE state = 'working'),
+healthy AS (FROM keyed WHERE state IN ('working', 'underused')),
 last_seen AS (SELECT key, max(t) AS t FROM keyed GROUP BY key),
 asked AS (SELECT *, ended + $recovery_s AS due, concat_ws('/', cluster, job, attempt) AS key FROM pending),
 otherwise AS (SELECT key, cause, t FROM keyed JOIN (SELECT DISTINCT key, cause FROM asked) USING (key) WHERE state <> cause),

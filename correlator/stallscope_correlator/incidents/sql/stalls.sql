@@ -18,7 +18,8 @@ SELECT
     greatest(seconds(detected_time), start + shortest_s) AS known_from,
     summary, evidence, not_measured, confidence, aggressor,
     coalesce(recent.gpus, 0) AS gpus, lost_fraction AS loss, lost_gpu_seconds AS lost_gpu_s,
-    if(part IS NULL, NULL, [part_kind, part]) AS part, coalesce(culprits, []) AS nodes,
+    -- A chronic stall blames nothing outside its job.
+    chronic, if(part IS NULL OR chronic, NULL, [part_kind, part]) AS part, if(chronic, NULL, culprits) AS nodes,
     coalesce(hosts.hosts, []) AS hosts, jobs.owner AS "user"
 FROM recent
 LEFT JOIN hosts ON hosts.job = recent.job

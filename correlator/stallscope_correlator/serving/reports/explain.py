@@ -17,7 +17,7 @@ from stallscope_correlator.serving.reports.results import Results, Stall
 from stallscope_correlator.serving.reports.terminal import duration, gpu_time, text
 from stallscope_correlator.store.database import Connection
 
-NOT_LOST = ("working", "startup", "unmeasured")
+NOT_LOST = ("working", "underused", "startup", "unmeasured")
 IMPORTED = "Judged from one-minute means in Prometheus. Shorter stalls, and what its processes did, were not measured."
 MOST_STALLS = 12
 MOST_NAMES = 8
@@ -88,7 +88,9 @@ def _verdict(gpu_seconds: dict[str, float]) -> Text:
         verdict = Text(f"Lost {sum(lost.values()) / total:.0%} of {gpu_time(total)}: ") + Text(", ").join(causes) + "."
     else:
         verdict = Text(
-            f"No stall in {gpu_time(total)}." if "working" in gpu_seconds else "It has not begun to compute."
+            f"No stall in {gpu_time(total)}."
+            if gpu_seconds.keys() & {"working", "underused"}
+            else "It has not begun to compute."
         )
     return verdict + (f" {math.ceil(unmeasured / total * 100)}% was not measured." if unmeasured else "")
 

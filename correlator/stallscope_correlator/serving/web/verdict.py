@@ -46,7 +46,7 @@ def _sentences(gpu_seconds: Mapping[str, float], stalls: Sequence[Stall]) -> Ite
         causes = ", ".join(f"{state} {share(seconds / total)}" for state, seconds in lost.items())
         yield f"It lost {share(sum(lost.values()) / total)} of {gpu_time(total)}: {causes}."
         yield from map(_whose, stalls[:1])
-    elif "working" in gpu_seconds:
+    elif gpu_seconds.keys() & {"working", "underused"}:
         yield f"No stall was found in the {gpu_time(total - unmeasured)} that were measured."
     else:
         yield "It has not begun to compute."

@@ -55,7 +55,7 @@ def test_an_incident_is_listed_shown_and_closed(data):
 def test_a_backtest_follows_the_settings_and_stores_nothing(data, tmp_path):
     before = (data / manifest.NAME).read_bytes()
     assert "Would have sent 0 critical, 1 warning and 0 notices" in run("alerts", "backtest", "--data", data)
-    assert "1 critical" in run("alerts", "backtest", "--data", data, *configured(tmp_path, "critical_gpus = 8"))
+    assert "1 critical" in run("alerts", "backtest", "--data", data, *configured(tmp_path, "critical_gpus = 4"))
     stricter = configured(tmp_path, "min_duration_s = {storage = 90}")
     assert json.loads(run("alerts", "backtest", "--data", data, "--format", "json", *stricter))["notifications"] == []
     assert (data / manifest.NAME).read_bytes() == before

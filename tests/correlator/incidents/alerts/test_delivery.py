@@ -100,7 +100,7 @@ async def test_the_example_template_keeps_a_jobs_name_as_text(stalled, receiver,
 @pytest.mark.slow
 async def test_a_critical_incident_mutes_the_dcgm_alerts_of_its_node_only(stalled, receiver, tmp_path):
     need("prometheus-alertmanager", "amtool")
-    stalled.stalled(0, 60, gpus=64, **stalled.hot)
+    stalled.stalled(0, 60, gpus=128, **stalled.hot)
     stalled.step(60)
     async with Alertmanager(tmp_path / "alertmanager", receiver.url) as alertmanager:
         await sender(stalled, alertmanager.url, "alertmanager", now=4_000_000_000).try_once()

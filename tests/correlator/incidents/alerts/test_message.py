@@ -91,6 +91,7 @@ def test_no_drain_is_suggested_for_a_shared_part_and_none_outright_on_weak_evide
 def test_an_alert_that_resolves_before_its_risk_stays_resolved_and_says_what_is_left(stalled):
     about = {"part_kind": "gpu", "part": "GPU-1", "node": "n1.lan", "summary": "hot", "evidence": []}
     stalled.put(Risk(kind="failing_cooling", severity="warning", owner="hardware", start_time=T, **about))
+    stalled.stalled(0, 50, gpus=512, lost_gpu_seconds=20_000, **stalled.hot)
     stalled.step(55)
     stalled.stalled(0, 50, ongoing=False, **stalled.hot)
     stalled.worked(170)

@@ -5,7 +5,7 @@ SELECT
     ongoing AND stalls.end_time >= to_timestamp($fresh_from) AS is_stalled, count(*) OVER () AS in_all
 FROM (
     FROM stalls
-    WHERE end_time >= to_timestamp($since) AND (ongoing OR cause <> 'checkpoint')
+    WHERE end_time >= to_timestamp($since) AND (ongoing OR cause <> 'checkpoint') AND chronic IS NOT true
     QUALIFY row_number() OVER (PARTITION BY cluster, job, attempt ORDER BY end_time DESC) = 1
 ) AS stalls
 LEFT JOIN _files_jobs($since, 2**37) AS jobs USING (cluster, job, attempt)
