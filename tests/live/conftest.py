@@ -1,17 +1,15 @@
 import os
-from pathlib import Path
 
 import pytest
 
-from tests.support.commands import need, output, run
+from tests.live.rig.gpu import build_library
+from tests.support.commands import need, run
 
 
 @pytest.fixture(scope="session")
 def nvml_library(tmp_path_factory):
     need("gcc")
-    library = tmp_path_factory.mktemp("nvml") / "libnvidia-ml.so.1"
-    output("gcc", "-Wall", "-shared", "-fPIC", "-o", library, Path(__file__).parent / "rig" / "nvml.c")
-    return library
+    return build_library(tmp_path_factory.mktemp("nvml"))
 
 
 @pytest.fixture(scope="session")

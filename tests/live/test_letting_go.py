@@ -63,4 +63,4 @@ def test_without_gpm_it_is_never_asked_and_the_rest_is(nvml_library, tmp_path):
     asked = {name: answer for tick in recording.read(file)[1] for gpu in tick.gpus for name, answer in gpu.items()}
     assert [name for name in asked if "GPM" in name] == []
     assert asked["nvmlDeviceGetPowerUsage()"] == 120_000
-    assert asked["nvmlDeviceGetGpuFabricInfo()"] == {"state": 3, "status": 0}
+    assert asked["nvmlDeviceGetGpuFabricInfo()"]["state"] == 3

@@ -1,21 +1,27 @@
 """`record`, `replay` and `sql`, through the real nvidia-ml-py, give what the driver said in each column's unit."""
 
 import os
+import subprocess
 
 import pytest
 
 from tests.live.rig.gpu import Gpu, environment
 from tests.support.commands import AGENT, STALLSCOPE, output, sql
 
-BUSY, FREE = "GPU-stand-in-0", "GPU-stand-in-1"
+BUSY, FREE, TIME_SLICED, MIG = (f"GPU-stand-in-{index}" for index in range(4))
 
 
 @pytest.fixture(scope="module")
 def data(nvml_library, tmp_path_factory):
     folder = tmp_path_factory.mktemp("values")
-    busy, _ = Gpu.at(folder, 0), Gpu.at(folder, 1)
-    busy.pid = os.getpid()
-    busy.compute.start()
+    busy, _, time_sliced, mig = (Gpu.at(folder, index) for index in range(4))
+    for gpu in (busy, time_sliced, mig):
+        gpu.pid = os.getpid()
+        gpu.compute.start()
+    # Not a child of the job, so that it is another workload.
+    idle = subprocess.run(["sh", "-c", "sleep 20 >&- 2>&- & echo $!"], capture_output=True, check=True)
+    time_sliced.idle_pid = mig.idle_pid = int(idle.stdout)
+    mig.mig = 1
     # Long enough for two readings of the counters that are read every 10 seconds.
     output(AGENT, "record", folder / "node.jsonl.gz", "--seconds", 13, env=environment(nvml_library, folder))
     output(STALLSCOPE, "replay", folder / "node.jsonl.gz", "--data", folder / "data")
@@ -68,6 +74,7 @@ def test_identity(data):
         FREE,
         model="Stand-in",
         driver="580.0.1",
+        nvlink_domain="ab000000-0000-0000-0000-000000000001.7",
         pci_address="00000000:19:00.0",
         memory_total_mib=81920,
     )
@@ -76,6 +83,22 @@ def test_identity(data):
 def test_process_list(data):
     assert_latest(data, "gpu_holder", BUSY, pid=os.getpid(), memory_used_mib=60000, mig_instance=None)
     assert_latest(data, "gpu_holder", FREE, pid=None)
+
+
+@pytest.mark.parametrize(
+    ("gpu", "idle", "job"),
+    [
+        (TIME_SLICED, ["time_slicing", None, 0, None], ["time_slicing", None, 99, None]),
+        (MIG, ["mig", 143, 0, 0], ["mig", 429, 100, 900]),
+    ],
+)
+def test_each_process_on_a_shared_gpu_has_its_own_work(data, gpu, idle, job):
+    query = f"""
+        SELECT DISTINCT ON (pid) sharing, card_share_permille, own_utilisation_pct, own_sm_active_permille
+        FROM gpu_holder WHERE gpu = '{gpu}' ORDER BY memory_used_mib, time DESC
+    """
+    assert [list(row.values()) for row in sql(query, data)] == [idle, job]
+    assert_latest(data, "gpu_holder", BUSY, sharing=None, own_utilisation_pct=None)
 
 
 def test_old_drivers_name_for_clock_reasons_is_tried(data):

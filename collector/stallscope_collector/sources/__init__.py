@@ -53,9 +53,22 @@ class SourceOptions(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class GpuProcess(NamedTuple):
+    """Columns of `gpu_holder`."""
+
     pid: int
     mig_instance: int | None = None
     memory_used_mib: int | None = None
+    sharing: str | None = None
+    card_share_permille: int | None = None
+    own_utilisation_pct: int | None = None
+    own_memory_utilisation_pct: int | None = None
+    own_sm_active_permille: int | None = None
+    own_tensor_active_permille: int | None = None
+    own_dram_active_permille: int | None = None
+    own_activity_age_ms: int | None = None
+
+    def without_readings(self) -> "GpuProcess":
+        return GpuProcess(self.pid, self.mig_instance, None, self.sharing, self.card_share_permille)
 
 
 class GpuProcesses(NamedTuple):

@@ -114,7 +114,7 @@ class GpuHolder(Row, table="gpu_holder", every_s=1):
     workload: str | None = label("The cgroup of its whole job, pod or container; else `pid:N`, its process tree.")
     mig_instance: int | None = measure("The MIG GPU instance that it runs in.", most=255, kind="identity")
     memory_used_mib: int | None = measure("GPU memory that it holds.", most=2**24)
-    sharing: str | None = label("`mig`, or where several workloads hold the GPU, `mps` or `time_slicing`. Else null.")
+    sharing: str | None = label("`mig`, or where NVML lists several workloads, `mps` or `time_slicing`. Else null.")
     card_share_permille: int | None = measure("Its MIG instance's share of the card's compute slices.", most=1000)
     own_utilisation_pct: int | None = measure(
         "Time in which its kernels ran. Null for an MPS client whose work the driver books to the MPS server.", most=100

@@ -3,9 +3,11 @@
 import ctypes
 import mmap
 import os
+import subprocess
 import time
 from contextlib import contextmanager
 from enum import IntEnum
+from pathlib import Path
 
 
 class Condition(IntEnum):
@@ -32,6 +34,8 @@ class Gpu(ctypes.Structure):
         ("pid", ctypes.c_int64),
         ("compute", Stopwatch),
         ("collective", Stopwatch),
+        ("idle_pid", ctypes.c_int64),
+        ("mig", ctypes.c_int64),
     )
 
     @classmethod
@@ -52,6 +56,12 @@ class Gpu(ctypes.Structure):
         self.collective.start()
         yield
         self.collective.stop()
+
+
+def build_library(folder, *defines):
+    library, source = folder / "libnvidia-ml.so.1", Path(__file__).with_name("nvml.c")
+    subprocess.run(["gcc", "-Wall", "-shared", "-fPIC", *defines, "-o", library, source], check=True)
+    return library
 
 
 def environment(library, folder):

@@ -11,18 +11,21 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { SUCCESS = 0, INVALID_ARGUMENT = 2, NOT_SUPPORTED = 3, INSUFFICIENT_SIZE = 7, GPU_IS_LOST = 15 };
+enum { SUCCESS = 0, INVALID_ARGUMENT = 2, NOT_SUPPORTED = 3, NOT_FOUND = 6, INSUFFICIENT_SIZE = 7, GPU_IS_LOST = 15 };
 enum { GRAPHICS_UTIL = 1, SM_UTIL = 2, ANY_TENSOR_UTIL = 5, PCIE_RX_PER_SEC = 21 };
-enum { POWER_CAP_NS = 74, MEMORY_TEMP = 82 };
+enum { POWER_CAP_NS = 74, MEMORY_TEMP = 82, BRAKE_NS_AT_FIRST = 253, BRAKE_NS = 271 };
 enum { UNSIGNED_INT = 1, UNSIGNED_LONG_LONG = 3 };
 enum { SM_CLOCK = 1 };
 enum { FABRIC_COMPLETED = 3 };
 enum { HEALTHY, LOST, BLOCKED };
 
+#ifndef DRIVER
+#define DRIVER "580.0.1"
+#endif
 #define MOST_GPUS 8
 #define MIB (1ULL << 20)
 
-typedef struct { int64_t condition, pid, compute, collective; } State;
+typedef struct { int64_t condition, pid, compute, collective, idle_pid, mig; } State;
 typedef struct { int64_t time_ns, compute_ns, collective_ns; } Sample;
 typedef struct { double compute, collective; } Shares;
 typedef struct { volatile State *state; Sample last_utilisation; } Gpu;
@@ -30,7 +33,16 @@ typedef struct { volatile State *state; Sample last_utilisation; } Gpu;
 /* NVML's own layouts. */
 typedef struct { unsigned gpu, memory; } Utilisation;
 typedef struct { uint64_t total, free, used; } Memory;
-typedef struct { unsigned pid; uint64_t memory; unsigned gpu_instance, compute_instance; } Process;
+typedef struct {
+    unsigned pid;
+    uint64_t memory;
+    unsigned gpu_instance, compute_instance;
+#ifdef EARLY_535
+    uint64_t protected_memory;
+#endif
+} Process;
+typedef struct { unsigned pid; uint64_t time_us; unsigned sm, memory, encoder, decoder; } ProcessSample;
+typedef struct { unsigned sms, engines[5], gpu_slices, compute_slices; uint64_t memory_mib; } Attributes;
 typedef struct { char legacy_id[16]; unsigned domain, bus, device, device_id, subsystem_id; char id[32]; } Pci;
 typedef struct {
     unsigned id, scope;
@@ -41,6 +53,10 @@ typedef struct {
 typedef struct { unsigned char cluster[16]; int status; unsigned clique; unsigned char state; } Fabric;
 typedef struct { unsigned id; int status; double value; char *short_name, *long_name, *unit; } Metric;
 typedef struct { unsigned version, count; Sample *earlier, *later; Metric metrics[]; } MetricsRequest;
+
+/* Under MIG the job has the first instance, and the idle process the second. */
+typedef struct { unsigned id, slices; } Instance;
+static Instance instances[] = {{2, 3}, {9, 1}};
 
 static Gpu gpus[MOST_GPUS];
 static unsigned gpu_count, samples_allocated;
@@ -93,7 +109,7 @@ int nvmlShutdown(void) {
     return SUCCESS;
 }
 
-int nvmlSystemGetDriverVersion(char *text, unsigned size) { return snprintf(text, size, "580.0.1"), SUCCESS; }
+int nvmlSystemGetDriverVersion(char *text, unsigned size) { return snprintf(text, size, DRIVER), SUCCESS; }
 int nvmlDeviceGetCount_v2(unsigned *count) { return *count = gpu_count, SUCCESS; }
 
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, Gpu **gpu) {
@@ -108,7 +124,10 @@ int nvmlDeviceGetPciInfo_v3(Gpu *gpu, Pci *pci) {
     return ANSWER(gpu, snprintf(pci->id, sizeof pci->id, "00000000:%02X:00.0", (unsigned char)(0x18 + (gpu - gpus))));
 }
 
-int nvmlDeviceGetGpuFabricInfo(Gpu *gpu, Fabric *fabric) { return ANSWER(gpu, fabric->state = FABRIC_COMPLETED); }
+int nvmlDeviceGetGpuFabricInfo(Gpu *gpu, Fabric *fabric) {
+    return ANSWER(gpu, (*fabric = (Fabric){{0xAB, [15] = 1}, SUCCESS, 7, FABRIC_COMPLETED}));
+}
+
 int nvmlDeviceGetName(Gpu *gpu, char *text, unsigned size) { return ANSWER(gpu, snprintf(text, size, "Stand-in")); }
 int nvmlDeviceGetSerial(Gpu *gpu, char *text, unsigned size) { return NOT_SUPPORTED; }
 int nvmlDeviceGetEnforcedPowerLimit(Gpu *gpu, unsigned *mw) { return ANSWER(gpu, *mw = 700000); }
@@ -139,12 +158,35 @@ int nvmlDeviceGetPowerUsage(Gpu *gpu, unsigned *mw) {
 }
 
 int nvmlDeviceGetComputeRunningProcesses_v3(Gpu *gpu, unsigned *count, Process *processes) {
-    unsigned room = *count, pid = gpu->state->pid;
-    int status = ANSWER(gpu, *count = pid != 0);
-    if (status || !pid) return status;
-    if (!room) return INSUFFICIENT_SIZE;
-    processes[0] = (Process){pid, 60000 * MIB, -1, -1};
+    State state = *gpu->state;
+    unsigned room = *count;
+    int status = ANSWER(gpu, *count = !state.pid ? 0 : state.idle_pid ? 2 : 1);
+    if (status || !state.pid) return status;
+    if (room < *count) return INSUFFICIENT_SIZE;
+    processes[0] = (Process){state.pid, 60000 * MIB, state.mig ? instances[0].id : -1, -1};
+    if (state.idle_pid) processes[1] = (Process){state.idle_pid, 30 * MIB, state.mig ? instances[1].id : -1, -1};
     return SUCCESS;
+}
+
+#ifdef EARLY_535
+int nvmlDeviceGetConfComputeMemSizeInfo(void) { return NOT_SUPPORTED; }
+#endif
+
+int nvmlDeviceGetProcessUtilization(Gpu *gpu, ProcessSample *samples, unsigned *count, uint64_t since_us) {
+    uint64_t now_us = time(NULL) * 1000000ULL + 999999;
+    if (since_us > now_us || since_us < now_us - 5000000) return INVALID_ARGUMENT;
+    if (gpu->state->compute >= 0) return NOT_FOUND;
+    *count = 1;
+    if (!samples) return INSUFFICIENT_SIZE;
+    return *samples = (ProcessSample){gpu->state->pid, now_us, 99, 30}, SUCCESS;
+}
+
+int nvmlDeviceGetMaxMigDeviceCount(Gpu *gpu, unsigned *count) { return ANSWER(gpu, *count = 7); }
+int nvmlDeviceGetGpuInstanceId(Instance *instance, unsigned *id) { return *id = instance->id, SUCCESS; }
+int nvmlDeviceGetAttributes_v2(Instance *instance, Attributes *its) { return its->gpu_slices = instance->slices, SUCCESS; }
+
+int nvmlDeviceGetMigDeviceHandleByIndex(Gpu *gpu, unsigned index, Instance **instance) {
+    return gpu->state->mig && index < 2 ? ANSWER(gpu, *instance = &instances[index]) : NOT_FOUND;
 }
 
 int nvmlDeviceGetFieldValues(Gpu *gpu, int count, Field *fields) {
@@ -153,6 +195,9 @@ int nvmlDeviceGetFieldValues(Gpu *gpu, int count, Field *fields) {
         switch (field->id) {
         case MEMORY_TEMP: field->type = UNSIGNED_INT, field->value.narrow = 72; break;
         case POWER_CAP_NS: field->type = UNSIGNED_LONG_LONG, field->value.wide = sample(gpu).compute_ns; break;
+        /* Each answers with its own id, so that a test sees which was asked for. */
+        case BRAKE_NS_AT_FIRST:
+        case BRAKE_NS: field->type = UNSIGNED_INT, field->value.narrow = field->id; break;
         default: field->status = NOT_SUPPORTED;
         }
     }
@@ -166,6 +211,11 @@ int nvmlGpmSampleAlloc(Sample **allocated) {
 
 int nvmlGpmSampleFree(Sample *allocated) { return samples_allocated--, free(allocated), SUCCESS; }
 int nvmlGpmSampleGet(Gpu *gpu, Sample *into) { return ANSWER(gpu, *into = sample(gpu)); }
+
+int nvmlGpmMigSampleGet(Gpu *gpu, unsigned instance, Sample *into) {
+    Sample whole = sample(gpu);
+    return ANSWER(gpu, *into = instance == instances[0].id ? whole : (Sample){whole.time_ns});
+}
 
 int nvmlGpmMetricsGet(MetricsRequest *request) {
     if (request->later->time_ns <= request->earlier->time_ns) return INVALID_ARGUMENT;

@@ -14,7 +14,7 @@ from stallscope_collector.sources import (
 from stallscope_collector.sources.counters import Counters
 from stallscope_collector.sources.gpu import amd_processes, amd_sysfs, pci, providers
 from stallscope_collector.sources.gpu.amd_sysfs import AmdDevice, Files
-from stallscope_collector.sources.gpu.providers import Cached, Card
+from stallscope_collector.sources.gpu.cached_readings import Cached, Card, drop_stuck_activity
 from stallscope_collector.tables.gpu import GpuCounters
 
 
@@ -66,11 +66,11 @@ class AmdGpu(providers.GpuReader):
         row.max_sm_clock_mhz = self._highest_clock
         row.ecc_corrected_total, row.ecc_uncorrected_total = self._errors
         for each in cached:
-            providers.fill(row, each)
+            each.fill(row)
         self._ecc.begin_round(now_ms)
         providers.count_new_errors(row, self._ecc)
         yield from self._count(files, cached, now_ms, due=slow_due)
-        yield Unparsable(files.damaged + providers.drop_stuck_activity(row))
+        yield Unparsable(files.damaged + drop_stuck_activity(row))
         yield row
         if row.utilisation_pct is None and row.power_w is None:
             raise SourceError(f"{device.uuid} does not answer: it is suspended or being reset; see the kernel's log")

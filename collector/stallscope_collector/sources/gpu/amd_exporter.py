@@ -12,8 +12,8 @@ from stallscope_collector.sources.counters import Counters
 from stallscope_collector.sources.gpu import amd_page, amd_sysfs, amd_throttling
 from stallscope_collector.sources.gpu.amd_page import AmdExporterGpu
 from stallscope_collector.sources.gpu.amd_sysfs import AmdDevice
+from stallscope_collector.sources.gpu.cached_readings import Card
 from stallscope_collector.sources.gpu.exporter import GpuExporter, slurm_workloads
-from stallscope_collector.sources.gpu.providers import Card
 from stallscope_collector.tables.gpu import GpuInfo
 
 

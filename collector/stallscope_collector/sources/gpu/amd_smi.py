@@ -5,7 +5,7 @@ from stallscope_collector.sources import AbsentError, Readings, SharedState, Sou
 from stallscope_collector.sources.counters import Counters
 from stallscope_collector.sources.gpu import amd_smi_output, amd_sysfs, amd_throttling, pci, providers
 from stallscope_collector.sources.gpu.amd_smi_output import SmiEntry
-from stallscope_collector.sources.gpu.providers import Card
+from stallscope_collector.sources.gpu.cached_readings import Card
 from stallscope_collector.tables.gpu import Gpu, GpuInfo
 
 ROCM_BIN = "/opt/rocm/bin/"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from stallscope_collector.sources import Interval, Readings, SharedState, Unparsable, Unreadable
 from stallscope_collector.sources.counters import Counters
 from stallscope_collector.sources.gpu import providers
-from stallscope_collector.sources.gpu.providers import Cached, Card
+from stallscope_collector.sources.gpu.cached_readings import Cached, Card, drop_stuck_activity
 from stallscope_collector.tables.gpu import Gpu, GpuCounters, GpuHolder
 
 
@@ -23,9 +23,9 @@ class CacheOnlyGpus:
         for cached in gpus:
             card, uuid = cached.card, cached.card.info.gpu
             row = Gpu(gpu=uuid, lost=0, activity_age_ms=cached.age_ms)
-            providers.fill(row, cached)
+            cached.fill(row)
             providers.count_new_errors(row, self._ecc)
-            yield Unparsable(providers.drop_stuck_activity(row))
+            yield Unparsable(drop_stuck_activity(row))
             yield row
             if card.lacks:
                 yield Unreadable(card.lacks)
@@ -34,6 +34,16 @@ class CacheOnlyGpus:
             if card is not previous.get(uuid):
                 yield GpuCounters(gpu=uuid, **card.counters)
             if card.workloads is not None and uuid not in self._findings.gpu_processes:
-                yield from [GpuHolder(gpu=uuid, workload=name) for name in sorted(card.workloads)] or [
-                    GpuHolder(gpu=uuid)
-                ]
+                yield from _holders(cached, card.workloads) or [GpuHolder(gpu=uuid)]
+
+
+def _holders(cached: Cached, workloads: set[str]) -> list[GpuHolder]:
+    uuid, instances = cached.card.info.gpu, cached.card.instances
+    in_instances = [
+        GpuHolder(gpu=uuid, workload=name, mig_instance=number, sharing="mig", **cached.instance_columns(number))
+        for number, instance in sorted(instances.items())
+        for name in sorted(instance.workloads)
+    ]
+    others = workloads - {each.workload for each in in_instances}
+    sharing = "mig" if instances else None
+    return in_instances + [GpuHolder(gpu=uuid, workload=name, sharing=sharing) for name in sorted(others)]

@@ -5,17 +5,19 @@ import re
 from prometheus_client.samples import Sample
 
 from stallscope_collector.machine import Machine, kmsg, readable
-from stallscope_collector.sources import Readings, SharedState, Unparsable
+from stallscope_collector.sources import Readings, SharedState, Unparsable, Unreadable
 from stallscope_collector.sources.counters import Counters
-from stallscope_collector.sources.gpu import dcgm_fields, dcgm_page, pci
+from stallscope_collector.sources.gpu import dcgm_card, dcgm_fields, dcgm_page, pci
+from stallscope_collector.sources.gpu.cached_readings import Card
 from stallscope_collector.sources.gpu.exporter import GpuExporter, slurm_workloads
-from stallscope_collector.sources.gpu.providers import Card, slot_of
+from stallscope_collector.sources.gpu.providers import slot_of
 from stallscope_collector.sources.kernel import xid
-from stallscope_collector.sources.values import integer, total
+from stallscope_collector.sources.values import total
 from stallscope_collector.tables.events import Event
-from stallscope_collector.tables.gpu import GpuInfo
 
-NEEDED = {"sm_active_permille": "SM activity", "clock_reasons": "why clocks fall", "power_limit_w": "the power limit"}
+OTHER_NODE = Unreadable(
+    "this node's GPUs: `url` answers with another node's (give its Service `internalTrafficPolicy: Local`)"
+)
 
 
 class Dcgm(GpuExporter):
@@ -40,8 +42,11 @@ class Dcgm(GpuExporter):
 
     def refreshed(self, machine: Machine, samples: list[Sample], now_ms: int, tick: int) -> Readings:
         gpus, damaged = dcgm_page.by_uuid(samples)
+        if gpus and self.is_of_another_node(gpus):
+            yield OTHER_NODE
+            return
         self._ratio_is_percent = dcgm_page.ratio_is_percent(samples, self._ratio_is_percent)
-        self._names_jobs |= any(slurm_workloads(gpu.jobs) for gpu in gpus.values())
+        self._names_jobs |= any(slurm_workloads(gpu.all_jobs()) for gpu in gpus.values())
         self._counters.begin_round(now_ms)
         cards = []
         for uuid, gpu in gpus.items():
@@ -49,32 +54,17 @@ class Dcgm(GpuExporter):
             cards.append(card := self._card(uuid, gpu, read))
             yield from self._new_xid(machine, card, read.get("xid"), tick)
         self.keep(cards, now_ms)
+        if any(each.frozen for each in self.fresh(now_ms)):
+            yield Unreadable("fresh activity: a busy GPU's values no longer change (restart dcgm-exporter)")
         yield Unparsable(damaged + sum(gpu.damaged for gpu in gpus.values()))
 
     def _card(self, uuid: str, gpu: dcgm_page.DcgmGpu, read: dict[str, int]) -> Card:
-        labels = gpu.labels
-        memory = total(read, "memory_used_mib", "memory_free_mib", "memory_reserved_mib")
-        info = GpuInfo(
-            gpu=uuid,
-            model=labels.get("modelName"),
-            serial=labels.get("DCGM_FI_DEV_SERIAL"),
-            pci_address=labels.get("pci_bus_id"),
-            driver=labels.get("DCGM_FI_DRIVER_VERSION") or labels.get("DCGM_FI_SYSTEM_DRIVER_VERSION"),
-            memory_total_mib=None if gpu.slices else read.get("memory_total_mib", memory),
-        )
-        card = Card(info, {column: read[column] for column in dcgm_fields.GPU if column in read})
-        if "memory_used_mib" in read:  # NVML counts the driver's reserve as used.
-            card.put("memory_used_mib", read["memory_used_mib"] + read.get("memory_reserved_mib", 0))
-        if (index := integer(labels.get("gpu"))) is not None:
-            card.put("gpu_index", index)
-        if gpu.slices:
-            card.put("mig_enabled", 1)
-        if missing := [words for column, words in NEEDED.items() if column not in card.values]:
-            card.lacks = f"{', '.join(missing)} (start dcgm-exporter with `-f dcgm-counters.csv`, from deploy/)"
-        card.workloads = slurm_workloads(gpu.jobs) if self._names_jobs else None
-
+        card = dcgm_card.build(uuid, gpu, read)
+        card.workloads = slurm_workloads(gpu.all_jobs()) if self._names_jobs else None
         levels = {column: read.get(column) for column in dcgm_fields.COUNTERS}
-        levels["nvlink_errors"] = total(read, *dcgm_fields.NVLINK_ERRORS)
+        levels["nvlink_errors"] = total(read, *dcgm_fields.BLACKWELL_ERRORS)
+        if levels["nvlink_errors"] is None:
+            levels["nvlink_errors"] = total(read, *dcgm_fields.NVLINK_ERRORS)
         card.counters = self._counters.increases(uuid, levels)
         card.counters |= {f"{column}_total": levels[column] for column in ("pcie_replays", "nvlink_errors")}
         return card

@@ -1,9 +1,10 @@
-"""dcgm-exporter's names: those up to 4.8, those from 4.9, and the 1.x set."""
+"""dcgm-exporter's metric names: those up to 4.8, those from 4.9, and the 1.x set."""
 
 from stallscope_collector.sources.values import MIB
 
 HZ, BYTES, NS = 1e-6, 1 / MIB, 1e-6
 _REASON = "DEV_CLOCKS_EVENT_REASON"
+_NAMES_IN_1_X = {"CRC_FLIT": "FLIT_CRC", "CRC_DATA": "DATA_CRC", "REPLAY": "REPLAY", "RECOVERY": "RECOVERY"}
 
 # For each quantity its names, the best first, with the factor to its unit.
 GPU: dict[str, dict[str, float]] = {
@@ -65,20 +66,21 @@ NVLINK_ERRORS: dict[str, dict[str, float]] = {
     kind: dict.fromkeys(
         (f"DEV_NVLINK_{kind}_ERROR_COUNT_TOTAL", f"DEV_NVLINK_{kind}_ERROR_TOTAL", f"NVLINK_{old}_ERROR_COUNT_TOTAL"), 1
     )
-    for kind, old in {
-        "CRC_FLIT": "FLIT_CRC",
-        "CRC_DATA": "DATA_CRC",
-        "REPLAY": "REPLAY",
-        "RECOVERY": "RECOVERY",
-    }.items()
+    for kind, old in _NAMES_IN_1_X.items()
+}
+BLACKWELL_ERRORS: dict[str, dict[str, float]] = {
+    "receive": {"DEV_NVLINK_COUNT_RX_ERRORS": 1, "DEV_NVLINK_RX_ERROR_TOTAL": 1},
+    "integrity": {"DEV_NVLINK_COUNT_LOCAL_LINK_INTEGRITY_ERRORS": 1, "DEV_NVLINK_INTEGRITY_ERROR_TOTAL": 1},
+    "recovery_events": {"DEV_NVLINK_COUNT_LINK_RECOVERY_EVENTS": 1, "DEV_NVLINK_RECOVERY_EVENT_TOTAL": 1},
 }
 OTHERS: dict[str, dict[str, float]] = {
     "memory_total_mib": {"DEV_FB_TOTAL": 1, "DEV_FB_CAPACITY_BYTES": BYTES},
     "memory_free_mib": {"DEV_FB_FREE": 1, "DEV_FB_FREE_BYTES": BYTES, "FB_FREE": 1},
     "memory_reserved_mib": {"DEV_FB_RESERVED": 1, "DEV_FB_RESERVED_BYTES": BYTES},
+    "clique": {"DEV_FABRIC_CLIQUE_ID": 1},
     "xid": {"DEV_XID_ERRORS": 1, "DEV_XID_ERROR": 1, "XID_ERRORS": 1},
 }
-QUANTITIES = GPU | COUNTERS | NVLINK_ERRORS | OTHERS
+QUANTITIES = GPU | COUNTERS | NVLINK_ERRORS | BLACKWELL_ERRORS | OTHERS
 NAMES = {name for names in QUANTITIES.values() for name in names}
 
 

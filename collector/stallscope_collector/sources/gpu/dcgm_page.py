@@ -18,18 +18,21 @@ _SLICES = re.compile(r"([1-8])g\.")
 class DcgmGpu:
     def __init__(self) -> None:
         self.labels: dict[str, str] = {}
-        self.jobs: set[str] = set()
+        self.jobs: dict[str, set[str]] = defaultdict(set)
+        """By MIG instance."""
         self.slices: dict[str, int] = {}
         """The size of each MIG instance."""
         self.damaged = 0
+        self.unrounded: dict[str, dict[str, float]] = {}
+        """Each quantity by MIG instance, once `quantities` has run."""
         self._values: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
 
     def add(self, sample: Sample) -> None:
         self.labels |= {name: text for name, text in sample.labels.items() if text}
-        self.jobs.add(sample.labels.get("hpc_job", ""))
         if instance := sample.labels.get("GPU_I_ID", WHOLE_CARD):
             size = _SLICES.search(sample.labels.get("GPU_I_PROFILE", ""))
             self.slices[instance] = int(size[1]) if size else 1
+        self.jobs[instance].add(sample.labels.get("hpc_job", ""))
         self._values[short_name(sample.name)][instance].append(sample.value)
 
     def quantities(self, *, ratio_is_percent: bool) -> dict[str, int]:
@@ -39,10 +42,19 @@ class DcgmGpu:
                 if parts := self._parts(
                     quantity, name, 1 if ratio_is_percent and name == UTILISATION_RATIO else factor
                 ):
+                    self.unrounded[quantity] = parts
                     if (value := self._of_card(quantity, parts)) is not None:
                         found[quantity] = round(value)
                     break
         return found
+
+    def share(self, instance: str) -> float:
+        """A MIG instance's share of the card's compute slices."""
+        card = max(sum(self.slices.values()), 4 if "A30" in self.labels.get("modelName", "") else 7)
+        return self.slices[instance] / card
+
+    def all_jobs(self) -> set[str]:
+        return set().union(*self.jobs.values())
 
     def _parts(self, quantity: str, name: str, factor: float) -> dict[str, float]:
         """The value for each instance that has a possible one."""
@@ -70,8 +82,7 @@ class DcgmGpu:
             return None
         if quantity.endswith("_mib"):
             return sum(parts.values())
-        card = max(sum(self.slices.values()), 4 if "A30" in self.labels.get("modelName", "") else 7)
-        return sum(value * self.slices[instance] for instance, value in parts.items()) / card
+        return sum(value * self.share(instance) for instance, value in parts.items())
 
 
 def by_uuid(samples: list[Sample]) -> tuple[dict[str, DcgmGpu], int]:

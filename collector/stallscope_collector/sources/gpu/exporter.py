@@ -18,7 +18,8 @@ from stallscope_collector.sources import (
     Unreadable,
     exposition,
 )
-from stallscope_collector.sources.gpu.providers import OLDEST_MS, GpuCache
+from stallscope_collector.sources.gpu.cached_readings import OLDEST_MS
+from stallscope_collector.sources.gpu.providers import GpuCache
 from stallscope_collector.sources.page_options import PageOptions
 
 _SLURM_JOB = re.compile(r"(\d{1,12})(\.\w+)?", re.ASCII)

@@ -1,12 +1,10 @@
 """Fabric Manager, and the modules for GPUDirect."""
 
-import pynvml
-
 from stallscope_collector.machine import Machine, entries_optional, read_optional
 from stallscope_collector.sources import AbsentError, Readings, Source, Unreadable
 from stallscope_collector.sources.gpu import pci, providers
 from stallscope_collector.sources.gpu.nvidia import NvidiaGpu
-from stallscope_collector.sources.gpu.nvidia_identity import FABRIC
+from stallscope_collector.sources.gpu.nvidia_identity import FABRIC, joined_fabric
 from stallscope_collector.tables.gpu import GpuFabric
 
 SWITCHES = "/proc/driver/nvidia-nvswitch/devices"
@@ -47,11 +45,7 @@ class GpuFabricSource(Source):
 
     def _joined(self) -> list[bool]:
         gpus = [each.identity for each in providers.readers(self.findings) if isinstance(each, NvidiaGpu) and each.uuid]
-        return [
-            state == pynvml.NVML_GPU_FABRIC_STATE_COMPLETED and not gpu.number(FABRIC, "status")
-            for gpu in gpus
-            if (state := gpu.number(FABRIC, "state"))
-        ]
+        return [joined_fabric(gpu) for gpu in gpus if gpu.number(FABRIC, "state")]
 
 
 def _name(machine: Machine, pid: str) -> str:

@@ -4,8 +4,9 @@ from stallscope_collector.machine import Machine, entries_optional
 from stallscope_collector.sources import Interval, Readings, SharedState, Source, SourceError, SourceOptions, Stage
 from stallscope_collector.sources.gpu import expected, pci, providers
 from stallscope_collector.sources.gpu.cache_only import CacheOnlyGpus
+from stallscope_collector.sources.gpu.cached_readings import Cached
 from stallscope_collector.sources.gpu.expected import ExpectedGpu
-from stallscope_collector.sources.gpu.providers import Cached, GpuReader
+from stallscope_collector.sources.gpu.providers import GpuReader
 from stallscope_collector.tables.events import Event
 from stallscope_collector.tables.gpu import Gpu
 

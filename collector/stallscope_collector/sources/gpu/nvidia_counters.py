@@ -1,8 +1,9 @@
-"""An NVIDIA GPU's throttle times and link counters, each of which costs up to a millisecond."""
+"""Reads an NVIDIA GPU's throttle times and link counters, each of which costs up to a millisecond."""
 
 import pynvml
 
 from stallscope_collector.machine import Machine
+from stallscope_collector.sources import Readings, Unreadable
 from stallscope_collector.sources.counters import Counters
 from stallscope_collector.sources.gpu.nvml_values import NvmlValues
 from stallscope_collector.sources.values import divided
@@ -11,32 +12,59 @@ from stallscope_collector.tables.gpu import GpuCounters
 THROTTLE_TIMES_NS = {
     "power_cap_ms": "NVML_FI_DEV_CLOCKS_EVENT_REASON_SW_POWER_CAP",
     "power_brake_ms": "NVML_FI_DEV_CLOCKS_EVENT_REASON_HW_POWER_BRAKE_SLOWDOWN",
-    "software_thermal_ms": "NVML_FI_DEV_CLOCKS_EVENT_REASON_SW_THERM_SLOWDOWN",
+    "software_thermal_ms": (SOFTWARE_THERMAL := "NVML_FI_DEV_CLOCKS_EVENT_REASON_SW_THERM_SLOWDOWN"),
     "hardware_thermal_ms": "NVML_FI_DEV_CLOCKS_EVENT_REASON_HW_THERM_SLOWDOWN",
 }
+THERMAL_BEFORE_DRIVER_575 = "NVML_FI_DEV_PERF_POLICY_THERMAL"
 PCIE_REPLAYS = "NVML_FI_DEV_PCIE_REPLAY_COUNTER"
 NVLINKS = "NVML_FI_DEV_NVLINK_LINK_COUNT"
-# Some generations count NVLink errors for the whole GPU, and others for each link.
+ALL_LINKS = 2**32 - 1
+# Each generation counts NVLink errors in fields of its own. Errors that Blackwell corrects are normal, and left out.
+BLACKWELL_ERRORS = [
+    f"NVML_FI_DEV_NVLINK_COUNT_{kind}" for kind in ("RCV_ERRORS", "LOCAL_LINK_INTEGRITY_ERRORS", "LINK_RECOVERY_EVENTS")
+]
 GPU_ERRORS = [f"NVML_FI_DEV_NVLINK_{kind}_ERROR_COUNT_TOTAL" for kind in ("CRC_FLIT", "CRC_DATA", "REPLAY", "RECOVERY")]
 LINK_ERRORS = [f"NVML_FI_DEV_NVLINK_ERROR_DL_{kind}" for kind in ("CRC", "REPLAY", "RECOVERY")]
 
 
-def read(machine: Machine, index: int, uuid: str, counters: Counters) -> GpuCounters:
-    values = NvmlValues(machine.nvml(index, [*THROTTLE_TIMES_NS.values(), PCIE_REPLAYS, NVLINKS, *GPU_ERRORS]))
+def read(machine: Machine, index: int, uuid: str, counters: Counters) -> Readings:
+    values = NvmlValues(machine.nvml(index, [*THROTTLE_TIMES_NS.values(), PCIE_REPLAYS, NVLINKS]))
+    if values.number(SOFTWARE_THERMAL) is None:
+        values.answers[SOFTWARE_THERMAL] = machine.nvml(index, [THERMAL_BEFORE_DRIVER_575])[THERMAL_BEFORE_DRIVER_575]
     links = range(min(values.number(NVLINKS) or 0, pynvml.NVML_NVLINK_MAX_LINKS))
-    states = [f"nvmlDeviceGetNvLinkState({link})" for link in links]
-    errors = GPU_ERRORS
-    if values.total(errors) is None:
-        errors = [f"{field}({link})" for field in LINK_ERRORS for link in links]
-    values.answers |= machine.nvml(index, [name for name in (*states, *errors) if name not in values.answers])
+    links_up, errors = _links_up(machine, index, links), _link_errors(machine, index, links)
 
     levels = {column: divided(values.number(field), 10**6) for column, field in THROTTLE_TIMES_NS.items()}
-    levels |= {"pcie_replays": values.number(PCIE_REPLAYS), "nvlink_errors": values.total(errors)}
-    return GpuCounters(
+    levels |= {"pcie_replays": values.number(PCIE_REPLAYS), "nvlink_errors": errors}
+    yield GpuCounters(
         gpu=uuid,
         nvlinks=values.number(NVLINKS),
-        nvlinks_up=values.total(states),
+        nvlinks_up=links_up,
         pcie_replays_total=levels["pcie_replays"],
-        nvlink_errors_total=levels["nvlink_errors"],
+        nvlink_errors_total=errors,
         **counters.since_last(machine.monotonic_ms(), levels),
     )
+    if links_up and errors is None:
+        yield Unreadable("NVLink errors: the driver answers none of the known counters")
+
+
+def _links_up(machine: Machine, index: int, links: range) -> int | None:
+    """A link that sleeps to save power is up. Only the field tells that apart from one that is down."""
+    calls = {link: f"nvmlDeviceGetNvLinkState({link})" for link in links}
+    active = NvmlValues(machine.nvml(index, list(calls.values())))
+    fields = [f"NVML_FI_DEV_NVLINK_GET_STATE({link})" for link, call in calls.items() if active.number(call) == 0]
+    asleep = list(machine.nvml(index, fields).values()).count(pynvml.NVML_NVLINK_STATE_SLEEP)
+    states = [state for call in calls.values() if (state := active.number(call)) is not None]
+    return sum(map(bool, states)) + asleep if states else None
+
+
+def _link_errors(machine: Machine, index: int, links: range) -> int | None:
+    for fields in (
+        [f"{field}({ALL_LINKS})" for field in BLACKWELL_ERRORS if links],
+        GPU_ERRORS,
+        [f"{field}({link})" for field in LINK_ERRORS for link in links],
+        [f"{field}({link})" for field in BLACKWELL_ERRORS for link in links],
+    ):
+        if (errors := NvmlValues(machine.nvml(index, fields)).total(fields)) is not None:
+            return errors
+    return None

@@ -35,6 +35,12 @@ class NvmlValues:
         value = self._part(name, part)
         return value if isinstance(value, str) and value else None
 
+    def hexadecimal(self, name: str, part: str) -> str | None:
+        """An array of bytes."""
+        value = self._part(name, part)
+        is_bytes = isinstance(value, list) and all(isinstance(each, int) and 0 <= each < 256 for each in value)
+        return bytes(value).hex() if is_bytes else None
+
     def total(self, names: Iterable[str]) -> int | None:
         """The sum of those that the GPU supports, if any."""
         numbers = [number for name in names if (number := self.number(name)) is not None]

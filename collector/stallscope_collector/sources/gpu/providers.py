@@ -3,45 +3,14 @@
 These sources find one another in `findings.devices`.
 """
 
-from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple
+from collections.abc import Iterable
+from typing import ClassVar
 
 from stallscope_collector.sources import SharedState, Source, Stage
 from stallscope_collector.sources.counters import Counters, Levels
 from stallscope_collector.sources.gpu import pci
-from stallscope_collector.tables.gpu import Gpu, GpuInfo
-
-OLDEST_MS = 75_000  # Two missed refreshes of dcgm-exporter's 30 s, and a margin.
-FULL_LOAD = 0.7
-BUSY = ("utilisation_pct", "graphics_active_permille", "sm_active_permille")
-KINDS_OF_WORK = ("sm_occupancy_permille", "tensor_active_permille", "dram_active_permille")
-AGEING = {*BUSY, "tensor_active_permille", "power_w"}
-
-
-@dataclass
-class Card:
-    """One GPU as a cache last gave it."""
-
-    info: GpuInfo
-    values: dict[str, int] = field(default_factory=dict)
-    """Columns of `gpu`."""
-    counters: dict[str, int | None] = field(default_factory=dict)
-    """Columns of `gpu_counters`, since the cache's previous refresh."""
-    workloads: set[str] | None = None
-    """None where the cache knows nothing of jobs."""
-    lacks: str | None = None
-    """What stays unseen if this is all there is, and the remedy."""
-
-    def put(self, column: str, value: int) -> bool:
-        """Keep the value, unless no GPU can have it."""
-        if possible := value in (Gpu.columns[column].limits or ()):
-            self.values[column] = value
-        return possible
-
-
-class Cached(NamedTuple):
-    card: Card
-    age_ms: int
+from stallscope_collector.sources.gpu.cached_readings import OLDEST_MS, Cached, Card
+from stallscope_collector.tables.gpu import Gpu
 
 
 class GpuDriver(Source):
@@ -66,11 +35,12 @@ class GpuReader(Source):
     index: int
     uuid: str | None = None
     slot: str | None = None
+    ever_read: frozenset[str] = frozenset()
     identifying = False
     lost_unnamed = False
 
     def answer_for(self, uuid: str, slot: str | None) -> None:
-        self.uuid, self.slot = uuid, slot
+        self.uuid, self.slot, self.ever_read = uuid, slot, self.ever_read | {uuid}
         if slot:
             self.findings.gpu_by_pci[slot] = uuid
 
@@ -83,16 +53,32 @@ class GpuCache(Source):
 
     def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
-        self._latest: tuple[list[Card], int] = [], 0
+        self._latest: tuple[list[tuple[Card, int]], int] = [], 0
         findings.devices[self.name] = self
 
     def keep(self, cards: list[Card], now_ms: int) -> None:
-        self._latest = cards, now_ms
+        """A GPU's readings can freeze while the rest of the page changes, so each has its own time of change."""
+        earlier = {card.info.gpu: (card.changing, changed_ms) for card, changed_ms in self._latest[0]}
+        timed = []
+        for card in cards:
+            changing, changed_ms = earlier.get(card.info.gpu, ({}, now_ms))
+            timed.append((card, changed_ms if changing and changing == card.changing else now_ms))
+        self._latest = timed, now_ms
 
     def fresh(self, now_ms: int) -> list[Cached]:
-        cards, changed_ms = self._latest
-        age_ms = max(0, now_ms - changed_ms)
-        return [Cached(card, age_ms) for card in cards] if age_ms <= OLDEST_MS else []
+        cards, kept_ms = self._latest
+        if now_ms - kept_ms > OLDEST_MS or self.is_of_another_node(card.info.gpu for card, _ in cards):
+            return []
+        return [
+            Cached(card, max(0, now_ms - (kept_ms if frozen else changed_ms)), frozen)
+            for card, changed_ms in cards
+            for frozen in [now_ms - changed_ms > OLDEST_MS]
+        ]
+
+    def is_of_another_node(self, uuids: Iterable[str | None]) -> bool:
+        """A load balancer, such as a Kubernetes Service, may answer with any node's GPUs."""
+        own = {uuid for reader in readers(self.findings) if reader.vendor == self.vendor for uuid in reader.ever_read}
+        return bool(own) and own.isdisjoint(uuids)
 
 
 def readers(findings: SharedState) -> list[GpuReader]:
@@ -115,28 +101,6 @@ def cached_for(reader: GpuReader, now_ms: int) -> list[Cached]:
 
 def slot_of(card: Card) -> str | None:
     return pci.address(card.info.pci_address)
-
-
-def fill(row: Gpu, cached: Cached) -> None:
-    """Give the row what it lacks."""
-    lacking = {column: value for column, value in cached.card.values.items() if getattr(row, column) is None}
-    for column, value in lacking.items():
-        setattr(row, column, value)
-    if lacking.keys() & AGEING:
-        row.activity_age_ms = cached.age_ms
-
-
-def drop_stuck_activity(row: Gpu) -> int:
-    """A GPU near its power limit is working, whatever a counter at 0 says. Return how many were dropped."""
-    limit = row.default_power_limit_w or row.power_limit_w
-    if not limit or (row.power_w or 0) < FULL_LOAD * limit:
-        return 0
-    stuck = [column for column in BUSY if getattr(row, column) == 0]
-    if set(stuck) - {"utilisation_pct"}:  # These come from the same profiling counters.
-        stuck += [column for column in KINDS_OF_WORK if getattr(row, column) == 0]
-    for column in stuck:
-        setattr(row, column, None)
-    return len(stuck)
 
 
 def count_new_errors(row: Gpu, counters: Counters) -> None:

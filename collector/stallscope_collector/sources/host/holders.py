@@ -54,7 +54,7 @@ class Holders(Source):
             if listed.tick == tick:
                 on_gpus[gpu] = listed.processes
             elif alive := [each for each in listed.processes if processes.read_stat(machine, each.pid)]:
-                on_gpus[gpu] = [each._replace(memory_used_mib=None) for each in alive]
+                on_gpus[gpu] = [each.without_readings() for each in alive]
         return on_gpus
 
     def _place(self, machine: Machine, pid: int, gpu_pids: Collection[int]) -> ProcessCgroup:

@@ -93,9 +93,63 @@ def test_an_exporter_that_names_no_jobs_calls_no_gpu_free():
 def test_repeated_values_age_until_they_are_dropped():
     node = GpuNode().dcgm(UP_TO_4_8)
     assert node.dcgm(UP_TO_4_8 + "go_goroutines 9\n", after_s=29).column("gpu", "activity_age_ms") == [29_000]
-    assert node.dcgm(FROM_4_9).column("gpu", "activity_age_ms") == [0]
-    assert node.dcgm(FROM_4_9, after_s=76).table("gpu") == []
+    later = UP_TO_4_8.replace("0.8126", "0.8127")
+    assert node.dcgm(later).column("gpu", "activity_age_ms") == [0]
+    assert node.dcgm(later, after_s=76).table("gpu") == []
     assert "none changed in 75 s" in node.health("dcgm").detail
+
+
+def test_activity_that_freezes_alone_ages_and_is_then_dropped():
+    def seen(second):
+        page = dcgm_page(PROF_SM_ACTIVE=0.812345, DEV_POWER_USAGE=300 + second)
+        page += dcgm_page({"UUID": "GPU-b"}, PROF_SM_ACTIVE=0.8 + second / 10**6, DEV_POWER_USAGE=300)
+        page += dcgm_page({"UUID": "GPU-idle"}, PROF_SM_ACTIVE=0, DEV_POWER_USAGE=60)
+        node.dcgm(page, after_s=40)
+        return list(zip(node.column("gpu", "sm_active_permille"), node.column("gpu", "activity_age_ms"), strict=True))
+
+    node = GpuNode()
+    assert seen(0) == [(812, 0), (800, 0), (0, 0)]
+    assert seen(40) == [(812, 40_000), (800, 0), (0, 0)]
+    assert seen(80) == [(None, 0), (800, 0), (0, 0)]
+    assert (node.column("gpu", "power_w")[0], node.health("dcgm").status) == (380, "limited")
+
+
+def test_a_new_label_does_not_make_old_readings_young():
+    node = GpuNode().dcgm(dcgm_page(DEV_GPU_UTIL=100, DEV_POWER_USAGE=690.123))
+    node.dcgm(dcgm_page({"pod": "new"}, DEV_GPU_UTIL=100, DEV_POWER_USAGE=690.123), after_s=20)
+    assert node.column("gpu", "activity_age_ms") == [20_000]
+
+
+@pytest.mark.parametrize(("utilisation", "activity"), [(100, None), (0, 0)])
+def test_activity_at_0_is_not_believed_beside_full_utilisation(utilisation, activity):
+    page = dcgm_page(PROF_GR_ENGINE_ACTIVE=0, PROF_PIPE_TENSOR_ACTIVE=0, DEV_GPU_UTIL=utilisation)
+    assert GpuNode().dcgm(page).column("gpu", "tensor_active_permille") == [activity]
+
+
+@pytest.mark.parametrize(
+    ("model", "limits", "highest"),
+    [("NVIDIA H100 PCIe", {}, 350), ("NVIDIA H100 PCIe", {"DEV_POWER_MGMT_LIMIT_MAX": 310}, 310), ("New", {}, None)],
+)
+def test_a_page_without_power_limits_gets_the_models_rating(model, limits, highest):
+    page = dcgm_page({"modelName": model}, DEV_POWER_USAGE=70, **limits)
+    assert GpuNode().dcgm(page).column("gpu", "max_power_limit_w") == [highest]
+
+
+def test_blackwells_nvlink_errors_and_domain():
+    cluster = "7b968a6d-c8aa-45e1-9e07-e1e51be99c31"
+    counters = {"DEV_NVLINK_COUNT_RX_ERRORS": 3, "DEV_NVLINK_RECOVERY_EVENT_TOTAL": 1, "DEV_FABRIC_CLIQUE_ID": 32766}
+    counters["DEV_NVLINK_COUNT_LOCAL_LINK_INTEGRITY_ERRORS"] = 0
+    node = GpuNode().dcgm(dcgm_page({"DCGM_FI_DEV_FABRIC_CLUSTER_UUID": cluster}, DEV_POWER_USAGE=70, **counters))
+    assert node.column("gpu_counters", "nvlink_errors_total") == [4]
+    assert node.column("gpu_info", "nvlink_domain") == [f"{cluster}.32766"]
+
+
+def test_another_nodes_page_is_refused():
+    node = GpuNode()
+    for second, inputs in enumerate([{"gpus": [gpu()]}, {"gpus": [gpu()]}, {"driver_error": -1}]):
+        node.dcgm(dcgm_page({"UUID": "GPU-other"}, DEV_POWER_USAGE=70, DEV_XID_ERRORS=79 * second), **inputs)
+        assert ("GPU-other" in node.column("gpu", "gpu"), node.events("xid")) == (False, [])
+    assert "internalTrafficPolicy" in node.health("dcgm").detail
 
 
 def test_there_is_a_row_each_second_between_two_fetches():

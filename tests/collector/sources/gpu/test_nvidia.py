@@ -94,3 +94,30 @@ def test_a_gpu_whose_processes_cannot_be_listed_is_not_called_free():
     node = seen({PROCESSES: {"error": 4}})
     assert node.table("gpu_holder") == []
     assert node.health("nvidia/0") == ("limited", "cannot see the processes on it: NVML_ERROR_NO_PERMISSION")
+
+
+@pytest.mark.parametrize(("clock", "stored"), [(1200, 1200), (1980, None)])
+def test_an_application_clock_is_stored_only_where_it_was_changed(clock, stored):
+    node = seen(
+        {
+            "nvmlDeviceGetApplicationsClock(1)": clock,
+            "nvmlDeviceGetDefaultApplicationsClock(1)": 1980,
+            "nvmlDeviceGetPowerManagementLimitConstraints()": [200_000, 700_000],
+        }
+    )
+    assert (node.column("gpu", "set_sm_clock_mhz"), node.column("gpu", "max_power_limit_w")) == ([stored], [700])
+
+
+@pytest.mark.parametrize(
+    ("fabric", "domain"),
+    [
+        ({}, "00010203-0405-0607-0809-0a0b0c0d0e0f.7"),
+        ({"clusterUuid": [0] * 16}, None),
+        ({"clusterUuid": [300]}, None),
+        ({"state": 2}, None),
+        ({"status": 999}, None),
+    ],
+)
+def test_the_nvlink_domain_is_named_once_a_gpu_has_joined_a_fabric_beyond_its_node(fabric, domain):
+    joined = {"clusterUuid": list(range(16)), "cliqueId": 7, "state": 3, "status": 0}
+    assert seen({"nvmlDeviceGetGpuFabricInfo()": joined | fabric}).column("gpu_info", "nvlink_domain") == [domain]
