@@ -16,7 +16,6 @@ from tests.support.imports import Site
         ("slurm/topology/block.conf", 96, {"block": 12}),
         ("network/ibnetdiscover-ndr.txt", 121, {"leaf": 31, "spine": 9, "rail": 4}),
         ("network/ibnetdiscover-ports.txt", 3, {"leaf": 2, "spine": 1}),
-        ("network/ibnetdiscover-no-switch.txt", 0, {}),
         ("network/lldpctl-cumulus.txt", 1, {"leaf": 2}),
         ("network/lldpctl-juniper.txt", 1, {"leaf": 2}),
     ],
@@ -25,6 +24,10 @@ def test_nodes_and_parts(samples, tmp_path, name, nodes, parts):
     shown = Site(tmp_path).topology(samples / name)["parts"]
     assert Counter(part["kind"] for part in shown) == parts
     assert len({node for part in shown for node in part["nodes"]}) == nodes
+
+
+def test_a_fabric_without_switches_is_refused(samples, tmp_path):
+    assert Site(tmp_path).run("topology", samples / "network/ibnetdiscover-no-switch.txt").exit_code == 1
 
 
 def test_scontrol_agrees_with_the_file(samples):
