@@ -10,14 +10,16 @@ from stallscope_collector.address import Address, listening_address
 from stallscope_collector.batcher import BATCH_S, Batcher
 from stallscope_collector.bookmarks import Bookmarks
 from stallscope_collector.client import logged_in
-from stallscope_collector.clock import SharedClock
+from stallscope_collector.clock import STEP_S, SharedClock
+from stallscope_collector.clock_history import ClockHistory, kernel_boot
 from stallscope_collector.connections import Connections
 from stallscope_collector.errors import UserError
+from stallscope_collector.exchange import DeliveryError
 from stallscope_collector.machine import Machine
 from stallscope_collector.machine.live import LiveMachine
 from stallscope_collector.metrics import AgentMetrics
 from stallscope_collector.sampler import Sampler, ticks
-from stallscope_collector.sender import DeliveryError, Sender
+from stallscope_collector.sender import Sender
 from stallscope_collector.service import listening, metrics_app, only_with_token, together
 from stallscope_collector.settings import AgentSettings
 from stallscope_collector.source_runner import SourceRunners
@@ -43,8 +45,9 @@ async def run(settings: AgentSettings, machine: Machine, clock: SharedClock) -> 
     with disk.exclusive(settings.spool):
         spool = Spool(settings.spool, settings.spool_limit_mib * 2**20)
         async with logged_in(security.token_file, security.ca_file) as session:
-            sender = Sender(session, settings.correlator, spool, clock)
-            agent = _Agent(settings, machine, clock, spool, sender)
+            history = ClockHistory(settings.spool, kernel_boot())
+            sender = Sender(session, settings.correlator, spool, clock, history=history)
+            agent = _Agent(settings, machine, clock, history, spool, sender)
             app = metrics_app(agent.metrics, middlewares=checks)
             async with listening(app, address, certificate, Connections(MOST_SCRAPERS)) as bound:
                 metrics = f"{'https' if certificate else 'http'}://{bound}/metrics"
@@ -68,22 +71,34 @@ def _safe_address(settings: AgentSettings) -> Address:
 
 class _Agent:
     def __init__(
-        self, settings: AgentSettings, machine: Machine, clock: SharedClock, spool: Spool, sender: Sender
+        self,
+        settings: AgentSettings,
+        machine: Machine,
+        clock: SharedClock,
+        history: ClockHistory,
+        spool: Spool,
+        sender: Sender,
     ) -> None:
         self._bookmarks = Bookmarks(settings.spool)
         probes = SourceRunners(options=settings.sources, bookmarks=self._bookmarks.sources)
         self._sampler = Sampler(probes, machine)
         self._batcher = Batcher(settings.node)
         self._clock = clock
+        self._history = history
+        self._dated_by = clock.epoch, False
+        """The epoch of the clock that dated the batcher's rows, and whether that is the shared one."""
         self._spool = spool
         self._sender = sender
         # The spool may share the very disk that is stalling, so sampling does not wait for it.
-        self._unspooled: asyncio.Queue[wire.Batch] = asyncio.Queue(MOST_UNSPOOLED)
+        self._unspooled: asyncio.Queue[tuple[wire.Batch, float]] = asyncio.Queue(MOST_UNSPOOLED)
         self.metrics = AgentMetrics(probes, spool, sender, clock)
 
     async def sample(self) -> None:
         async for tick in ticks(self._clock):
-            on_shared_clock = self._clock.correction is not None
+            epoch, on_shared_clock = self._clock.epoch, self._clock.correction is not None
+            if abs(epoch - self._dated_by[0]) > STEP_S or on_shared_clock != self._dated_by[1]:
+                self._enqueue(self._batcher.close())
+            self._dated_by = epoch, on_shared_clock
             rows = await self._sampler.sample(tick)
             self.metrics.observe(rows)
             if tick % BATCH_S == 0:
@@ -92,19 +107,20 @@ class _Agent:
 
     async def write(self) -> None:
         while True:
-            await asyncio.to_thread(self._keep, await self._unspooled.get())
+            await asyncio.to_thread(self._spool_batch, *await self._unspooled.get())
             self._sender.spooled.set()
 
     async def finish(self) -> None:
         """Spool what was sampled, and make one brief attempt to deliver it."""
         self._enqueue(self._batcher.close())
         while not self._unspooled.empty():
-            await asyncio.to_thread(self._keep, self._unspooled.get_nowait())
+            await asyncio.to_thread(self._spool_batch, *self._unspooled.get_nowait())
         await self._sampler.close()
         with suppress(DeliveryError, TimeoutError):
             await asyncio.wait_for(self._sender.drain(), LAST_DELIVERY_S)
 
-    def _keep(self, batch: wire.Batch) -> None:
+    def _spool_batch(self, batch: wire.Batch, epoch: float) -> None:
+        self._history.note(batch, epoch)
         self._spool.add(batch)
         self._bookmarks.note(batch)
 
@@ -113,7 +129,7 @@ class _Agent:
             if self._unspooled.full():
                 self._unspooled.get_nowait()
                 self._spool.lost["dropped"] += 1
-            self._unspooled.put_nowait(batch)
+            self._unspooled.put_nowait((batch, self._dated_by[0]))
 
     def _health(self) -> AgentHealth:
         offset = self._clock.node_offset()

@@ -3,7 +3,9 @@
 import asyncio
 import logging
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 from msgspec.structs import replace
@@ -12,6 +14,7 @@ from stallscope_collector import agent, check
 from stallscope_collector.clock import SharedClock
 from stallscope_collector.command_line import Program
 from stallscope_collector.config import load
+from stallscope_collector.delivery_check import try_delivery
 from stallscope_collector.machine.live import LiveMachine
 from stallscope_collector.record import record
 from stallscope_collector.service import config_option, insecure_option, run_until_stopped
@@ -21,6 +24,26 @@ from stallscope_collector.thread_pool import share_one_heap
 
 log = logging.getLogger(__name__)
 node_option = click.option("--node", help="This node's name.  [default: its host name]")
+
+
+def delivery_options(command: Callable[..., None]) -> Callable[..., None]:
+    file = click.Path(dir_okay=False, path_type=Path)
+    options = (
+        click.option("--correlator", metavar="URL", help="Where to send.  [default: http://127.0.0.1:9750]"),
+        node_option,
+        click.option("--token-file", type=file, help="This node's token."),
+        click.option("--ca-file", type=file, help="The authority that signed the correlator's certificate."),
+    )
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def _settings(config: Path | None, token_file: Path | None, ca_file: Path | None, **flags: object) -> AgentSettings:
+    settings = load(config, "agent", AgentSettings, **flags)
+    in_file = settings.security
+    security = replace(in_file, token_file=token_file or in_file.token_file, ca_file=ca_file or in_file.ca_file)
+    return replace(settings, security=security)
 
 
 @click.group("stallscope-agent", cls=Program)
@@ -33,24 +56,18 @@ def main() -> None:
 
 @main.command("run")
 @config_option
-@click.option("--correlator", metavar="URL", help="Where to send.  [default: http://127.0.0.1:9750]")
-@node_option
+@delivery_options
 @click.option("--spool", metavar="DIR", help="Where batches wait.  [default: ~/.local/state/stallscope/spool]")
 @click.option("--listen", metavar="HOST:PORT", help="Where to serve /metrics.  [default: 127.0.0.1:9751]")
-@click.option("--token-file", type=click.Path(dir_okay=False, path_type=Path), help="This node's token.")
-@click.option("--ca-file", type=click.Path(dir_okay=False, path_type=Path), help="Who vouches for the correlator.")
 @insecure_option
-def run_command(config: Path | None, token_file: Path | None, ca_file: Path | None, **flags: object) -> None:
+def run_command(**options: Any) -> None:
     """Sample this node and send it to a correlator.
 
     \b
     Example: stallscope-agent run --correlator https://head01:9750 --token-file token --ca-file ca.pem
     """
     share_one_heap()
-    settings = load(config, "agent", AgentSettings, **flags)
-    filed = settings.security
-    security = replace(filed, token_file=token_file or filed.token_file, ca_file=ca_file or filed.ca_file)
-    run_until_stopped(agent.run(replace(settings, security=security), LiveMachine(), SharedClock()))
+    run_until_stopped(agent.run(_settings(**options), LiveMachine(), SharedClock()))
 
 
 @main.command("record", short_help="Record this node to a file.")
@@ -70,15 +87,20 @@ def record_command(file: Path, seconds: int | None, config: Path | None, node: s
     log.info("recorded %s to %s", settings.node, file)
 
 
-@main.command("check", short_help="Say what each source can read here.")
+@main.command("check", short_help="Try each source, and delivery.")
 @config_option
-def check_command(config: Path | None) -> None:
+@delivery_options
+def check_command(**options: Any) -> None:
     """Sample once, and say what each source read, or why not and how to fix it. Exits 1 if one fails.
+
+    It also sends the correlator a batch with no rows, to see whether this node is admitted.
 
     \b
     Example: stallscope-agent check
     """
-    probes = SourceRunners(options=load(config, "agent", AgentSettings).sources, quiet=True)  # The table says it all.
+    settings = _settings(**options)
+    probes = SourceRunners(options=settings.sources, quiet=True)  # The table says it all.
     lines = asyncio.run(check.check(probes, LiveMachine(), SharedClock()))
+    lines.append(check.Line("delivery", *asyncio.run(try_delivery(settings))))
     click.echo("\n".join(check.table(lines)))
     sys.exit(any(line.status == "failing" for line in lines))

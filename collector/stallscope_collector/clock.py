@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
+STEP_S = 60
+"""A clock that moves by more than this has been set, as opposed to drifting or being read late."""
 
 
 def _since_boot() -> float:
@@ -25,6 +27,11 @@ class SharedClock:
 
     def now(self) -> float:
         return self.uncorrected() + (self.correction or 0)
+
+    @property
+    def epoch(self) -> float:
+        """When the kernel booted, by this clock."""
+        return self._epoch + (self.correction or 0)
 
     def node_offset(self) -> float | None:
         """How many seconds the node's own clock is behind."""

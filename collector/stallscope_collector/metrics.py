@@ -6,6 +6,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from stallscope_collector.clock import SharedClock
+from stallscope_collector.exchange import NOT_ADMITTED
 from stallscope_collector.sender import Sender
 from stallscope_collector.source_runner import SourceRunners
 from stallscope_collector.spool import Spool
@@ -49,9 +50,13 @@ class AgentMetrics(Collector):
             yield gauge
 
     def _health(self) -> Iterator[Metric]:
-        agent = "stallscope_agent"
+        agent, correlator = "stallscope_agent", self._sender.correlator
         yield CounterMetricFamily(f"{agent}_ticks", "Seconds sampled.", self._ticks)
-        yield GaugeMetricFamily(f"{agent}_connected", "1 if the last exchange was answered.", self._sender.connected)
+        yield GaugeMetricFamily(f"{agent}_connected", "1 if the last exchange was answered.", correlator.connected)
+        refused = GaugeMetricFamily(f"{agent}_refused", "1 while the correlator refuses this node.", labels=["code"])
+        for code in NOT_ADMITTED:
+            refused.add_metric([str(code.value)], correlator.refused_with == code)
+        yield refused
         yield CounterMetricFamily(f"{agent}_delivered_batches", "Batches acknowledged.", self._sender.delivered)
         yield GaugeMetricFamily(f"{agent}_spooled_batches", "Batches that wait to be sent.", len(self._spool))
         yield GaugeMetricFamily(f"{agent}_spool_bytes", "Disk space that they take.", self._spool.size_bytes)

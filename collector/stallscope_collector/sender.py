@@ -5,43 +5,25 @@ import logging
 import random
 from collections.abc import Awaitable, Callable
 from functools import partial
-from http import HTTPStatus
 
 import aiohttp
-import msgspec
+from msgspec.structs import replace
 
 from stallscope_collector import wire
 from stallscope_collector.clock import SharedClock
+from stallscope_collector.clock_history import ClockHistory
+from stallscope_collector.exchange import (
+    FIRST_RETRY_S,
+    LONGEST_RETRY_S,
+    BatchRejectedError,
+    BusyError,
+    CorrelatorClient,
+    DeliveryError,
+    ForbiddenError,
+)
 from stallscope_collector.spool import Spool
 
-EXCHANGE_TIMEOUT_S = 20
-FIRST_RETRY_S, LONGEST_RETRY_S = 0.5, 15.0
-LONGEST_PAUSE_S = 300
-LONGEST_REPLY = 1024
-NEVER_ACCEPTED = (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
-
 log = logging.getLogger(__name__)
-
-
-class DeliveryError(Exception):
-    """The exchange failed, and may succeed later."""
-
-
-class BatchRejectedError(DeliveryError):
-    """The correlator says that the batch itself is at fault."""
-
-
-class BusyError(DeliveryError):
-    """The correlator will take this batch later."""
-
-    def __init__(self, reason: str, retry_after: str = "") -> None:
-        super().__init__(reason)
-        asked_s = float(retry_after) if retry_after.isdecimal() else LONGEST_RETRY_S
-        self.retry_s = min(max(asked_s, FIRST_RETRY_S), LONGEST_PAUSE_S)
-
-
-class ForbiddenError(BusyError):
-    """The correlator will take this batch when the agent's credential allows it."""
 
 
 class Sender:
@@ -52,44 +34,45 @@ class Sender:
         spool: Spool,
         clock: SharedClock,
         sleep: Callable[[float], Awaitable[None]] = asyncio.sleep,
+        history: ClockHistory | None = None,
     ) -> None:
-        self._session = session
-        self._url = url.rstrip("/")
+        self.correlator = CorrelatorClient(session, url, clock)
+        self._url = self.correlator.url
+        self._history = history
         self._spool = spool
         self._clock = clock
         self._sleep = sleep
-        self._in_hand = self._newest_forbidden = self._last_forbidden = 0
+        self._current = self._newest_forbidden = self._last_forbidden = 0
         self.spooled = asyncio.Event()
         self.delivered = 0
-        self.connected = False
 
     async def run(self) -> None:
         """Send for ever. No batch is given up because of its age."""
-        retry_s, complaint = FIRST_RETRY_S, None
+        retry_s, last_error = FIRST_RETRY_S, None
         while True:
             self.spooled.clear()
             delivered = self.delivered
             try:
-                await self._drain_patiently()
+                await self._drain_with_pauses()
             except DeliveryError as error:
-                if str(error) != complaint:
+                if str(error) != last_error:
                     log.warning("cannot deliver to %s, so batches wait in the spool: %s", self._url, error)
-                retry_s, complaint = FIRST_RETRY_S if self.delivered > delivered else retry_s, str(error)
+                retry_s, last_error = FIRST_RETRY_S if self.delivered > delivered else retry_s, str(error)
                 # The jitter keeps a fleet from returning all at once.
                 await self._sleep(retry_s * random.uniform(0.5, 1))
                 retry_s = min(retry_s * 2, LONGEST_RETRY_S)
                 continue
-            if complaint:
+            if last_error:
                 log.info("delivering to %s again", self._url)
-            retry_s, complaint = FIRST_RETRY_S, None
+            retry_s, last_error = FIRST_RETRY_S, None
             await self.spooled.wait()
 
     async def drain(self, newer_than: int = 0) -> None:
         """Empty the spool, newest first: live data never waits for a backlog."""
-        if self._clock.correction is None:
-            await self._exchange("GET", wire.CLOCK_PATH)
+        if not self.correlator.connected:  # Its clock may have been set since the last answer.
+            await self.correlator.read_clock()
         while number := await asyncio.to_thread(self._next, newer_than):
-            self._in_hand = number
+            self._current = number
             await self._deliver(number)
 
     def _next(self, newer_than: int) -> int | None:
@@ -101,26 +84,28 @@ class Sender:
             return None
         return next(filter(self._spool.read, range(self._last_forbidden - 1, oldest - 1, -1)), newest)
 
-    async def _drain_patiently(self) -> None:
+    async def _drain_with_pauses(self) -> None:
         """Like `drain`, with a pause for the backlog whenever the correlator asks for one."""
-        step, told = self.drain, set[int]()
+        step, told = self.drain, set[type[BusyError]]()
         while True:
             try:
                 return await step()
             except BusyError as busy:
-                if (level := logging.WARNING if isinstance(busy, ForbiddenError) else logging.INFO) not in told:
-                    log.log(level, "%s does not take a batch yet, so it waits in the spool: %s", self._url, busy)
-                step, told = partial(self._drain_after, busy.retry_s * random.uniform(1, 2)), told | {level}
+                if isinstance(busy, ForbiddenError) and ForbiddenError not in told:
+                    log.error("%s refuses this node, so batches wait in the spool: %s", self._url, busy)
+                elif type(busy) not in told:
+                    log.info("%s does not take a batch yet, so it waits in the spool: %s", self._url, busy)
+                step, told = partial(self._drain_after, busy.retry_s * random.uniform(1, 2)), told | {type(busy)}
 
     async def _drain_after(self, pause_s: float) -> None:
-        """Meanwhile, send only what is newer than the batch that was put off."""
-        put_off, pause = self._in_hand, asyncio.ensure_future(self._sleep(pause_s))
+        """Meanwhile, send only what is newer than the batch that was deferred."""
+        deferred, pause = self._current, asyncio.ensure_future(self._sleep(pause_s))
         pause.add_done_callback(lambda _: self.spooled.set())
         try:
             while not pause.done():
                 await self.spooled.wait()
                 self.spooled.clear()
-                await self.drain(newer_than=put_off)
+                await self.drain(newer_than=deferred)
         finally:
             pause.cancel()
         await self.drain()
@@ -128,64 +113,27 @@ class Sender:
     async def _deliver(self, number: int) -> None:
         if not (batch := await asyncio.to_thread(self._spool.read, number)):
             return
-        if not batch.on_shared_clock:
-            _shift(batch, round(self._clock.correction or 0))
+        error_s = self._error_s(batch)
         try:
-            await self._exchange("POST", wire.BATCHES_PATH, wire.encode(batch))
+            await self.correlator.send(_shifted(batch, error_s))
         except ForbiddenError:
             self._newest_forbidden, self._last_forbidden = max(self._newest_forbidden, number), number
             raise
         except BatchRejectedError as error:
-            await asyncio.to_thread(self._spool.set_aside, number, str(error))
+            await self.correlator.read_clock()  # If that has stepped back, the batch was only dated too far ahead.
+            if self._error_s(batch) == error_s:
+                await asyncio.to_thread(self._spool.set_aside, number, str(error))
         else:
             await asyncio.to_thread(self._spool.remove, number)
             self.delivered += 1
 
-    async def _exchange(self, method: str, path: str, body: bytes | None = None) -> None:
-        sent = self._clock.uncorrected()
-        try:
-            async with self._session.request(
-                method,
-                self._url + path,
-                data=body,
-                headers={"Content-Type": wire.CONTENT_TYPE},
-                timeout=aiohttp.ClientTimeout(total=EXCHANGE_TIMEOUT_S),
-                allow_redirects=False,
-            ) as response:
-                receipt = _receipt(response, await _reply(response))
-        except (aiohttp.ClientError, TimeoutError, DeliveryError) as error:
-            self.connected = type(error) in (BatchRejectedError, BusyError)
-            raise error if isinstance(error, DeliveryError) else DeliveryError(str(error) or "timed out") from None
-        self.connected = True
-        self._clock.observe(sent, receipt.received, receipt.replied, self._clock.uncorrected())
+    def _error_s(self, batch: wire.Batch) -> int:
+        """Without a history, a batch on the node's own clock is taken to be as far off as that clock is now."""
+        if self._history and (known := self._history.error_s(batch, self._clock)) is not None:
+            return known
+        return 0 if batch.on_shared_clock else round(self._clock.correction or 0)
 
 
-async def _reply(response: aiohttp.ClientResponse) -> bytes:
-    """The whole body, in however many pieces it arrives, up to the limit."""
-    try:
-        return await response.content.readexactly(LONGEST_REPLY)
-    except asyncio.IncompleteReadError as end:
-        return end.partial
-
-
-def _receipt(response: aiohttp.ClientResponse, reply: bytes) -> wire.Receipt:
-    """Only the correlator's own word counts: a proxy's page neither acknowledges nor condemns a batch."""
-    try:
-        if response.status == HTTPStatus.OK:
-            return msgspec.json.decode(reply, type=wire.Receipt)
-        reason = msgspec.json.decode(reply, type=wire.Refusal).error
-    except msgspec.DecodeError:
-        raise DeliveryError(f"HTTP {response.status} from something that is not a correlator") from None
-    if response.status == HTTPStatus.TOO_MANY_REQUESTS:
-        raise BusyError(reason, response.headers.get("Retry-After", ""))
-    if response.status == HTTPStatus.FORBIDDEN:
-        raise ForbiddenError(f"HTTP {response.status}: {reason}")
-    raise (BatchRejectedError if response.status in NEVER_ACCEPTED else DeliveryError)(
-        f"HTTP {response.status}: {reason}"
-    )
-
-
-def _shift(batch: wire.Batch, seconds: int) -> None:
-    for block in batch.tables.values():
-        block.times = [time + seconds for time in block.times]
-    batch.on_shared_clock = True
+def _shifted(batch: wire.Batch, seconds: int) -> wire.Batch:
+    tables = {name: replace(each, times=[time + seconds for time in each.times]) for name, each in batch.tables.items()}
+    return replace(batch, tables=tables, on_shared_clock=True)

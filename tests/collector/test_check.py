@@ -6,7 +6,7 @@ from stallscope_collector.source_runner import SourceRunners
 from stallscope_collector.sources import AbsentError, Poller, Source, Unreadable
 from stallscope_collector.tables.storage import Disk
 from tests.collector.nodes import machine
-from tests.support.commands import AGENT, run
+from tests.support.commands import AGENT, free_port, run
 
 
 class Partial(Source):
@@ -57,7 +57,8 @@ async def test_each_source_says_what_it_read_or_why_not_with_trouble_first():
 def test_the_command_obeys_and_checks_the_options_of_sources(tmp_path):
     config = tmp_path / "stallscope.toml"
     config.write_text("[agent.sources.TCP]\nEnabled = false\n")
-    listed = {line.split()[0] for line in run(AGENT, "check", "--config", config).stdout.splitlines()}
+    done = run(AGENT, "check", "--config", config, "--correlator", f"http://127.0.0.1:{free_port()}")
+    listed = {line.split()[0] for line in done.stdout.splitlines()}
     assert ("host" in listed, "tcp" in listed) == (True, False)
 
     config.write_text("[agent.sources.tpc]\n")

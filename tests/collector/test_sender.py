@@ -6,7 +6,8 @@ from aiohttp import web
 
 from stallscope_collector import wire
 from stallscope_collector.clock import SharedClock
-from stallscope_collector.sender import LONGEST_RETRY_S, BusyError, DeliveryError, Sender
+from stallscope_collector.exchange import LONGEST_RETRY_S, BusyError, DeliveryError
+from stallscope_collector.sender import Sender
 from stallscope_collector.spool import Spool
 from tests.collector.batches import batch
 from tests.collector.nodes import START
@@ -69,7 +70,7 @@ async def test_the_newest_batch_always_goes_first(link):
     link.script = [accept, sample_meanwhile]
     await link.sender.drain()
     assert [each.sequence for each in link.taken] == [4, 3, 5, 2, 1]
-    assert (len(link.spool), link.sender.delivered, link.sender.connected) == (0, 5, True)
+    assert (len(link.spool), link.sender.delivered, link.sender.correlator.connected) == (0, 5, True)
 
 
 async def test_told_to_wait_it_holds_back_the_backlog_but_no_live_batch(link):
@@ -79,7 +80,7 @@ async def test_told_to_wait_it_holds_back_the_backlog_but_no_live_batch(link):
         link.sender.spooled.set()
         await link.acknowledged.wait()
         link.acknowledged.clear()
-        paused.set_result(([*link.taken], link.sender.connected))
+        paused.set_result(([*link.taken], link.sender.correlator.connected))
 
     paused, link.pause = asyncio.Future(), pause
     link.script = [reply(429, b'{"error": "later"}', **{"Retry-After": "40"})]
@@ -157,7 +158,7 @@ async def test_any_other_answer_keeps_the_batch(link, answer, reason):
     link.script = [answer]
     with pytest.raises(DeliveryError, match=reason):
         await link.sender.drain()
-    assert (link.spool.read(1), link.sender.delivered, link.sender.connected) == (batch(1), 0, False)
+    assert (link.spool.read(1), link.sender.delivered, link.sender.correlator.connected) == (batch(1), 0, False)
 
 
 async def test_a_receipt_may_arrive_in_pieces(link):

@@ -43,13 +43,13 @@ class Site:
 
 
 @asynccontextmanager
-async def secured_site(folder, **settings):
+async def secured_site(folder, cycle_s=3600, **settings):
     credentials = Credentials(folder / "credentials")
     credentials.certify(["127.0.0.1"])
     security = SecuritySettings(credentials=credentials.folder)
     chosen = CorrelatorSettings(data=folder / "data", listen="127.0.0.1:0", security=security, **settings)
     connector = aiohttp.TCPConnector(ssl=ssl.create_default_context(cafile=credentials.ca_file))
-    async with serving(chosen, cycle_s=3600) as address, aiohttp.ClientSession(connector=connector) as session:
+    async with serving(chosen, cycle_s=cycle_s) as address, aiohttp.ClientSession(connector=connector) as session:
         yield Site(credentials, chosen.data, address.port, session)
 
 

@@ -18,6 +18,7 @@ from stallscope_correlator.app.server.alerts import raise_alerts
 from stallscope_correlator.app.server.bucket import publish_to_bucket
 from stallscope_correlator.app.server.damage_metrics import count_damage
 from stallscope_correlator.app.server.pages import serve_pages
+from stallscope_correlator.app.server.refused_nodes import record_refused_nodes
 from stallscope_correlator.app.server.schedulers import follow_schedulers
 from stallscope_correlator.app.server.service import Correlator
 from stallscope_correlator.app.server.sql_port import serve_sql
@@ -29,7 +30,16 @@ from stallscope_correlator.inputs.ingest.write_ahead_log import GroupCommit
 from stallscope_correlator.store.bucket.startup import open_owned
 from stallscope_correlator.store.shared import SharedStore
 
-SERVICES = (raise_alerts, publish_to_bucket, count_damage, serve_pages, serve_sql, follow_schedulers, watch_topology)
+SERVICES = (
+    raise_alerts,
+    publish_to_bucket,
+    count_damage,
+    record_refused_nodes,
+    serve_pages,
+    serve_sql,
+    follow_schedulers,
+    watch_topology,
+)
 CYCLE_S = 5
 CYCLE_PHASE_S = 1.5
 """Agents close their batches on the fives. A cycle just after that finds them all in the log."""
@@ -53,9 +63,9 @@ async def serving(
     # One thread for all work on the store, so that it never blocks ingest and never meets itself.
     with open_owned(settings.data, settings.bucket) as store, ThreadPoolExecutor(1, "pipeline") as worker:
         pipeline = Pipeline(store, settings.startup_grace_s, now, settings.retention)
-        intake = IngestRoutes(GroupCommit(pipeline.log), now, settings.ingest)
-        app = metrics_app(_Metrics(intake, pipeline, now))
-        app.add_routes(intake.routes())
+        ingest = IngestRoutes(GroupCommit(pipeline.log), now, settings.ingest, guard.refused_nodes)
+        app = metrics_app(_Metrics(ingest, pipeline, now))
+        app.add_routes(ingest.routes())
         shared = SharedStore(store, worker)
         correlator = Correlator(settings, shared, app, app[METRICS], now, asyncio.Condition(), guard)
 
@@ -85,8 +95,8 @@ async def serving(
 
 
 class _Metrics(Collector):
-    def __init__(self, intake: IngestRoutes, pipeline: Pipeline, now: Callable[[], float]) -> None:
-        self._intake = intake
+    def __init__(self, ingest: IngestRoutes, pipeline: Pipeline, now: Callable[[], float]) -> None:
+        self._intake = ingest
         self._pipeline = pipeline
         self._now = now
 

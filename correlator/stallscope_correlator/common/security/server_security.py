@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import resource
+import socket
 import ssl
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, suppress
@@ -23,6 +24,7 @@ from stallscope_collector.tls import Certificate
 from stallscope_correlator.common.security import audit
 from stallscope_correlator.common.security.access import AUDIT_PATH, AccessControl
 from stallscope_correlator.common.security.local_accounts import LocalAccounts
+from stallscope_correlator.common.security.refused_nodes import RefusedNodes
 from stallscope_correlator.common.security.users import Users
 from stallscope_correlator.common.settings import CorrelatorSettings
 
@@ -43,6 +45,7 @@ class ServerSecurity(Collector):
         self.users = Users(security.users, self.audit.action) if security.users else None
         self.certificate = Certificate(*files) if (files := security.tls_files) else None
         self.local_accounts = LocalAccounts(security.local_accounts)
+        self.refused_nodes = RefusedNodes()
         may_be_open = settings.insecure or bool(self.users and self.certificate)
         self.address = listening_address(settings.listen, insecure=may_be_open, advice=ADVICE)
         self.connections = Connections(_room_for(security.max_connections), self.audit.refusal)
@@ -82,6 +85,8 @@ class ServerSecurity(Collector):
         if is_open or not (reason := self.local_accounts.why_refused(request)):
             return await handler(request)
         self.audit.refusal(None, request.remote, reason)
+        if request.path in (wire.CLOCK_PATH, wire.BATCHES_PATH):  # An agent on this host.
+            self.refused_nodes.note(socket.gethostname(), reason)
         reply = web.json_response(body=msgspec.json.encode(wire.Refusal(reason)), status=HTTPStatus.FORBIDDEN)
         reply.force_close()
         return reply

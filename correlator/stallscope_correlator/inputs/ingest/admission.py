@@ -12,6 +12,7 @@ from aiohttp import web
 from stallscope_collector import wire
 from stallscope_correlator.common.node_names import may_be_same
 from stallscope_correlator.common.security.access import login_name, why_forbidden
+from stallscope_correlator.common.security.refused_nodes import RefusedNodes
 from stallscope_correlator.common.settings.ingest import IngestSettings
 from stallscope_correlator.inputs.ingest.backfill import LATE_S
 from stallscope_correlator.inputs.ingest.name_clashes import NameClashes
@@ -32,7 +33,8 @@ class RefusalError(Exception):
 
 
 class Admission:
-    def __init__(self, settings: IngestSettings) -> None:
+    def __init__(self, settings: IngestSettings, refused_nodes: RefusedNodes) -> None:
+        self._refused_nodes = refused_nodes
         self._settings = settings
         self._node_slots = NodeSlots(settings.most_nodes)
         self._names: dict[str, NodeSlots] = defaultdict(lambda: NodeSlots(NAMES_PER_LOGIN))
@@ -60,7 +62,7 @@ class Admission:
 
     def _check_batch(self, request: web.Request, batch: wire.Batch, size: int, now: float, unflushed: int) -> None:
         if reason := why_forbidden(request, batch):
-            raise RefusalError(HTTPStatus.FORBIDDEN, reason)
+            raise self._forbidden(batch.node, reason)
         self._check_rate(key := _rate_limit_key(login_name(request), batch.node))
         self._rates.charge(key, size)
         self._take_slot(login_name(request), batch.node)
@@ -73,10 +75,14 @@ class Admission:
 
     def _take_slot(self, login: str | None, node: str) -> None:
         if login and not self._names[login].take(node):
-            raise RefusalError(HTTPStatus.FORBIDDEN, f"{login} has lately sent under {NAMES_PER_LOGIN} other names")
+            raise self._forbidden(node, f"{login} has lately sent under {NAMES_PER_LOGIN} other names")
         if not self._node_slots.take(node):
             reason = f"{self._settings.most_nodes} nodes are reporting, which is most_nodes in [correlator.ingest]"
             raise RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, reason, retry_s=60)
+
+    def _forbidden(self, node: str, reason: str) -> RefusalError:
+        self._refused_nodes.note(node, reason)
+        return RefusalError(HTTPStatus.FORBIDDEN, reason)
 
     def _check_rate(self, sender: str) -> None:
         if wait_s := self._rates.wait_s(sender):

@@ -11,6 +11,7 @@ from aiohttp import web
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from stallscope_collector import wire
+from stallscope_correlator.common.security.refused_nodes import RefusedNodes
 from stallscope_correlator.common.settings.ingest import IngestSettings
 from stallscope_correlator.inputs.ingest.admission import RETRY_S, Admission, RefusalError
 from stallscope_correlator.inputs.ingest.write_ahead_log import GroupCommit
@@ -20,11 +21,15 @@ BODY_WITHIN_S = 20
 
 class IngestRoutes:
     def __init__(
-        self, commit: GroupCommit, now: Callable[[], float] = time.time, settings: IngestSettings | None = None
+        self,
+        commit: GroupCommit,
+        now: Callable[[], float] = time.time,
+        settings: IngestSettings | None = None,
+        refused_nodes: RefusedNodes | None = None,
     ) -> None:
         self._commit = commit
         self._now = now
-        self._admission = Admission(settings or IngestSettings())
+        self._admission = Admission(settings or IngestSettings(), refused_nodes or RefusedNodes())
         self.replies: Counter[int] = Counter({HTTPStatus.OK.value: 0})
 
     def routes(self) -> list[web.RouteDef]:

@@ -12,7 +12,7 @@ from stallscope_collector.machine.recording import Failure
 from stallscope_collector.source_runner import SourceRunners
 from stallscope_collector.sources.facility.inventory import TargetInventory
 from tests.collector.nodes import START, Node, machine
-from tests.support.commands import AGENT, run
+from tests.support.commands import AGENT, free_port, run
 from tests.support.damage import damaged
 from tests.support.inventory import ManagementHost
 
@@ -149,6 +149,7 @@ def test_check_fails_on_a_bad_inventory(tmp_path):
         f"{probe.source.name}.enabled = false\n" for probe in SourceRunners() if probe.source.name != "targets"
     )
     (tmp_path / "agent.toml").write_text(f'[agent.sources]\n{others}targets.inventory = "targets.toml"\n')
-    done = run(AGENT, "check", "--config", "agent.toml", cwd=tmp_path)
+    nowhere = f"http://127.0.0.1:{free_port()}"
+    done = run(AGENT, "check", "--config", "agent.toml", "--correlator", nowhere, cwd=tmp_path)
     assert done.returncode == 1
     assert "target a: unknown key `verify`" in " ".join(done.stdout.split())

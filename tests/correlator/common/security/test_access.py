@@ -14,7 +14,8 @@ from yarl import URL
 from stallscope_collector import wire
 from stallscope_collector.client import logged_in
 from stallscope_collector.clock import SharedClock
-from stallscope_collector.sender import DeliveryError, Sender
+from stallscope_collector.exchange import DeliveryError
+from stallscope_collector.sender import Sender
 from stallscope_collector.spool import Spool
 from stallscope_collector.tables.fabric import SwitchPort
 from stallscope_collector.tables.facility import Circuit, LeakDetector

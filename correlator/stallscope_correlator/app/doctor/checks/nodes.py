@@ -17,8 +17,11 @@ _START = (
 
 
 def nodes(installation: Installation) -> Iterator[CheckResult]:
-    expected = installation.rows("nodes")
-    if not (reporting := sum(node["reporting"] for node in expected)):
+    if refused := {row["node"]: row["reason"] for row in installation.rows("refused")}:
+        text = "the agent runs, but the correlator refuses its batches with HTTP 403. They wait in its spool."
+        yield on_nodes("problem", text, refused, f"{refused[min(refused)]}. The view `refused_nodes` has each reason.")
+    expected = [node for node in installation.rows("nodes") if node["reporting"] or node["node"] not in refused]
+    if not (reporting := sum(node["reporting"] for node in expected)) and not refused:
         newest = installation.newest
         text = f"No agent has reported since {clock(newest)}." if newest else "No agent has reported yet."
         yield CheckResult("problem", text, "Start the agents. If they run, their logs say why they cannot deliver.")
@@ -29,7 +32,7 @@ def nodes(installation: Installation) -> Iterator[CheckResult]:
             alike[_trouble(node, installation.now)].append(node["node"])
     for (status, text, fix), names in sorted(alike.items()):
         yield on_nodes(status, text, names, fix)
-    if not alike:
+    if not (alike or refused):
         yield CheckResult("ok", f"{count(reporting, 'node')} reporting, and none missing.")
 
 
