@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from functools import lru_cache
 from typing import Literal
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -18,7 +19,6 @@ FIRST_UNIX_TIME = 500_000_000
 """A smaller number counts from the start of a trace, or is a spreadsheet's day."""
 LAST_TIME = 4_102_444_800
 SERIAL_DAYS = range(36_526, 73_051)
-MONTHS = "january february march april may june july august september october november december"
 
 _SERIAL_ORIGIN = datetime.fromisoformat("1899-12-30")
 _EPOCH = datetime.fromisoformat("1970-01-01")
@@ -29,7 +29,10 @@ _CLOCK = re.compile(
     r" ?(z|utc|gmt)? ?(?:([+-])(\d\d?):?(\d\d)?)?(?: utc)?(?= |$)"
 )
 _DOTTED_CLOCK = re.compile(r"(?<=\d{4} )\d\d?\.\d\d(?:\.\d\d)?$")
-_FILLER = re.compile(r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th)\b|\bat\b")
+_DAY_AND_MONTH = re.compile(r"[a-z]*\W*(\d\d?)\W+(\d\d?)\W+\d+\W*(?:[a-z]+\W*)?")
+"""A date in numbers with the year last. It may have a weekday."""
+_DEFAULTS = datetime.fromisoformat("2000-01-01T00"), datetime.fromisoformat("2004-03-02T01")
+_ADVICE = "write it as in 2025-01-31 14:30, with an offset such as +01:00 or without a zone"
 
 
 class UndecidedError(ValueError):
@@ -115,6 +118,7 @@ class TimeReader:
         return int(amount)
 
     def _written(self, text: str) -> datetime:
+        """The time of day is not left to dateutil, which reads `UTC+2` as two hours west, and ignores `EST`."""
         text = _DOTTED_CLOCK.sub(lambda dotted: dotted[0].replace(".", ":"), text)
         if not (clock := _CLOCK.search(text)):
             return self._date(text)
@@ -127,35 +131,36 @@ class TimeReader:
         return day.replace(hour=hours, minute=int(minute), second=int(second or 0))
 
     def _date(self, text: str) -> datetime:
-        parts = re.findall(r"\d+|[^\W\d]+", _FILLER.sub("", text))
-        months = [index for part in parts for index, name in enumerate(MONTHS.split(), 1) if _abbreviates(part, name)]
-        digits = [part for part in parts if part.isdecimal()]
-        if len(parts) != 3 or len(digits) + len(months) != 3 or len(months) > 1:
-            raise ValueError("write it as in 2025-01-31 14:30, with an offset such as +01:00 or without a zone")
-        if len(digits[0]) == 4:
-            year, month, day = int(digits[0]), (months or [int(digits[1])])[0], int(digits[-1])
-        else:
-            year = int(digits[-1]) + 2000 * (len(digits[-1]) == 2)
-            day, month = (
-                (int(digits[0]), months[0]) if months else self._day_and_month(*map(int, digits[:2]), text=text)
-            )
-        return datetime(year, month, day)  # noqa: DTZ001
-
-    def _day_and_month(self, first: int, second: int, *_: int, text: str) -> tuple[int, int]:
+        text = text.strip(" ,")
+        if not (numbers := _DAY_AND_MONTH.fullmatch(text)):
+            return written_date(text)
+        first, second = int(numbers[1]), int(numbers[2])
         if not self.order and first != second:
             if max(first, second) <= 12 and "." not in text:
-                raise UndecidedError(f"{shown(text.strip())} may have the day or the month first")
+                raise UndecidedError(f"{shown(text)} may have the day or the month first")
             if max(first, second) > 31 or min(first, second) > 12:
                 raise ValueError("there is no such day")
             self.order = "month-first" if second > 12 else "day-first"
-        day, month = (second, first) if self.order == "month-first" else (first, second)
-        if month > 12:
-            raise ValueError(f"the other dates are {self.order}")
-        return day, month
+        if (first if self.order == "month-first" else second) > 12:
+            raise ValueError(f"the other dates are {self.order}" if self.order else "there is no such day")
+        return written_date(text, day_first=self.order == "day-first")
 
 
-def _abbreviates(word: str, month: str) -> bool:
-    return len(word) >= 3 and month.startswith(word)
+@lru_cache(4096)
+def written_date(text: str, day_first: bool = False) -> datetime:
+    """dateutil takes whatever the text lacks from a default, so two defaults show what is missing or surplus."""
+    from dateutil import parser
+
+    # dateutil would guess the order of six digits in a row.
+    if re.search(r"(?<!\d)\d{6}(?!\d)", text):
+        raise ValueError(_ADVICE)
+    try:
+        one, other = (parser.parse(text, default=default, dayfirst=day_first) for default in _DEFAULTS)
+    except parser.ParserError as error:
+        raise ValueError("there is no such day" if isinstance(error.__cause__, ValueError) else _ADVICE) from None
+    if one.date() != other.date() or one.hour == other.hour:
+        raise ValueError(_ADVICE)
+    return one
 
 
 def _offset(sign: str, hours: str, minutes: str | None = None) -> tzinfo:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, tzinfo
 
 from stallscope_collector.errors import UserError
 from stallscope_correlator.common.parsing import shown
-from stallscope_correlator.common.parsing.times import MONTHS, TimeReader
+from stallscope_correlator.common.parsing.times import TimeReader
 from stallscope_correlator.serving.reports.periods import UNIT_SECONDS, shifted, start_of
 
 EXAMPLES = "2026-03-01, '2026-03-01 14:30', 2026-03, 2026-Q1, yesterday, 'last month' or 30d"
@@ -53,7 +53,9 @@ def _first_month(word: str) -> int | None:
         return int(word[1]) * 3 - 2
     if re.fullmatch(r"\d{0,2}", word):
         return int(word or 1)
-    return next((n for n, name in enumerate(MONTHS.split(), 1) if len(word) >= 3 and name.startswith(word)), None)
+    from dateutil.parser import parserinfo
+
+    return parserinfo().month(word)
 
 
 def _written(typed: str, zone: tzinfo) -> datetime:

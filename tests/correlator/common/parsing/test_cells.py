@@ -54,6 +54,9 @@ def test_two_numbers_with_a_colon_may_be_hours_or_minutes():
         "2025-01-31T14:30:00.250Z",
         "2025-01-31 20:00:00+0530",
         "2025-01-31 14:30:00 +0000 UTC",
+        "2025-01-31 16:30 UTC+2",
+        "Friday, 31/01/2025, 15:30",
+        "31. Jan. 2025 15.30",
         "20250131153000",
         str(MOMENT),
         f"{MOMENT}000",
@@ -79,7 +82,21 @@ def test_the_repeated_hour_has_two_readings_and_the_skipped_one_none():
         TimeReader(BERLIN).read("2025-03-30 02:30")
 
 
-@pytest.mark.parametrize("cell", ["soon", "2025-02-30", "2025-01-31 14:30 EST", "14:30", "1.73833E+09", "9999-01-01"])
+@pytest.mark.parametrize(
+    "cell", ["01/02/2025", "Sat 1-2-25 14:30", "1 2 2025", "01/02/2025 at 3:30 pm", "010225 14:30"]
+)
+def test_a_date_with_two_readings_is_never_guessed(cell):
+    with pytest.raises(ValueError, match=r"month first|is not a time"):
+        TimeReader().read(cell)
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("soon", "2025-02-30", "2025-13-01", "2025-01-31 14:30 EST", "1.73833E+09", "9999-01-01"),
+        *("14:30", "1 March 14:30", "March 2025 14:30", "Friday 14:30", "2025-01-31 14"),
+    ],
+)
 def test_what_is_no_time_is_refused(cell):
     with pytest.raises(ValueError, match="is not a time"):
         TimeReader().read(cell)
