@@ -47,6 +47,13 @@ def namesakes(snapshot: Snapshot, jobs: Collection[Job]) -> list[tuple[Job, list
     return [(job, grants[key(job)]) for job in found]
 
 
+def stored_names(snapshot: Snapshot, jobs: pl.DataFrame) -> pl.Series:
+    """The ids of the stored attempts that ran at about the same time as these jobs, in any cluster."""
+    first, last = jobs.select(pl.col("attempt").min(), pl.coalesce("start_time", "attempt").max()).fill_null(0).row(0)
+    stored = records.scan(snapshot, Job, first - WIDEST_ZONE_GAP_S, last + WIDEST_ZONE_GAP_S)
+    return stored.select(pl.col("job").append(pl.col("shown_as")).drop_nulls()).collect().to_series()
+
+
 def zone_shift(new: Job, old: Job) -> int | None:
     """The seconds between two runs, if they may be one run whose times were read in two time zones."""
     shift = (new.start_time or new.attempt) - (old.start_time or old.attempt)

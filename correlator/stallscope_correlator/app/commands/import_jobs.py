@@ -1,3 +1,4 @@
+import hashlib
 import io
 import time
 from collections.abc import Iterator
@@ -58,17 +59,35 @@ def import_command(
         for path in files:
             with bar, path.open("rb") as file:
                 counted = bar.wrap_file(file, path.stat().st_size, description=terminal.text(path.name).plain)
-                outcomes.append(importer.load(io.BufferedReader(cast(io.RawIOBase, counted), 2**16), str(path)))
+                stream: io.BufferedReader = io.BufferedReader(cast(io.RawIOBase, counted), 2**16)
+                outcomes.append(importer.load(stream, str(path), _sha256(path)))
             bar.remove_task(*bar.task_ids)
             for line in _summary(path, outcomes[-1]):
                 console.print(terminal.text(line), soft_wrap=True)
     finally:
         importer.finish(int(time.time()))
-    if not any(outcome.jobs or outcome.nodes for outcome in outcomes):
-        raise UserError("nothing was loaded")
-    record_change(settings.data, f"imported jobs from {', '.join(map(str, files))}")
-    for line in _judged_again(settings, outcomes):
-        console.print(terminal.text(line), soft_wrap=True)
+    empty = [(path, each) for path, each in zip(files, outcomes, strict=True) if not (each.jobs or each.nodes)]
+    if len(empty) < len(files):
+        record_change(settings.data, f"imported jobs from {', '.join(map(str, files))}")
+        for line in _judged_again(settings, outcomes):
+            console.print(terminal.text(line), soft_wrap=True)
+    if empty:
+        raise UserError("; ".join(f"nothing was loaded from {path}: {_why_empty(each)}" for path, each in empty))
+
+
+def _sha256(path: Path) -> str | None:
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _why_empty(result: FileResult) -> str:
+    if result.refused:
+        return "every row has a fault, as listed above"
+    if result.steps:
+        return "every row is a job step, because its id has a dot. A spreadsheet may have saved 101 as 101.0"
+    return "it lists no job and no node"
 
 
 def _judged_again(settings: CorrelatorSettings, outcomes: list[FileResult]) -> Iterator[str]:

@@ -3,21 +3,24 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple, TextIO
 
 from stallscope_collector.errors import UserError
+from stallscope_correlator.common.parsing import shown
 from stallscope_correlator.common.parsing.column_names import ColumnNames, plain
 
 HEADER_WITHIN_LINES = 30
 LONGEST_HEADER = 20_000
 LONGEST_LINE = 2**20
+LARGEST_CHUNK = 2**23
 MOST_LINES_PER_ROW = 50
 QUOTING_SEPARATORS = (",", ";", "\t")
 
 _RULER = re.compile(r"-+( -+)+ *")
+_TIME = re.compile(r"[\d./-]{6,10}[T ]\d\d?:\d\d\S*|1\d{9}")
 
 Line = tuple[int, str]
 
@@ -40,7 +43,7 @@ class Sheet:
         self.header_line, self.separator, self.headings = _header(top, place, vocabulary)
         self.columns = vocabulary.find(self.headings)
         """The position of each role's column."""
-        self._lines = chain(top[self.header_line :], lines)
+        self._lines: Iterator[Line] = chain(top[self.header_line :], lines)
         self._ahead: list[Line] = []
         header, below = top[self.header_line - 1][1], dict(top).get(self.header_line + 1, "")
         self._quoted = self.separator in QUOTING_SEPARATORS or '"' in header
@@ -61,6 +64,11 @@ class Sheet:
             else:
                 if any(cells) and cells != self.headings:
                     yield SheetRow(number, cells)
+
+    def divert(self, take: Callable[[list[Line]], Iterable[Line]], most_lines: int) -> None:
+        """Offer the lines to `take` in chunks, if their cells are simply split. `rows` gets those that it returns."""
+        if not self._quoted and not self._spans:
+            self._lines = chain.from_iterable(map(take, _chunks(self._lines, most_lines)))
 
     def _next(self) -> Line | None:
         return self._ahead.pop() if self._ahead else next(self._lines, None)
@@ -116,6 +124,17 @@ def _lines(text: TextIO, place: str) -> Iterator[Line]:
         yield number, line.rstrip("\n").lstrip("\ufeff")
 
 
+def _chunks(lines: Iterator[Line], most_lines: int) -> Iterator[list[Line]]:
+    chunk, size = [], 0
+    for line in lines:
+        chunk.append(line)
+        if (size := size + len(line[1])) >= LARGEST_CHUNK or len(chunk) >= most_lines:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
+
+
 def _header(top: list[Line], place: str, vocabulary: ColumnNames) -> tuple[int, str, list[str]]:
     """The line and the separator that give the most known headings. Failing any, the most cells."""
     if any("\0" in text for _, text in top):
@@ -128,7 +147,13 @@ def _header(top: list[Line], place: str, vocabulary: ColumnNames) -> tuple[int, 
     ]
     if not readings:
         raise UserError(f"{place} holds no table")
-    return max(readings, key=lambda each: (len(vocabulary.find(each[2])), -each[0], len(each[2])))
+    best = max(readings, key=lambda each: (len(vocabulary.find(each[2])), -each[0], len(each[2])))
+    if time := next(filter(_TIME.fullmatch, best[2]), None):
+        raise UserError(
+            f"{place} has no header: line {best[0]} holds the time {shown(time)} where a heading should be. Add a "
+            "line that names the columns, or export without --noheader"
+        )
+    return best
 
 
 def _separators(line: str, below: str) -> list[str]:

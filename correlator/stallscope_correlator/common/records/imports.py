@@ -1,4 +1,4 @@
-"""What was imported from Prometheus."""
+"""Records of what has been imported: GPUs' history from Prometheus, and files of jobs."""
 
 from typing import ClassVar
 
@@ -19,4 +19,15 @@ class ImportedGpu(Record, frozen=True, kw_only=True):
     """The critical hardware Xid to which the exporter's gauge changed."""
 
 
-RECORDS = (ImportedGpu,)
+class ImportedFile(Record, frozen=True, kw_only=True):
+    """A file of jobs whose times name no zone. If it is imported again with another zone, its jobs move."""
+
+    table: ClassVar = "imported_files"
+    key: ClassVar = ("sha256",)
+
+    sha256: str
+    timezone: str
+    """The zone in which its times were last read."""
+
+
+RECORDS = ImportedGpu, ImportedFile

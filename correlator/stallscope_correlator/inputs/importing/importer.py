@@ -5,16 +5,19 @@ import io
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
+import polars as pl
 from msgspec.structs import replace
 
-from stallscope_collector.clock import DAY
 from stallscope_collector.errors import UserError
 from stallscope_correlator.common.parsing import shown
 from stallscope_correlator.common.parsing.column_names import ColumnNames
 from stallscope_correlator.common.parsing.table import Sheet
+from stallscope_correlator.common.parsing.times import zone_named
 from stallscope_correlator.common.records.clusters import NodeState
+from stallscope_correlator.common.records.imports import ImportedFile
 from stallscope_correlator.common.records.jobs import Grant, Job
 from stallscope_correlator.inputs.importing import (
     FileResult,
@@ -28,11 +31,12 @@ from stallscope_correlator.inputs.importing import (
     squeue,
 )
 from stallscope_correlator.inputs.importing.job_tables import JobTable
-from stallscope_correlator.store import inbox, manifest, records
+from stallscope_correlator.store import attempts, inbox, manifest, records
 from stallscope_correlator.store.attempts import followed
 from stallscope_correlator.store.database import Snapshot
 
 RECORDS_PER_BATCH = 140_000
+GRANT_SPANS = {"gpus": pl.Float64, "start_time": pl.Int64, "end_time": pl.Int64}
 NO_GPU_TIME = (
     "No job held a GPU for any time. sacct shows GPUs only if AccountingStorageTRES has gres/gpu, and a column of your "
     "own can be named with --column gpus=HEADING"
@@ -48,8 +52,12 @@ class Importer:
     batch_size: int = RECORDS_PER_BATCH
     _nodes: list[NodeState] = field(default_factory=list)
 
-    def load(self, stream: io.BufferedReader, place: str) -> FileResult:
+    def load(self, stream: io.BufferedReader, place: str, sha256: str | None = None) -> FileResult:
+        """`sha256` is that of the whole file. A pipe has none."""
+        zone, earlier = self.options.zone or UTC, records.lasting(self._snapshot(), ImportedFile, sha256=sha256)
         outcome = FileResult()
+        if earlier and earlier[0].timezone != str(zone):
+            outcome.earlier_zone = zone_named(earlier[0].timezone)
 
         def refuse(problem: Problem) -> None:
             outcome.refused += 1
@@ -60,6 +68,9 @@ class Importer:
             self._store(batch, outcome)
         if outcome.jobs and not outcome.gpu_seconds:
             outcome.note(NO_GPU_TIME)
+        if sha256 and outcome.jobs and outcome.needed_zone:
+            with inbox.recording(self.folder) as put:
+                put(ImportedFile, records.as_frame(ImportedFile, [ImportedFile(sha256=sha256, timezone=str(zone))]))
         return outcome
 
     def finish(self, now: int) -> None:
@@ -77,11 +88,11 @@ class Importer:
     ) -> Iterable[ImportedAttempt | Problem]:
         beginning = stream.peek().removeprefix(codecs.BOM_UTF8).lstrip()
         if beginning.startswith(b"{"):
-            outcome.unit = "job"
+            outcome.unit, outcome.is_from_slurm = "job", True
             return sacct.json_entries(stream.read().removeprefix(codecs.BOM_UTF8), place)
         text = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace")
         if beginning.startswith(squeue.SCONTROL_SIGN):
-            outcome.unit = "job"
+            outcome.unit, outcome.is_from_slurm = "job", True
             return squeue.scontrol_entries(text.read(), self.options, outcome)
         sheet = Sheet(text, place, ColumnNames(columns.ROLES, self.options.columns), columns.FREE_TEXT)
         if node_lists.is_node_list(sheet):
@@ -94,7 +105,9 @@ class Importer:
         for role in self.options.columns.keys() - sheet.columns.keys():
             found = ", ".join(map(shown, sheet.headings[:20]))
             raise UserError(f"{place} has no column {self.options.columns[role]!r} for {role}, only {found}")
-        return JobTable(sheet, place, self.options, outcome).entries()
+        table = JobTable(sheet, place, self.options, outcome)
+        table.store_in_bulk(partial(self._store_new, outcome), self.batch_size)
+        return table.entries()
 
     def _readable(
         self, entries: Iterable[ImportedAttempt | Problem], refuse: Callable[[Problem], None]
@@ -111,16 +124,27 @@ class Importer:
         """Each batch is published before the next is compared with what is stored."""
         with inbox.recording(self.folder) as put:
             snapshot = self._snapshot()
-            entries = merging.merged(snapshot, batch, followed(snapshot), self.options.zone, outcome)
+            entries = merging.merged(snapshot, batch, followed(snapshot), self.options.zone or UTC, outcome)
             put(Job, records.as_frame(Job, (entry.job for entry in entries)))
             put(Grant, records.as_frame(Grant, (grant for entry in entries for grant in entry.grants)))
-        outcome.jobs += len(batch)
-        for _, job, grants in batch:
-            if grants:
-                start, end = job.start_time or 0, job.end_time or job.seen_time or 0
-                outcome.gpu_seconds += (end - start) * sum(grant.gpus for grant in grants)
-                # Importing again may have moved or shortened the job.
-                outcome.days.update(range(start // DAY - 1, end // DAY + 2))
+        held = ((grant, job) for _, job, grants in batch for grant in grants)
+        spans = [(each.gpus, each.start_time, each.end_time or job.end_time or job.seen_time) for each, job in held]
+        outcome.add(len(batch), pl.DataFrame(spans, GRANT_SPANS, orient="row"))
+
+    def _store_new(self, outcome: FileResult, jobs: pl.DataFrame, grants: pl.DataFrame) -> pl.Series:
+        """Store those of some ended jobs that need no merging, because no stored job has their id."""
+        with inbox.recording(self.folder) as put:
+            snapshot = self._snapshot()
+            stored = attempts.stored_names(snapshot, jobs).implode()
+            jobs = jobs.filter(~pl.any_horizontal(pl.col("job", "shown_as").is_in(stored).fill_null(False)))
+            grants = grants.join(jobs, "line", "semi")
+            usual = merging.usual_cluster(followed(snapshot))
+            cluster = pl.lit(self.options.cluster) if self.options.cluster else pl.col("cluster").replace("", usual)
+            put(Job, jobs.with_columns(cluster=cluster))
+            put(Grant, grants.with_columns(cluster=cluster))
+        outcome.add(len(jobs), grants)
+        outcome.last_time = max(outcome.last_time, jobs.select(pl.col("end_time").max()).item() or 0)
+        return jobs["line"]
 
     def _snapshot(self) -> Snapshot:
         begun = (self.folder / manifest.NAME).exists()
@@ -137,10 +161,10 @@ def _take(entries: Iterator[ImportedAttempt], record_count: int) -> list[Importe
 
 def _to_last_moment(entries: Iterable[ImportedAttempt], outcome: FileResult) -> Iterator[ImportedAttempt]:
     """A job without an end or an elapsed time counts up to the last moment that its file knows of."""
-    last, unfinished = 0, []
+    unfinished = []
     for entry in entries:
         job = entry.job
-        last = max(last, job.attempt, job.end_time or job.seen_time or 0)
+        outcome.last_time = max(outcome.last_time, job.attempt, job.end_time or job.seen_time or 0)
         if job.gpus is None and job.gpu_model:
             outcome.note("Shards count as no GPU time, because accounting does not say how large they are", entry.line)
         if job.state == "unknown" and "runaway" in (job.reason or ""):
@@ -149,6 +173,7 @@ def _to_last_moment(entries: Iterable[ImportedAttempt], outcome: FileResult) -> 
             unfinished.append(entry)
         else:
             yield entry
+    last = outcome.last_time
     for entry in unfinished:
         if entry.job.start_time is not None:
             outcome.note(f"Running jobs count until {datetime.fromtimestamp(last, UTC):%F %T} UTC", entry.line)

@@ -1,6 +1,7 @@
 """Turns a table of jobs into entries, in one pass."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import get_args
 
 from stallscope_collector.errors import UserError
@@ -11,6 +12,7 @@ from stallscope_correlator.inputs.importing import FileResult, ImportedAttempt, 
 from stallscope_correlator.inputs.importing.job_rows import JobRows
 from stallscope_correlator.inputs.importing.row_times import ROUNDING_S, Timing
 from stallscope_correlator.inputs.importing.sacct import SacctRows
+from stallscope_correlator.inputs.importing.sacct_bulk import BulkRows, StoreInBulk
 from stallscope_correlator.inputs.importing.squeue import SqueueRows, is_squeue
 
 MOST_HEADINGS_SHOWN = 20
@@ -26,6 +28,13 @@ class JobTable:
         self._outcome = outcome
         self._timing = Timing(sheet, options, outcome)
         self._rows = _reader(sheet, options)
+        outcome.is_from_slurm = not isinstance(self._rows, JobRows)
+
+    def store_in_bulk(self, store: StoreInBulk, most_lines: int) -> None:
+        """From now on sacct's ordinary rows go straight to `store`, and are not among the `entries`."""
+        if isinstance(self._rows, SacctRows):
+            bulk = BulkRows(self._sheet, self._rows._places, self._timing, self._entry, self._outcome)
+            self._sheet.divert(partial(bulk.take, store), most_lines)
 
     def entries(self) -> Iterator[ImportedAttempt | Problem]:
         """A row whose times may mean two things waits until the others have been read."""
@@ -33,7 +42,9 @@ class JobTable:
         for row in self._sheet.rows():
             if row.fault:
                 yield Problem(row.line, row.fault)
-            elif not self._rows.is_step(row):
+            elif self._rows.is_step(row):
+                self._outcome.steps += 1
+            else:
                 try:
                     entry = self._entry(row)
                 except UndecidedError:

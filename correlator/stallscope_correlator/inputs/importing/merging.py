@@ -1,8 +1,11 @@
 """Fits entries in with what is stored, so that no GPU time is counted twice and nothing exact is lost."""
 
-from collections.abc import Callable, Collection, Sequence
-from datetime import tzinfo
+from collections.abc import Callable, Collection, Iterator, Sequence
+from datetime import datetime, tzinfo
+from functools import partial
 from math import isclose
+from operator import add
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -12,6 +15,8 @@ from stallscope_correlator.inputs.importing.matching import DEFAULT_CLUSTER, Att
 from stallscope_correlator.store import attempts
 from stallscope_correlator.store.attempts import Key
 from stallscope_correlator.store.database import Snapshot
+
+JobOrGrant = TypeVar("JobOrGrant", Job, Grant)
 
 
 def usual_cluster(followed: Collection[str]) -> str:
@@ -34,34 +39,57 @@ def distinct(entries: Sequence[ImportedAttempt], refuse: Callable[[Problem], Non
 
 
 def merged(
-    snapshot: Snapshot,
-    entries: Sequence[ImportedAttempt],
-    followed: Collection[str],
-    zone: tzinfo | None,
-    outcome: FileResult,
+    snapshot: Snapshot, entries: Sequence[ImportedAttempt], followed: Collection[str], zone: tzinfo, result: FileResult
 ) -> list[ImportedAttempt]:
     """The records to store."""
-    jobs = [entry.job for entry in entries]
-    before = {attempts.key(job): ImportedAttempt(0, job, grants) for job, grants in attempts.namesakes(snapshot, jobs)}
+    stored = attempts.namesakes(snapshot, [entry.job for entry in entries])
+    before = {attempts.key(job): ImportedAttempt(0, job, grants) for job, grants in stored}
     known = AttemptIndex((entry.job for entry in before.values()), followed)
-    shifts = known.zone_shifts(jobs, zone)
     after: dict[Key, ImportedAttempt] = {}
     unmatched = []
-    for entry in entries:
-        match = known.match(entry.job, shifts) if before else None
+    for entry, match in _matches(known, entries, zone, result):
         if match is None or _has_run(after.get(attempts.key(match))):
             unmatched.append(entry)
             continue
         old = before[attempts.key(match)]
         if entry.job.cluster not in (match.cluster, NO_CLUSTER):
-            outcome.note(f"Jobs that were already stored stay in their cluster, {match.cluster!r}", entry.line)
-        if not known.match(entry.job):
-            outcome.note("Jobs that were stored with another time zone are counted once", entry.line)
+            result.note(f"Jobs that were already stored stay in their cluster, {match.cluster!r}", entry.line)
         exact = match.cluster in followed or any(each.pod or each.gpu_indexes or each.gpu_uuids for each in old.grants)
         after[attempts.key(match)] = _updated(old, entry, exact and _has_run(old))
     for entry in unmatched:
         _add(entry, entry.job.cluster or usual_cluster(followed), before, after)
     return list(after.values())
+
+
+def _matches(
+    known: AttemptIndex, entries: Sequence[ImportedAttempt], zone: tzinfo, result: FileResult
+) -> Iterator[tuple[ImportedAttempt, Job | None]]:
+    """Each entry with its stored job. Jobs that move come first, because other entries may fit the times they leave."""
+    earlier, unmoved = result.earlier_zone, []
+    for entry in entries:
+        if earlier and (match := known.match(_with_times(entry.job, partial(_read_in, earlier, zone)))):
+            result.note(f"Jobs that this file gave in the time zone {earlier} were moved", entry.line)
+            yield entry, match
+        else:
+            unmoved.append(entry)
+    for entry in unmoved:
+        match = known.match_in_any_zone(entry.job) if result.is_from_slurm else None
+        if match and not earlier and (shift_s := attempts.zone_shift(entry.job, match)):
+            result.note("Jobs that are stored with the times of another zone keep those times", entry.line)
+            back = partial(add, -shift_s)
+            grants = [_with_times(each, back) for each in entry.grants]
+            yield ImportedAttempt(entry.line, _with_times(entry.job, back), grants), match
+        else:
+            yield entry, match or known.match(entry.job)
+
+
+def _read_in(other: tzinfo, zone: tzinfo, time: int) -> int:
+    return int(datetime.fromtimestamp(time, zone).replace(tzinfo=other, fold=0).timestamp())
+
+
+def _with_times(record: JobOrGrant, change: Callable[[int], int]) -> JobOrGrant:
+    names = (name for name in record.__struct_fields__ if name == "attempt" or name.endswith("_time"))
+    return replace(record, **{name: change(time) for name in names if (time := getattr(record, name)) is not None})
 
 
 def _add(entry: ImportedAttempt, cluster: str, before: Collection[Key], after: dict[Key, ImportedAttempt]) -> None:

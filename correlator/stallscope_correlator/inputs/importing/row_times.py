@@ -36,10 +36,11 @@ class Timing:
         self.reader = TimeReader(options.zone or UTC, options.date_order, sheet.separator)
         self._sheet = sheet
         self._outcome = outcome
-        self._places = [sheet.columns.get(role) for role in ("submit", "start", "end")]
-        self._zones = [None if place is None else _zone_in(sheet.headings[place]) for place in self._places]
-        self._duration = sheet.columns.get("duration")
-        self._unit_s = None if self._duration is None else columns.unit_s(sheet.headings[self._duration])
+        self.places = [sheet.columns.get(role) for role in ("submit", "start", "end")]
+        """The positions of the three columns of times. `zones` has those that their headings name."""
+        self.zones = [None if place is None else _zone_in(sheet.headings[place]) for place in self.places]
+        self.duration = sheet.columns.get("duration")
+        self.unit_s = None if self.duration is None else columns.unit_s(sheet.headings[self.duration])
 
     def of(self, row: SheetRow) -> Times:
         readings = self.readings(row)
@@ -61,7 +62,7 @@ class Timing:
         """All that the row may mean, the earliest first."""
         cells = [
             () if place is None else self.reader.read(row.cells[place], zone)
-            for place, zone in zip(self._places, self._zones, strict=True)
+            for place, zone in zip(self.places, self.zones, strict=True)
         ]
         if (0,) in cells:
             cells = _without_zeros(cells)
@@ -71,18 +72,18 @@ class Timing:
         return [Times(submit, start, end, elapsed) for submit, start, end in moments]
 
     def _elapsed(self, row: SheetRow, needed: bool) -> int | None:
-        if self._duration is None or numbers.blank(cell := row.cells[self._duration]):
+        if self.duration is None or numbers.blank(cell := row.cells[self.duration]):
             return None
         if "tres" in self._sheet.columns and cell.count(":") == 1:
             cell = f"0:{cell}"  # Slurm's short form is minutes and seconds. A spreadsheet's is hours and minutes.
         try:
-            if (seconds := numbers.duration(cell, self._unit_s or 1, self._sheet.separator)) > LONGEST_RUN_S:
+            if (seconds := numbers.duration(cell, self.unit_s or 1, self._sheet.separator)) > LONGEST_RUN_S:
                 raise ValueError("its duration is over ten years")
         except ValueError:
             if needed:
                 raise
             return None
-        if needed and not self._unit_s and cell[-1].isdecimal() and ":" not in cell:
+        if needed and not self.unit_s and cell[-1].isdecimal() and ":" not in cell:
             self._outcome.note("Durations without a unit were read as seconds. A heading may name one: `Duration (h)`")
         return seconds
 

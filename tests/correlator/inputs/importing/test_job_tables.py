@@ -59,6 +59,9 @@ def test_bad_rows_are_listed_and_the_rest_load(site):
     ("content", "flags", "message"),
     [
         ("id,start,end,gpus\n", [], "nothing was loaded"),
+        ("JobID|Start|End|AllocTRES\n101.0|2025-03-04T08:00:00|2025-03-04T09:00:00|gres/gpu=8", [], "job step"),
+        ("N/A|#101|#RUNNING|#2025-03-04T08:00:00|#gpu|#1|#node|#\n", [], "no header"),
+        ("id,start,end,gpus\n1,soon,,1", [], "every row has a fault"),
         ("id,Beginn,end,gpus\n1,2025-01-01,2025-01-02,1", [], "no column for start among 'id', 'Beginn'"),
         ("id,start,end,gpus\n1,01/02/2025,01/03/2025,1", [], "line 2: '01/02/2025' may have the day or the month"),
         (CLEAN, ["--column", "gpu=x"], "Did you mean `gpus`"),
@@ -69,6 +72,11 @@ def test_bad_rows_are_listed_and_the_rest_load(site):
 def test_a_file_that_cannot_be_used_says_why(site, content, flags, message):
     result = site.run("import-jobs", site.file(content), *flags)
     assert (result.exit_code, message in result.stderr) == (1, True), result.output
+
+
+def test_an_empty_file_fails_the_command_and_the_others_load(site):
+    result = site.run("import-jobs", site.file("id,start,end,gpus\n", "empty.csv"), site.file(CLEAN))
+    assert (result.exit_code, "empty.csv" in result.stderr, site.gpu_hours()) == (1, True, 22)
 
 
 def test_the_user_names_columns_the_date_order_and_the_cluster(site):

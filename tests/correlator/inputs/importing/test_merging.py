@@ -57,9 +57,38 @@ def test_the_later_word_on_a_job_wins_in_either_order(site, runs, batch_size):
 def test_importing_again_in_the_right_zone_moves_the_jobs(site, ids, second):
     rows = (f"{job},2025-02-0{day + 1} 13:00:{second:02},1,1\n" for day, job in enumerate(ids))
     site.load(table := "id,start,hours,gpus\n" + "".join(rows))
-    assert "another time zone" in site.load(table, "--timezone", "Europe/Berlin").stdout
+    assert "were moved" in site.load(table, "--timezone", "Europe/Berlin").stdout
     starts = [T - 17 + second + day * 86_400 for day in range(len(ids))]
     assert ([job.start_time for job in site.stored()], site.gpu_hours()) == (starts, len(ids))
+
+
+@pytest.mark.parametrize("second", [0, 17])
+@pytest.mark.parametrize("flags", [(), ("--timezone", "Etc/GMT+12")])
+def test_runs_of_another_export_that_lie_whole_hours_apart_replace_nothing(site, second, flags):
+    for hour, given in ("06", ()), ("18", flags):
+        runs = (f"{name},2026-03-02 {hour}:00:{second:02},2,8\n" for name in ("retrain", "embed", "evaluate"))
+        site.load("name,start,hours,gpus\n" + "".join(runs), *given)
+    assert site.gpu_hours() == 96
+
+
+@pytest.mark.parametrize(("written", "shifts"), [("", [-3600, 18_000, 0]), ("Z", [0, 0, 0])])
+def test_an_hourly_job_moves_with_each_change_of_zone_unless_its_times_name_one(site, written, shifts):
+    site.load(
+        table := "id,start,hours,gpus\n" + "".join(f"a,2025-02-01 {n}:00{written},1,{n}\n" for n in range(12, 20))
+    )
+    for zone, shift in zip(["Europe/Berlin", "-05:00", "UTC"], shifts, strict=True):
+        site.load(table, "--timezone", zone)
+        moved = [(T - 17 + (n - 12) * 3600 + shift, n) for n in range(12, 20)]
+        assert [(job.start_time, job.gpus) for job in site.stored()] == moved
+
+
+def test_slurms_jobs_in_another_export_with_a_wrong_zone_count_once_and_stay(site):
+    def shifted(run):
+        return tuple(cell + 3600 if isinstance(cell, int) and cell >= T else cell for cell in run)
+
+    site.load(export([*RUNS[:3], RUNNING]))
+    site.load(export(map(shifted, RUNS)))
+    assert [(job.start_time, job.end_time) for job in site.stored()] == [RUNS[n][5:7] for n in (3, 0, 1, 2)]
 
 
 def test_a_lone_run_at_another_round_hour_is_no_change_of_zone(site):
