@@ -45,7 +45,7 @@ def rows(text, delimiter="|"):
 
 @pytest.fixture
 def shards(text):
-    return nodes.hardware(scontrol.nodes(text("scenario-22.05/scontrol-show-node-d.txt"))).shards
+    return nodes.node_gres(scontrol.nodes(text("scenario-22.05/scontrol-show-node-d.txt"))).shards
 
 
 @pytest.fixture
@@ -171,7 +171,7 @@ def test_slurmrestd_lists_and_errors(text):
         return client.entries(text(f"slurmrestd/25.11-v0.0.44/{name}.json"), key)
 
     assert {controller.attempt(job).state for job in listed("slurm-jobs", "jobs")} >= {"running", "pending"}
-    assert nodes.hardware(listed("slurm-nodes", "nodes")).unaccounted >= {"gpu1", "gpu2"}
+    assert nodes.node_gres(listed("slurm-nodes", "nodes")).unaccounted >= {"gpu1", "gpu2"}
     drained = nodes.node_state(listed("slurm-node-drain", "nodes")[0], "c")
     assert (drained.state, drained.reason, drained.gpus) == ("drained", "ECC memory error", 0)
     assert listed("slurmdb-job-unfound", "jobs") == []

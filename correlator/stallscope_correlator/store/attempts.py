@@ -32,7 +32,7 @@ def followed(snapshot: Snapshot) -> set[str]:
     return {state.cluster for state in records.lasting(snapshot, ClusterState)}
 
 
-def namesakes(snapshot: Snapshot, jobs: Collection[Job]) -> list[tuple[Job, list[Grant]]]:
+def with_same_ids(snapshot: Snapshot, jobs: Collection[Job]) -> list[tuple[Job, list[Grant]]]:
     """The stored attempts that share an id with any of these jobs and ran at about the same time, in any cluster."""
     if not jobs:
         return []

@@ -12,7 +12,7 @@ from stallscope_correlator.app.commands._options import data_option, print_json
 from stallscope_correlator.common.security.audit import record_change
 from stallscope_correlator.common.settings import CorrelatorSettings
 from stallscope_correlator.inputs.topology import files, history
-from stallscope_correlator.inputs.topology.snapshot import survey
+from stallscope_correlator.inputs.topology.snapshot import topology_at
 from stallscope_correlator.serving.reports import terminal
 from stallscope_correlator.serving.reports.time_arguments import moment
 from stallscope_correlator.serving.reports.topology import sections
@@ -55,7 +55,7 @@ def topology_command(
     now = int(time.time())
     changed = _load(paths, settings.data, now, since, replace) if paths else now
     snapshot = Snapshot.of(settings.data)
-    found = survey(snapshot, max(now, changed) if at is None else at, hostlist.expand(settings.hosts))
+    found = topology_at(snapshot, max(now, changed) if at is None else at, hostlist.expand(settings.hosts))
     if style == "json":
         print_json(found)
     else:
@@ -68,7 +68,7 @@ def topology_command(
 
 def _load(paths: tuple[Path, ...], folder: Path, now: int, since: int | None, replace: bool) -> int:
     """Returns when the last change takes effect."""
-    named = {history.by_hand(path): path for path in paths}
+    named = {history.loaded_source(path): path for path in paths}
     if len(named) < len(set(paths)):
         raise UserError("two files have the same name, and a file is known by its name: rename one")
     layouts = files.with_rack_feeds({source: files.read(path) for source, path in named.items()})
@@ -79,7 +79,7 @@ def _load(paths: tuple[Path, ...], folder: Path, now: int, since: int | None, re
             click.echo(terminal.text(f"{named[source]}: {note}").plain, err=True)
 
     def retired(source: str) -> bool:
-        return replace and source.startswith(history.BY_HAND)
+        return replace and source.startswith(history.LOADED)
 
     latest = now
     with inbox.recording(folder) as put:

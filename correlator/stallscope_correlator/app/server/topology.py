@@ -22,7 +22,7 @@ async def _watch(correlator: Correlator) -> None:
     watcher = Watcher(settings.files, correlator.now)
     while True:
         try:
-            if await asyncio.to_thread(watcher.look):
+            if await asyncio.to_thread(watcher.read_changed):
                 await correlator.store.change(watcher.store)
                 watcher.stored()
         except Exception:

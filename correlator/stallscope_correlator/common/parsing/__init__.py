@@ -1,4 +1,4 @@
-"""Tables, numbers and times as people and spreadsheets write them. A cell that cannot be read raises `ValueError`."""
+"""Parses tables, numbers and times as people and spreadsheets write them. A bad cell raises `ValueError`."""
 
 
 def shown(cell: str) -> str:

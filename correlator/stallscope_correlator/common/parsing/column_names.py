@@ -1,4 +1,4 @@
-"""Which column is which."""
+"""Finds a table's columns by their headings, whatever their case, blanks and punctuation."""
 
 import re
 import unicodedata

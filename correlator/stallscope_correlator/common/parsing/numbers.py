@@ -1,4 +1,4 @@
-"""Amounts and lengths of time."""
+"""Parses numbers and durations, with decimal commas and thousands separators."""
 
 import re
 import unicodedata

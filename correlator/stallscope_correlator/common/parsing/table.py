@@ -83,7 +83,7 @@ class Sheet:
         return cells[:width] + [""] * (width - len(cells))
 
     def _quoted_cells(self, text: str) -> list[str]:
-        """A quote that never closes spoils its own row alone."""
+        """A quote that never closes fails only its own row."""
         taken: list[Line] = []
 
         def lines() -> Iterator[str]:
@@ -99,7 +99,7 @@ class Sheet:
             raise ValueError(f"a quote is not closed, or a cell is too long ({error})") from None
 
     def _bare_cells(self, text: str) -> list[str]:
-        """A short line goes on in the next, unless that is a whole row."""
+        """A short line continues in the next, unless that is a whole row."""
         cells, width = text.split(self.separator), len(self.headings)
         for _ in range(MOST_LINES_PER_ROW):
             if len(cells) >= width or not (line := self._next()):

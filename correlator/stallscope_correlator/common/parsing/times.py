@@ -1,4 +1,4 @@
-"""Dates and times. What one cell leaves open, the other cells of its table often settle."""
+"""Parses dates and times. The other cells of a table often settle an ambiguous one."""
 
 import re
 import unicodedata

@@ -1,4 +1,4 @@
-"""What schedulers say of their nodes, and how the asking goes."""
+"""Records of followed clusters: the status of each scheduler, its nodes' states and its reservations."""
 
 from typing import ClassVar, Literal
 
@@ -23,7 +23,7 @@ class ClusterState(Record, frozen=True, kw_only=True):
 
 
 class NodeState(Record, frozen=True, kw_only=True):
-    """A node, for as long as none of this changes."""
+    """A node's state. A change to any field begins a new record."""
 
     table: ClassVar = "node_states"
     key: ClassVar = ("cluster", "node", "start_time")
@@ -40,7 +40,7 @@ class NodeState(Record, frozen=True, kw_only=True):
 
 
 class Reservation(Record, frozen=True, kw_only=True):
-    """Nodes set aside. Its end is the planned one, until it is deleted."""
+    """Reserved nodes. Its end is the planned one, until it is deleted."""
 
     table: ClassVar = "reservations"
     key: ClassVar = ("cluster", "name", "start_time")

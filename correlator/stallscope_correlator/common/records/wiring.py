@@ -1,4 +1,4 @@
-"""The topology: which switches, racks, feeds and loops each node depends on."""
+"""Records of the topology: which switches, racks, feeds and loops each node depends on."""
 
 from typing import ClassVar, Literal
 
@@ -20,7 +20,7 @@ class Wiring(Record, frozen=True, kw_only=True):
     via: str | None = None
     """The node's port, such as `mlx5_0`; or `A` or `B` for a feed."""
     source: str = "unstated"
-    """Who says so, such as `file:racks.csv` or `kubernetes:CLUSTER`. Each source restates only its own records."""
+    """Its origin, such as `file:racks.csv` or `kubernetes:CLUSTER`. Each source restates only its own records."""
 
 
 class SharedPart(Record, frozen=True, kw_only=True):

@@ -1,4 +1,4 @@
-"""History from files: `sacct` text or JSON, a table of jobs, or a list of nodes. See docs/importing.md."""
+"""Imports past jobs and lists of nodes from files. See docs/importing.md."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from stallscope_correlator.common.parsing.times import Order, TimeReader
 from stallscope_correlator.common.records.jobs import Grant, Job
 
 NO_CLUSTER = ""
-"""Stands in a record until the stored jobs have had their say."""
+"""A placeholder. Merging replaces it with a stored job's cluster, or the default."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Problem(NamedTuple):
 
 @dataclass
 class FileResult:
-    """What came of one file."""
+    """The result of importing one file."""
 
     unit: str = "line"
     """What `ImportedAttempt.line` and `Problem.line` count."""

@@ -48,30 +48,30 @@ class Importer:
     folder: Path
     options: Options
     report: Callable[[str], None]
-    """Is told of each row that cannot be read."""
+    """Is called for each row that cannot be read."""
     batch_size: int = RECORDS_PER_BATCH
     _nodes: list[NodeState] = field(default_factory=list)
 
     def load(self, stream: io.BufferedReader, place: str, sha256: str | None = None) -> FileResult:
         """`sha256` is that of the whole file. A pipe has none."""
         zone, earlier = self.options.zone or UTC, records.lasting(self._snapshot(), ImportedFile, sha256=sha256)
-        outcome = FileResult()
+        result = FileResult()
         if earlier and earlier[0].timezone != str(zone):
-            outcome.earlier_zone = zone_named(earlier[0].timezone)
+            result.earlier_zone = zone_named(earlier[0].timezone)
 
         def refuse(problem: Problem) -> None:
-            outcome.refused += 1
-            self.report(f"{place}, {outcome.unit} {problem.line}: {problem.reason}")
+            result.refused += 1
+            self.report(f"{place}, {result.unit} {problem.line}: {problem.reason}")
 
-        entries = _to_last_moment(self._readable(self._read(stream, place, outcome, refuse), refuse), outcome)
+        entries = _to_last_moment(self._readable(self._read(stream, place, result, refuse), refuse), result)
         while batch := merging.distinct(_take(entries, self.batch_size), refuse):
-            self._store(batch, outcome)
-        if outcome.jobs and not outcome.gpu_seconds:
-            outcome.note(NO_GPU_TIME)
-        if sha256 and outcome.jobs and outcome.needed_zone:
+            self._store(batch, result)
+        if result.jobs and not result.gpu_seconds:
+            result.note(NO_GPU_TIME)
+        if sha256 and result.jobs and result.needed_zone:
             with inbox.recording(self.folder) as put:
                 put(ImportedFile, records.as_frame(ImportedFile, [ImportedFile(sha256=sha256, timezone=str(zone))]))
-        return outcome
+        return result
 
     def finish(self, now: int) -> None:
         """Lists of nodes come last, because the jobs say for how long they hold."""
@@ -84,29 +84,29 @@ class Importer:
                 )
 
     def _read(
-        self, stream: io.BufferedReader, place: str, outcome: FileResult, refuse: Callable[[Problem], None]
+        self, stream: io.BufferedReader, place: str, result: FileResult, refuse: Callable[[Problem], None]
     ) -> Iterable[ImportedAttempt | Problem]:
         beginning = stream.peek().removeprefix(codecs.BOM_UTF8).lstrip()
         if beginning.startswith(b"{"):
-            outcome.unit, outcome.is_from_slurm = "job", True
+            result.unit, result.is_from_slurm = "job", True
             return sacct.json_entries(stream.read().removeprefix(codecs.BOM_UTF8), place)
         text = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace")
         if beginning.startswith(squeue.SCONTROL_SIGN):
-            outcome.unit, outcome.is_from_slurm = "job", True
-            return squeue.scontrol_entries(text.read(), self.options, outcome)
+            result.unit, result.is_from_slurm = "job", True
+            return squeue.scontrol_entries(text.read(), self.options, result)
         sheet = Sheet(text, place, ColumnNames(columns.ROLES, self.options.columns), columns.FREE_TEXT)
         if node_lists.is_node_list(sheet):
             nodes = node_lists.read(
                 sheet, self.options.cluster, merging.usual_cluster(followed(self._snapshot())), refuse
             )
-            outcome.nodes, outcome.node_gpus = len(nodes), sum(node.gpus or 0 for node in nodes)
+            result.nodes, result.node_gpus = len(nodes), sum(node.gpus or 0 for node in nodes)
             self._nodes += nodes
             return ()
         for role in self.options.columns.keys() - sheet.columns.keys():
             found = ", ".join(map(shown, sheet.headings[:20]))
             raise UserError(f"{place} has no column {self.options.columns[role]!r} for {role}, only {found}")
-        table = JobTable(sheet, place, self.options, outcome)
-        table.store_in_bulk(partial(self._store_new, outcome), self.batch_size)
+        table = JobTable(sheet, place, self.options, result)
+        table.store_in_bulk(partial(self._store_new, result), self.batch_size)
         return table.entries()
 
     def _readable(
@@ -120,18 +120,18 @@ class Importer:
             else:
                 yield entry
 
-    def _store(self, batch: list[ImportedAttempt], outcome: FileResult) -> None:
+    def _store(self, batch: list[ImportedAttempt], result: FileResult) -> None:
         """Each batch is published before the next is compared with what is stored."""
         with inbox.recording(self.folder) as put:
             snapshot = self._snapshot()
-            entries = merging.merged(snapshot, batch, followed(snapshot), self.options.zone or UTC, outcome)
+            entries = merging.merged(snapshot, batch, followed(snapshot), self.options.zone or UTC, result)
             put(Job, records.as_frame(Job, (entry.job for entry in entries)))
             put(Grant, records.as_frame(Grant, (grant for entry in entries for grant in entry.grants)))
         held = ((grant, job) for _, job, grants in batch for grant in grants)
         spans = [(each.gpus, each.start_time, each.end_time or job.end_time or job.seen_time) for each, job in held]
-        outcome.add(len(batch), pl.DataFrame(spans, GRANT_SPANS, orient="row"))
+        result.add(len(batch), pl.DataFrame(spans, GRANT_SPANS, orient="row"))
 
-    def _store_new(self, outcome: FileResult, jobs: pl.DataFrame, grants: pl.DataFrame) -> pl.Series:
+    def _store_new(self, result: FileResult, jobs: pl.DataFrame, grants: pl.DataFrame) -> pl.Series:
         """Store those of some ended jobs that need no merging, because no stored job has their id."""
         with inbox.recording(self.folder) as put:
             snapshot = self._snapshot()
@@ -142,8 +142,8 @@ class Importer:
             cluster = pl.lit(self.options.cluster) if self.options.cluster else pl.col("cluster").replace("", usual)
             put(Job, jobs.with_columns(cluster=cluster))
             put(Grant, grants.with_columns(cluster=cluster))
-        outcome.add(len(jobs), grants)
-        outcome.last_time = max(outcome.last_time, jobs.select(pl.col("end_time").max()).item() or 0)
+        result.add(len(jobs), grants)
+        result.last_time = max(result.last_time, jobs.select(pl.col("end_time").max()).item() or 0)
         return jobs["line"]
 
     def _snapshot(self) -> Snapshot:
@@ -159,22 +159,22 @@ def _take(entries: Iterator[ImportedAttempt], record_count: int) -> list[Importe
     return taken
 
 
-def _to_last_moment(entries: Iterable[ImportedAttempt], outcome: FileResult) -> Iterator[ImportedAttempt]:
+def _to_last_moment(entries: Iterable[ImportedAttempt], result: FileResult) -> Iterator[ImportedAttempt]:
     """A job without an end or an elapsed time counts up to the last moment that its file knows of."""
     unfinished = []
     for entry in entries:
         job = entry.job
-        outcome.last_time = max(outcome.last_time, job.attempt, job.end_time or job.seen_time or 0)
+        result.last_time = max(result.last_time, job.attempt, job.end_time or job.seen_time or 0)
         if job.gpus is None and job.gpu_model:
-            outcome.note("Shards count as no GPU time, because accounting does not say how large they are", entry.line)
+            result.note("Shards count as no GPU time, because accounting does not say how large they are", entry.line)
         if job.state == "unknown" and "runaway" in (job.reason or ""):
-            outcome.note("Runaway records, which accounting never closed, end at their time limit", entry.line)
+            result.note("Runaway records, which accounting never closed, end at their time limit", entry.line)
         if job.end_time is None and (job.start_time is None or job.seen_time == job.start_time):
             unfinished.append(entry)
         else:
             yield entry
-    last = outcome.last_time
+    last = result.last_time
     for entry in unfinished:
         if entry.job.start_time is not None:
-            outcome.note(f"Running jobs count until {datetime.fromtimestamp(last, UTC):%F %T} UTC", entry.line)
+            result.note(f"Running jobs count until {datetime.fromtimestamp(last, UTC):%F %T} UTC", entry.line)
         yield entry._replace(job=replace(entry.job, seen_time=last))

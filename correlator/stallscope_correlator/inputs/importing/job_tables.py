@@ -1,4 +1,4 @@
-"""Turns a table of jobs into entries, in one pass."""
+"""Reads a table of jobs in one pass, with the row reader that fits its columns."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -19,21 +19,21 @@ MOST_HEADINGS_SHOWN = 20
 
 
 class JobTable:
-    def __init__(self, sheet: Sheet, place: str, options: Options, outcome: FileResult) -> None:
+    def __init__(self, sheet: Sheet, place: str, options: Options, result: FileResult) -> None:
         if not is_squeue(sheet):
             _check_columns(sheet, place)
         self._sheet = sheet
         self._place = place
         self._options = options
-        self._outcome = outcome
-        self._timing = Timing(sheet, options, outcome)
+        self._result = result
+        self._timing = Timing(sheet, options, result)
         self._rows = _reader(sheet, options)
-        outcome.is_from_slurm = not isinstance(self._rows, JobRows)
+        result.is_from_slurm = not isinstance(self._rows, JobRows)
 
     def store_in_bulk(self, store: StoreInBulk, most_lines: int) -> None:
         """From now on sacct's ordinary rows go straight to `store`, and are not among the `entries`."""
         if isinstance(self._rows, SacctRows):
-            bulk = BulkRows(self._sheet, self._rows._places, self._timing, self._entry, self._outcome)
+            bulk = BulkRows(self._sheet, self._rows._places, self._timing, self._entry, self._result)
             self._sheet.divert(partial(bulk.take, store), most_lines)
 
     def entries(self) -> Iterator[ImportedAttempt | Problem]:
@@ -43,7 +43,7 @@ class JobTable:
             if row.fault:
                 yield Problem(row.line, row.fault)
             elif self._rows.is_step(row):
-                self._outcome.steps += 1
+                self._result.steps += 1
             else:
                 try:
                     entry = self._entry(row)
@@ -64,13 +64,13 @@ class JobTable:
         except ValueError as error:
             return Problem(row.line, str(error))
         if "\ufffd" in f"{entry.job.name}{entry.job.owner}{entry.job.team}":
-            self._outcome.note("Letters were lost from names that are not in UTF-8", row.line)
+            self._result.note("Letters were lost from names that are not in UTF-8", row.line)
         return entry
 
     def _decide(self, waiting: list[SheetRow]) -> None:
         reader = self._timing.reader
         reader.small_numbers = reader.small_numbers or "days"
-        if reader.order or not (doubt := next(filter(None, map(self._doubt, waiting)), None)):
+        if reader.order or not (ambiguity := next(filter(None, map(self._ambiguity, waiting)), None)):
             return
         fitting = []
         for order in get_args(Order):
@@ -79,11 +79,11 @@ class JobTable:
         # A single row that fits one order alone may just have a slip in it.
         day_first, month_first = len(fitting[0] - fitting[1]), len(fitting[1] - fitting[0])
         if (day_first and month_first) or max(day_first, month_first) < (1 if "duration" in self._sheet.columns else 2):
-            raise UserError(f"{self._place}, {doubt}: give --date-order day-first or --date-order month-first")
+            raise UserError(f"{self._place}, {ambiguity}: give --date-order day-first or --date-order month-first")
         reader.order = "day-first" if day_first else "month-first"
-        self._outcome.note(f"Dates were read as {reader.order}, because only then do starts and ends fit")
+        self._result.note(f"Dates were read as {reader.order}, because only then do starts and ends fit")
 
-    def _doubt(self, row: SheetRow) -> str | None:
+    def _ambiguity(self, row: SheetRow) -> str | None:
         try:
             self._timing.readings(row)
         except ValueError as error:
@@ -92,15 +92,15 @@ class JobTable:
 
     def _fits(self, row: SheetRow) -> bool:
         try:
-            return any(times.misfit() <= ROUNDING_S for times in self._timing.readings(row))
+            return any(times.contradiction_s() <= ROUNDING_S for times in self._timing.readings(row))
         except ValueError:
             return False
 
     def _note_assumptions(self) -> None:
         reader = self._timing.reader
-        self._outcome.note_zone(reader, self._options)
+        self._result.note_zone(reader, self._options)
         if reader.small_numbers == "seconds":
-            self._outcome.note("Times count seconds from an unknown start, so they are dated from 1970-01-01")
+            self._result.note("Times count seconds from an unknown start, so they are dated from 1970-01-01")
 
 
 def _reader(sheet: Sheet, options: Options) -> JobRows | SacctRows | SqueueRows:

@@ -1,4 +1,4 @@
-"""Recognises an attempt in another export, which may have other columns, another zone or coarser times."""
+"""Finds the stored attempt that an imported one repeats. Exports may differ in their columns and precision."""
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""Fits entries in with what is stored, so that no GPU time is counted twice and nothing exact is lost."""
+"""Merges imported jobs with the stored ones, so that no GPU time counts twice and no exact record is lost."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import datetime, tzinfo
@@ -25,7 +25,7 @@ def usual_cluster(followed: Collection[str]) -> str:
 
 
 def distinct(entries: Sequence[ImportedAttempt], refuse: Callable[[Problem], None]) -> list[ImportedAttempt]:
-    """Each run once, as the entry that knows most of it. Exports that were joined into one file repeat runs."""
+    """Each run once, as its most advanced entry. Exports that were joined into one file repeat runs."""
     runs: dict[tuple[str, str, int | None], ImportedAttempt] = {}
     for entry in entries:
         job = entry.job
@@ -42,7 +42,7 @@ def merged(
     snapshot: Snapshot, entries: Sequence[ImportedAttempt], followed: Collection[str], zone: tzinfo, result: FileResult
 ) -> list[ImportedAttempt]:
     """The records to store."""
-    stored = attempts.namesakes(snapshot, [entry.job for entry in entries])
+    stored = attempts.with_same_ids(snapshot, [entry.job for entry in entries])
     before = {attempts.key(job): ImportedAttempt(0, job, grants) for job, grants in stored}
     known = AttemptIndex((entry.job for entry in before.values()), followed)
     after: dict[Key, ImportedAttempt] = {}
@@ -102,7 +102,7 @@ def _add(entry: ImportedAttempt, cluster: str, before: Collection[Key], after: d
         key = cluster, job.job, job.start_time
         while key in before or key in after:
             key = cluster, job.job, key[2] + 1
-    after[key] = _under(entry, *key)
+    after[key] = _with_key(entry, *key)
 
 
 def _updated(old: ImportedAttempt, new: ImportedAttempt, exact: bool) -> ImportedAttempt:
@@ -113,12 +113,12 @@ def _updated(old: ImportedAttempt, new: ImportedAttempt, exact: bool) -> Importe
         return ImportedAttempt(
             new.line, job, [replace(each, end_time=each.end_time or job.end_time) for each in old.grants]
         )
-    new = _under(new, *attempts.key(old.job))
+    new = _with_key(new, *attempts.key(old.job))
     job = replace(new.job, state=old.job.state) if new.job.state == "unknown" and old.job.end_time else new.job
-    return ImportedAttempt(new.line, job, _regranted(old.grants, new))
+    return ImportedAttempt(new.line, job, _replaced_grants(old.grants, new))
 
 
-def _regranted(old: list[Grant], new: ImportedAttempt) -> list[Grant]:
+def _replaced_grants(old: list[Grant], new: ImportedAttempt) -> list[Grant]:
     """A record cannot be deleted, so a grant that no longer holds is left with no GPUs."""
     retimed = [replace(each, start_time=new.job.start_time, end_time=new.job.end_time) for each in old]
     as_many = isclose(sum(each.gpus for each in old), sum(each.gpus for each in new.grants))
@@ -127,7 +127,7 @@ def _regranted(old: list[Grant], new: ImportedAttempt) -> list[Grant]:
     return [*(replace(each, gpus=0) for each in retimed), *new.grants]
 
 
-def _under(entry: ImportedAttempt, cluster: str, job: str, attempt: int) -> ImportedAttempt:
+def _with_key(entry: ImportedAttempt, cluster: str, job: str, attempt: int) -> ImportedAttempt:
     shown_as = entry.job.shown_as if entry.job.shown_as != job else None
     return ImportedAttempt(
         entry.line,

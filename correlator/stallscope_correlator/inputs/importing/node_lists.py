@@ -1,4 +1,4 @@
-"""A list of nodes with their GPUs, which says what was installed while the imported jobs ran."""
+"""Reads a list of nodes and their GPUs, which gives the installed capacity while the imported jobs ran."""
 
 from collections.abc import Callable, Iterator
 
@@ -42,7 +42,7 @@ def read(sheet: Sheet, chosen: str | None, usual: str, refuse: Callable[[Problem
 
 
 def dated(snapshot: Snapshot, nodes: list[NodeState], followed: set[str], now: int) -> Iterator[NodeState]:
-    """Each node for as long as its cluster's jobs reach, but never where a scheduler or another list has spoken."""
+    """Each node for as long as its cluster's jobs reach, except for times that a scheduler or another list covers."""
     spans = _job_spans(snapshot)
     states: dict[tuple[str, str], list[NodeState]] = {}
     for state in records.lasting(snapshot, NodeState, past=-1):

@@ -1,4 +1,4 @@
-"""The times of one row. They have to fit each other, which settles most of what a single cell leaves open."""
+"""Reads the times of one row. They must fit each other, which settles most ambiguous cells."""
 
 import re
 from datetime import UTC, tzinfo
@@ -22,7 +22,7 @@ class Times(NamedTuple):
     end: int | None
     elapsed: int | None
 
-    def misfit(self) -> int:
+    def contradiction_s(self) -> int:
         """The seconds by which they contradict each other."""
         moments = [each for each in self[:3] if each is not None]
         backwards = sum(max(0, earlier - later) for earlier, later in pairwise(moments))
@@ -32,10 +32,10 @@ class Times(NamedTuple):
 
 
 class Timing:
-    def __init__(self, sheet: Sheet, options: Options, outcome: FileResult) -> None:
+    def __init__(self, sheet: Sheet, options: Options, result: FileResult) -> None:
         self.reader = TimeReader(options.zone or UTC, options.date_order, sheet.separator)
         self._sheet = sheet
-        self._outcome = outcome
+        self._result = result
         self.places = [sheet.columns.get(role) for role in ("submit", "start", "end")]
         """The positions of the three columns of times. `zones` has those that their headings name."""
         self.zones = [None if place is None else _zone_in(sheet.headings[place]) for place in self.places]
@@ -46,14 +46,14 @@ class Timing:
         readings = self.readings(row)
         times = readings[0]
         if len(readings) > 1:
-            least = min(each.misfit() for each in readings)
-            times, *others = (each for each in readings if each.misfit() < least + ROUNDING_S)
+            least = min(each.contradiction_s() for each in readings)
+            times, *others = (each for each in readings if each.contradiction_s() < least + ROUNDING_S)
             if others:
-                self._outcome.note(
+                self._result.note(
                     "A time in the hour that the clocks repeat was taken as the first of the two", row.line
                 )
         elif times.elapsed and times.end and times.start and abs(times.end - times.start - times.elapsed) == HOUR:
-            self._outcome.note("Start and end are an hour off the elapsed time, so check --timezone", row.line)
+            self._result.note("Start and end are an hour off the elapsed time, so check --timezone", row.line)
         if times.start is not None and (times.end or 0) - times.start > LONGEST_RUN_S:
             raise ValueError("it ran for over ten years")
         return times
@@ -84,7 +84,7 @@ class Timing:
                 raise
             return None
         if needed and not self.unit_s and cell[-1].isdecimal() and ":" not in cell:
-            self._outcome.note("Durations without a unit were read as seconds. A heading may name one: `Duration (h)`")
+            self._result.note("Durations without a unit were read as seconds. A heading may name one: `Duration (h)`")
         return seconds
 
 

@@ -1,4 +1,4 @@
-"""Slurm and Kubernetes. Each has a module that sets `SCHEDULER`, and turns what it is told into records."""
+"""Follows Slurm and Kubernetes. Each has a module that sets `SCHEDULER`, and turns a poll into records."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -27,10 +27,10 @@ class OpenRecords(msgspec.Struct):
 
 
 class PollResult(msgspec.Struct):
-    """One look at a cluster."""
+    """The result of one poll."""
 
     jobs: list[Job] = []
-    """Every attempt that waits or runs, and those that have ended since the last look."""
+    """Every attempt that waits or runs, and those that have ended since the last poll."""
     grants: list[Grant] = []
     nodes: list[NodeState] | None = None
     """All of them, without times. None if they could not be listed."""
@@ -50,8 +50,8 @@ class Scheduler(ABC, Generic[Settings]):
         self.now = now
 
     @abstractmethod
-    async def look(self, known: OpenRecords) -> PollResult:
-        """A sighting may fail to be stored, and `known` then shows it. Raises `SchedulerError`."""
+    async def poll(self, known: OpenRecords) -> PollResult:
+        """`known` is what is really stored: storing the last result may have failed. Raises `SchedulerError`."""
 
     async def close(self) -> None:
-        """Let go of any connections."""
+        """Close any connections."""

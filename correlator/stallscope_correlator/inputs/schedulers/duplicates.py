@@ -1,4 +1,4 @@
-"""What a scheduler tells of as new, although it is stored: by an earlier look, or by an import."""
+"""Removes duplicates: jobs and nodes that a scheduler reports as new, but an import or earlier poll has stored."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -15,24 +15,24 @@ from stallscope_correlator.store.writer import Change
 Stored = Sequence[tuple[Job, list[Grant]]]
 
 
-def counted_once(change: Change, sighting: PollResult, known: OpenRecords) -> PollResult:
-    """Remove the attempts' imported copies, and give what is left to store."""
+def deduplicated(change: Change, result: PollResult, known: OpenRecords) -> PollResult:
+    """Remove the attempts' imported copies, and return what is left to store."""
     lasting = {key(job) for job in known.jobs}
-    new = [job for job in sighting.jobs if key(job) not in lasting]
+    new = [job for job in result.jobs if key(job) not in lasting]
     snapshot = change.snapshot()
-    if not (stored := attempts.namesakes(snapshot, new)):
-        return sighting
+    if not (stored := attempts.with_same_ids(snapshot, new)):
+        return result
     copies = _imported_copies(new, stored, attempts.followed(snapshot))
     records.remove(change, Job, [job for job, _ in copies])
     records.remove(change, Grant, [grant for _, grants in copies for grant in grants])
     removed = {key(job) for job, _ in copies}
-    jobs = [each for each in sighting.jobs if key(each) not in removed]
-    grants = [each for each in sighting.grants if key(each) not in removed]
-    return _with_stored_gpus(replace(sighting, jobs=jobs, grants=grants), stored)
+    jobs = [each for each in result.jobs if key(each) not in removed]
+    grants = [each for each in result.grants if key(each) not in removed]
+    return _with_stored_gpus(replace(result, jobs=jobs, grants=grants), stored)
 
 
 def end_imported_nodes(change: Change, nodes: Sequence[NodeState], now: int) -> None:
-    """An imported list of nodes holds until a scheduler speaks for them."""
+    """An imported list of nodes holds until a scheduler lists them."""
     snapshot = change.snapshot()
     short_name = node_names.known(snapshot).short
     names = {short_name(each.node) for each in nodes}
@@ -45,15 +45,15 @@ def end_imported_nodes(change: Change, nodes: Sequence[NodeState], now: int) -> 
 
 def _imported_copies(new: Sequence[Job], stored: Stored, followed: Collection[str]) -> Stored:
     """An import may have had another name for the cluster, the wrong zone, or no submit times."""
-    told = defaultdict(list)
+    reported = defaultdict(list)
     for job in new:
         for name in attempts.names(job):
-            told[name].append(job)
+            reported[name].append(job)
     return [
         (old, grants)
         for old, grants in stored
         if (old.cluster not in followed or (old.cluster == new[0].cluster and old.submit_time is None))
-        and any(_is_copy(old, job) for name in attempts.names(old) for job in told[name] if key(job) != key(old))
+        and any(_is_copy(old, job) for name in attempts.names(old) for job in reported[name] if key(job) != key(old))
     ]
 
 
@@ -61,23 +61,23 @@ def _is_copy(old: Job, new: Job) -> bool:
     if old.start_time is not None and old.start_time == new.start_time:
         return True
     if (old.start_time and not new.start_time) or (old.end_time and not new.end_time):
-        return False  # It has come further, so it is an earlier attempt.
+        return False  # The stored one has progressed further, so it is an earlier attempt.
     return attempts.zone_shift(new if old.start_time else replace(new, start_time=None), old) is not None
 
 
-def _with_stored_gpus(sighting: PollResult, stored: Stored) -> PollResult:
+def _with_stored_gpus(result: PollResult, stored: Stored) -> PollResult:
     """Once an attempt has ended, Slurm knows only its total, which must not replace what it held on each node."""
-    ends = {key(job): job.end_time for job in sighting.jobs}
+    ends = {key(job): job.end_time for job in result.jobs}
     settled = {
         key(job): [replace(each, end_time=ends[key(job)]) for each in grants if each.end_time == job.end_time]
         for job, grants in stored
         if job.end_time and ends.get(key(job)) and grants and not any(each.pod for each in grants)
     }
     return replace(
-        sighting,
-        jobs=[replace(job, gpus=None, gpu_model=None) if key(job) in settled else job for job in sighting.jobs],
+        result,
+        jobs=[replace(job, gpus=None, gpu_model=None) if key(job) in settled else job for job in result.jobs],
         grants=[
-            *(grant for grant in sighting.grants if key(grant) not in settled),
+            *(grant for grant in result.grants if key(grant) not in settled),
             *(grant for grants in settled.values() for grant in grants),
         ],
     )

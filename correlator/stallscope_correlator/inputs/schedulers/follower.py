@@ -1,4 +1,4 @@
-"""Keeps one cluster's records in step with its scheduler."""
+"""Polls one cluster's scheduler, and stores its jobs, grants, nodes, reservations and wiring."""
 
 import asyncio
 import logging
@@ -53,10 +53,10 @@ class Follower:
         began = int(self._now())
         known = await asyncio.to_thread(self._known, self._store.snapshot())
         try:
-            sighting = await self._scheduler.look(known)
+            result = await self._scheduler.poll(known)
         except SchedulerError as error:
-            sighting = PollResult(troubles=[str(error)])
-        await self._store.change(partial(self._keep, self._in_scope(sighting, known), known, began))
+            result = PollResult(troubles=[str(error)])
+        await self._store.change(partial(self._store_result, self._in_scope(result, known), known, began))
 
     def _known(self, snapshot: Snapshot) -> OpenRecords:
         states = records.lasting(snapshot, ClusterState, cluster=self._cluster)
@@ -66,48 +66,48 @@ class Follower:
             records.lasting(snapshot, Grant, cluster=self._cluster),
         )
 
-    def _in_scope(self, sighting: PollResult, known: OpenRecords) -> PollResult:
+    def _in_scope(self, result: PollResult, known: OpenRecords) -> PollResult:
         """Jobs that wait are left out too, because they ask for the whole cluster's GPUs."""
         if not self._scope:
-            return sighting
+            return result
         # A grant that is stored must be able to end, and one without a node may be on ours.
         stored = {(each.job, each.attempt, each.node) for each in known.grants}
         grants = [
             each
-            for each in sighting.grants
-            if each.node is None or self._keeps(each.node) or (each.job, each.attempt, each.node) in stored
+            for each in result.grants
+            if each.node is None or self._is_in_scope(each.node) or (each.job, each.attempt, each.node) in stored
         ]
         kept: list[Grant | Job] = [*grants, *known.jobs]
         attempts = {(each.job, each.attempt) for each in kept}
         return replace(
-            sighting,
-            jobs=[job for job in sighting.jobs if (job.job, job.attempt) in attempts],
+            result,
+            jobs=[job for job in result.jobs if (job.job, job.attempt) in attempts],
             grants=grants,
-            nodes=sighting.nodes and [node for node in sighting.nodes if self._keeps(node.node)],
-            wiring=sighting.wiring and [each for each in sighting.wiring if self._keeps(each.node)],
+            nodes=result.nodes and [node for node in result.nodes if self._is_in_scope(node.node)],
+            wiring=result.wiring and [each for each in result.wiring if self._is_in_scope(each.node)],
         )
 
-    def _keeps(self, node: str) -> bool:
+    def _is_in_scope(self, node: str) -> bool:
         return node.lower() in self._scope_prefixes or not self._scope.isdisjoint(prefixes(node))
 
-    def _keep(self, sighting: PollResult, known: OpenRecords, now: int, change: Change) -> None:
-        sighting = duplicates.counted_once(change, sighting, known)
+    def _store_result(self, result: PollResult, known: OpenRecords, now: int, change: Change) -> None:
+        result = duplicates.deduplicated(change, result, known)
         records.put(
             change,
             Job,
-            (job if job.end_time else replace(job, seen_time=job.seen_time or now) for job in sighting.jobs),
+            (job if job.end_time else replace(job, seen_time=job.seen_time or now) for job in result.jobs),
         )
-        records.put(change, Grant, sighting.grants)
-        if sighting.nodes is not None:
-            records.restate(change, NodeState, sighting.nodes, now, cluster=self._cluster)
-        if sighting.nodes and known.seen_time is None:
-            duplicates.end_imported_nodes(change, sighting.nodes, now)
-        if sighting.wiring is not None:
-            records.restate(change, Wiring, sighting.wiring, now, source=f"{self._scheduler.kind}:{self._cluster}")
-        if sighting.reservations is not None:
-            self._keep_reservations(change, sighting.reservations, now)
+        records.put(change, Grant, result.grants)
+        if result.nodes is not None:
+            records.restate(change, NodeState, result.nodes, now, cluster=self._cluster)
+        if result.nodes and known.seen_time is None:
+            duplicates.end_imported_nodes(change, result.nodes, now)
+        if result.wiring is not None:
+            records.restate(change, Wiring, result.wiring, now, source=f"{self._scheduler.kind}:{self._cluster}")
+        if result.reservations is not None:
+            self._store_reservations(change, result.reservations, now)
 
-        trouble = "; ".join(sighting.troubles)
+        trouble = "; ".join(result.troubles)
         if trouble != self._trouble:
             log.log(
                 logging.WARNING if trouble else logging.INFO,
@@ -125,7 +125,7 @@ class Follower:
         )
         records.put(change, ClusterState, [state])
 
-    def _keep_reservations(self, change: Change, current: list[Reservation], now: int) -> None:
+    def _store_reservations(self, change: Change, current: list[Reservation], now: int) -> None:
         """One that is deleted early ends now."""
         listed = {(each.name, each.start_time) for each in current}
         stored = records.lasting(change.snapshot(), Reservation, now, cluster=self._cluster)

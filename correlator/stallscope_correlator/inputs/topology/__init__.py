@@ -1,4 +1,4 @@
-"""Which switches, racks, feeds and loops each node depends on. See docs/topology.md."""
+"""Reads topology files: which switches, racks, feeds and loops each node depends on. See docs/topology.md."""
 
 from dataclasses import dataclass, field
 from pathlib import Path

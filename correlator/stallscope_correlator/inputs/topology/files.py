@@ -55,13 +55,13 @@ def with_rack_feeds(layouts: Mapping[str, TopologyFile]) -> dict[str, TopologyFi
 
 
 def _parse(text: str, path: Path) -> TopologyFile:
-    if ibnetdiscover.SIGN.search(text):
+    if ibnetdiscover.SIGNATURE.search(text):
         return ibnetdiscover.read(text)
-    if lldp.SIGN.search(text):
+    if lldp.SIGNATURE.search(text):
         return lldp.read(text, node=path.stem)
-    if slurm.SIGN.search(text):
+    if slurm.SIGNATURE.search(text):
         return slurm.read_conf(text, path.parent)
-    if path.suffix.lower() in (".yaml", ".yml") or slurm.YAML_SIGN.search(text):
+    if path.suffix.lower() in (".yaml", ".yml") or slurm.YAML_SIGNATURE.search(text):
         return slurm.read_yaml(text)
     if path.suffix.lower() == ".toml":
         return inventory.read(inventory_rows.from_toml(text))

@@ -1,4 +1,4 @@
-"""The output of `ibnetdiscover`, with or without `--ports`."""
+"""Parses the output of `ibnetdiscover`, with or without `--ports`."""
 
 import re
 from collections import Counter
@@ -9,7 +9,7 @@ from stallscope_collector.errors import UserError
 from stallscope_correlator.inputs.topology import TopologyFile, cables
 from stallscope_correlator.inputs.topology.cables import Cable
 
-SIGN = re.compile(r'^[ \t]{0,20}(?:(?:Switch|Ca)[ \t]*\d+[ \t]*"[SH]-|(?:SW|CA) +\d+ +\d+ 0x)', re.MULTILINE)
+SIGNATURE = re.compile(r'^[ \t]{0,20}(?:(?:Switch|Ca)[ \t]*\d+[ \t]*"[SH]-|(?:SW|CA) +\d+ +\d+ 0x)', re.MULTILINE)
 LANE_GBIT = {"SDR": 2.5, "DDR": 5, "QDR": 10, "FDR10": 10, "FDR": 14, "EDR": 25, "HDR": 50, "NDR": 100, "XDR": 200}
 LONGEST_LINE = 500
 

@@ -1,4 +1,4 @@
-"""An inventory: rows of nodes with their rack, feeds, cooling loop, BMC and switches."""
+"""Turns an inventory's rows into wiring: each node's rack, feeds, cooling loop, BMC and switches."""
 
 import re
 from collections import defaultdict
@@ -41,7 +41,7 @@ def read(listed: Iterable[InventoryRow]) -> TopologyFile:
 
 
 def _tell_apart(rows: Sequence[InventoryRow], role: str, parent: str) -> None:
-    """Where the same nodes do not explain it, one name under two parents is two parts. All are then `PARENT/NAME`."""
+    """One name under two parents is two parts, unless their nodes are the same. All are then `PARENT/NAME`."""
     both = [row.cells for row in rows if role in row.cells and parent in row.cells]
     above: dict[tuple[str, str], set[str]] = defaultdict(set)
     for cells in both:
@@ -82,7 +82,7 @@ def _nodes(layout: TopologyFile, row: InventoryRow, racks: dict[str, str | None]
 
 
 def _hosts(layout: TopologyFile, row: InventoryRow) -> Sequence[str]:
-    """A list of devices with roles has all that stands in the racks, under any name."""
+    """A list of devices with roles also has switches and PDUs, whose names need not be host names."""
     try:
         return hosts.checked(row.cells.get("nodes", ""))
     except ValueError as error:
@@ -111,7 +111,7 @@ def _describe(layout: TopologyFile, kind: PartKind, name: str, parents: list[str
 
 
 def _names(cell: str) -> list[str]:
-    """A switch's name may hold blanks, which in a host list would part it."""
+    """A switch's name may hold blanks, which in a host list would split it."""
     return [name.replace("\0", " ") for name in hostlist.expand(re.sub(r"\s*[,;]\s*", ",", cell).replace(" ", "\0"))]
 
 

@@ -1,4 +1,4 @@
-"""The rows of an inventory, from CSV or from TOML."""
+"""Reads the rows of an inventory from CSV or TOML."""
 
 import io
 import re

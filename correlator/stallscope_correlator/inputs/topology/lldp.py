@@ -1,4 +1,4 @@
-"""The output of `lldpctl -f keyvalue`: of one node, or of many with each line led by `NODE: `, as pdsh prints it."""
+"""Parses the output of `lldpctl -f keyvalue`: of one node, or of many with `NODE: ` before each line, from pdsh."""
 
 import re
 from collections import defaultdict
@@ -7,13 +7,13 @@ from stallscope_collector import hostlist
 from stallscope_correlator.inputs.topology import TopologyFile, cables
 from stallscope_correlator.inputs.topology.cables import Cable
 
-SIGN = re.compile(r"^(?:(\S+): +)?lldp\.([^=\s]{1,40}?)\.((?:chassis|port)\.[^=\n]+)=(.*)", re.MULTILINE)
+SIGNATURE = re.compile(r"^(?:(\S+): +)?lldp\.([^=\s]{1,40}?)\.((?:chassis|port)\.[^=\n]+)=(.*)", re.MULTILINE)
 
 
 def read(text: str, node: str) -> TopologyFile:
-    """`node` is whose the lines without a name are."""
+    """`node` is the node of the lines that name none."""
     neighbours: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
-    for nodes, interface, key, value in SIGN.findall(text):
+    for nodes, interface, key, value in SIGNATURE.findall(text):
         neighbours[nodes or node, interface].setdefault(key, value.strip())
     names = {
         seen.get("chassis.mac"): seen.get("chassis.name") for seen in neighbours.values() if "chassis.name" in seen

@@ -1,4 +1,4 @@
-"""Slurm's `topology.conf` and `topology.yaml`, and what `scontrol show topology` prints."""
+"""Parses Slurm's `topology.conf` and `topology.yaml`, and the output of `scontrol show topology`."""
 
 import re
 from collections import defaultdict
@@ -16,10 +16,10 @@ from stallscope_correlator.common.records.wiring import SharedPart
 from stallscope_correlator.inputs.topology import SWITCHES, TopologyFile, read_text
 from stallscope_correlator.inputs.topology.cables import ancestors
 
-SIGN = re.compile(
+SIGNATURE = re.compile(
     r"^[ \t]*(?:(?:Switch|Block|Ring|Torus)Name[ \t]*=|Include[ \t]+[^\s,;]+[ \t]*$)", re.MULTILINE | re.IGNORECASE
 )
-YAML_SIGN = re.compile(r"^[ \t-]{0,20}topology:", re.MULTILINE)
+YAML_SIGNATURE = re.compile(r"^[ \t-]{0,20}topology:", re.MULTILINE)
 LARGEST_YAML = 2**20
 MOST_INCLUDES = 100
 

@@ -1,4 +1,4 @@
-"""The topology at one moment."""
+"""Loads the stored topology as it was at one time, with the nodes that it, the agents or the schedulers lack."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -52,7 +52,7 @@ class TopologySnapshot(msgspec.Struct):
     missing: MissingNodes
 
 
-def survey(snapshot: Snapshot, at: int, hosts: Sequence[str] = ()) -> TopologySnapshot:
+def topology_at(snapshot: Snapshot, at: int, hosts: Sequence[str] = ()) -> TopologySnapshot:
     """`hosts` limits which nodes can be missing."""
     last = min(at, max(snapshot.manifest.latest.values(), default=at))
     with database.connect() as views:

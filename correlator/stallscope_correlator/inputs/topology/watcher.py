@@ -1,4 +1,4 @@
-"""Keeps the stored wiring in step with the configured files."""
+"""Watches the configured topology files, and stores their wiring when they change."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -24,7 +24,7 @@ class Watcher:
         self._layouts: dict[str, TopologyFile] = {}
         self._unstored = True
 
-    def look(self) -> bool:
+    def read_changed(self) -> bool:
         """Read the files that have changed, and say whether there is anything to store."""
         for path in files.matching(self._patterns):
             included = self._included.get(path)
@@ -53,8 +53,8 @@ class Watcher:
         self._layouts[f"{CONFIGURED}{path}"], self._unstored = layout, True
 
     def _is_retired(self, source: str) -> bool:
-        """One that left the configuration, or the copy of a configured file that was once loaded by hand."""
+        """A file that left the configuration, or a configured file's copy that the command once loaded."""
         if source.startswith(CONFIGURED):
             path = Path(source.removeprefix(CONFIGURED))
             return not any(path == pattern or path.match(str(pattern)) for pattern in self._patterns)
-        return source in {history.by_hand(Path(each.removeprefix(CONFIGURED))) for each in self._layouts}
+        return source in {history.loaded_source(Path(each.removeprefix(CONFIGURED))) for each in self._layouts}

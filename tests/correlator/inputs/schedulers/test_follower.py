@@ -23,7 +23,7 @@ class Scripted(Scheduler):
         super().__init__(ClusterSettings(cluster="c", period_s=0.01), None)
         self.answers, self.told, self.done, self.closed = list(answers), [], asyncio.Event(), False
 
-    async def look(self, known):
+    async def poll(self, known):
         self.told.append(known)
         if not self.answers:
             self.done.set()

@@ -80,11 +80,11 @@ def test_an_included_file_is_read_and_watched(site):
     path = site.file("Include tree.conf", "topology.conf")
     assert under(files.read(path), "spine") == {"top": "gpu[01-03]"}
     watcher = Watcher([path], time.time)
-    watcher.look()
+    watcher.read_changed()
     watcher.stored()
-    assert not watcher.look()
+    assert not watcher.read_changed()
     site.file(f"{TREE}BlockName=b Nodes=gpu01", "tree.conf")
-    assert watcher.look()
+    assert watcher.read_changed()
 
 
 @pytest.mark.parametrize("tab", ["", "    "])

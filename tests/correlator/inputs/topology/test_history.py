@@ -93,14 +93,14 @@ def test_mounts_come_from_the_agents(site, rolled_up):
 
 def test_a_watched_file_is_read_again_and_a_broken_one_changes_nothing(site, caplog):
     def watch(watcher):
-        if watcher.look():
+        if watcher.read_changed():
             with open_store(site.data) as store, store.change() as change:
                 watcher.store(change)
             watcher.stored()
 
     path = site.file(BEFORE, "racks.csv")
     watch(watcher := Watcher([site.folder / "*.csv"], lambda: 1000))
-    assert not watcher.look()
+    assert not watcher.read_changed()
     path.write_text("nodes,rack\ngpu[01-,R1")
     watch(watcher)
     watch(Watcher([path], lambda: 1000))

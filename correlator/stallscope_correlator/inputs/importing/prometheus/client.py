@@ -1,4 +1,4 @@
-"""Prometheus's HTTP API, with patience for a server that is busy."""
+"""A client for Prometheus's HTTP API. It retries while the server is busy."""
 
 import base64
 import gzip
@@ -25,7 +25,7 @@ LARGEST_REPLY = 256 * 2**20
 TENANT = "X-Scope-OrgID"
 BUSY = (408, 429, 500, 502, 503, 504)
 OVER_A_LIMIT = ("too many", "exceed", "limit", "timed out", "timeout", "not enough memory", "cannot select more")
-# Thanos and VictoriaMetrics would rather answer without a store that is down, and that would pass for a gap.
+# Thanos and VictoriaMetrics would rather answer without a store that is down, and that would look like a gap.
 WHOLE_ANSWERS = {"partial_response": "false", "deny_partial_response": "1"}
 HARMLESS_WARNING = "PromQL info"
 """Thanos, and Prometheus before 2.54, list hints such as "might not be a counter" among their warnings."""
@@ -48,7 +48,7 @@ class _Failure(msgspec.Struct):
     error: str
 
 
-class _StaysPut(urllib.request.HTTPRedirectHandler):
+class _NoRedirects(urllib.request.HTTPRedirectHandler):
     def redirect_request(self, *_: object) -> None:
         """Credentials must not follow a redirect."""
 
@@ -63,7 +63,7 @@ class PrometheusClient:
     _has_answered: bool = False
 
     def ask(self, path: str, parameters: Mapping[str, object], kind: type[Data]) -> Data:
-        content = self._patiently(f"{self.url}/api/v1/{path}?{urlencode({**parameters, **WHOLE_ANSWERS})}")
+        content = self._get_with_retries(f"{self.url}/api/v1/{path}?{urlencode({**parameters, **WHOLE_ANSWERS})}")
         try:
             reply = msgspec.json.decode(content, type=_Reply[kind])  # type: ignore[valid-type]
         except msgspec.DecodeError as error:
@@ -72,8 +72,8 @@ class PrometheusClient:
         self._has_answered = True
         return reply.data
 
-    def _patiently(self, url: str) -> bytes:
-        opener = urllib.request.build_opener(_StaysPut, urllib.request.HTTPSHandler(context=self.tls))
+    def _get_with_retries(self, url: str) -> bytes:
+        opener = urllib.request.build_opener(_NoRedirects, urllib.request.HTTPSHandler(context=self.tls))
         request = urllib.request.Request(url, headers={**self.headers, "Accept-Encoding": "gzip"})
         for pause_s in (*PAUSES_S, None):
             try:
@@ -81,7 +81,7 @@ class PrometheusClient:
                     return _body(response)
             except HTTPError as refusal:
                 with refusal:
-                    problem = self._passing_trouble(refusal)
+                    problem = self._retryable_error(refusal)
             except (OSError, HTTPException, EOFError, zlib.error) as error:
                 problem = str(reason := getattr(error, "reason", None) or error)
                 if isinstance(reason, ssl.SSLCertVerificationError):
@@ -93,8 +93,8 @@ class PrometheusClient:
                 self.pause(pause_s)
         raise UserError(f"{self.url} does not answer: {problem}. Run the same command again to carry on")
 
-    def _passing_trouble(self, refusal: HTTPError) -> str:
-        """Raises what asking again would not mend."""
+    def _retryable_error(self, refusal: HTTPError) -> str:
+        """Describes an error that a retry may fix, and raises any other."""
         problem = f"{refusal.code} {_explanation(refusal)}"
         if refusal.code in (401, 403):
             raise UserError(f"{self.url} refuses access ({refusal.code}): see --token-file, --password-file, --tenant")

@@ -1,1 +1,1 @@
-"""Kubernetes. `mirror` keeps copies of pods, nodes and DRA objects, and `attempts` turns them into records."""
+"""Follows Kubernetes. `informer` caches pods, nodes and DRA objects, and `attempts` turns them into records."""

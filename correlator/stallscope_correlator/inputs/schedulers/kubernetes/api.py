@@ -14,7 +14,7 @@ from stallscope_correlator.inputs.schedulers import SchedulerError
 if TYPE_CHECKING:
     from httpx2 import AsyncClient, Response
 
-PATIENCE_S = 30
+TIMEOUT_S = 30
 FIXES = {
     401: "it refuses the credentials: renew the token or certificate",
     403: "it forbids reading {resource}: allow `list` and `watch` on them, with the ClusterRole in docs/kubernetes.md",
@@ -35,7 +35,7 @@ class Api:
 
     @asynccontextmanager
     async def get(self, path: str, query: dict[str, str], lasts_s: int = 0) -> AsyncIterator["Response"]:
-        async with self._client.stream("GET", path, params=query, timeout=lasts_s + PATIENCE_S) as response:
+        async with self._client.stream("GET", path, params=query, timeout=lasts_s + TIMEOUT_S) as response:
             if not response.is_success:
                 raise ApiRefusedError(self.server, path, response.status_code)
             yield response

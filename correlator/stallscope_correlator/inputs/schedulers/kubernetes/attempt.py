@@ -1,4 +1,4 @@
-"""One run of a group of pods: it lasts while any of them does."""
+"""Works out the job and grant records of one group of pods. The attempt lasts while any of its pods does."""
 
 import math
 from dataclasses import dataclass, field
@@ -18,10 +18,10 @@ class Member:
     pod: Pod
     holding: PodGpus = field(default_factory=PodGpus)
     """Stays empty until the pod has a node."""
-    end_told: int | None = None
-    """When its end was first in a sighting."""
+    end_reported: int | None = None
+    """When its end was first reported in a poll."""
 
-    def weigh(self, inventory: ClusterGpus) -> None:
+    def count_gpus(self, inventory: ClusterGpus) -> None:
         """The smallest share that it ever had counts, so that no GPU is given out more than once."""
         if not self.pod.node or (self.pod.ending and self.holding.gpus):
             return
@@ -31,13 +31,13 @@ class Member:
 
     def left(self) -> float:
         pod = self.pod
-        return min(pod.dismissed or math.inf, pod.ending.time if pod.ending else math.inf)
+        return min(pod.deletion_asked or math.inf, pod.ending.time if pod.ending else math.inf)
 
 
 @dataclass
 class PodAttempt:
     job: Job
-    """As it was last told."""
+    """As it was last reported."""
     run: str | None = None
     members: dict[str, Member] = field(default_factory=dict)
 
@@ -61,7 +61,7 @@ class PodAttempt:
 
     def update(self, inventory: ClusterGpus, now: int) -> None:
         for member in self.members.values():
-            member.weigh(inventory)
+            member.count_gpus(inventory)
         job, members, unreplaced = self.job, self.members.values(), self.unreplaced()
         starts = [job.start_time, *(each.pod.bound for each in members if each.holding.gpus)]
         if start := min(filter(None, starts), default=None):

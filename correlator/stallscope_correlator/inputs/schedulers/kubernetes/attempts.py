@@ -1,4 +1,4 @@
-"""Sorts pods into attempts, and carries on from the stored ones after a restart."""
+"""Groups pods into job attempts, and continues the stored attempts after a restart."""
 
 from collections import defaultdict
 
@@ -28,15 +28,15 @@ class PodAttempts:
         # A finished pod stays listed until somebody deletes it, and must be booked only once.
         self._placed = {grant.pod for grant in known.grants}
         for uid, pod in pods.items():
-            if uid not in self._placed and _was_booked(pod, known.seen_time or 0):
+            if uid not in self._placed and _was_stored(pod, known.seen_time or 0):
                 self._placed.add(uid)
-                self._recall(pod)
+                self._add_finished(pod)
 
-    def sighting(
+    def poll_result(
         self, present: dict[str, Pod], departed: dict[str, Pod], inventory: ClusterGpus, stored_at: int, now: int
     ) -> PollResult:
-        """`stored_at` is when the last sighting that was stored began."""
-        self._forget(stored_at)
+        """`stored_at` is when the last poll that was stored began."""
+        self._drop_stored(stored_at)
         for attempt in self._all():
             for uid, member in attempt.members.items():
                 if not member.pod.ending:
@@ -46,26 +46,26 @@ class PodAttempts:
             self._attempt_for(pod).add(Member(pod))
         self._placed = set(present)
 
-        sighting = PollResult()
+        result = PollResult()
         for attempt in self._all():
             attempt.update(inventory, now)
             if attempt.job.gpus:
-                sighting.jobs.append(replace(attempt.job, seen_time=None))
+                result.jobs.append(replace(attempt.job, seen_time=None))
             for member in attempt.members.values():
                 if member.holding.gpus and not _is_stored(member, stored_at):
-                    sighting.grants.append(attempt.grant(member))
+                    result.grants.append(attempt.grant(member))
                 if member.pod.ending:
-                    member.end_told = member.end_told or now
-        return sighting
+                    member.end_reported = member.end_reported or now
+        return result
 
     def _all(self) -> list[PodAttempt]:
         return [attempt for attempts in self._by_job.values() for attempt in attempts]
 
-    def _recall(self, booked: Pod) -> None:
-        """It still bears on the outcome of its attempt."""
-        for attempt in reversed(self._by_job[booked.group.job]):
-            if (attempt.job.submit_time or 0) <= booked.created and attempt.takes(booked):
-                attempt.add(Member(booked, end_told=booked.created))
+    def _add_finished(self, finished: Pod) -> None:
+        """A finished pod that is already stored still affects the outcome of its attempt."""
+        for attempt in reversed(self._by_job[finished.group.job]):
+            if (attempt.job.submit_time or 0) <= finished.created and attempt.takes(finished):
+                attempt.add(Member(finished, end_reported=finished.created))
                 break
 
     def _attempt_for(self, pod: Pod) -> PodAttempt:
@@ -90,8 +90,8 @@ class PodAttempts:
         earlier.append(PodAttempt(job))
         return earlier[-1]
 
-    def _forget(self, stored_at: int) -> None:
-        """An end is told again and again until it is certain to be stored."""
+    def _drop_stored(self, stored_at: int) -> None:
+        """An ended pod is reported in every poll until it is certain to be stored."""
         attempts, self._by_job = self._all(), defaultdict(list)
         for attempt in attempts:
             stored = {uid for uid, member in attempt.members.items() if _is_stored(member, stored_at)}
@@ -103,13 +103,13 @@ class PodAttempts:
                     del attempt.members[uid]
 
 
-def _was_booked(pod: Pod, seen_time: int) -> bool:
-    """Of a pod with no open grant. Its start counts too, because its end is by its node's clock, which may be fast."""
+def _was_stored(pod: Pod, seen_time: int) -> bool:
+    """For a pod with no open grant. Its start counts too, because the node's clock that dates its end may be fast."""
     return pod.ending is not None and min(pod.ending.time, (pod.bound or pod.ending.time) + LAG_S) <= seen_time
 
 
 def _is_stored(member: Member, stored_at: int) -> bool:
-    return member.end_told is not None and member.end_told < stored_at
+    return member.end_reported is not None and member.end_reported < stored_at
 
 
 def _gone(pod: Pod, last_seen: int) -> Pod:

@@ -1,4 +1,4 @@
-"""Dynamic resource allocation: slices list each node's devices, and claims say which of them a pod was given."""
+"""Reads DRA objects: slices list each node's GPUs, and claims say which of them a pod was given."""
 
 from typing import NamedTuple
 
@@ -94,15 +94,15 @@ def read_slice(sent: SliceObject, *_: object) -> list[DraDevice] | None:
         return None
     devices = []
     for each in sent.spec.devices or []:
-        told = {name: value.string for name, value in (each.basic or each).attributes.items()}
-        uuid, model = told.get("parentUUID") or told.get("uuid", ""), told.get("productName")
-        share = mig_share(told.get("profile", ""), model)
+        reported = {name: value.string for name, value in (each.basic or each).attributes.items()}
+        uuid, model = reported.get("parentUUID") or reported.get("uuid", ""), reported.get("productName")
+        share = mig_share(reported.get("profile", ""), model)
         devices.append(DraDevice(f"{sent.spec.pool.name}/{each.name}", sent.spec.node_name, uuid, share, model))
     return devices
 
 
 def read_claim(sent: ClaimObject, before: Claim | None = None, *_: object) -> Claim:
-    """An allocation is remembered after it is withdrawn, for a pod that comes and goes between two looks."""
+    """An allocation is remembered after it is withdrawn, for a pod that comes and goes between two polls."""
     requests = [each.exactly or next(iter(each.first_available), each) for each in sent.spec.devices.requests or []]
     asked = sum(each.count * ASKED.get(each.device_class_name, 0) for each in requests if not each.admin_access)
     given = before.given if before else None

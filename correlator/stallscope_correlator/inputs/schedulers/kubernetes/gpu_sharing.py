@@ -1,4 +1,4 @@
-"""How much of a physical GPU each device of a device plugin is."""
+"""Converts device plugins' resources, such as MIG slices and shared GPUs, to physical GPUs."""
 
 import math
 import re
@@ -65,7 +65,7 @@ class Cards:
         return any(self._capacity.values()) and all(map(self._capacity.get, resources))
 
     def held(self, devices: dict[str, float], annotations: dict[str, str]) -> tuple[float, list[str]]:
-        """The physical GPUs that a pod's requests come to, and their UUIDs where HAMi tells them."""
+        """The physical GPUs that a pod's requests come to, and their UUIDs where HAMi gives them."""
         if given := self._hami_shares(_first(annotations, HAMI_GIVEN)):
             return sum(given.values()), sorted(given)
         if devices:

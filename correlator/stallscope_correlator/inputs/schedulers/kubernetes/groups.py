@@ -1,4 +1,4 @@
-"""Which job a pod is part of, going by what its controller wrote on it."""
+"""Finds the job that a pod belongs to, from its owner, labels and annotations."""
 
 import re
 from typing import Literal
@@ -29,7 +29,7 @@ GENERATED = re.compile(r"(pg-.*|podgroup)-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{
 class PodGroup(msgspec.Struct, frozen=True, gc=False):
     job: str
     run: str | None
-    """Differs between two groups of one name, and between their restarts. None if this pod does not tell."""
+    """Differs between two groups of one name, and between their restarts. None if this pod does not show it."""
     kind: Literal["batch", "service", "interactive"]
     queue: str | None
     leads: bool
@@ -39,40 +39,40 @@ class PodGroup(msgspec.Struct, frozen=True, gc=False):
 
 
 def group_of(pod: Metadata) -> PodGroup:
-    marks = pod.annotations | pod.labels
+    labels = pod.annotations | pod.labels
     owner = next((each for each in pod.owner_references if each.controller), OwnerReference("Pod", pod.name, pod.uid))
-    name, run = _named_by_operator(marks, owner) or _gang(marks) or _owned(marks, owner)
-    queue = next(filter(None, map(marks.get, QUEUES)), None)
-    leads = marks.get("training.kubeflow.org/job-role") in ("launcher", "master")
-    leads |= marks.get("jobset.sigs.k8s.io/replicatedjob-name") == "launcher"  # MPI under Kubeflow Trainer.
+    name, run = _named_by_operator(labels, owner) or _gang(labels) or _owned(labels, owner)
+    queue = next(filter(None, map(labels.get, QUEUES)), None)
+    leads = labels.get("training.kubeflow.org/job-role") in ("launcher", "master")
+    leads |= labels.get("jobset.sigs.k8s.io/replicatedjob-name") == "launcher"  # MPI under Kubeflow Trainer.
     in_turns = owner.kind == "Job" and run == owner.uid
-    return PodGroup(f"{pod.namespace}/{name}", run, _kind(marks, owner), queue, leads, in_turns)
+    return PodGroup(f"{pod.namespace}/{name}", run, _kind(labels, owner), queue, leads, in_turns)
 
 
-def _named_by_operator(marks: dict[str, str], owner: OwnerReference) -> tuple[str, str | None] | None:
-    if name := marks.get("jobset.sigs.k8s.io/jobset-name"):
-        return name, f"{marks.get('jobset.sigs.k8s.io/jobset-uid')}/{marks.get('jobset.sigs.k8s.io/restart-attempt')}"
-    if name := marks.get("training.kubeflow.org/job-name"):
+def _named_by_operator(labels: dict[str, str], owner: OwnerReference) -> tuple[str, str | None] | None:
+    if name := labels.get("jobset.sigs.k8s.io/jobset-name"):
+        return name, f"{labels.get('jobset.sigs.k8s.io/jobset-uid')}/{labels.get('jobset.sigs.k8s.io/restart-attempt')}"
+    if name := labels.get("training.kubeflow.org/job-name"):
         return name, None if owner.kind == "Job" else owner.uid  # An MPIJob's launcher has a Job of its own.
-    if name := marks.get("ray.io/cluster") or marks.get("volcano.sh/job-name"):
+    if name := labels.get("ray.io/cluster") or labels.get("volcano.sh/job-name"):
         return name, None if owner.kind == "Pod" else owner.uid
-    if name := marks.get(LEADER_WORKER_SET):
-        return f"{name}-{marks.get('leaderworkerset.sigs.k8s.io/group-index', '0')}", "LeaderWorkerSet"
+    if name := labels.get(LEADER_WORKER_SET):
+        return f"{name}-{labels.get('leaderworkerset.sigs.k8s.io/group-index', '0')}", "LeaderWorkerSet"
     return None
 
 
-def _gang(marks: dict[str, str]) -> tuple[str, str] | None:
-    names = filter(None, map(marks.get, GANGS))
+def _gang(labels: dict[str, str]) -> tuple[str, str] | None:
+    names = filter(None, map(labels.get, GANGS))
     return next(((name[:253], "gang") for name in names if not GENERATED.fullmatch(name)), None)
 
 
-def _owned(marks: dict[str, str], owner: OwnerReference) -> tuple[str, str]:
-    if owner.kind == "ReplicaSet" and (template := marks.get("pod-template-hash")):
+def _owned(labels: dict[str, str], owner: OwnerReference) -> tuple[str, str]:
+    if owner.kind == "ReplicaSet" and (template := labels.get("pod-template-hash")):
         return owner.name.removesuffix(f"-{template}"), "Deployment"  # Each rollout has another ReplicaSet.
     return owner.name, owner.uid
 
 
-def _kind(marks: dict[str, str], owner: OwnerReference) -> Literal["batch", "service", "interactive"]:
-    if "notebook-name" in marks or marks.get("component") == "singleuser-server":  # Kubeflow, JupyterHub
+def _kind(labels: dict[str, str], owner: OwnerReference) -> Literal["batch", "service", "interactive"]:
+    if "notebook-name" in labels or labels.get("component") == "singleuser-server":  # Kubeflow, JupyterHub
         return "interactive"
-    return "service" if owner.kind in SERVICES or LEADER_WORKER_SET in marks else "batch"
+    return "service" if owner.kind in SERVICES or LEADER_WORKER_SET in labels else "batch"

@@ -1,4 +1,4 @@
-"""A copy of all objects of one kind, kept current by list and watch."""
+"""Keeps a local copy of all Kubernetes objects of one kind, by list and watch."""
 
 import asyncio
 from collections.abc import Callable
@@ -74,7 +74,7 @@ class Informer(Generic[Sent, Kept]):
 
     async def _follow(self, api: Api) -> None:
         if self._version:
-            # What was missed is replayed first. Until then, a pod that has gone would pass for running.
+            # What was missed is replayed first. Until then, a pod that has gone would seem to run.
             await self._watch(api, CATCH_UP_S)
         while True:
             if not self._version:

@@ -1,4 +1,4 @@
-"""The cluster's physical GPUs at one look, whether a device plugin or DRA hands them out."""
+"""Counts the physical GPUs of each node and pod at one poll, whether a device plugin or DRA allocates them."""
 
 from collections import defaultdict
 from collections.abc import Iterable

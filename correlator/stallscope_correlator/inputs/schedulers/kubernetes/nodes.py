@@ -1,4 +1,4 @@
-"""A node's state, and its place in the fabric as its labels tell it."""
+"""Reads a Kubernetes node's state, and its topology from its labels."""
 
 from collections.abc import Mapping
 from typing import Literal, NamedTuple

@@ -1,4 +1,4 @@
-"""The little that is kept of a pod."""
+"""Reduces a pod to what is needed: its job, its GPU requests, its node, and when and how it ended."""
 
 from collections import Counter
 
@@ -16,7 +16,7 @@ from stallscope_correlator.inputs.schedulers.kubernetes.objects import (
     seconds,
 )
 
-STAND_INS = ("kai-resource-reservation", "runai-reservation")
+RESERVATION_NAMESPACES = ("kai-resource-reservation", "runai-reservation")
 """Namespaces whose pods hold a GPU on behalf of the pods that share it."""
 SLINKY_NODE = "nodeset.slinky.slurm.net/pod-name"
 OUTCOMES: dict[str, JobState] = {
@@ -53,7 +53,7 @@ class Pod(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     node: str = ""
     bound: int | None = None
     waits_for: str = ""
-    dismissed: int | None = None
+    deletion_asked: int | None = None
     """When its deletion was asked for."""
     ending: PodEnd | None = None
     runs_slurm: bool = False
@@ -67,26 +67,26 @@ def read_pod(settings: KubernetesSettings, sent: PodObject, before: Pod | None, 
     about, spec = sent.metadata, sent.spec
     devices, group = _devices(sent), group_of(about)
     annotations = {key: about.annotations[key] for key in SHARE_ANNOTATIONS if key in about.annotations}
-    if about.namespace in STAND_INS or not (devices or annotations or spec.resource_claims or group.leads):
+    if about.namespace in RESERVATION_NAMESPACES or not (devices or annotations or spec.resource_claims or group.leads):
         return None
     created, scheduled = seconds(about.creation_timestamp), _condition(sent, "PodScheduled")
     bound = max(created, seconds(scheduled.last_transition_time)) if scheduled.status == "True" else created
-    dismissed = seconds(about.deletion_timestamp) - about.deletion_grace_period_seconds
+    deletion_asked = seconds(about.deletion_timestamp) - about.deletion_grace_period_seconds
     claims = (each.resource_claim_name for each in spec.resource_claims + sent.status.resource_claim_statuses)
-    marks = about.annotations | about.labels
+    labels = about.annotations | about.labels
     return Pod(
         uid=about.uid,
         group=group,
         created=created,
-        team=marks.get(settings.team_label or "") or about.namespace,
-        owner=marks.get(settings.owner_label or ""),
+        team=labels.get(settings.team_label or "") or about.namespace,
+        owner=labels.get(settings.owner_label or ""),
         devices=devices,
         annotations=annotations,
         claims=tuple(f"{about.namespace}/{name}" for name in claims if name),
         node=spec.node_name,
         bound=bound if spec.node_name else None,
         waits_for="" if spec.node_name else (scheduled.message or scheduled.reason)[:200],
-        dismissed=(before and before.dismissed) or (dismissed if about.deletion_timestamp else None),
+        deletion_asked=(before and before.deletion_asked) or (deletion_asked if about.deletion_timestamp else None),
         ending=_ending(sent, bound, deleted_at),
         runs_slurm=SLINKY_NODE in about.labels,
     )

@@ -1,4 +1,4 @@
-"""Watches a cluster in the background, so that a look costs the API server nothing."""
+"""Follows a Kubernetes cluster. Watches run in the background, so a poll sends no request to the API server."""
 
 import asyncio
 from collections.abc import Callable
@@ -29,11 +29,11 @@ class Kubernetes(Scheduler[KubernetesSettings]):
             ResourceKind(("/api/v1/nodes",), NodeObject, partial(read_node, settings.topology_labels))
         )
         self._slices, self._claims = Informer(dra.SLICES), Informer(dra.CLAIMS)
-        self._mirrors: list[Informer[Any, Any]] = [self._pods, self._nodes, self._slices, self._claims]
+        self._informers: list[Informer[Any, Any]] = [self._pods, self._nodes, self._slices, self._claims]
         self._watches: list[asyncio.Task[None]] = []
         self._attempts: PodAttempts | None = None
 
-    async def look(self, known: OpenRecords) -> PollResult:
+    async def poll(self, known: OpenRecords) -> PollResult:
         await self._catch_up()
         cluster = self.settings.cluster
         pods, gone_pods = self._pods.drain()
@@ -48,11 +48,11 @@ class Kubernetes(Scheduler[KubernetesSettings]):
             )
             present, deleted = _without_slurm_nodes(pods), _without_slurm_nodes(gone_pods)
             self._attempts = self._attempts or PodAttempts(cluster, known, present | deleted)
-            sighting = self._attempts.sighting(present, deleted, inventory, known.seen_time or 0, int(self.now()))
+            result = self._attempts.poll_result(present, deleted, inventory, known.seen_time or 0, int(self.now()))
             names = {node.name for node in nodes.values()}
-            sighting.nodes = [state for state in inventory.node_states(cluster) if state.node in names]
-            sighting.wiring = inventory.wiring(f"{self.kind}:{cluster}", names)
-            return sighting
+            result.nodes = [state for state in inventory.node_states(cluster) if state.node in names]
+            result.wiring = inventory.wiring(f"{self.kind}:{cluster}", names)
+            return result
 
         return await asyncio.to_thread(sight)
 
@@ -62,13 +62,13 @@ class Kubernetes(Scheduler[KubernetesSettings]):
         await asyncio.gather(*self._watches, return_exceptions=True)
 
     async def _catch_up(self) -> None:
-        """With any copy out of date nothing is told, because GPUs would be miscounted."""
+        """If any informer is out of date the poll fails, because GPUs would be miscounted."""
         if not self._watches:
             connect, retry_s = partial(connected, self.settings), min(self.settings.period_s, LONGEST_RETRY_S)
-            self._watches = [asyncio.create_task(mirror.run(connect, retry_s)) for mirror in self._mirrors]
-        while unsettled := [mirror for mirror in self._mirrors if not mirror.settled.is_set()]:
+            self._watches = [asyncio.create_task(informer.run(connect, retry_s)) for informer in self._informers]
+        while unsettled := [informer for informer in self._informers if not informer.settled.is_set()]:
             await unsettled[0].settled.wait()
-        if troubles := dict.fromkeys(mirror.trouble for mirror in self._mirrors if mirror.trouble):
+        if troubles := dict.fromkeys(informer.trouble for informer in self._informers if informer.trouble):
             raise SchedulerError("; ".join(troubles))
 
     def _read_pod(self, sent: PodObject, before: Pod | None, deleted: bool) -> Pod | None:

@@ -1,1 +1,1 @@
-"""Slurm, from 22.05 on. Every format is read into an `Attempt`, so that all give the same records."""
+"""Follows Slurm 22.05 and later. Every format is read into a `SlurmAttempt`, so that all give the same records."""

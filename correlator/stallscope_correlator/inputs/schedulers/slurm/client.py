@@ -1,4 +1,4 @@
-"""The four questions that are put to Slurm. Each is one call, whatever the number of jobs."""
+"""The interface of a Slurm client, and the decoding of JSON replies. Each method is one call to Slurm."""
 
 import asyncio
 import logging
@@ -48,8 +48,8 @@ def entries(reply: str, key: str, fields: Collection[str] = ()) -> Entries:
     A decoder holds the interpreter's lock, so the entries are decoded one by one, and the event loop runs in between.
     """
     document = sections(reply)
-    if complaint := complaints(document):
-        raise SchedulerError(f"Slurm cannot list its {key}: {complaint}")
+    if message := error_messages(document):
+        raise SchedulerError(f"Slurm cannot list its {key}: {message}")
     listed = msgspec.json.decode(document[key], type=list[msgspec.Raw])
     if not fields:
         return [msgspec.json.decode(each) for each in listed]
@@ -61,7 +61,7 @@ def sections(reply: str) -> dict[str, msgspec.Raw]:
     return msgspec.json.decode(reply, type=dict[str, msgspec.Raw])
 
 
-def complaints(document: Mapping[str, msgspec.Raw]) -> str:
+def error_messages(document: Mapping[str, msgspec.Raw]) -> str:
     reported = msgspec.json.decode(document.get("errors", b"[]")) or ()
     errors = (each for each in reported if each.get("error_number") != NOTHING_FOUND)
     return "; ".join(str(each.get("error") or each.get("description") or each) for each in errors)[:300]

@@ -1,4 +1,4 @@
-"""Slurm's ways to count GPUs, and what they come to in physical ones."""
+"""Parses Slurm's GRES and TRES strings, and converts GPUs, MIG slices and shards to physical GPUs."""
 
 import re
 from collections.abc import Collection, Iterable

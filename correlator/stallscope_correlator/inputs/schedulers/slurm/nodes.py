@@ -1,4 +1,4 @@
-"""Nodes and reservations, as slurmrestd gives them in any version."""
+"""Parses Slurm's nodes and reservations, as slurmrestd gives them in any version."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple
@@ -11,8 +11,8 @@ DOWN = frozenset({"DOWN", "ERROR", "NOT_RESPONDING", "INVALID_REG", "REBOOT_ISSU
 DRAINED = frozenset({"DRAIN", "DRAINED", "DRAINING", "FAIL", "FAILING", "REBOOT_REQUESTED"})
 
 
-class Hardware(NamedTuple):
-    """What it takes to count a job's GPUs."""
+class NodeGres(NamedTuple):
+    """What must be known of the nodes to count a job's GPUs."""
 
     shards: ShardsPerGpu
     unaccounted: frozenset[str]
@@ -32,7 +32,7 @@ def node_state(node: Mapping[str, Any], cluster: str) -> NodeState:
     )
 
 
-def hardware(nodes: Iterable[Mapping[str, Any]]) -> Hardware:
+def node_gres(nodes: Iterable[Mapping[str, Any]]) -> NodeGres:
     shards: dict[str | None, float] = {}
     unaccounted = set()
     for node in nodes:
@@ -43,7 +43,7 @@ def hardware(nodes: Iterable[Mapping[str, Any]]) -> Hardware:
             unaccounted.add(node["name"])
     if len(sizes := set(shards.values())) == 1:
         shards[None] = sizes.pop()
-    return Hardware(shards, frozenset(unaccounted))
+    return NodeGres(shards, frozenset(unaccounted))
 
 
 def reservation(entry: Mapping[str, Any], cluster: str) -> Reservation:

@@ -1,4 +1,4 @@
-"""Asks Slurm through slurmrestd."""
+"""A Slurm client that calls slurmrestd."""
 
 import asyncio
 import re
@@ -14,8 +14,8 @@ from stallscope_correlator.inputs.schedulers.slurm import accounting, controller
 from stallscope_correlator.inputs.schedulers.slurm.attempts import SlurmAttempt
 from stallscope_correlator.inputs.schedulers.slurm.client import (
     Entries,
-    complaints,
     entries,
+    error_messages,
     parsed,
     readable,
     sections,
@@ -86,9 +86,9 @@ class Rest:
             raise SchedulerError(f"cannot reach {self._url}: {error}") from None
         if status in (HTTPStatus.OK, HTTPStatus.NOT_FOUND):
             return body if status == HTTPStatus.OK else None
-        said = _said(body.replace(token, "...") if (token := headers.get("X-SLURM-USER-TOKEN")) else body)
-        advice = ". Check `token_file` and `user`" if status in REFUSALS or "uthentication" in said else ""
-        raise SchedulerError(f"{self._url} answers {status} for {path}: {said}{advice}")
+        message = _error_in(body.replace(token, "...") if (token := headers.get("X-SLURM-USER-TOKEN")) else body)
+        advice = ". Check `token_file` and `user`" if status in REFUSALS or "uthentication" in message else ""
+        raise SchedulerError(f"{self._url} answers {status} for {path}: {message}{advice}")
 
     async def _connection(self) -> tuple[str, aiohttp.BaseConnector]:
         url = urlsplit(self._url)
@@ -118,8 +118,8 @@ class Rest:
         return headers
 
 
-def _said(body: str) -> str:
+def _error_in(body: str) -> str:
     try:
-        return complaints(sections(body))
+        return error_messages(sections(body))
     except (ValueError, AttributeError, TypeError, RecursionError):
         return " ".join(body[:300].split())

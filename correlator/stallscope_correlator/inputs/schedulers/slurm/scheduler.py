@@ -1,4 +1,4 @@
-"""One look at a Slurm cluster."""
+"""Polls a Slurm cluster: its controller for nodes and current jobs, and its accounting for ended jobs."""
 
 import asyncio
 from collections.abc import Callable
@@ -15,7 +15,7 @@ from stallscope_correlator.inputs.schedulers.slurm.rest import Rest
 
 WINDOW_S = 6 * 3600
 LONGEST_BACKFILL_S = 31 * 86_400
-PATIENCE_S = 600
+ACCOUNTING_WAIT_S = 600
 """How long accounting, while it answers, may take to say how a vanished attempt ended."""
 
 
@@ -28,7 +28,7 @@ class Slurm(Scheduler[SlurmSettings]):
         self._reconciler: Reconciler | None = None
         self._began = self._accounting_since = int(now())
 
-    async def look(self, known: OpenRecords) -> PollResult:
+    async def poll(self, known: OpenRecords) -> PollResult:
         now, cluster = int(self.now()), self.settings.cluster
         if self._reconciler is None:
             self._reconciler = Reconciler(cluster)
@@ -37,21 +37,21 @@ class Slurm(Scheduler[SlurmSettings]):
         since = max(min(known.seen_time or self._began, now), now - LONGEST_BACKFILL_S)
         await asyncio.to_thread(self._reconciler.remember, known, since, now)
         try:
-            machines, jobs = await self._source.nodes(), await self._source.jobs()
+            node_entries, jobs = await self._source.nodes(), await self._source.jobs()
         except SchedulerError:
-            self._accounting_since = now  # It hears from nobody but the controller.
+            self._accounting_since = now  # Accounting gets its records from the controller, so it is behind too.
             raise
         listed = await parsed("the controller's jobs", lambda: list(map(controller.attempt, jobs)))
-        hardware = await parsed("the nodes", lambda: nodes.hardware(machines))
+        node_gres = await parsed("the nodes", lambda: nodes.node_gres(node_entries))
         ended, troubles = await self._ended(since, now, self._reconciler.vanished(listed))
-        sighting = await asyncio.to_thread(self._reconciler.sighting, listed, ended, hardware, self._lost_before(now))
-        sighting.nodes = await parsed("the nodes", lambda: [nodes.node_state(each, cluster) for each in machines])
-        sighting.troubles = troubles
-        await self._add_reservations(sighting)
-        return sighting
+        result = await asyncio.to_thread(self._reconciler.poll_result, listed, ended, node_gres, self._lost_before(now))
+        result.nodes = await parsed("the nodes", lambda: [nodes.node_state(each, cluster) for each in node_entries])
+        result.troubles = troubles
+        await self._add_reservations(result)
+        return result
 
     async def _ended(self, since: int, now: int, vanished: list[Job]) -> tuple[list[SlurmAttempt], list[str]]:
-        """Only the controller is believed on what still runs, so a runaway record counts for nothing."""
+        """Only the controller says what still runs, so runaway accounting records are ignored."""
         if not self.settings.accounting:
             return [], []
         ended: list[SlurmAttempt] = []
@@ -66,15 +66,15 @@ class Slurm(Scheduler[SlurmSettings]):
     def _lost_before(self, now: int) -> int:
         if not self.settings.accounting:
             return now + 1
-        return now - PATIENCE_S if now - self._accounting_since > PATIENCE_S else 0
+        return now - ACCOUNTING_WAIT_S if now - self._accounting_since > ACCOUNTING_WAIT_S else 0
 
-    async def _add_reservations(self, sighting: PollResult) -> None:
+    async def _add_reservations(self, result: PollResult) -> None:
         try:
             entries = await self._source.reservations()
             read = await parsed("reservations", lambda: [nodes.reservation(e, self.settings.cluster) for e in entries])
-            sighting.reservations = [each for each in read if each.nodes]
+            result.reservations = [each for each in read if each.nodes]
         except SchedulerError as error:
-            sighting.troubles.append(str(error))
+            result.troubles.append(str(error))
 
 
 def _has_ended(attempt: SlurmAttempt) -> bool:
@@ -82,7 +82,7 @@ def _has_ended(attempt: SlurmAttempt) -> bool:
 
 
 def _windows(since: int, now: int, vanished: list[Job]) -> list[tuple[int, int]]:
-    """The time since the last look, and the moment at which the longest lost attempt was last seen to run."""
+    """The time since the last poll, and the moment at which the oldest vanished attempt was last seen to run."""
     first, last = since - OVERLAP_S, now + OVERLAP_S
     windows = [(start, min(start + WINDOW_S, last)) for start in range(first, last, WINDOW_S)]
     oldest = min((job.seen_time for job in vanished if job.start_time and job.seen_time), default=first)

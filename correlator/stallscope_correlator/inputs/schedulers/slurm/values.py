@@ -1,4 +1,4 @@
-"""Single values, in each spelling that Slurm has had for them."""
+"""Parses single values, such as states, times and host lists, in each spelling that Slurm has used."""
 
 import re
 from collections.abc import Mapping

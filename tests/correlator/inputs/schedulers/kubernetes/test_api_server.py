@@ -155,10 +155,10 @@ def test_one_correlator_books_two_clusters_exactly_across_restarts(clusters, tmp
     ]
 
 
-async def look(kubeconfig):
+async def poll(kubeconfig):
     scheduler = Kubernetes(KubernetesSettings(cluster="rig", kubeconfig=kubeconfig), time.time)
     try:
-        return await scheduler.look(OpenRecords())
+        return await scheduler.poll(OpenRecords())
     finally:
         await scheduler.close()
 
@@ -168,14 +168,14 @@ async def test_a_missing_permission_is_named_with_its_fix(clusters, tmp_path):
     west.call("POST", ACCOUNTS, {"metadata": {"name": "nobody"}})
     token = west.token("nobody")
     with pytest.raises(SchedulerError, match="forbids reading pods: allow `list` and `watch`") as refusal:
-        await look(west.write_kubeconfig(tmp_path / "config", {"token": token}))
+        await poll(west.write_kubeconfig(tmp_path / "config", {"token": token}))
     assert token not in str(refusal.value)
 
 
 async def test_a_token_that_was_pasted_with_a_line_break_is_not_quoted(clusters, tmp_path):
     _, west = clusters
     with pytest.raises(SchedulerError, match="has a line break") as refusal:
-        await look(west.write_kubeconfig(tmp_path / "config", {"token": "hunter2\nrest"}))
+        await poll(west.write_kubeconfig(tmp_path / "config", {"token": "hunter2\nrest"}))
     assert "hunter2" not in str(refusal.value)
 
 
@@ -183,7 +183,7 @@ async def test_a_credential_plugin_supplies_the_token(clusters, tmp_path):
     _, west = clusters
     (tmp_path / "answer").write_text(json.dumps({"status": {"token": west.token()}}))
     plugin = {"apiVersion": "client.authentication.k8s.io/v1", "command": "cat", "args": [str(tmp_path / "answer")]}
-    assert (await look(west.write_kubeconfig(tmp_path / "config", {"exec": plugin}))).nodes is not None
+    assert (await poll(west.write_kubeconfig(tmp_path / "config", {"exec": plugin}))).nodes is not None
 
 
 async def test_a_mirror_lists_every_page_of_the_version_that_is_served_and_then_watches(clusters, tmp_path):

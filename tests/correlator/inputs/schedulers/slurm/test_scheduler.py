@@ -1,4 +1,4 @@
-"""Stories that a real Slurm takes too long to tell."""
+"""Sequences of polls that would take too long with a real Slurm."""
 
 from functools import partial
 
@@ -58,7 +58,7 @@ class Cluster:
         return [each for each in attempts if each.submit <= until and since <= (each.end or until)]
 
 
-class Story:
+class Scenario:
     def __init__(self, following):
         self.following, self.cluster, self.stored = following, Cluster(), following.stored
         self.restart()
@@ -80,172 +80,172 @@ class Story:
 
 
 @pytest.fixture
-def story(tmp_path):
+def scenario(tmp_path):
     with following_in(tmp_path, T) as following:
-        yield Story(following)
+        yield Scenario(following)
 
 
-async def test_a_running_job_has_its_exact_gpus_and_no_forecast_end(story):
-    await story.at(0, [WAITING])
-    assert story.stored(Job, "state", "reason", "start_time", "gpus") == [("pending", "Priority", None, 4)]
-    await story.at(1, [RUNNING])
-    assert story.stored(Job, "state", "reason", "end_time", "gpu_model") == [("running", None, None, "h100")]
-    assert story.stored(Grant, "gpus", "workload") == [(1, "s0123456789ABC"), (3, "s0123456789ABC")]
+async def test_a_running_job_has_its_exact_gpus_and_no_forecast_end(scenario):
+    await scenario.at(0, [WAITING])
+    assert scenario.stored(Job, "state", "reason", "start_time", "gpus") == [("pending", "Priority", None, 4)]
+    await scenario.at(1, [RUNNING])
+    assert scenario.stored(Job, "state", "reason", "end_time", "gpu_model") == [("running", None, None, "h100")]
+    assert scenario.stored(Grant, "gpus", "workload") == [(1, "s0123456789ABC"), (3, "s0123456789ABC")]
 
 
 @pytest.mark.parametrize("restarts", [False, True])
-async def test_no_later_word_spreads_gpus_that_were_captured(story, restarts):
-    await story.at(0, [RUNNING])
+async def test_no_later_word_spreads_gpus_that_were_captured(scenario, restarts):
+    await scenario.at(0, [RUNNING])
     for second in 10, 20, 200, 500, 1000:
-        await story.at(second, [ENDED], [row()])
-        assert story.grants() == EXACT
+        await scenario.at(second, [ENDED], [row()])
+        assert scenario.grants() == EXACT
         if restarts:
-            story.restart()
+            scenario.restart()
 
 
-async def test_accounting_has_the_last_word_though_the_controller_speaks_longer(story):
-    await story.at(0, [RUNNING])
+async def test_accounting_has_the_last_word_though_the_controller_speaks_longer(scenario):
+    await scenario.at(0, [RUNNING])
     for second in 10, 140, 160:
-        await story.at(second, [ENDED], [row(state="OUT_OF_MEMORY")])
-    assert story.stored(Job, "state") == [("out_of_memory",)]
+        await scenario.at(second, [ENDED], [row(state="OUT_OF_MEMORY")])
+    assert scenario.stored(Job, "state") == [("out_of_memory",)]
 
 
-async def test_gpus_are_kept_if_the_job_ends_during_the_look_that_first_sees_it(story):
-    await story.at(5, [RUNNING], [row()])
-    await story.at(20, [ENDED], [row()])
-    assert story.grants() == EXACT
+async def test_gpus_are_kept_if_the_job_ends_during_the_poll_that_first_sees_it(scenario):
+    await scenario.at(5, [RUNNING], [row()])
+    await scenario.at(20, [ENDED], [row()])
+    assert scenario.grants() == EXACT
 
 
-async def test_gpus_are_kept_through_a_long_outage_of_accounting(story):
-    await story.at(-30)
-    await story.at(0, [RUNNING], None)
-    await story.at(10, [ENDED], None)
-    await story.at(DAY, [], None)
-    assert story.stored(ClusterState, "status") == [("failing",)]
-    await story.at(DAY + 10, [], [row()])
-    assert story.grants() == EXACT
+async def test_gpus_are_kept_through_a_long_outage_of_accounting(scenario):
+    await scenario.at(-30)
+    await scenario.at(0, [RUNNING], None)
+    await scenario.at(10, [ENDED], None)
+    await scenario.at(DAY, [], None)
+    assert scenario.stored(ClusterState, "status") == [("failing",)]
+    await scenario.at(DAY + 10, [], [row()])
+    assert scenario.grants() == EXACT
 
 
-@pytest.mark.parametrize("looked_before", [False, True])
-async def test_gpus_are_kept_through_a_restart_while_accounting_is_down(story, looked_before):
-    if looked_before:
-        await story.at(-30)
-    await story.at(0, [RUNNING], None)
-    await story.at(10, [ENDED], None)
-    story.restart()
-    await story.at(20, [ENDED], None)
-    await story.at(30, [], [row(state="OUT_OF_MEMORY", alloctres="gres/gpu=6")])
-    assert (story.stored(Job, "state", "gpus"), story.grants()) == ([("out_of_memory", 4)], EXACT)
+@pytest.mark.parametrize("polled_before", [False, True])
+async def test_gpus_are_kept_through_a_restart_while_accounting_is_down(scenario, polled_before):
+    if polled_before:
+        await scenario.at(-30)
+    await scenario.at(0, [RUNNING], None)
+    await scenario.at(10, [ENDED], None)
+    scenario.restart()
+    await scenario.at(20, [ENDED], None)
+    await scenario.at(30, [], [row(state="OUT_OF_MEMORY", alloctres="gres/gpu=6")])
+    assert (scenario.stored(Job, "state", "gpus"), scenario.grants()) == ([("out_of_memory", 4)], EXACT)
 
 
-async def test_slices_stay_slices_where_accounting_counts_them_as_gpus(story):
+async def test_slices_stay_slices_where_accounting_counts_them_as_gpus(scenario):
     sliced = RUNNING | {"nodes": "n1", "gres_detail": ["gpu:2g.20gb:1(IDX:5)"]}
-    await story.at(0, [sliced])
-    await story.at(10, [], [row(nodelist="n1", alloctres="gres/gpu=1")])
-    assert (story.stored(Job, "gpus"), story.grants()) == ([(2 / 7,)], [("n1", 2 / 7, None, T + 5)])
+    await scenario.at(0, [sliced])
+    await scenario.at(10, [], [row(nodelist="n1", alloctres="gres/gpu=1")])
+    assert (scenario.stored(Job, "gpus"), scenario.grants()) == ([(2 / 7,)], [("n1", 2 / 7, None, T + 5)])
 
 
-async def test_a_requeue_is_a_new_attempt_and_the_times_in_between_are_not_believed(story):
-    await story.at(0, [RUNNING])
-    await story.at(6, [RUNNING | {"job_state": ["PENDING", "COMPLETING"], "start_time": T + 5}])
-    assert story.stored(Job, "state", "start_time") == [("running", T - 10)]
-    await story.at(10, [WAITING | {"submit_time": T + 6}], [row(state="REQUEUED")])
-    assert story.stored(Job, "attempt", "state") == [(T - 20, "requeued"), (T + 6, "pending")]
-    assert story.grants() == EXACT
+async def test_a_requeue_is_a_new_attempt_and_the_times_in_between_are_not_believed(scenario):
+    await scenario.at(0, [RUNNING])
+    await scenario.at(6, [RUNNING | {"job_state": ["PENDING", "COMPLETING"], "start_time": T + 5}])
+    assert scenario.stored(Job, "state", "start_time") == [("running", T - 10)]
+    await scenario.at(10, [WAITING | {"submit_time": T + 6}], [row(state="REQUEUED")])
+    assert scenario.stored(Job, "attempt", "state") == [(T - 20, "requeued"), (T + 6, "pending")]
+    assert scenario.grants() == EXACT
 
 
-async def test_a_resize_is_a_new_attempt_as_in_accounting(story):
-    await story.at(0, [RUNNING])
+async def test_a_resize_is_a_new_attempt_as_in_accounting(scenario):
+    await scenario.at(0, [RUNNING])
     shrunk = RUNNING | {"resize_time": T + 5, "nodes": "n2", "gres_detail": ["gpu:h100:1(IDX:1)"]}
-    await story.at(10, [shrunk], [row(state="RESIZING")])
-    assert story.stored(Job, "start_time", "end_time", "gpus") == [(T - 10, T + 5, 4), (T + 5, None, 1)]
+    await scenario.at(10, [shrunk], [row(state="RESIZING")])
+    assert scenario.stored(Job, "start_time", "end_time", "gpus") == [(T - 10, T + 5, 4), (T + 5, None, 1)]
 
 
-async def test_an_outage_is_filled_in_bounded_windows_and_a_reused_id_is_another_attempt(story):
-    await story.at(0, [RUNNING])
-    story.restart()
-    story.cluster.windows.clear()
-    await story.at(3 * DAY, [], [row(), row(submit=T + DAY, start=T + DAY, end=T + DAY + 60, nodelist="n1")])
-    assert story.grants() == sorted([*EXACT, ("n1", 4.0, None, T + DAY + 60)], key=lambda each: each[:2])
-    assert max(until - since for since, until in story.cluster.windows) == WINDOW_S
-    story.cluster.windows.clear()
-    await story.at(3 * DAY + 15)
-    assert len(story.cluster.windows) == 1
+async def test_an_outage_is_filled_in_bounded_windows_and_a_reused_id_is_another_attempt(scenario):
+    await scenario.at(0, [RUNNING])
+    scenario.restart()
+    scenario.cluster.windows.clear()
+    await scenario.at(3 * DAY, [], [row(), row(submit=T + DAY, start=T + DAY, end=T + DAY + 60, nodelist="n1")])
+    assert scenario.grants() == sorted([*EXACT, ("n1", 4.0, None, T + DAY + 60)], key=lambda each: each[:2])
+    assert max(until - since for since, until in scenario.cluster.windows) == WINDOW_S
+    scenario.cluster.windows.clear()
+    await scenario.at(3 * DAY + 15)
+    assert len(scenario.cluster.windows) == 1
 
 
-async def test_without_accounting_a_vanished_job_ends_at_its_last_sighting(story):
-    story.restart(accounting=False)
-    await story.at(5, [RUNNING], None)
-    await story.at(500, [], None)
-    assert (story.stored(Job, "state", "end_time"), story.grants()) == ([("unknown", T + 5)], EXACT)
+async def test_without_accounting_a_vanished_job_ends_when_it_was_last_seen(scenario):
+    scenario.restart(accounting=False)
+    await scenario.at(5, [RUNNING], None)
+    await scenario.at(500, [], None)
+    assert (scenario.stored(Job, "state", "end_time"), scenario.grants()) == ([("unknown", T + 5)], EXACT)
 
 
-async def test_a_vanished_job_waits_for_a_late_word_from_accounting(story):
-    await story.at(0, [RUNNING])
-    await story.at(200)
-    await story.at(400)
-    assert story.stored(Job, "end_time", "seen_time") == [(None, T)]
-    await story.at(420, [], [row()])
-    assert story.stored(Job, "state", "end_time") == [("completed", T + 5)]
+async def test_a_vanished_job_waits_for_a_late_word_from_accounting(scenario):
+    await scenario.at(0, [RUNNING])
+    await scenario.at(200)
+    await scenario.at(400)
+    assert scenario.stored(Job, "end_time", "seen_time") == [(None, T)]
+    await scenario.at(420, [], [row()])
+    assert scenario.stored(Job, "state", "end_time") == [("completed", T + 5)]
 
 
-async def test_a_runaway_record_counts_for_nothing(story):
+async def test_a_runaway_record_counts_for_nothing(scenario):
     runaways = [row(state="RUNNING", end="Unknown"), row(jobid=8, state="RUNNING", end="Unknown", start=1, submit=1)]
-    await story.at(5, [RUNNING], runaways)
-    await story.at(700, [], runaways)
-    assert story.stored(Job, "job", "state", "end_time") == [("7", "unknown", T + 5)]
+    await scenario.at(5, [RUNNING], runaways)
+    await scenario.at(700, [], runaways)
+    assert scenario.stored(Job, "job", "state", "end_time") == [("7", "unknown", T + 5)]
 
 
 @pytest.mark.parametrize(("tres", "stored"), [("gres/gpu=4", []), ("cpu=8", [("8", None)])])
-async def test_a_job_without_gpus_in_its_accounts_is_unknown_only_where_they_are_not_kept(story, tres, stored):
-    story.cluster.tres = tres
+async def test_a_job_without_gpus_in_its_accounts_is_unknown_only_where_they_are_not_kept(scenario, tres, stored):
+    scenario.cluster.tres = tres
     on_cpus = ENDED | {"tres_alloc_str": "cpu=2"}
-    await story.at(10, [on_cpus], [row(alloctres="cpu=2"), row(jobid=8, alloctres="cpu=2")])
-    assert (story.stored(Job, "job", "gpus"), story.grants()) == (stored, [])
+    await scenario.at(10, [on_cpus], [row(alloctres="cpu=2"), row(jobid=8, alloctres="cpu=2")])
+    assert (scenario.stored(Job, "job", "gpus"), scenario.grants()) == (stored, [])
 
 
-async def test_the_request_stands_in_where_gpus_are_not_in_the_accounts(story):
-    story.cluster.tres = "cpu=8"
-    await story.at(-15, [WAITING | {"tres_alloc_str": "", "node_count": 2, "tres_per_node": "gres/gpu:3"}])
-    await story.at(10, [], [row(alloctres="cpu=2")])
-    assert story.grants() == [("n1", 3, None, T + 5), ("n2", 3, None, T + 5)]
+async def test_the_request_stands_in_where_gpus_are_not_in_the_accounts(scenario):
+    scenario.cluster.tres = "cpu=8"
+    await scenario.at(-15, [WAITING | {"tres_alloc_str": "", "node_count": 2, "tres_per_node": "gres/gpu:3"}])
+    await scenario.at(10, [], [row(alloctres="cpu=2")])
+    assert scenario.grants() == [("n1", 3, None, T + 5), ("n2", 3, None, T + 5)]
 
 
 @pytest.mark.parametrize("shift", [0, 19_800])
 @pytest.mark.parametrize("state", ["RUNNING", "PENDING"])
-async def test_a_copy_that_was_imported_under_another_name_gives_way(story, shift, state):
+async def test_a_copy_that_was_imported_under_another_name_gives_way(scenario, shift, state):
     times = {"submit": T - 20 + shift, "start": T - 10 + shift, "end": ""}
-    await story.imported(row(state=state, **times), "imported")
-    await story.imported(row(submit=T - 1000, start=T - 910, end=T - 20, state="REQUEUED"), "imported")
-    await story.imported(row(jobid=8), "imported")
-    await story.at(0, [RUNNING])
+    await scenario.imported(row(state=state, **times), "imported")
+    await scenario.imported(row(submit=T - 1000, start=T - 910, end=T - 20, state="REQUEUED"), "imported")
+    await scenario.imported(row(jobid=8), "imported")
+    await scenario.at(0, [RUNNING])
     kept = [("c", "7", T - 20), ("imported", "7", T - 1000), ("imported", "8", T - 20)]
-    assert story.stored(Job, "cluster", "job", "attempt") == kept
-    assert sorted(set(story.stored(Grant, "cluster", "job", "attempt"))) == kept
+    assert scenario.stored(Job, "cluster", "job", "attempt") == kept
+    assert sorted(set(scenario.stored(Grant, "cluster", "job", "attempt"))) == kept
 
 
 @pytest.mark.parametrize("accounts", [False, True])
-async def test_a_copy_that_was_imported_without_its_submit_time_gives_way(story, accounts):
-    story.restart(accounting=accounts)
-    await story.imported(row(state="RUNNING", submit="", end=""), "c")
-    await story.at(-1, [{"job_id": 7}])
-    await story.at(0, [RUNNING])
-    assert (story.stored(Job, "attempt"), story.stored(Grant, "gpus")) == ([(T - 20,)], [(1,), (3,)])
+async def test_a_copy_that_was_imported_without_its_submit_time_gives_way(scenario, accounts):
+    scenario.restart(accounting=accounts)
+    await scenario.imported(row(state="RUNNING", submit="", end=""), "c")
+    await scenario.at(-1, [{"job_id": 7}])
+    await scenario.at(0, [RUNNING])
+    assert (scenario.stored(Job, "attempt"), scenario.stored(Grant, "gpus")) == ([(T - 20,)], [(1,), (3,)])
 
 
-async def test_another_followed_cluster_keeps_its_job_of_the_same_id_and_time(story):
-    await story.at(0, [RUNNING])
-    story.following.follow(Slurm(SlurmSettings(cluster="d"), story.following.now, story.cluster))
-    await story.at(1, [RUNNING])
-    assert story.stored(Job, "cluster") == [("c",), ("d",)]
+async def test_another_followed_cluster_keeps_its_job_of_the_same_id_and_time(scenario):
+    await scenario.at(0, [RUNNING])
+    scenario.following.follow(Slurm(SlurmSettings(cluster="d"), scenario.following.now, scenario.cluster))
+    await scenario.at(1, [RUNNING])
+    assert scenario.stored(Job, "cluster") == [("c",), ("d",)]
 
 
 @pytest.mark.parametrize("hosts", [(), ("n1", "n2")])
-async def test_an_imported_guess_gives_way_and_the_time_since_the_import_is_filled_in(story, hosts):
-    await story.imported(row(state="RUNNING", end="", nodelist="", elapsedraw=10), "c")
-    story.restart(hosts)
-    await story.at(DAY, [RUNNING], [row(jobid=8, nodelist="n1")])
-    assert story.stored(Grant, "job", "node", "end_time") == [
+async def test_an_imported_guess_gives_way_and_the_time_since_the_import_is_filled_in(scenario, hosts):
+    await scenario.imported(row(state="RUNNING", end="", nodelist="", elapsedraw=10), "c")
+    scenario.restart(hosts)
+    await scenario.at(DAY, [RUNNING], [row(jobid=8, nodelist="n1")])
+    assert scenario.stored(Grant, "job", "node", "end_time") == [
         ("7", "n1", None),
         ("7", "n2", None),
         ("7", None, T - 10),
@@ -253,11 +253,11 @@ async def test_an_imported_guess_gives_way_and_the_time_since_the_import_is_fill
     ]
 
 
-async def test_a_list_that_cannot_be_read_ends_nothing(story):
-    story.restart(accounting=False)
-    await story.at(0, [RUNNING])
-    await story.at(10, [{"job_id": 7}])
-    assert story.stored(Job, "state") == [("running",)]
-    assert story.stored(ClusterState, "detail") == [
+async def test_a_list_that_cannot_be_read_ends_nothing(scenario):
+    scenario.restart(accounting=False)
+    await scenario.at(0, [RUNNING])
+    await scenario.at(10, [{"job_id": 7}])
+    assert scenario.stored(Job, "state") == [("running",)]
+    assert scenario.stored(ClusterState, "detail") == [
         ("cannot read the controller's jobs: a job lacks its id, its state or its submit time",)
     ]
