@@ -146,6 +146,25 @@ def test_the_server_accepts_every_option_and_only_the_agent_is_privileged(releas
 
 
 @pytest.mark.slow
+def test_the_server_accepts_each_documented_setup_of_the_gpu_operator(release, tmp_path):
+    release.kubectl("label", "namespace", "watch", "resource.kubernetes.io/admin-access=true")
+    section = (ROOT / "docs/install-kubernetes.md").read_text().partition("Operator's setups")[2].partition("\n## ")[0]
+    pods = []
+    for values in re.findall(r"```yaml\n(.*?)```", section, re.DOTALL):
+        (file := tmp_path / "values.yaml").write_text(values)
+        only = "--show-only=templates/agent.yaml", "--set=credentials.create=false"
+        text = output("helm", "template", "other", CHART, "--namespace=watch", "-f", file, *only)
+        done = release.kubectl("create", "--dry-run=server", "--validate=strict", "-f", "-", input=text)
+        assert done.returncode == 0, done.stderr
+        pods += [each["spec"]["template"] for (kind, _), each in by_name(text).items() if kind == "DaemonSet"]
+    client, _, nri, dra = pods
+    assert client["spec"]["nodeSelector"] == {"nvidia.com/gpu.deploy.client": "true"}
+    assert f"nvidia.cdi.k8s.io/container.{nri['spec']['containers'][0]['name']}" in nri["metadata"]["annotations"]
+    assert dra["spec"]["containers"][0]["resources"]["claims"] == [{"name": dra["spec"]["resourceClaims"][0]["name"]}]
+    assert ["runtimeClassName" in pod["spec"] for pod in pods] == [True, True, False, False]
+
+
+@pytest.mark.slow
 def test_an_upgrade_keeps_the_credentials(release):
     before = [release.secret(name) for name in ("stallscope", "stallscope-agent")]
     release.install()

@@ -16,6 +16,10 @@ agent:
   # The GPU Operator takes this label away while it changes a driver or MIG, and so the agent lets go of the GPUs.
   nodeSelector: {nvidia.com/gpu.deploy.dcgm-exporter: "true"}
   runtimeClassName: nvidia
+  # With the Operator's NRI plugin, an annotation gives the GPUs in place of the runtime class.
+  podAnnotations: {}
+  # With its DRA stack, a claim with admin access does. That takes no GPU from jobs.
+  draAdminAccess: false
   priorityClassName: ""
   # Every taint, because a node that is cordoned or unwell is the one to watch.
   tolerations: [{operator: Exists}]

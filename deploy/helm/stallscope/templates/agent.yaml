@@ -5,6 +5,16 @@ kind: ConfigMap
 data:
   stallscope.toml: |
     {{- include "stallscope.agent.toml" . | nindent 4 }}
+{{- if .Values.agent.draAdminAccess }}
+---
+apiVersion: resource.k8s.io/v1
+kind: ResourceClaimTemplate
+{{ include "stallscope.metadata" (list . "-agent" "agent") }}
+spec:
+  spec:
+    devices:
+      requests: [{name: gpus, exactly: {deviceClassName: gpu.nvidia.com, allocationMode: All, adminAccess: true}}]
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: DaemonSet
@@ -18,6 +28,9 @@ spec:
       labels: {{- include "stallscope.selector" (list . "agent") | nindent 8 }}
       annotations:
         checksum/config: {{ include "stallscope.agent.toml" . | sha256sum | quote }}
+        {{- range $key, $value := .Values.agent.podAnnotations }}
+        {{ quote $key }}: {{ quote $value }}
+        {{- end }}
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
@@ -32,6 +45,9 @@ spec:
       {{- with .Values.agent.runtimeClassName }}
       runtimeClassName: {{ quote . }}
       {{- end }}
+      {{- if .Values.agent.draAdminAccess }}
+      resourceClaims: [{name: gpus, resourceClaimTemplateName: {{ $name }}-agent}]
+      {{- end }}
       containers:
         - name: agent
           image: {{ include "stallscope.image" (list . .Values.agent.image) }}
@@ -39,7 +55,8 @@ spec:
           env: [{name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}]
           # Kubernetes gives the host's cgroup namespace and /dev/kmsg to no other kind of container.
           securityContext: {privileged: true, readOnlyRootFilesystem: true}
-          resources: {{ toJson .Values.agent.resources }}
+          {{- $claims := ternary (dict "claims" (list (dict "name" "gpus"))) dict (not (empty .Values.agent.draAdminAccess)) }}
+          resources: {{ toJson (merge $claims (default dict .Values.agent.resources)) }}
           {{- if not .Values.agent.config.listen }}
           livenessProbe:
             httpGet: {host: 127.0.0.1, port: 9751, path: /healthz}
