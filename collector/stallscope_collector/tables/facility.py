@@ -70,6 +70,15 @@ class Fan(Row, table="fan"):
     speed_pct: int | None = measure("Share of its top speed.", most=100)
 
 
+class Drive(Row, table="drive"):
+    """Each drive of a server, as its BMC reports it."""
+
+    target: str | None = _target()
+    host: str | None = _host()
+    drive: str | None = label("Its name on the target.")
+    status: str | None = _status()
+
+
 class Circuit(Row, table="circuit"):
     """Each metered part of a PDU, power shelf or UPS. Kinds contain each other, so add up only one kind."""
 
@@ -143,4 +152,4 @@ class LeakDetector(Row, table="leak_detector"):
     leak: int | None = measure("1 if it reports a leak, 0 if it reports none.", most=1)
 
 
-ROWS = (NodePower, PowerSupply, Fan, Circuit, Environment, Ups, Cooling, LeakDetector)
+ROWS = (NodePower, PowerSupply, Fan, Drive, Circuit, Environment, Ups, Cooling, LeakDetector)

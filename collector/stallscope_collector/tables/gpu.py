@@ -78,8 +78,11 @@ class GpuCounters(Row, table="gpu_counters"):
     pcie_replays: int | None = increase("New PCIe replays.")
     pcie_replays_total: int | None = total("PCIe replays since the driver loaded.")
     nvlinks: int | None = measure("NVLinks that the GPU has.", most=64)
-    nvlinks_up: int | None = measure("NVLinks that are active.", most=64)
-    nvlink_errors: int | None = increase("New NVLink CRC errors, replays and recoveries.")
+    nvlinks_up: int | None = measure("NVLinks that are active, or asleep to save power.", most=64)
+    nvlinks_lost: int | None = measure("NVLinks that the agent has seen up, and that are down now.", most=64)
+    nvlink_errors: int | None = increase(
+        "New NVLink CRC errors, replays and recoveries. On Blackwell: bad packets, integrity errors and recoveries."
+    )
     nvlink_errors_total: int | None = total("The same since the driver loaded.")
 
 

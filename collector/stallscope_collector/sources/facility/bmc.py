@@ -30,6 +30,7 @@ _TOPICS = (
     _Topic("bmc_leak", r"leak", "facility", "Coolant leak detection", "Inspect the node and its manifold at once."),
     _Topic("bmc_memory", r"\becc\b|dimm|memory", "hardware", "Host memory", "If it repeats, replace the module."),
     _Topic("bmc_cooling", r"temp|therm|\bfan", "facility", "Temperature or fans", "Check the fans and the inlet air."),
+    _Topic("bmc_drive", r"\bdrive\b|\bdisk\b|\bhdd|\bssd|nvme", "storage", "A drive", "Replace it if it has failed."),
     _Topic("bmc_power", r"power (suppl|unit)|\bpsu|\bac lost", "facility", "Power supply", "Check supplies and feeds."),
     _Topic(
         "bmc_hardware", r"processor|\bcpu|\bpci|\bgpu|\bbus\b", "hardware", "A processor or bus", "Run diagnostics."

@@ -18,7 +18,7 @@ CHOICES = {
     "supplied_by": ("mains", "battery", "bypass", "none", "other"),
     "battery": ("ok", "low", "depleted", "unknown"),
 }
-PARTS = ("supply", "fan", "circuit", "sensor", "loop", "detector")
+PARTS = ("supply", "fan", "drive", "circuit", "sensor", "loop", "detector")
 """The columns that name a part of a target. A table has at most one."""
 IDENTITY = ("target", "host", "kind", "side", *PARTS)
 

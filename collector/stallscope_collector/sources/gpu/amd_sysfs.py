@@ -7,6 +7,7 @@ from typing import NamedTuple
 from stallscope_collector.machine import Machine, entries_optional, read_optional
 from stallscope_collector.sources import sysfs
 from stallscope_collector.sources.gpu import pci
+from stallscope_collector.sources.layout import pci_path
 from stallscope_collector.sources.values import MIB, divided, integer, named_numbers
 from stallscope_collector.tables.gpu import Gpu, GpuInfo
 
@@ -20,6 +21,8 @@ class AmdDevice(NamedTuple):
     uuid: str
     serial: str | None
     folder: str
+    link_folder: str
+    """Of the device whose PCIe link is the slot's."""
 
 
 def find(machine: Machine) -> list[AmdDevice]:
@@ -31,12 +34,12 @@ def find(machine: Machine) -> list[AmdDevice]:
             folders[slot] = f"{DRM}/{card}/device"
     ids = {slot: read_optional(machine, f"{folder}/unique_id").strip() for slot, folder in folders.items()}
     uses = Counter(ids.values())
-    return [
-        AmdDevice(
-            slot, name(slot, ids[slot] if uses[ids[slot]] == 1 else ""), _text(machine, folder, "serial_number"), folder
-        )
-        for slot, folder in sorted(folders.items())
-    ]
+    devices = []
+    for slot, folder in sorted(folders.items()):
+        uuid, outer = name(slot, ids[slot] if uses[ids[slot]] == 1 else ""), pci_path.to_slot(machine, slot)[-1]
+        link_folder = folder if outer == slot else f"{sysfs.PCI_DEVICES}/{outer}"
+        devices.append(AmdDevice(slot, uuid, _text(machine, folder, "serial_number"), folder, link_folder))
+    return devices
 
 
 def name(slot: str, unique_id: str) -> str:
@@ -68,11 +71,12 @@ class Files:
             power_w=power or None,
             power_limit_w=self.number(f"{sensors}/power1_cap", 10**6) or None,
             default_power_limit_w=self.number(f"{sensors}/power1_cap_default", 10**6) or None,
+            max_power_limit_w=self.number(f"{sensors}/power1_cap_max", 10**6) or None,
             temperature_c=heat or None,
             memory_temperature_c=self.number(f"{sensors}/temp3_input", 1000) or None,
             sm_clock_mhz=self.number(f"{sensors}/freq1_input", 10**6) or self._current_clock("pp_dpm_sclk"),
             memory_clock_mhz=self.number(f"{sensors}/freq2_input", 10**6) or self._current_clock("pp_dpm_mclk"),
-            pcie_width=self.number("current_link_width"),
+            pcie_width=self._link_width("current_link_width"),
             pcie_generation=self._generation("current_link_speed"),
         )
 
@@ -84,7 +88,7 @@ class Files:
             pci_address=self._device.slot,
             driver=_text(self._machine, "/sys/module/amdgpu", "version"),
             memory_total_mib=self.number("mem_info_vram_total", MIB),
-            max_pcie_width=self.number("max_link_width"),
+            max_pcie_width=self._link_width("max_link_width"),
             max_pcie_generation=self._generation("max_link_speed"),
             slowdown_temperature_c=self.number(f"{sensors}/temp2_crit", 1000) or None,
         )
@@ -106,8 +110,11 @@ class Files:
     def _current_clock(self, file: str) -> int | None:
         return next((int(mhz) for mhz, current in _LEVEL.findall(self._text(file) or "") if current), 0) or None
 
+    def _link_width(self, file: str) -> int | None:
+        return integer(_text(self._machine, self._device.link_folder, file))
+
     def _generation(self, file: str) -> int | None:
-        return GENERATIONS.get(sysfs.link_speed_mt_s(self._machine, f"{self._device.folder}/{file}") or 0)
+        return GENERATIONS.get(sysfs.link_speed_mt_s(self._machine, f"{self._device.link_folder}/{file}") or 0)
 
     def _text(self, file: str) -> str | None:
         return _text(self._machine, self._device.folder, file)

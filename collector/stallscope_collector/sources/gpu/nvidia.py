@@ -13,7 +13,7 @@ from stallscope_collector.sources import (
     Unreadable,
 )
 from stallscope_collector.sources.counters import Counters
-from stallscope_collector.sources.gpu import nvidia_counters, nvidia_identity, nvidia_processes, pci, providers
+from stallscope_collector.sources.gpu import nvidia_identity, nvidia_processes, pci, providers
 from stallscope_collector.sources.gpu.cached_readings import drop_stuck_activity
 from stallscope_collector.sources.gpu.nvidia_columns import (
     COLUMNS,
@@ -22,6 +22,7 @@ from stallscope_collector.sources.gpu.nvidia_columns import (
     REASONS_BEFORE_DRIVER_535,
     SM_ACTIVITY,
 )
+from stallscope_collector.sources.gpu.nvidia_counters import NvidiaCounters
 from stallscope_collector.sources.gpu.nvidia_identity import PCI, UUID
 from stallscope_collector.sources.gpu.nvidia_mig import MigInstances
 from stallscope_collector.sources.gpu.nvidia_processes import PROCESSES, MpsServers
@@ -51,13 +52,13 @@ class NvidiaGpu(providers.GpuReader):
         self._mps = MpsServers(index)
         self._mig = MigInstances(index, gpm=gpm)
         self._ecc = Counters()
-        self._counters = Counters()
+        self._counters = NvidiaCounters(index)
 
     def begin_again(self, driver: str | None) -> None:
         """The index may now be another GPU's. Without a driver version it is nobody's."""
         self._driver, self.identifying = driver, driver is not None
         self.uuid, self.lost_unnamed = None, False
-        self._counters = Counters()
+        self._counters = NvidiaCounters(self.index)
 
     def sample(self, machine: Machine, tick: int) -> Readings:
         if self._driver is None:
@@ -88,7 +89,7 @@ class NvidiaGpu(providers.GpuReader):
         if unsupported and row.sm_active_permille is None and not row.mig_enabled:
             yield NO_SM_ACTIVITY
         if self._counters_due.due(tick):
-            yield from nvidia_counters.read(machine, self.index, uuid, self._counters)
+            yield from self._counters.read(machine, uuid, mig=bool(row.mig_enabled))
 
     def _list_processes(self, machine: Machine, tick: int, uuid: str, row: Gpu, values: NvmlValues) -> Readings:
         processes = nvidia_processes.parse(values.answers[PROCESSES])

@@ -15,7 +15,7 @@ THROTTLE_TIMES_NS = {
     "software_thermal_ms": (SOFTWARE_THERMAL := "NVML_FI_DEV_CLOCKS_EVENT_REASON_SW_THERM_SLOWDOWN"),
     "hardware_thermal_ms": "NVML_FI_DEV_CLOCKS_EVENT_REASON_HW_THERM_SLOWDOWN",
 }
-THERMAL_BEFORE_DRIVER_575 = "NVML_FI_DEV_PERF_POLICY_THERMAL"
+THERMAL_BEFORE_575 = "NVML_FI_DEV_PERF_POLICY_THERMAL"
 PCIE_REPLAYS = "NVML_FI_DEV_PCIE_REPLAY_COUNTER"
 NVLINKS = "NVML_FI_DEV_NVLINK_LINK_COUNT"
 ALL_LINKS = 2**32 - 1
@@ -27,25 +27,35 @@ GPU_ERRORS = [f"NVML_FI_DEV_NVLINK_{kind}_ERROR_COUNT_TOTAL" for kind in ("CRC_F
 LINK_ERRORS = [f"NVML_FI_DEV_NVLINK_ERROR_DL_{kind}" for kind in ("CRC", "REPLAY", "RECOVERY")]
 
 
-def read(machine: Machine, index: int, uuid: str, counters: Counters) -> Readings:
-    values = NvmlValues(machine.nvml(index, [*THROTTLE_TIMES_NS.values(), PCIE_REPLAYS, NVLINKS]))
-    if values.number(SOFTWARE_THERMAL) is None:
-        values.answers[SOFTWARE_THERMAL] = machine.nvml(index, [THERMAL_BEFORE_DRIVER_575])[THERMAL_BEFORE_DRIVER_575]
-    links = range(min(values.number(NVLINKS) or 0, pynvml.NVML_NVLINK_MAX_LINKS))
-    links_up, errors = _links_up(machine, index, links), _link_errors(machine, index, links)
+class NvidiaCounters:
+    def __init__(self, index: int) -> None:
+        self._index = index
+        self._counters = Counters()
+        self._most_links_up = 0
 
-    levels = {column: divided(values.number(field), 10**6) for column, field in THROTTLE_TIMES_NS.items()}
-    levels |= {"pcie_replays": values.number(PCIE_REPLAYS), "nvlink_errors": errors}
-    yield GpuCounters(
-        gpu=uuid,
-        nvlinks=values.number(NVLINKS),
-        nvlinks_up=links_up,
-        pcie_replays_total=levels["pcie_replays"],
-        nvlink_errors_total=errors,
-        **counters.since_last(machine.monotonic_ms(), levels),
-    )
-    if links_up and errors is None:
-        yield Unreadable("NVLink errors: the driver answers none of the known counters")
+    def read(self, machine: Machine, uuid: str, *, mig: bool) -> Readings:
+        index = self._index
+        values = NvmlValues(machine.nvml(index, [*THROTTLE_TIMES_NS.values(), PCIE_REPLAYS, NVLINKS]))
+        if values.number(SOFTWARE_THERMAL) is None:
+            values.answers[SOFTWARE_THERMAL] = machine.nvml(index, [THERMAL_BEFORE_575])[THERMAL_BEFORE_575]
+        links = range(min(values.number(NVLINKS) or 0, pynvml.NVML_NVLINK_MAX_LINKS))
+        links_up, errors = _links_up(machine, index, links), _link_errors(machine, index, links)
+        # MIG turns NVLink off.
+        self._most_links_up = max(0 if mig else self._most_links_up, links_up or 0)
+
+        levels = {column: divided(values.number(field), 10**6) for column, field in THROTTLE_TIMES_NS.items()}
+        levels |= {"pcie_replays": values.number(PCIE_REPLAYS), "nvlink_errors": errors}
+        yield GpuCounters(
+            gpu=uuid,
+            nvlinks=values.number(NVLINKS),
+            nvlinks_up=links_up,
+            nvlinks_lost=None if links_up is None else self._most_links_up - links_up,
+            pcie_replays_total=levels["pcie_replays"],
+            nvlink_errors_total=errors,
+            **self._counters.since_last(machine.monotonic_ms(), levels),
+        )
+        if links_up and errors is None:
+            yield Unreadable("NVLink errors: the driver answers none of the known counters")
 
 
 def _links_up(machine: Machine, index: int, links: range) -> int | None:

@@ -2,13 +2,13 @@
 
 import re
 
-from stallscope_collector.machine import Machine, entries_optional, read_optional, symlinks
+from stallscope_collector.machine import Machine, entries_optional, read_optional
 from stallscope_collector.sources import AbsentError, Readings, Source, Stage, Unparsable
+from stallscope_collector.sources.layout import pci_path
 from stallscope_collector.sources.sysfs import PCI_DEVICES, link_speed_mt_s, text, uevent
 from stallscope_collector.sources.values import integer
 from stallscope_collector.tables.layout import PciDevice
 
-ADDRESS = re.compile(r"[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
 CLASS = re.compile(r"[0-9A-F]{1,6}")
 GPU_VENDORS = ("10de", "1002", "8086", "1da3")  # A BMC's display adapter is none of these.
 NO_LINK = (0, 63, 255)  # Widths reported by a virtual function, or by a device that does not answer.
@@ -65,11 +65,10 @@ def _placed(machine: Machine, row: PciDevice) -> PciDevice:
     folder = f"{PCI_DEVICES}/{row.pci_address}"
     numa_node = integer(read_optional(machine, f"{folder}/numa_node"))
     row.numa_node = None if numa_node == -1 else numa_node
-    # Below the last host bridge come a root port, each switch's upstream and downstream ports, and the device.
-    chain = ADDRESS.findall(symlinks.resolve_optional(machine, folder).rpartition("/pci")[2])
+    chain = pci_path.to_slot(machine, row.pci_address or "")
     row.pcie_switch = chain[1] if len(chain) >= 4 else None
-    row.link_lanes, row.link_speed_mt_s = _link(machine, f"{folder}/current")
-    row.max_link_lanes, row.max_link_speed_mt_s = _link(machine, f"{folder}/max")
+    row.link_lanes, row.link_speed_mt_s = _link(machine, f"{PCI_DEVICES}/{chain[-1]}/current")
+    row.max_link_lanes, row.max_link_speed_mt_s = _link(machine, f"{PCI_DEVICES}/{chain[-1]}/max")
     return row
 
 

@@ -188,3 +188,16 @@ async def test_a_missing_ipmitool_is_named(tmp_path, monkeypatch):
     (tmp_path / "login.toml").write_text('username = "a"\npassword = "b"\n')
     polled = await Polled(tmp_path, entry("bmc", "127.0.0.1", "ipmi", "")).poll()
     assert polled.health == ("failing", "install ipmitool on this host")
+
+
+def test_drive_faults_in_sensors_and_in_the_log():
+    states = ["Drive Present", "Drive Present, Drive Fault", "Drive Present, Predictive Failure", ""]
+    bays = "".join(f"Drive {n} | 6{n}h | ok | 4.{n} | {state}\n" for n, state in enumerate(states))
+    log = "1 | 01/15/27 | 07:00:00 | Drive Slot / Bay Drive 1 | Drive Fault | Asserted\n"
+    log += "2 | 01/15/27 | 07:09:00 | Drive Slot / Bay Drive 1 | Drive Fault | Deasserted\n"
+    bmc = Bmc().poll(sensors=METER + bays, log=log)
+    assert bmc.column("drive", "status") == ["ok", "critical", "warning"]
+    assert [(each["kind"], each["severity"]) for each in bmc.table("event")] == [
+        ("bmc_drive", "critical"),
+        ("bmc_drive", "info"),
+    ]

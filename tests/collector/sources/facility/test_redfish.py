@@ -190,3 +190,34 @@ def test_a_damaged_reading_costs_only_itself_and_is_counted(junk):
     node = replayed(server(watts=junk))
     assert node.table("node_power") == [{"target": "bmc", "inlet_deci_c": 215, "redundant": 1}]
     assert node.column("source_health", "dropped_values") == [1]
+
+
+def test_an_ilo_4s_fan():
+    documents = server()
+    documents[THERMAL]["Fans"] = [{"FanName": "Fan 1", "CurrentReading": 23, "Units": "Percent"} | OK]
+    assert replayed(documents).table("fan") == [{"target": "bmc", "fan": "Fan 1", "status": "ok", "speed_pct": 23}]
+
+
+def with_drives(rollup, *drives):
+    documents, storage = server(), "/Systems/1/Storage"
+    documents[f"{V1}/Systems/1"]["Storage"] = to(storage)
+    each = {f"{storage}/RAID/Drives/{number}": drive for number, drive in enumerate(drives)}
+    controller = {"Status": {"HealthRollup": rollup}, "Drives": [to(path) for path in each]}
+    return documents | service(collection(storage, "RAID") | {f"{storage}/RAID": controller} | each)
+
+
+async def test_drives_are_not_asked_one_by_one_while_their_controller_is_ok(tmp_path):
+    async with polling(tmp_path, device := Device(with_drives("OK", OK, OK))) as polled:
+        await polled.poll()
+        assert polled.table("drive") == [{"drive": f"RAID/{number}", "status": "ok"} for number in range(2)]
+        assert [path for _, path in device.requests if "Drives" in path] == []
+
+
+def test_a_failed_drive_and_one_that_is_predicted_to_fail():
+    faulty = with_drives("Critical", OK, {"Status": {"Health": "Critical"}}, OK | {"FailurePredicted": True})
+    assert replayed(faulty).column("drive", "status") == ["ok", "critical", "warning"]
+
+
+def test_a_recording_without_the_drives_documents_replays_the_rest():
+    node = replayed({path: body for path, body in with_drives("OK", OK).items() if "Storage" not in path})
+    assert (node.health("redfish/bmc").status, node.table("drive"), len(node.table("fan"))) == ("ok", [], 2)

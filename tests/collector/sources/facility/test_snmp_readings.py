@@ -138,3 +138,10 @@ def test_a_damaged_profile_is_never_unexpected(profile):
 )
 def test_a_mistake_in_a_target_is_explained(text, advice):
     assert advice in ManagementHost(text).health("targets").detail
+
+
+def test_a_sentry4_branch_is_tripped_with_the_protector_that_it_names():
+    branches = " ".join(f"7.3.1.3.1.1.{n}=0 7.2.1.21.1.1.{n}={name}" for n, name in enumerate(["AA1", "AA1", "AA2"], 1))
+    protectors = "6.2.1.2.1.1.1=AA1 6.3.1.1.1.1.1=13 6.2.1.2.1.1.2=AA2 6.3.1.1.1.1.2=0"
+    pdu = Device("servertech").poll(walks.walk("1.3.6.1.4.1.1718.4.1", f"{branches} {protectors}"))
+    assert pdu.column("circuit", "tripped") == [1, 1, 0]

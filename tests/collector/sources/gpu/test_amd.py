@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stallscope_collector.sources.layout.pci import PciDevices
 from tests.collector.nodes import JOB, MIB, process
 from tests.collector.sources.gpu.nodes import GpuNode, amd_card
 from tests.support.damage import damaged
@@ -80,3 +81,20 @@ def test_damage_costs_no_other_gpu(data):
     node = GpuNode().tick(amd_card(files=MI300) | other | {path: data.draw(damaged(other[path]))})
     assert ROW in node.table("gpu")
     assert not node.surprises()
+
+
+@pytest.mark.parametrize(
+    ("vendor", "lanes", "switch"), [("1002", 4, None), ("1022", 4, None), ("1000", 16, "0000:0a:00.0")]
+)
+def test_the_slots_link_is_read_above_a_switch_inside_the_card(vendor, lanes, switch):
+    devices, upstream, downstream, card = "/sys/bus/pci/devices", "0000:0a:00.0", "0000:0b:00.0", "0000:0c:00.0"
+    files = amd_card(files=MI300 | {"current_link_width": 16})
+    files |= {
+        f"{devices}/{bridge}/uevent": f"PCI_CLASS=60400\nPCI_ID={vendor}:1500\n" for bridge in (upstream, downstream)
+    }
+    files |= {f"{devices}/{card}/uevent": "PCI_CLASS=120000\nPCI_ID=1002:74A1\n"}
+    files |= {f"{devices}/{card}/current_link_width": "16\n", f"{devices}/{upstream}/current_link_width": "4\n"}
+    links = {f"{devices}/{card}": f"/sys/devices/pci0000:00/0000:00:01.1/{upstream}/{downstream}/{card}"}
+    node = GpuNode(PciDevices).tick(files, answers={"links": links})
+    assert node.column("gpu", "pcie_width") == node.column("pci_device", "link_lanes") == [lanes]
+    assert node.column("pci_device", "pcie_switch") == [switch]

@@ -26,7 +26,7 @@ def test_throttle_times_and_links_every_ten_seconds(errors):
     assert node.tick(gpus=gpus(2), after_s=9).table("gpu_counters") == []
     assert node.tick(gpus=gpus(2)).table("gpu_counters") == [
         {"gpu": "GPU-a", "interval_ms": 10_000, "power_brake_ms": 2000, "pcie_replays": 5, "pcie_replays_total": 10}
-        | {"nvlinks": 3, "nvlinks_up": 2, "nvlink_errors": 8, "nvlink_errors_total": 16}
+        | {"nvlinks": 3, "nvlinks_up": 2, "nvlinks_lost": 0, "nvlink_errors": 8, "nvlink_errors_total": 16}
     ]
 
 
@@ -48,3 +48,12 @@ def test_an_older_driver_gives_its_time_too_hot_under_the_older_name():
     for level in (10**9, 4 * 10**9):
         node.tick(gpus=[gpu(answers={"NVML_FI_DEV_PERF_POLICY_THERMAL": level})], after_s=10)
     assert node.column("gpu_counters", "software_thermal_ms") == [3000]
+
+
+@pytest.mark.parametrize(("mig", "lost"), [(0, 1), (1, 0)])
+def test_a_link_that_was_up_stays_lost_unless_mig_turned_it_off(mig, lost):
+    node = Node()
+    for active, mode in [(1, 0), (0, mig), (0, mig)]:
+        links = {"NVML_FI_DEV_NVLINK_LINK_COUNT": 2, "nvmlDeviceGetNvLinkState(0)": active}
+        node.tick(gpus=[gpu(answers=links | {"nvmlDeviceGetMigMode()": [mode, mode]})], after_s=60)
+    assert node.column("gpu_counters", "nvlinks_lost") == [lost]

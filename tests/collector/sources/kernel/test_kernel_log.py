@@ -60,6 +60,7 @@ def test_an_xid_is_an_event_with_meaning_and_action():
     [
         ("NVRM: Xid (0000:3B:00): 31, Ch 1", f"xid warning application {GPU}"),
         ("NVRM: Xid (PCI:0018:01:00 GPU-I:05 GPU-CI:00): 95, x", "xid critical hardware 0018:01:00.0"),
+        *((xid(code), f"xid critical hardware {GPU}") for code in (46, 110, 136, 155, 156, 158, 167, 169, 173)),
         (xid(175), f"xid warning None {GPU}"),
         (xid(149, "NETIR_LINK_EVT Fatal XC0"), f"xid critical hardware {GPU}"),
         (xid(145, "RLW_RXPIPE Nonfatal XC0"), f"xid warning hardware {GPU}"),

@@ -9,9 +9,11 @@ from stallscope_collector.sources.facility.bmc import LogEntry
 _LINE = re.compile(r"\s*([0-9a-f]{1,4}) \|([^|]{1,30})\|([^|]{1,30})\|(.*\|.*)", re.ASCII)
 _CRITICAL = re.compile(
     r"uncorrectable|non-recoverable|(?<!non-)critical (- )?going|(?<!predictive )fail|(ac|input) lost|thermal trip|ierr"
-    r"|fatal|machine check|\b[ps]err\b|leak"
+    r"|fatal|machine check|\b[ps]err\b|leak|drive fault"
 )
-_WARNING = re.compile(r"correctable|non-critical|predictive|redundancy (lost|degraded)|non-redundant|throttled|error")
+_WARNING = re.compile(
+    r"correctable|non-critical|predictive|redundancy (lost|degraded)|non-redundant|throttled|error|in critical array"
+)
 
 
 def parse(output: str) -> tuple[list[LogEntry], int]:

@@ -77,7 +77,7 @@ class Ipmi(TargetPoller[IpmiTarget]):
             redundant=sensors.redundant(found),
         )
         yield Unparsable(damaged)
-        for part in (*sensors.supplies(found, target), *sensors.fans(found, target)):
+        for part in (*sensors.supplies(found, target), *sensors.fans(found, target), *sensors.drives(found, target)):
             yield part
         if not target.power_sensor:
             row.power_w = await self._dcmi_power(machine, tick) or row.power_w

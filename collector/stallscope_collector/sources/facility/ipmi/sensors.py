@@ -1,4 +1,4 @@
-"""Reads a BMC's list of sensors, and finds the node's power, inlet, supplies and fans in it."""
+"""Reads a BMC's list of sensors, and finds the node's power, inlet, supplies, fans and drives in it."""
 
 import re
 from collections import Counter, defaultdict
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from stallscope_collector.sources.facility.bmc import is_inlet, worst
 from stallscope_collector.sources.facility.target import Target
-from stallscope_collector.tables.facility import Fan, PowerSupply
+from stallscope_collector.tables.facility import Drive, Fan, PowerSupply
 
 SUPPLY_ENTITY = "10"
 INLET_ENTITIES = ("55", "64", "39")
@@ -95,6 +95,15 @@ def fans(sensors: list[Sensor], target: Target) -> Iterator[Fan]:
                 speed_rpm=round(each.value) if each.unit == "rpm" else None,
                 speed_pct=round(each.value) if each.unit == "percent" else None,
             )
+
+
+def drives(sensors: list[Sensor], target: Target) -> Iterator[Drive]:
+    for each in sensors:
+        if re.search(r"drive (presen|fault)|in (failed|critical) array", each.states):
+            failed = re.search(r"drive fault|in failed array", each.states)
+            failing = re.search(r"predictive failure|in critical array", each.states)
+            status = "critical" if failed else "warning" if failing else "ok"
+            yield Drive(target=target.name, host=target.host, drive=each.name, status=status)
 
 
 def supplies(sensors: list[Sensor], target: Target) -> Iterator[PowerSupply]:

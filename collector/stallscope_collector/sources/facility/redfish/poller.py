@@ -3,13 +3,14 @@
 import functools
 import zlib
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from pathlib import Path
 
 from stallscope_collector.machine import Machine, redfish
 from stallscope_collector.schema import Row
 from stallscope_collector.sources import AsyncReadings, Interval, SharedState, SourceError, Unparsable, Unreadable
 from stallscope_collector.sources.facility import bmc
-from stallscope_collector.sources.facility.redfish import cooling, log, power, supplies_and_fans
+from stallscope_collector.sources.facility.redfish import cooling, drives, log, power, supplies_and_fans
 from stallscope_collector.sources.facility.redfish.chassis import find_chassis
 from stallscope_collector.sources.facility.redfish.crawler import Crawler, Document, link
 from stallscope_collector.sources.facility.redfish.server import Server
@@ -90,6 +91,9 @@ class Redfish(TargetPoller[RedfishTarget]):
         if self.target.event_log and (entries := await log.newest(browser, await log.find(browser, root))) is not None:
             for event in self._log.news(entries, tick):
                 yield event
+        with suppress(FileNotFoundError):  # A recording from before drives were read lacks their documents.
+            async for reading in drives.drives(browser, self.target, root):
+                yield reading
         self._unseen_details = browser.unseen() - unseen_before
 
 

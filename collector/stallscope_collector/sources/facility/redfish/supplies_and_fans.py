@@ -48,10 +48,13 @@ async def fans(browser: Crawler, target: RedfishTarget, chassis: Document) -> As
             speed = each.get("SpeedPercent", each)
             row.speed_rpm = browser.number(speed, "SpeedRPM")
             row.speed_pct = browser.number(speed, "Reading") if row.speed_rpm is None else None
-        elif text(each, "ReadingUnits") == "Percent":
-            row.speed_pct = browser.number(each, "Reading")
         else:
-            row.speed_rpm = browser.number(each, "Reading")
+            # iLO 4 predates the standard's names.
+            reading, units = ("CurrentReading", "Units") if "CurrentReading" in each else ("Reading", "ReadingUnits")
+            if text(each, units) == "Percent":
+                row.speed_pct = browser.number(each, reading)
+            else:
+                row.speed_rpm = browser.number(each, reading)
         yield row
 
 

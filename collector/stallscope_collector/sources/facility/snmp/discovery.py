@@ -37,7 +37,7 @@ class Discovery:
     async def take(cls, profile: Profile, name: str, client: Client, machine: Machine) -> "Discovery":
         oids = {rows.name for rows in profile.rows}
         for column in (column for rows in profile.rows for column in rows.columns.values()):
-            oids |= {column.oid, column.via, column.digits, *(condition.oid for condition in column.conditions)}
+            oids |= {column.oid, column.via, column.key, column.digits, *(each.oid for each in column.conditions)}
         return cls(profile, await client.walk(machine, name, [f"{profile.base}.{oid}" for oid in sorted(oids) if oid]))
 
     def refresh(self, readings: Values) -> None:
@@ -64,8 +64,13 @@ class Discovery:
 
     def _indexes(self, rows: ProfileRows) -> list[str]:
         readings = [column for name, column in rows.columns.items() if not name.startswith(LIMITS)]
-        found = (index for each in readings if not (each.combine or each.via) for index in self._instances(each))
+        direct = [each for each in readings if not (each.combine or self._is_indirect(each))]
+        found = (index for each in direct for index in self._instances(each))
         return list(dict.fromkeys(found)) or ["0"] * any(each.combine and self._instances(each) for each in readings)
+
+    def _is_indirect(self, column: ProfileColumn) -> bool:
+        """On a device that lacks the names for a `key`, the two tables are taken to share their index."""
+        return any(oid.startswith(f"{column.via}.") for oid in self._walked) if column.key else bool(column.via)
 
     def _instances(self, column: ProfileColumn) -> list[str]:
         start, end = f"{column.oid}.", f".{column.suffix}" if column.suffix else ""
@@ -74,10 +79,15 @@ class Discovery:
 
     def _places(self, column: ProfileColumn, index: str) -> list[str]:
         """The full indexes at which a row's value for the column lies."""
-        if column.via:
-            index = str(self._value(column.via, index))
+        if self._is_indirect(column):
+            pointer = self._value(column.via, index)
+            index = self._index_of(column.key, pointer) if column.key else str(pointer)
         indexes = self._instances(column) if column.combine else [index]
         return [f"{each}.{column.suffix}" for each in indexes] if column.suffix else indexes
+
+    def _index_of(self, oid: str, value: int | str | None) -> str:
+        found = (each for each, its in self._walked.items() if its == value and each.startswith(f"{oid}."))
+        return next(found, "").removeprefix(f"{oid}.")
 
     def _find(self, oid: str, index: str) -> str | None:
         while index and f"{oid}.{index}" not in self._walked:

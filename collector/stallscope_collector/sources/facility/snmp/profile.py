@@ -38,6 +38,8 @@ class ProfileColumn(Conversion, kw_only=True):
     """The end of the index, where one table holds several quantities."""
     via: str = ""
     """The column that gives this row's index in the table of `oid`."""
+    key: str = ""
+    """With this, `via` gives a name instead, and the row is the one that has that name in this column."""
     digits: str = ""
     """The column that says how many of the digits are decimals."""
     when: Condition | None = None
@@ -48,7 +50,10 @@ class ProfileColumn(Conversion, kw_only=True):
 
     def __post_init__(self) -> None:
         self.oid = _oid(self.oid)
-        self.suffix, self.via, self.digits = (each and _oid(each) for each in (self.suffix, self.via, self.digits))
+        optional = self.suffix, self.via, self.key, self.digits
+        self.suffix, self.via, self.key, self.digits = (each and _oid(each) for each in optional)
+        if self.key and not self.via:
+            raise ValueError("`key` needs `via`")
 
     @property
     def conditions(self) -> list[Condition]:
