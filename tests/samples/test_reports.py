@@ -10,7 +10,7 @@ import pytest
 from stallscope_correlator.common.records.clusters import NodeState
 from stallscope_correlator.common.records.jobs import Grant, Job
 from stallscope_correlator.store.inbox import recording
-from tests.support.planning import report, stallscope, write
+from tests.support.planning import query, report, stallscope, write
 
 DAY = 86_400
 
@@ -106,6 +106,36 @@ def test_helios_has_the_published_medians_without_its_empty_day(helios, tmp_path
     medians = {row["cluster"]: row["median_allocated_pct"] for row in rows if row["cluster"] in published}
     assert medians == pytest.approx(published, abs=0.05)
     assert rows[0]["coverage_pct"] == pytest.approx(100 * 30 / 31)
+
+
+BACKTEST = """
+    WITH loads AS (FROM daily_loads('-infinity', 'infinity')),
+    series AS (FROM loads UNION ALL SELECT resource, 'all', day, sum(value), sum(ceiling) FROM loads GROUP BY ALL),
+    ends AS (SELECT max(day) - 7 * unnest(range(1, {weeks} + 1))::INT AS last_known FROM loads),
+    past AS (SELECT * REPLACE (last_known::VARCHAR AS resource) FROM series JOIN ends ON day <= last_known)
+    SELECT
+        count(*) AS days, avg(abs(before.value - actual.value)) AS same_as_last_week,
+        avg(abs(greatest(level + coalesce(change_per_week / 7, 0) * (actual.day - last_day), 0) - actual.value)),
+        count(change_per_week) AS days_with_a_trend
+    FROM forecast(past) JOIN series AS actual USING (name) JOIN series AS before USING (name)
+    WHERE actual.day - last_day BETWEEN 1 AND 7 AND before.day = actual.day - 7
+    GROUP BY name = 'all' ORDER BY name = 'all'
+"""
+
+
+def backtest(folder, weeks):
+    """The mean error of each day's demand, in GPUs, for the last weeks: of each cluster, and of all together."""
+    return [tuple(round(value, 1) for value in row.values()) for row in query(folder, BACKTEST.format(weeks=weeks))]
+
+
+def test_the_forecast_of_the_last_week_of_helios_beats_the_week_before(helios, tmp_path):
+    folder, *_ = as_records(helios.filter(pl.col("time").dt.day() != 10), tmp_path)
+    assert backtest(folder, weeks=1) == [(112, 14.2, 12.0, 0), (7, 72.9, 68.1, 0)]
+
+
+def test_the_trend_of_openb_beats_the_week_before(samples, tmp_path):
+    imported(tmp_path, *sorted((samples / "traces/openb").glob("*.csv")))
+    assert backtest(tmp_path, weeks=16)[0] == (112, 3.3, 2.8, 112)
 
 
 def test_infinitehbd_has_its_faults_and_repair_times(samples, tmp_path):

@@ -34,12 +34,19 @@ def node(name, start, end, state="available", *, gpus=8, model="H100", reason=No
     return NodeState(cluster="c", node=name, state=state, gpus=gpus, gpu_model=model, reason=reason, **span)
 
 
-def booked(held, start, end, state, rules_version=1):
+def booked(held, start, end, state, rules_version=1, chronic=None):
     """The ledger's rows for all of a job's GPUs."""
     grant = held[1]
     same = {"cluster": "c", "job": grant.job, "attempt": grant.attempt, "node": grant.node, "state": state}
-    rows = minutes(start, end, **same, gpu_ms=grant.gpus * 60_000, rules_version=rules_version)
+    rows = minutes(start, end, **same, gpu_ms=grant.gpus * 60_000, rules_version=rules_version, chronic=chronic)
     return [row | {"settled": row["time"] + 60} for row in rows]
+
+
+def stall(held, start, end, cause, lost_fraction=1.0, **others):
+    grant, times = held[1], {"start_time": at(start), "end_time": at(end), "settled": at(end)}
+    lost = {"lost_fraction": lost_fraction, "lost_gpu_seconds": lost_fraction * grant.gpus * (at(end) - at(start))}
+    whose = {"cluster": "c", "job": grant.job, "attempt": grant.attempt}
+    return whose | times | lost | {"cause": cause, "ongoing": False} | others
 
 
 def minutes(start, end, **columns):
@@ -72,6 +79,12 @@ def words(name, folder, *flags):
 
 def report(name, folder, *flags):
     return json.loads(printed(name, folder, *flags, "--format", "json"))
+
+
+def query(folder, sql):
+    result = stallscope("sql", "--data", folder, "--format", "json", "--", sql)
+    assert result.exit_code == 0, result.output
+    return json.loads(result.stdout)
 
 
 def pick(rows, *columns):

@@ -29,6 +29,8 @@ def macro(snapshot: Snapshot, temporary: bool = False) -> str:
         whole = f"coalesce({completed}[{_position(whole, completions)} + 1], {whole})"
     if names.ambiguous:
         short = f"CASE WHEN {_position(host, sorted(names.ambiguous))} IS NULL THEN {host} ELSE {whole} END"
+    if not completions:  # Most names have no domain, and the pattern is slow.
+        short = f"CASE WHEN contains(node, '.') THEN {short} ELSE lower(node) END"
     return f"CREATE OR REPLACE {'TEMP ' if temporary else ''}MACRO short_name(node) AS {short}"
 
 

@@ -93,7 +93,10 @@ LAST_SEEN = {
 """The last row about each thing, and when there was a first."""
 
 TEAM_DAYS = pl.Schema(
-    {"time": TIME} | _ATTEMPT | dict.fromkeys(("job", "team", "state"), pl.String()) | {"gpu_ms": pl.Int64()}
+    {"time": TIME}
+    | _ATTEMPT
+    | dict.fromkeys(("job", "team", "state"), pl.String())
+    | {"gpu_ms": pl.Int64(), "chronic": pl.Boolean()}
 )
 
 RECORDS: dict[str, type[Record]] = {

@@ -50,6 +50,8 @@ class Job(Record, frozen=True, kw_only=True, gc=False):
     """Physical GPUs, held or asked for. A slice or shard is its share of one."""
     gpu_model: str | None = None
     node_count: int | None = None
+    qos: str | None = None
+    """Slurm's quality of service."""
 
 
 class Grant(Record, frozen=True, kw_only=True, gc=False):

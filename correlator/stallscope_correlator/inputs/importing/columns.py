@@ -21,6 +21,7 @@ ROLES = {
     "owner": "user username owner userid submitter submittedby",
     "team": "team account project projectname namespace group department vc tenant",
     "partition": "partition queue pool",
+    "qos": "qos",
     "state": "state status jobstate jobstatus podphase phase result",
     "submit": _time("submit submitted submission creation created queued") + " timesubmit",
     "start": _time("start started begin scheduled jobstart") + " timestart from",

@@ -59,6 +59,7 @@ class JobRows:
             owner=cells.get("owner"),
             team=cells.get("team"),
             partition=cells.get("partition"),
+            qos=cells.get("qos"),
             submit_time=times.submit,
             start_time=start,
             end_time=end,

@@ -18,6 +18,7 @@ _FIELD_OF_ROLE = {
     "owner": "user",
     "team": "account",
     "partition": "partition",
+    "qos": "qos",
     "state": "state",
     "nodes": "nodelist",
 }

@@ -20,6 +20,7 @@ _FIELD_OF_HEADING = {
     "user": "user_name",
     "account": "account",
     "partition": "partition",
+    "qos": "qos",
     "nodelist": "nodes",
     "tresalloc": "tres_alloc_str",
     "trespernode": "tres_per_node",

@@ -1,4 +1,4 @@
-"""What is made from the manifest. A name that begins with an underscore is for other views, and is no promise."""
+"""Generates the views and macros that depend on the manifest. A name that begins with an underscore is private."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -46,7 +46,10 @@ def _not_folded(table: str, snapshot: Snapshot) -> str:
 def _mark(snapshot: Snapshot) -> str:
     """One of the manifest's times, as a constant by which files can be chosen."""
     manifest = snapshot.manifest
+    ledger = [each.times or (0, FOREVER) for each in manifest.files.spans("ledger")]
     marks = {
+        "ledger_from": min((first for first, _ in ledger), default="NULL"),
+        "ledger_until": max((last + 60 for _, last in ledger), default="NULL"),
         "accounts_end": _accounts_end(snapshot) or "NULL",
         "analysed_until": manifest.analysed_until or "NULL",
         "raw_from": manifest.raw_from,

@@ -10,7 +10,7 @@ matched AS (
 )
 SELECT
     bucket // 1000 AS time, cluster, if(is_known, NULL, job) AS job, if(is_known, NULL, attempt) AS attempt,
-    if(is_known, team, NULL) AS team, state, sum(gpu_ms)::BIGINT AS gpu_ms
+    if(is_known, team, NULL) AS team, state, chronic, sum(gpu_ms)::BIGINT AS gpu_ms
 FROM matched
 GROUP BY ALL
 -- A block is identified by its first time, so this row is always there.

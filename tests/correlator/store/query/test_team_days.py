@@ -2,6 +2,7 @@
 
 import shutil
 
+import polars as pl
 import pytest
 from msgspec.structs import replace
 
@@ -20,7 +21,7 @@ SECOND, END = FIRST + BLOCK_S, FIRST + 2 * BLOCK_S
 NOW = END + 2 * DAY
 SPAN = f"{at(FIRST + HOUR + 7)}, {at(NOW)}"
 JOINED = f"""
-    SELECT cluster, team, used.state, sum(gpu_ms)
+    SELECT cluster, team, used.state, sum(gpu_ms), chronic
     FROM usage({SPAN}) AS used LEFT JOIN jobs USING (cluster, job, attempt) GROUP BY ALL
 """
 
@@ -54,6 +55,7 @@ def history(tmp_path_factory):
             booked("ended", FIRST + 11, FIRST + 4 * DAY, "unmeasured"),
             booked("ended", FIRST + 11, SECOND + 5 * DAY, "idle"),
             *(booked("running", FIRST + DAY, time, "storage") for time in (SECOND + DAY, END + HOUR)),
+            booked("ended", FIRST + 11, FIRST + 8 * DAY, "storage") | {"chronic": True},
             booked("unknown", FIRST + 5 * DAY, FIRST + 6 * DAY),
             booked("unscheduled", None, FIRST + 7 * DAY, "unmeasured"),
         ]
@@ -107,6 +109,13 @@ def test_whole_days_are_read_by_team_unless_several_correlators_stored_them(stor
     [(_, plan)] = ask(store, f"EXPLAIN (ANALYZE, FORMAT JSON) FROM team_usage({SPAN})")
     assert "tables/team_days" in plan
     assert team_day_blocks.valid_until(Snapshot(store.folder, replace(store.manifest, members=("east", "west")))) == 0
+
+
+def test_a_block_from_before_there_was_chronic_time_gives_the_same_sums(store):
+    [block] = store.snapshot().files("team_days", SECOND, SECOND)
+    pl.read_parquet(store.folder / block.path).drop("chronic").write_parquet(store.folder / block.path)
+    assert team_day_blocks.valid_until(store.snapshot()) == END
+    assert set(ask(store, f"FROM team_usage({SPAN})")) == set(ask(store, JOINED))
 
 
 def test_it_looks_hourly_and_stores_a_block_at_a_time(store):

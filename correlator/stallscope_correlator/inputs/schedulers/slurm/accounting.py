@@ -50,6 +50,7 @@ def row_attempt(fields: Mapping[str, str], moment: Callable[[str], int | None]) 
         owner=cell("user") or None,
         account=cell("account") or None,
         partition=cell("partition") or None,
+        qos=cell("qos") or None,
         reason=text(cell("reason")),
         exit_status=values.exit_status(cell("exitcode", "")),
         nodes=values.nodes(cell("nodelist")),
@@ -92,6 +93,7 @@ def _from_json(job: Mapping[str, Any]) -> SlurmAttempt:
         owner=job.get("user") or None,
         account=job.get("account") or None,
         partition=job.get("partition") or None,
+        qos=job.get("qos") or None,
         reason=text(job["state"].get("reason")),
         exit_status=(None, None) if "FAILED" in state and status == (0, 0) else status,  # 22.05 loses the code.
         nodes=nodes,

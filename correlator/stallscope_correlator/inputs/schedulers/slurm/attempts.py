@@ -29,6 +29,7 @@ class SlurmAttempt(msgspec.Struct, kw_only=True):
     owner: str | None
     account: str | None
     partition: str | None
+    qos: str | None
     reason: str | None
     exit_status: tuple[int | None, int | None]
     nodes: tuple[str, ...]
@@ -68,6 +69,7 @@ class SlurmAttempt(msgspec.Struct, kw_only=True):
             owner=self.owner,
             team=self.account,
             partition=self.partition,
+            qos=self.qos,
             reason=None if self.state == "running" else self.reason,
             exit_code=code,
             exit_signal=signal,

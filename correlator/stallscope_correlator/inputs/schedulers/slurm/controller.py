@@ -15,7 +15,7 @@ IN_TRANSIT = frozenset({"COMPLETING", "RESIZING", "REQUEUED"})
 SHELLS = frozenset({"", "sh", "bash", "zsh", "fish", "csh", "tcsh", "ksh"})
 FIELDS = (
     *("job_id", "job_state", "state_reason", "exit_code", "step_id", "name", "user_name", "account", "partition"),
-    *("submit_time", "start_time", "end_time", "resize_time", "batch_flag", "command"),
+    *("qos", "submit_time", "start_time", "end_time", "resize_time", "batch_flag", "command"),
     *("array_job_id", "array_task_id", "array_task_string", "het_job_id", "het_job_offset"),
     *("nodes", "node_count", "tasks", "sockets_per_node", "gres_detail", "tres_alloc_str", "tres_req_str"),
     *("tres_per_job", "tres_per_node", "tres_per_task", "tres_per_socket"),
@@ -51,6 +51,7 @@ def attempt(job: Mapping[str, Any]) -> SlurmAttempt:
         owner=job.get("user_name") or None,
         account=job.get("account") or None,
         partition=job.get("partition") or None,
+        qos=text(job.get("qos")),
         reason=text(job.get("state_reason")),
         exit_status=values.json_exit_status(job.get("exit_code")),
         nodes=nodes if start else (),

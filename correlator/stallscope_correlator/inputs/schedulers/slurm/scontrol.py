@@ -68,6 +68,7 @@ def job(block: str, moment: Moment) -> Entry:
         "user_name": fields["UserId"].partition("(")[0],
         "account": values.text(fields.get("Account")),
         "partition": fields.get("Partition"),
+        "qos": fields.get("QOS"),
         "batch_flag": fields.get("BatchFlag") != "0",
         "run_time": fields.get("RunTime"),
         "command": fields.get("Command"),

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from stallscope_correlator.serving.reports.charts import Bar, BarChart, Chart
 from stallscope_correlator.serving.reports.charts.axes import figure
 from stallscope_correlator.serving.reports.colours import CAPACITY_COLOURS
-from stallscope_correlator.serving.reports.planning import Report, TrendSeries
 from stallscope_correlator.serving.reports.planning.number_formats import percent
+from stallscope_correlator.serving.reports.planning.report import Report
+from stallscope_correlator.serving.reports.planning.report_charts import TrendSeries, trend
 
 PARTS = [TrendSeries(f"{name}_gpu_hours", name.replace("_", " "), colour) for name, colour in CAPACITY_COLOURS.items()]
 
@@ -17,6 +18,7 @@ class CapacityReport(Report):
     position = 1
     groupings = ("gpu_model", "cluster", "node", "period")
     default_by = ("gpu_model",)
+    filters = ("cluster",)
     needs = "nodes or jobs, from a scheduler, an agent or `stallscope import-jobs`"
     definitions = (
         "Unavailable GPUs were free on a node that was down, drained or in maintenance.",
@@ -47,7 +49,7 @@ class CapacityReport(Report):
         )
 
     def charts(self) -> Iterator[Chart]:
-        yield self.trend("What GPUs were doing", "GPUs", PARTS)
+        yield trend(self, "What GPUs were doing", "GPUs", PARTS)
         if len(self.rows) > 1 and "period" not in self.by:
             bars = [Bar(self.label(row), {part.name: row[part.column] for part in PARTS}) for row in self.rows]
             yield BarChart("Installed time", "GPU-hours", bars, {part.name: part.colour for part in PARTS})

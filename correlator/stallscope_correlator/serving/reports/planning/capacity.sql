@@ -14,7 +14,7 @@ SELECT
         / sum(sum(allocated_ms)) OVER meanwhile,
         0
     ) AS coverage_pct
-FROM ($capacity)
+FROM ($capacity) JOIN ($cut_periods) USING (cut)
 GROUP BY $by
 HAVING sum(coalesce(installed_ms, allocated_ms)) > 0
 WINDOW meanwhile AS (PARTITION BY $period)

@@ -1,24 +1,23 @@
 """The `demand` report: running and queued GPUs against those in service."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from statistics import linear_regression
 
 from stallscope_correlator.serving.reports.charts import Chart
 from stallscope_correlator.serving.reports.charts.axes import figure
 from stallscope_correlator.serving.reports.colours import CAPACITY_COLOURS, SERIES
-from stallscope_correlator.serving.reports.planning import Report, TrendSeries
 from stallscope_correlator.serving.reports.planning.number_formats import percent
 from stallscope_correlator.serving.reports.planning.queries import columns
-
-FEWEST_PERIODS_FOR_A_TREND = 4
+from stallscope_correlator.serving.reports.planning.report import Report
+from stallscope_correlator.serving.reports.planning.report_charts import TrendSeries, trend
 
 
 class DemandReport(Report):
     name = "demand"
     question = "Is demand outgrowing the cluster?"
-    position = 4
+    position = 6
     groupings = ("period", "gpu_model", "cluster")
     default_by = ("period",)
+    filters = ("cluster",)
     needs = "GPU jobs, from a scheduler or from `stallscope import-jobs`"
     definitions = (
         "Demand is the GPUs that jobs hold plus those that waiting jobs ask for, unless they are on hold or wait "
@@ -36,11 +35,6 @@ class DemandReport(Report):
         yield f"Running and queued jobs wanted {mean} GPUs on average and {peak} at the peak{against}."
         if total["time_short_pct"] is not None:
             yield f"They wanted more than there were for {percent(total['time_short_pct'])} of the time."
-        if len(rows := self.grouped(["period"])) >= FEWEST_PERIODS_FOR_A_TREND:
-            times = [row["period"].timestamp() for row in rows]
-            change = linear_regression(times, [row["demand_gpus"] for row in rows]).slope * (times[-1] - times[0])
-            verb = "rose" if change >= 0 else "fell"
-            yield f"By a straight line through the {self.unit}s, demand {verb} by {abs(change):,.1f} GPUs in all."
 
     def coverage(self) -> str:
         return f"The installed GPUs are known for {percent(self.total['coverage_pct'])} of the range."
@@ -54,7 +48,7 @@ class DemandReport(Report):
             TrendSeries("available_gpus", "in service", "currentColor"),
             TrendSeries("installed_gpus", "installed", "currentColor", dashed=True),
         ]
-        yield self.trend("Demand against capacity", "GPUs", stacks, lines)
+        yield trend(self, "Demand against capacity", "GPUs", stacks, lines)
 
 
 REPORT = DemandReport

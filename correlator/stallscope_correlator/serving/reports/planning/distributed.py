@@ -7,8 +7,10 @@ from dataclasses import replace
 from functools import partial
 
 from stallscope_correlator.common.settings.dask import DaskSettings
-from stallscope_correlator.serving.reports.planning import Report, output
-from stallscope_correlator.serving.reports.planning.context import ReportContext, Row
+from stallscope_correlator.serving.reports.planning import output
+from stallscope_correlator.serving.reports.planning.context import ReportContext
+from stallscope_correlator.serving.reports.planning.report import Report
+from stallscope_correlator.serving.reports.planning.runner import QueryRunner, Row
 from stallscope_correlator.store import staging
 from stallscope_correlator.store.housekeeping.workers import ClusterError, Workers, open_workers
 
@@ -22,23 +24,25 @@ def prefetch(context: ReportContext, reports: Sequence[Report], style: str, sett
     """One task for each report. Whatever the cluster fails to answer is left for this process."""
     if not settings.scheduler or context.range.seconds <= LONG_S:
         return
+    if style == "html":
+        output.expect_charts(reports)
     try:
         with open_workers(settings) as workers:
-            context.answers.update(_gathered(context, reports, style, workers))
+            context.runner.results.update(_gathered(context, reports, style, workers))
     except Exception as error:
         log.warning("working without Dask: %s", str(error) or repr(error))
 
 
 def _gathered(context: ReportContext, reports: Sequence[Report], style: str, workers: Workers) -> dict[str, list[Row]]:
-    portable = replace(context, snapshot=staging.portable(context.snapshot))
-    tasks = [workers.submit(partial(_answers, type(each), portable, each.asked_by, style)) for each in reports]
+    portable = replace(context, runner=QueryRunner(staging.portable(context.runner.snapshot)))
+    tasks = [workers.submit(partial(_results, type(each), portable, each.asked_by, style)) for each in reports]
     while workers.slots():
         if not wait(tasks, POLL_S).not_done:
             return {sql: rows for task in tasks for sql, rows in task.result().items()}
     raise ClusterError("the scheduler has no workers")
 
 
-def _answers(kind: type[Report], context: ReportContext, by: Sequence[str], style: str) -> dict[str, list[Row]]:
-    """Which queries a report needs depends on their answers, so it is written out once to find them."""
+def _results(kind: type[Report], context: ReportContext, by: Sequence[str], style: str) -> dict[str, list[Row]]:
+    """Which queries a report needs depends on their results, so it is written out once to find them."""
     output.FILES[style]([kind(context, by)])
-    return context.answers
+    return context.runner.results

@@ -9,7 +9,7 @@ from stallscope_correlator.serving.reports.planning.traffic import TrafficReport
 class FabricReport(TrafficReport):
     name = "fabric"
     question = "Is the network fast enough?"
-    position = 9
+    position = 13
     groupings = ("leaf", "period")
     default_by = always_by = ("leaf", "side")
     needs = "the counters of nodes' or switches' ports, and each node's leaf switch from the topology"

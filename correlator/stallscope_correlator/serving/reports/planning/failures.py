@@ -5,10 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from stallscope_correlator.serving.reports.charts import Bar, BarChart, Chart
 from stallscope_correlator.serving.reports.charts.axes import figure
 from stallscope_correlator.serving.reports.colours import CAPACITY_COLOURS
-from stallscope_correlator.serving.reports.planning import Report, TrendSeries
-from stallscope_correlator.serving.reports.planning.context import Row
+from stallscope_correlator.serving.reports.planning.context import ReportContext
 from stallscope_correlator.serving.reports.planning.number_formats import count, length, percent
 from stallscope_correlator.serving.reports.planning.queries import columns
+from stallscope_correlator.serving.reports.planning.report import Report
+from stallscope_correlator.serving.reports.planning.report_charts import TrendSeries, trend
+from stallscope_correlator.serving.reports.planning.runner import Row
 
 WORST = 10
 
@@ -16,15 +18,17 @@ WORST = 10
 class FailuresReport(Report):
     name = "failures"
     question = "What do failures cost?"
-    position = 6
+    position = 9
     groupings = ("gpu_model", "reason", "node", "cluster", "period")
     default_by = ("gpu_model",)
+    filters = ("cluster",)
     needs = "the states of nodes from a scheduler that is followed, or jobs that ended in a node's failure"
     definitions = (
         "A fault is a node going down or being drained outside a maintenance reservation. Its repair lasts until the "
         "node is back; those that are still down are in no median.",
-        "A job was killed if the view failed_jobs blames its end on the infrastructure. "
-        "All of its GPU-hours count, though a checkpoint may have saved some.",
+        "A job was killed if the view failed_jobs blames its end on the infrastructure. “Killed” is all that such "
+        "jobs had run. “Lost” is the time since their last checkpoint, and their restart. Where no checkpoint was "
+        "seen, that lies between the restart and the whole job.",
     )
 
     def values(self, by: Sequence[str]) -> Mapping[str, object]:
@@ -42,6 +46,7 @@ class FailuresReport(Report):
             )
         killed, hours = count(total["jobs_killed"], "job"), figure(total["killed_gpu_hours"])
         yield f"Failures killed {killed} that had run {hours} GPU-hours."
+        yield from lost_work(self.context)
         if repeaters := self._repeaters():
             nodes, share = (
                 count(len(repeaters), "node"),
@@ -60,7 +65,7 @@ class FailuresReport(Report):
         if not self.total["faults"]:
             return
         colour = CAPACITY_COLOURS["unavailable"]
-        yield self.trend("Nodes out of service", "% of nodes", [TrendSeries("down_pct", "down or drained", colour)])
+        yield trend(self, "Nodes out of service", "% of nodes", [TrendSeries("down_pct", "down or drained", colour)])
         yield self._worst("The commonest reasons", "reason", self.grouped(["reason"]))
         if repeaters := self._repeaters():
             yield self._worst("Repeat offenders", "node", repeaters)
@@ -71,6 +76,21 @@ class FailuresReport(Report):
 
     def _repeaters(self) -> list[Row]:
         return [row for row in self.grouped(["cluster", "node"]) if (row["faults"] or 0) > 1]
+
+
+def lost_work(context: ReportContext) -> Iterator[str]:
+    """What killed jobs cost beside the ledger, if any were killed."""
+    if killed := context.fetch("fragments/all_killed"):
+        least, most, booked = (
+            figure(sum(row[f"{column}_gpu_hours"] for row in killed))
+            for column in ("lost_at_least", "lost_at_most", "in_ledger")
+        )
+        unseen = sum(row["checkpoint_time"] is None for row in killed)
+        yield (
+            f"Killed jobs lost {most if least == most else f'between {least} and {most}'} GPU-hours in unsaved work "
+            f"and restarts, of which the ledger shows {booked} as the stalls that ended them."
+            + (f" No checkpoint was seen for {unseen:,} of the {count(len(killed), 'job')}." if unseen else "")
+        )
 
 
 REPORT = FailuresReport

@@ -2,7 +2,7 @@
 WITH listed AS (
     $nodes
 ),
--- A list of nodes that was only imported says nothing about their health.
+-- An imported list of nodes says nothing about their health.
 nodes AS (
     FROM listed
     WHERE cluster IN (SELECT cluster FROM clusters UNION SELECT cluster FROM listed WHERE state <> 'available')
@@ -33,7 +33,7 @@ faults AS (
         AND outages.start_time < coalesce(maintenance.end_time, 'infinity')
 ),
 -- Records that were brought in from elsewhere may overlap, and a node is only there, or down, once.
-stretches AS (
+intervals AS (
     SELECT cluster, node, gpu_model, reason, is_down, known_until, greatest(start_time, max(known_until) OVER (
         PARTITION BY cluster, node, is_down ORDER BY start_time ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
     )) AS since
@@ -43,18 +43,13 @@ stretches AS (
         SELECT cluster, node, gpu_model, reason, start_time, known_until, true FROM faults
     )
 ),
-models AS (
-    $models
-),
 killed AS (
     SELECT
-        lost.cluster, lost.end_time, gpu_hours, coalesce(faults.node, lost.node) AS node, faults.reason,
-        coalesce(faults.gpu_model, models.gpu_model, jobs.gpu_model) AS gpu_model
-    FROM failed_jobs AS lost JOIN jobs USING (cluster, job, attempt) LEFT JOIN grants USING (cluster, job, attempt)
-    LEFT JOIN models ON host = short_name(grants.node)
-    LEFT JOIN faults ON (faults.cluster, faults.node) = (lost.cluster, grants.node)
+        lost.* EXCLUDE (node, gpu_model), coalesce(faults.node, lost.node) AS node, faults.reason,
+        coalesce(faults.gpu_model, lost.gpu_model) AS gpu_model
+    FROM ($killed) AS lost LEFT JOIN ($killed_nodes) AS held USING (cluster, job, attempt)
+    LEFT JOIN faults ON (faults.cluster, faults.node) = (lost.cluster, held.node)
         AND lost.end_time BETWEEN faults.start_time - INTERVAL 35 MINUTE AND known_until + INTERVAL 35 MINUTE
-    WHERE blame = 'infrastructure' AND gpu_hours > 0
     QUALIFY row_number() OVER (PARTITION BY lost.cluster, job, attempt ORDER BY faults.start_time, faults.node) = 1
 ),
 periods AS ($periods),
@@ -63,7 +58,7 @@ facts AS (
         period, cluster, node, gpu_model, reason,
         greatest(since, period) AS seen_from, least(known_until, period_end) AS seen_until,
         (epoch(seen_until) - epoch(seen_from)) / 86400 AS days, is_down
-    FROM stretches JOIN periods ON since < period_end AND known_until > period
+    FROM intervals JOIN periods ON since < period_end AND known_until > period
     WHERE days > 0
     UNION ALL BY NAME
     SELECT
@@ -72,7 +67,9 @@ facts AS (
     FROM faults JOIN periods ON start_time >= period AND start_time < period_end
     WHERE seen_to_begin
     UNION ALL BY NAME
-    SELECT period, cluster, node, gpu_model, reason, gpu_hours AS killed_gpu_hours
+    SELECT
+        period, cluster, node, gpu_model, reason, gpu_hours AS killed_gpu_hours, lost_at_least_gpu_hours,
+        lost_at_most_gpu_hours, price
     FROM killed JOIN periods ON end_time > period AND end_time <= period_end
 ),
 groups AS (
@@ -90,6 +87,9 @@ groups AS (
         faults - count(repair_s) AS still_down,
         count(killed_gpu_hours) AS jobs_killed,
         coalesce(sum(killed_gpu_hours), 0) AS killed_gpu_hours,
+        coalesce(sum(COLUMNS('^lost_at_(least|most)_gpu_hours$$')), 0),
+        if(count(price) = jobs_killed, sum(price * facts.lost_at_least_gpu_hours), NULL) AS lost_at_least_cost,
+        if(count(price) = jobs_killed, sum(price * facts.lost_at_most_gpu_hours), NULL) AS lost_at_most_cost,
         100 * coalesce(epoch(max(max(seen_until)) OVER fleet) - epoch(min(min(seen_from)) OVER fleet), 0)
         / (epoch(max(period_end)) - epoch(min(period))) AS coverage_pct
     FROM facts JOIN periods USING (period)

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from stallscope_correlator.serving.reports.charts.axes import figure
-from stallscope_correlator.serving.reports.planning.context import Row
+from stallscope_correlator.serving.reports.planning.runner import Row
 from stallscope_correlator.serving.reports.terminal import duration
 
 _PERIODS = {"minute": "%Y-%m-%d %H:%M", "hour": "%Y-%m-%d %H:%M", "month": "%Y-%m", "year": "%Y"}

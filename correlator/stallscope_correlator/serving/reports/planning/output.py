@@ -14,8 +14,10 @@ from rich.text import Text
 from stallscope_collector import __version__
 from stallscope_correlator.serving.reports import rows
 from stallscope_correlator.serving.reports.html import render
-from stallscope_correlator.serving.reports.planning import Report
-from stallscope_correlator.serving.reports.planning.context import Row
+from stallscope_correlator.serving.reports.planning import rules
+from stallscope_correlator.serving.reports.planning.report import Report
+from stallscope_correlator.serving.reports.planning.report_charts import trend_unit
+from stallscope_correlator.serving.reports.planning.runner import Row
 from stallscope_correlator.serving.reports.planning.tables import FormattedTable, shown
 from stallscope_correlator.serving.reports.terminal import WIDTH_WHEN_PIPED, text
 
@@ -27,7 +29,7 @@ def print_text(reports: Sequence[Report], console: Console) -> None:
     for index, report in enumerate(reports):
         findings = [*report.findings(), *report.caveats()] if report.rows else [report.why_empty()]
         console.line(2 if index else 0)
-        console.print(text(report.question, "bold"), text(report.context.range, "dim"), "", sep="\n")
+        console.print(text(report.question, "bold"), text(report.context, "dim"), "", sep="\n")
         console.print(*map(text, findings), sep="\n")
         if report.rows:
             console.line()
@@ -43,6 +45,8 @@ def _print_table(contents: FormattedTable, console: Console) -> None:
         table.add_column(title, justify="right" if numeric else "left", max_width=40, overflow="fold")
     for row in contents.cells:
         table.add_row(*map(text, row))
+    if contents.total:
+        table.add_row(*(text(cell, "bold") for cell in contents.total))
     table.width = console.measure(table, options=console.options.update_width(UNBOUNDED_WIDTH)).maximum
     console.print(table, crop=False)
     console.print(contents.left_out)
@@ -53,7 +57,14 @@ def _as_text(reports: Sequence[Report]) -> str:
     return file.getvalue()
 
 
+def expect_charts(reports: Sequence[Report]) -> None:
+    """Call it before the first query, so that the accounts are read only once for tables and trends."""
+    for context in (report.context for report in reports):
+        context.units.add(trend_unit(context.range))
+
+
 def _as_page(reports: Sequence[Report]) -> str:
+    expect_charts(reports)
     return render("planning.html", reports=reports, shown=shown, version=__version__)
 
 
@@ -75,7 +86,7 @@ def _exported(report: Report) -> Iterator[Row]:
     span = report.context.range
     about: Row = {"range_start": span.since, "range_end": span.until, "timezone": str(span.zone)}
     if report.depends_on_rules:
-        about["rules_versions"] = [version for _, version in report.context.rules]
+        about["rules_versions"] = rules.versions(report.context.states)
     for row in report.rows:
         if any(name.endswith("cost") for name in row):
             about["currency"] = report.settings.currency or None

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from stallscope_correlator.serving.reports.charts import Bar, BarChart, Chart
 from stallscope_correlator.serving.reports.charts.axes import figure
 from stallscope_correlator.serving.reports.colours import HIGHEST, SERIES, USUAL
-from stallscope_correlator.serving.reports.planning import Report, TrendSeries
-from stallscope_correlator.serving.reports.planning.context import Row
 from stallscope_correlator.serving.reports.planning.number_formats import count, percent, slot_name
+from stallscope_correlator.serving.reports.planning.report import Report
+from stallscope_correlator.serving.reports.planning.report_charts import TrendSeries, trend
+from stallscope_correlator.serving.reports.planning.runner import Row
 
 MEAN, PEAK = "mean", "up to the peak"
 
@@ -16,7 +17,7 @@ MEAN, PEAK = "mean", "up to the peak"
 class PowerReport(Report):
     name = "power"
     question = "Is there power for more nodes?"
-    position = 7
+    position = 11
     groupings = ("rack", "period")
     default_by = always_by = ("rack",)
     needs = "readings from BMCs or PDUs, and each node's rack from the topology"
@@ -38,7 +39,7 @@ class PowerReport(Report):
         if not rated:
             yield "That is unknown, since no rack has both a rating and a reading."
         else:
-            fit = sum(max(0, row["more_nodes"]) for row in rated)
+            fit = self.total["more_nodes"]
             room = f"power for {count(fit, 'more node')}" if fit else "no power for more nodes"
             yield f"There is {room} in the {count(len(rated), 'rack')} with a known limit and draw."
         if over := [self.label(row, "rack") for row in rated if row["more_nodes"] < 0]:
@@ -47,6 +48,13 @@ class PowerReport(Report):
             bases = ", ".join(f"{n} {basis}" for basis, n in Counter(row["basis"] for row in read).most_common())
             draw, nodes = (sum(row[column] for row in read) for column in ("mean_kw", "nodes"))
             yield f"{count(nodes, 'node')} in {count(len(read), 'rack')} ({bases}) drew {figure(draw)} kW on average."
+
+    @property
+    def total(self) -> Row:
+        added = self.sums("nodes", "nodes_metered", "mean_kw", "limit_kw", "feed_failed_limit_kw", "normal_headroom_kw")
+        throttled = self.sums("capped_gpu_hours", "braked_gpu_hours", "heat_throttled_gpu_hours")
+        room = [max(0, row["more_nodes"]) for row in self._racks if row["more_nodes"] is not None]
+        return added | throttled | {"more_nodes": sum(room) if room else None}
 
     def coverage(self) -> str:
         metered, nodes = (sum(row[column] for row in self._racks) for column in ("nodes_metered", "nodes"))
@@ -64,7 +72,7 @@ class PowerReport(Report):
             TrendSeries("peak_kw", row["rack"], colour) for row, colour in tightest if row["rack"] and row["peak_kw"]
         ]
         if lines:
-            yield self.trend("Peak draw of the tightest racks", "kW", lines=lines, split="rack")
+            yield trend(self, "Peak draw of the tightest racks", "kW", lines=lines, split="rack")
 
     @property
     def _racks(self) -> list[Row]:

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from stallscope_correlator.serving.reports.charts import Chart
 from stallscope_correlator.serving.reports.colours import SERIES
-from stallscope_correlator.serving.reports.planning import TrendSeries
 from stallscope_correlator.serving.reports.planning.queries import Sql
+from stallscope_correlator.serving.reports.planning.report_charts import TrendSeries, trend
 from stallscope_correlator.serving.reports.planning.traffic import TrafficReport
 
 
 class StorageReport(TrafficReport):
     name = "storage"
     question = "Is shared storage fast enough?"
-    position = 8
+    position = 12
     groupings = ("file_system", "period")
     default_by = always_by = ("file_system",)
     needs = "agents on nodes that mount a network or parallel file system"
@@ -26,8 +26,6 @@ class StorageReport(TrafficReport):
     def values(self, by: Sequence[str]) -> Mapping[str, object]:
         return {
             "resolution": self.context.resolution("mount"),
-            "rated": [*self.settings.mount_gb_per_s],
-            "ratings": [*self.settings.mount_gb_per_s.values()],
             "unit": Sql(self.rate),
             "counted": Sql("nodes"),
         }
@@ -36,7 +34,7 @@ class StorageReport(TrafficReport):
         yield from super().charts()
         fullest = zip(self.grouped(self.always_by), SERIES[:5], strict=False)
         lines = [TrendSeries("sustained_gb_per_s", row["file_system"], colour) for row, colour in fullest]
-        yield self.trend("Sustained traffic", "GB/s", lines=lines, split="file_system")
+        yield trend(self, "Sustained traffic", "GB/s", lines=lines, split="file_system")
 
 
 REPORT = StorageReport

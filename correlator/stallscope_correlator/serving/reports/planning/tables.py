@@ -2,12 +2,13 @@
 
 from typing import NamedTuple
 
-from stallscope_correlator.serving.reports.planning import Report
-from stallscope_correlator.serving.reports.planning.context import Row
 from stallscope_correlator.serving.reports.planning.number_formats import length
+from stallscope_correlator.serving.reports.planning.report import Report
+from stallscope_correlator.serving.reports.planning.runner import Row
 
 MOST_ROWS = 200
 UNKNOWN = "-"
+SAID_ONCE = {"resolution_s", "definition", "site_kills", "last_day"}
 UNITS = {
     "_gpu_hours": "GPU-h",
     "_gpus": "GPUs",
@@ -30,6 +31,8 @@ class ReportColumn(NamedTuple):
 class FormattedTable(NamedTuple):
     columns: list[ReportColumn]
     cells: list[list[str]]
+    total: list[str]
+    """Empty for a single row, and where rows do not add up."""
     left_out: str
 
 
@@ -42,15 +45,20 @@ def shown(report: Report) -> FormattedTable:
         for row in rows
     ]
     left_out = f"The first {MOST_ROWS} of {len(report.rows):,} rows. CSV and JSON give all."
-    return FormattedTable(
-        [_column(report, name, rows) for name in names], cells, left_out * (len(report.rows) > MOST_ROWS)
-    )
+    total = report.total if len(rows) > 1 else {}
+    sums = [_cell(name, total[name], decimals[name]) if name in total else "" for name in names[1:]]
+    columns = [_column(report, name, rows) for name in names]
+    return FormattedTable(columns, cells, ["Total", *sums] if total else [], left_out * (len(report.rows) > MOST_ROWS))
 
 
 def _is_informative(name: str, rows: list[Row]) -> bool:
-    """The words beside the table give the resolution, and a coverage that is whole."""
-    values = {row[name] for row in rows}
-    return values != {None} and name != "resolution_s" and not (name.endswith("coverage_pct") and values == {100})
+    """The sentences beside the table give what is the same in every row, and a coverage that is whole."""
+    values = [row[name] for row in rows]
+    if name in SAID_ONCE or name.endswith("coverage_pct"):
+        return any(value != (values[0] if name in SAID_ONCE else 100) for value in values) and values != [None] * len(
+            rows
+        )
+    return any(value is not None for value in values)
 
 
 def _ending(name: str) -> str:
@@ -62,7 +70,7 @@ def _column(report: Report, name: str, rows: list[Row]) -> ReportColumn:
     words = report.unit if name == "period" else name.removesuffix(ending) if ending in UNITS else name
     unit = report.settings.currency if ending == "cost" else UNITS.get(ending, "")
     numeric = name not in report.by and any(isinstance(row[name], int | float) for row in rows)
-    return ReportColumn(words.replace("_", " ").replace("gpu", "GPU"), unit, numeric)
+    return ReportColumn(words.replace("_", " ").replace("gpu", "GPU").replace("qos", "QOS"), unit, numeric)
 
 
 def _decimals(name: str, rows: list[Row]) -> int:
@@ -74,6 +82,8 @@ def _decimals(name: str, rows: list[Row]) -> int:
 
 def _cell(name: str, value: object, decimals: int) -> str:
     """Only zero reads as zero."""
+    if isinstance(value, list):
+        return ", ".join(value)
     if not isinstance(value, int | float):
         return UNKNOWN if value is None else str(value)
     if _ending(name) == "_s":

@@ -6,9 +6,9 @@ from typing import ClassVar
 from stallscope_correlator.serving.reports.charts import Bar, BarChart, Chart
 from stallscope_correlator.serving.reports.charts.axes import figure
 from stallscope_correlator.serving.reports.colours import HIGHEST, USUAL
-from stallscope_correlator.serving.reports.planning import Report
-from stallscope_correlator.serving.reports.planning.context import Row
 from stallscope_correlator.serving.reports.planning.number_formats import percent, slot_name
+from stallscope_correlator.serving.reports.planning.report import Report
+from stallscope_correlator.serving.reports.planning.runner import Row
 from stallscope_correlator.serving.reports.planning.tables import UNITS
 
 SUSTAINED, PEAK = "sustained", "up to the peak"
@@ -32,6 +32,10 @@ class TrafficReport(Report):
                 f"The fullest is {self._name(busiest)}, at {percent(busiest['sustained_pct'])} of its "
                 f"{figure(rated)} {self._unit} sustained and {percent(busiest['peak_pct'])} at the peak."
             )
+
+    @property
+    def total(self) -> Row:
+        return self.sums(f"mean_{self.rate}", f"rated_{self.rate}")
 
     def coverage(self) -> str:
         time = percent(sum(row["coverage_pct"] for row in self._parts) / len(self._parts))

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from stallscope_correlator.serving.reports.charts import Bar, BarChart, Chart
 from stallscope_correlator.serving.reports.charts.axes import figure
 from stallscope_correlator.serving.reports.colours import HIGHEST, USUAL
-from stallscope_correlator.serving.reports.planning import Report
 from stallscope_correlator.serving.reports.planning.capacity import CapacityReport
-from stallscope_correlator.serving.reports.planning.context import Row
 from stallscope_correlator.serving.reports.planning.number_formats import count, length, percent
 from stallscope_correlator.serving.reports.planning.queries import Sql
+from stallscope_correlator.serving.reports.planning.report import JOB_FILTERS, Report
+from stallscope_correlator.serving.reports.planning.runner import Row
 
 MEDIAN, TAIL = "median", "up to the 95th percentile"
 
@@ -17,9 +17,10 @@ MEDIAN, TAIL = "median", "up to the 95th percentile"
 class WaitsReport(Report):
     name = "waits"
     question = "Who waits, and for what?"
-    position = 5
-    groupings = ("size", "gpu_model", "team", "user", "partition", "cluster", "period")
+    position = 8
+    groupings = ("size", "gpu_model", "team", "user", "partition", "qos", "cluster", "period")
     default_by = ("size", "gpu_model")
+    filters = JOB_FILTERS
     needs = "GPU jobs that were submitted in it, from a scheduler or from `stallscope import-jobs`"
     definitions = (
         "A wait runs from submission to start, and includes time on hold or behind a dependency.",
@@ -41,6 +42,8 @@ class WaitsReport(Report):
             f"Of {count(total['jobs'], 'job')}, {total['never_started']:,} never started "
             f"and {total['still_waiting']:,} had not started when last seen."
         )
+        if self.context.filters.keys() - set(CapacityReport.filters):
+            return
         if (capacity := CapacityReport(self.context)).rows and (free := capacity.total["fragmented_gpu_hours"]):
             yield f"While jobs waited, {figure(free)} GPU-hours stood free."
 

@@ -1,7 +1,7 @@
 -- The waits of GPU jobs that were submitted in the range. Only a job that started has a wait.
 WITH submitted AS (
     SELECT
-        period, cluster, team, owner, "partition", gpu_model, reason, start_time, end_time, submit_time,
+        period, cluster, team, owner, "partition", qos, gpu_model, reason, start_time, end_time, submit_time,
         CASE
             WHEN gpus < 1 THEN 'part of a GPU'
             WHEN gpus = 1 THEN '1 GPU'
@@ -14,7 +14,7 @@ WITH submitted AS (
         gpus,
         if(start_time >= submit_time, epoch(start_time) - epoch(submit_time), NULL) AS wait_s,
         if(start_time IS NULL, epoch(coalesce(end_time, seen_time)) - epoch(submit_time), NULL) AS in_vain_s
-    FROM jobs ASOF JOIN ($periods) ON coalesce(submit_time, start_time) >= period
+    FROM (FROM jobs WHERE coalesce(submit_time, start_time) >= $since AND $filter) ASOF JOIN ($periods) ON coalesce(submit_time, start_time) >= period
     WHERE gpus > 0 AND coalesce(submit_time, start_time) < $until
 )
 SELECT

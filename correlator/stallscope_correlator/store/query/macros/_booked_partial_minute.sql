@@ -9,9 +9,10 @@ WITH shares AS (
 )
 SELECT
     time, cluster, job, attempt, node, state,
-    _gpu_ms(coalesce(share, (hi - lo) / 60000), 0, so_far - gpu_ms, so_far) AS gpu_ms, rules_version
+    _gpu_ms(coalesce(share, (hi - lo) / 60000), 0, so_far - gpu_ms, so_far) AS gpu_ms, rules_version, chronic
 FROM (
-    SELECT *, sum(gpu_ms) OVER (PARTITION BY cluster, job, attempt, node ORDER BY state ROWS UNBOUNDED PRECEDING) AS so_far
+    SELECT
+        *, sum(gpu_ms) OVER (PARTITION BY cluster, job, attempt, node ORDER BY state, chronic ROWS UNBOUNDED PRECEDING) AS so_far
     FROM _files_ledger(lo // 60000 * 60, lo // 60000 * 60)
     WHERE lo < hi AND time = to_timestamp(lo // 60000 * 60)
 ) LEFT JOIN shares USING (cluster, job, attempt, node)

@@ -14,37 +14,53 @@ models AS (
     SELECT cluster, node, arg_max(gpu_model, (fact = 'listed', end_ms, gpu_model)) AS gpu_model
     FROM placed WHERE gpu_model IS NOT NULL GROUP BY ALL
 ),
+-- Both kinds of interval below cover the whole range for each node. A node's changes add up to zero, so the running
+-- sums need no partitions, which are slow.
 changes AS (
-    SELECT cluster, node, fact, unnest([start_ms, end_ms]) AS ms, unnest([amount, -amount]) AS amount FROM placed
+    SELECT hash(cluster, node) AS key, fact, unnest([start_ms, end_ms]) AS ms, unnest([amount, -amount]) AS amount FROM placed
 ),
-levels AS (
+keys AS (SELECT DISTINCT cluster, node, hash(cluster, node) AS key FROM placed),
+ends AS (SELECT key, NULL AS fact, unnest([lo, hi]) AS ms, 0 AS amount FROM keys),
+statuses AS (
     SELECT
-        cluster, node, ms AS start_ms, lead(ms) OVER so_far AS end_ms,
-        sum(sum(if(fact = 'listed', amount, 0))) OVER so_far AS listed,
-        sum(sum(if(fact = 'reported', amount, 0))) OVER so_far AS reported,
-        sum(sum(if(fact = 'held', amount, 0))) OVER so_far AS held,
-        sum(sum(if(fact = 'out', amount, 0))) OVER so_far > 0 AS is_out,
-        sum(sum(if(fact = 'reserved', amount, 0))) OVER so_far > 0 AS is_reserved
-    FROM changes
-    GROUP BY cluster, node, ms
-    WINDOW so_far AS (PARTITION BY cluster, node ORDER BY ms)
+        key, ms AS from_ms, lead(ms) OVER so_far AS to_ms,
+        sum(if(fact = 'listed', amount, 0)) OVER so_far AS listed,
+        sum(if(fact = 'reported', amount, 0)) OVER so_far AS reported,
+        sum(if(fact = 'out', amount, 0)) OVER so_far > 0 AS is_out,
+        sum(if(fact = 'reserved', amount, 0)) OVER so_far > 0 AS is_reserved
+    FROM (FROM changes WHERE fact <> 'held' UNION ALL FROM ends)
+    WINDOW so_far AS (ORDER BY key, ms ROWS UNBOUNDED PRECEDING)
+    QUALIFY from_ms < to_ms
+),
+allocations AS (
+    SELECT key, ms AS from_ms, lead(ms) OVER so_far AS to_ms, (sum(amount) OVER so_far)::DOUBLE AS held
+    FROM (FROM changes WHERE fact = 'held' UNION ALL FROM ends)
+    WINDOW so_far AS (ORDER BY key, ms ROWS UNBOUNDED PRECEDING)
+    QUALIFY from_ms < to_ms
 ),
 intervals AS (
     SELECT
-        cluster, node, start_ms, end_ms, is_out, is_reserved, listed + reported > 0 AS known, held::DOUBLE AS taken,
-        greatest(if(listed > 0, listed, reported) - held, 0)::DOUBLE AS free
-    FROM levels
-    WHERE listed + reported + held > 0
+        cluster, node, greatest(allocations.from_ms, status.from_ms) AS start_ms, least(allocations.to_ms, status.to_ms) AS end_ms,
+        is_out, is_reserved, installed > 0 AS known, held AS taken, greatest(installed - held, 0) AS free
+    FROM allocations
+    JOIN (SELECT *, if(listed > 0, listed, reported)::DOUBLE AS installed FROM statuses JOIN keys USING (key)) AS status USING (key)
+    WHERE start_ms < end_ms AND installed + held > 0
 ),
 waits AS (
     FROM _waits(lo, hi)
 ),
+steps AS (
+    SELECT *, end_ms - start_ms AS ms, free > 0 AND NOT (is_out OR is_reserved) AS is_open FROM _split_by_step(intervals, step)
+),
+-- Only GPUs that could be given out need these joins, which are slow.
 with_waits AS (
+    SELECT *, 0 AS waiting_ms FROM steps WHERE NOT is_open
+    UNION ALL
     SELECT
-        part.*, end_ms - start_ms AS ms,
+        part.*,
         coalesce(late.before_ms + least(end_ms, late.to_ms) - late.from_ms, 0)
-        - coalesce(early.before_ms + least(start_ms, early.to_ms) - early.from_ms, 0) AS waiting_ms
-    FROM _split_by_step(intervals, step) AS part
+        - coalesce(early.before_ms + least(start_ms, early.to_ms) - early.from_ms, 0)
+    FROM (FROM steps WHERE is_open) AS part
     ASOF LEFT JOIN waits AS early ON early.cluster = part.cluster AND start_ms >= early.from_ms
     ASOF LEFT JOIN waits AS late ON late.cluster = part.cluster AND end_ms >= late.from_ms
 ),

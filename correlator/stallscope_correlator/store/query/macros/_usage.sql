@@ -1,13 +1,13 @@
 -- What was booked, and as `unmeasured` whatever else was granted, between two milliseconds.
 CREATE OR REPLACE MACRO _usage(lo, hi, step) AS TABLE
 WITH sums AS (
-    SELECT bucket, cluster, job, attempt, node, state, sum(gpu_ms)::BIGINT AS gpu_ms, max(rules_version) AS rules_version
+    SELECT bucket, cluster, job, attempt, node, state, sum(gpu_ms)::BIGINT AS gpu_ms, rules_version, chronic
     FROM _entries(lo, hi, step)
     GROUP BY ALL
 )
 FROM sums WHERE state <> 'granted' AND gpu_ms > 0
 UNION ALL
-SELECT bucket, cluster, job, attempt, node, 'unmeasured', sum(if(state = 'granted', gpu_ms, -gpu_ms))::BIGINT AS rest, NULL
+SELECT bucket, cluster, job, attempt, node, 'unmeasured', sum(if(state = 'granted', gpu_ms, -gpu_ms))::BIGINT AS rest, NULL, false
 FROM sums
 WHERE cluster IS NOT NULL
 GROUP BY bucket, cluster, job, attempt, node

@@ -3,8 +3,7 @@ CREATE OR REPLACE MACRO _waits(lo, hi) AS TABLE
 WITH queued AS (
     SELECT cluster, epoch_ms(submit_time) AS start_ms, epoch_ms(coalesce(start_time, end_time, seen_time)) AS end_ms
     FROM _files_jobs(lo // 1000, hi // 1000)
-    WHERE gpus > 0 AND start_ms < end_ms
-        AND NOT (start_time IS NULL AND regexp_matches(coalesce(reason, ''), '^(Dependency|JobHeld|BeginTime)'))
+    WHERE gpus > 0 AND start_ms < end_ms AND start_ms < hi AND end_ms > lo AND NOT _is_held(start_time, reason)
 ),
 fresh AS (
     SELECT
@@ -16,6 +15,6 @@ fresh AS (
 )
 SELECT
     cluster, from_ms, end_ms AS to_ms,
-    (sum(end_ms - from_ms) OVER (PARTITION BY cluster ORDER BY from_ms))::BIGINT - (end_ms - from_ms) AS before_ms
+    (sum(end_ms - from_ms) OVER (PARTITION BY cluster ORDER BY from_ms ROWS UNBOUNDED PRECEDING))::BIGINT - (end_ms - from_ms) AS before_ms
 FROM fresh
 WHERE from_ms < end_ms

@@ -13,13 +13,13 @@ entries AS (
     )
 ),
 sums AS (
-    SELECT cluster, coalesce(entries.team, teams.team) AS team, state, sum(gpu_ms)::BIGINT AS gpu_ms
+    SELECT cluster, coalesce(entries.team, teams.team) AS team, state, sum(gpu_ms)::BIGINT AS gpu_ms, chronic
     FROM entries LEFT JOIN teams USING (cluster, job, attempt)
     GROUP BY ALL
 )
 FROM sums WHERE state <> 'granted' AND gpu_ms > 0
 UNION ALL
-SELECT cluster, team, 'unmeasured', sum(if(state = 'granted', gpu_ms, -gpu_ms))::BIGINT AS rest
+SELECT cluster, team, 'unmeasured', sum(if(state = 'granted', gpu_ms, -gpu_ms))::BIGINT AS rest, false
 FROM sums
 WHERE cluster IS NOT NULL
 GROUP BY cluster, team

@@ -15,7 +15,7 @@ WITH faults AS (
     UNION ALL BY NAME
     SELECT part_kind, part, start_time, end_time, cause AS fault, (cluster, job, attempt) AS hit, lost_gpu_seconds
     FROM stalls
-    WHERE part IS NOT NULL
+    WHERE part IS NOT NULL AND NOT chronic
     UNION ALL BY NAME
     SELECT
         part_kind, part, preceded_time AS start_time, end_time, 'failed job' AS fault, (cluster, job, attempt) AS hit,

@@ -1,2 +1,2 @@
 -- Each time that a job was held up, with its cause.
-SELECT * EXCLUDE (settled) FROM stored.stalls
+SELECT * EXCLUDE (settled) REPLACE (chronic IS TRUE AS chronic) FROM stored.stalls

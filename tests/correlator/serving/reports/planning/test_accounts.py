@@ -90,7 +90,7 @@ def test_losses_say_what_each_cause_would_give_back_and_mark_new_rules(data):
     ]
     said = words("losses", data, "--from", "2026-03", "--to", "2026-03-02 04:00")
     assert "25.0% is unexplained" in said
-    assert "The data runs only from 2026-03-02 00:00" in said
+    assert "Only 4 h 00 min of the range was measured" in said
     assert "The rules changed to version 2 at 2026-03-02 02:00" in said
 
 

@@ -25,7 +25,7 @@ def test_one_page_holds_every_report_and_needs_nothing_else(data, tmp_path):
     page = path.read_text(encoding="utf-8")
     assert re.findall(r'<section id="(\w+)"', page) == list(reports())
     assert re.findall(r"<script|src=|http|url\(|href=\"(?!#|data:)", page.replace("http-equiv", "")) == []
-    assert ("&lt;script&gt;" in page, ">rules v2</text>" in page, page.count("Coverage: ")) == (True, True, 7)
+    assert ("&lt;script&gt;" in page, ">rules v2</text>" in page, page.count("Coverage: ")) == (True, True, 9)
 
 
 def test_a_name_stays_text_in_a_terminal_and_a_spreadsheet(data):

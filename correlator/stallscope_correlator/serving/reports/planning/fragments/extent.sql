@@ -1,3 +1,4 @@
+-- The first and the last time in the schedulers' records.
 WITH spans AS (
     SELECT least(submit_time, start_time) AS since, greatest(submit_time, end_time, seen_time) AS until FROM jobs
     UNION ALL

@@ -3,4 +3,4 @@
         cluster, node, node_states.state, reason, gpus, gpu_model, node_states.start_time, node_states.end_time,
         coalesce(node_states.end_time, seen_time, now()) AS known_until
     FROM node_states LEFT JOIN clusters USING (cluster)
-    WHERE gpus > 0
+    WHERE gpus > 0 AND $filter

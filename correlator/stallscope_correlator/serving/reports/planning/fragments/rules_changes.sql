@@ -1,4 +1,4 @@
--- Minutes say best when the rules changed, but only hours are kept for ever.
+-- When each version of the rules first gave a result in the range. Hours stand in where minutes are missing.
 SELECT rules_version, greatest(coalesce(min(time) FILTER (is_minute), min(time)), $since) AS since
 FROM (
     SELECT rules_version, time, true AS is_minute FROM stored.ledger WHERE time > $since - INTERVAL 1 MINUTE

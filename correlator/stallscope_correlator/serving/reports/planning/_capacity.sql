@@ -1,1 +1,0 @@
-FROM capacity_by($since, $until, $step) AS steps ASOF JOIN ($periods) ON greatest(steps.time, $since) >= period

@@ -1,1 +1,0 @@
-SELECT $since AS period, * FROM $accounts($since, $until)

@@ -1,0 +1,3 @@
+-- When GPUs, rack power and storage bandwidth run out.
+WITH history AS ($daily_loads)
+FROM forecast(history)

@@ -1,0 +1,1 @@
+SELECT $since AS cut, * FROM capacity($since, $until) WHERE $filter

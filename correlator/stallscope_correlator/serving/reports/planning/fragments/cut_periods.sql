@@ -1,0 +1,1 @@
+SELECT unnest($cuts) AS cut, unnest($periods_of_cuts) AS period

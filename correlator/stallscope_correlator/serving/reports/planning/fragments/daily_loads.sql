@@ -1,0 +1,1 @@
+FROM daily_loads($since, $until, $mount_ratings, $resolution)

@@ -1,0 +1,1 @@
+FROM data_spans($since, $until)

@@ -1,0 +1,1 @@
+SELECT 1 FROM node_states WHERE cluster = $simulated LIMIT 1

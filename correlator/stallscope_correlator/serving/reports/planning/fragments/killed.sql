@@ -1,0 +1,1 @@
+SELECT *, gpu_price(gpu_model, $prices) AS price FROM killed_jobs($since, $until) WHERE $filter

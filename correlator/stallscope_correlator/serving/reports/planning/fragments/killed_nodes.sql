@@ -1,0 +1,1 @@
+SELECT cluster, job, attempt, node FROM grants SEMI JOIN ($killed) USING (cluster, job, attempt)

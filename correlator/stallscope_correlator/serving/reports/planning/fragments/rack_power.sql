@@ -1,0 +1,1 @@
+FROM rack_power($since, $until, $resolution)

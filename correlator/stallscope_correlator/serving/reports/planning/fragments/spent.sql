@@ -1,0 +1,1 @@
+FROM ($booked) JOIN ($cut_periods) USING (cut)

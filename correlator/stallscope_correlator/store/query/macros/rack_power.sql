@@ -1,0 +1,82 @@
+-- Each rack's simultaneous draw: from its feeds' meters while all of them answer, else from its servers' own.
+-- A rack that was never read has one row, without a time.
+CREATE OR REPLACE MACRO rack_power(since, until, step) AS TABLE
+WITH rated AS (
+    -- As at the end of the range or, for a part that was not yet known then, as first known.
+    SELECT kind, part, max(rated_w) AS rated_w
+    FROM (
+        SELECT *, greatest(until::TIMESTAMPTZ - INTERVAL 1 SECOND, min(start_time) OVER (PARTITION BY kind, part)) AS moment
+        FROM parts
+    )
+    WHERE start_time <= moment AND coalesce(end_time > moment, true)
+    GROUP BY ALL
+),
+servers AS (
+    SELECT
+        short_name(coalesce(host, target)) AS host, _slot(time, resolution_s) AS slot, avg(power_w) AS power_w, max(resolution_s) AS slot_s
+    FROM node_power_over(since, until, step)
+    GROUP BY ALL
+),
+circuits AS (
+    SELECT
+        target, kind, circuit, _slot(time, resolution_s) AS slot,
+        avg(power_w) AS power_w, max(rated_w) AS rated_w, max(resolution_s) AS slot_s
+    FROM circuit_over(since, until, step)
+    GROUP BY ALL
+),
+meters AS (
+    SELECT target AS part, slot, if(count(power_w) = count(*), sum(power_w), NULL) AS power_w, sum(rated_w) AS rated_w
+    FROM circuits WHERE kind = 'feed' GROUP BY ALL
+    UNION ALL
+    SELECT target || '/' || circuit, slot, max(power_w), max(rated_w) FROM circuits GROUP BY ALL
+),
+members AS (
+    SELECT host, coalesce(min(part), '') AS rack
+    FROM (
+        SELECT host, part FROM _wired('rack', until::TIMESTAMPTZ - INTERVAL 1 SECOND) UNION ALL SELECT host, NULL FROM servers
+    )
+    GROUP BY host
+),
+-- A feed that serves several racks says nothing about any one of them.
+feeds AS (
+    SELECT part, min(rack) AS rack, coalesce(min(via), part) AS side, count(DISTINCT rack) = 1 AS is_own
+    FROM _wired('feed', until::TIMESTAMPTZ - INTERVAL 1 SECOND) JOIN members USING (host)
+    GROUP BY part
+),
+sides AS (
+    SELECT rack, side, count(*) AS feeds, if(count(watts) = count(*), sum(watts), NULL) AS side_w
+    FROM (
+        SELECT rack, side, coalesce(max(rated.rated_w), max(meters.rated_w)) AS watts
+        FROM feeds LEFT JOIN rated ON (kind, rated.part) = ('feed', feeds.part)
+        LEFT JOIN meters ON meters.part = feeds.part
+        WHERE rack NOT IN (SELECT rack FROM feeds WHERE NOT is_own)
+        GROUP BY rack, side, feeds.part
+    )
+    GROUP BY ALL
+),
+racks AS (
+    SELECT
+        rack, max(nodes) AS nodes, sum(feeds) AS feeds,
+        least(max(rated_w), if(count(side_w) = count(*), sum(side_w), NULL)) AS limit_w,
+        if(count(side_w) = count(*) AND count(*) > 1, least(sum(side_w) - max(side_w), limit_w), NULL) AS failover_w
+    FROM (SELECT rack, count(*) AS nodes FROM members GROUP BY rack)
+    LEFT JOIN sides USING (rack) LEFT JOIN rated ON (kind, part) = ('rack', rack)
+    GROUP BY rack
+),
+draws AS (
+    SELECT rack, slot, sum(power_w) AS power_w, max(nodes) AS nodes_read, 1 AS basis
+    FROM meters JOIN feeds USING (part) JOIN racks USING (rack)
+    GROUP BY rack, slot
+    HAVING count(power_w) = max(racks.feeds)
+    UNION ALL
+    SELECT rack, slot, avg(power_w) * max(nodes), count(power_w), if(count(power_w) = max(nodes), 2, 3)
+    FROM servers JOIN members USING (host) JOIN racks USING (rack)
+    GROUP BY rack, slot
+    HAVING count(power_w) > 0
+),
+best AS (FROM draws QUALIFY basis = min(basis) OVER (PARTITION BY rack, slot))
+SELECT
+    slot AS time, nullif(rack, '') AS rack, power_w, limit_w, failover_w, nodes, coalesce(nodes_read, 0) AS nodes_metered,
+    ['metered by feeds', 'metered by BMCs', 'estimated'][basis] AS basis,
+    greatest(60, (SELECT max(slot_s) FROM servers), (SELECT max(slot_s) FROM circuits)) AS resolution_s
+FROM racks LEFT JOIN best USING (rack)
