@@ -44,7 +44,7 @@ def test_all_formats_of_one_moment_give_the_same_jobs(samples, tmp_path):
     def jobs(name, *flags):
         site = loaded(tmp_path / name, samples / "slurm/scenario-22.05" / name, "--cluster", "c", *flags)
         # Only the JSON has these, and it was taken a moment later.
-        return [replace(job, owner=None, team=None, reason=None, seen_time=None) for job in site.stored()]
+        return [replace(job, owner=None, team=None, qos=None, reason=None, seen_time=None) for job in site.stored()]
 
     expected = jobs("sacct-epoch.txt")
     assert len(expected) == 16

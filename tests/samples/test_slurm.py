@@ -88,7 +88,8 @@ def test_accounting_gives_the_same_jobs_as_the_controller(text, shards, from_squ
         read = filter(None, (accounting.from_fields(row, "c", moment, shards) for row in rows(content)))
     else:
         read = (accounting.from_json(job, "c", shards) for job in client.entries(content, "jobs"))
-    unlike = "kind", "owner", "team", "exit_code", "exit_signal", "node_count"
+    assert {job.qos for job, _ in from_squeue} == {"normal"}
+    unlike = "kind", "owner", "team", "qos", "exit_code", "exit_signal", "node_count"
     accounted = by_attempt(read, *unlike)
     listed = [
         (job, [replace(each, gpu_indexes=None) for each in grants]) for job, grants in from_squeue if job.job != "3"
