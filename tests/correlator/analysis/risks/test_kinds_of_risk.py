@@ -37,6 +37,8 @@ CASES = {
                              {"ecc_corrected": lambda minute: 9000 * (minute == 3)}, "warning", "reading: 40"),
     "gpu_link_errors": Case("gpu_counters", "gpu", {"pcie_replays": 0}, {"nvlink_errors": 80}, {"pcie_replays": 1},
                             "warning", "80 (limit 10)"),
+    "nvlink_down": Case("gpu_counters", "gpu", {"nvlinks": 18, "nvlinks_up": 18, "nvlinks_lost": 0},
+                        {"nvlinks_up": 16, "nvlinks_lost": 2}, {"nvlinks_up": 0}, "warning", "16 (normal 18)"),
     "link_errors": Case("rdma_port", "node", PORT, {"link_errors": 6}, {"link_errors_total": 65_535},
                         "warning", "reading: 6"),
     "link_flapping": Case("rdma_port", "node", PORT, {"link_downs": 1},
@@ -175,3 +177,25 @@ def test_a_rack_that_one_feed_could_not_carry(store):
     assert (amperes.part, amperes.severity, amperes.end_time) == ("amperes", "critical", at(2))
     assert (stated.summary, stated.end_time) == ("rack stated would overload statedB if feed A failed", None)
     assert stated.evidence[0] == "statedB would carry 12.0 kW (limit 10.0 kW)"
+
+
+def test_nvlinks_that_were_down_before_the_agent_started_show_against_the_nodes_other_gpus(store):
+    counts = {"whole": ("n1", 18), "faulty": ("n1", 17), "partly bridged": ("n2", 12), "its pair": ("n2", 12)}
+    story = [rows(range(4), gpu=gpu, node=node, nvlinks=18, nvlinks_up=up) for gpu, (node, up) in counts.items()]
+    add(store, gpu_counters=[row for some in story for row in some])
+    assert [(risk.kind, risk.part) for risk in found(store, at(4))] == [("nvlink_down", "faulty")]
+
+
+def test_a_bmcs_drive_fault_is_a_risk_of_its_node_until_the_bmc_reports_none(store):
+    fault = {"kind": "bmc_drive", "severity": "critical", "message": "Drive 1 | Drive Fault | Asserted"}
+    hosts = ("logged", "sensed", "old", "sound")
+    add(
+        store,
+        node_power=[row for host in hosts for row in rows(range(80), target=f"{host}-bmc", host=host)],
+        event=rows([0], **fault, device="logged-bmc") + rows([0], **fault, device="old-bmc", age_ms=10**9),
+        drive=rows(range(80), target="sensed-bmc", host="sensed", status=lambda at: "warning" if at < 40 else "ok"),
+    )
+    assert [(risk.kind, risk.node, risk.severity, risk.end_time) for risk in found(store, at(80))] == [
+        ("failing_drive", "logged", "critical", at(1) + 10),
+        ("failing_drive", "sensed", "warning", at(40) + 10),
+    ]

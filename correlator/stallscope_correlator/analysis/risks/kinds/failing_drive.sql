@@ -1,5 +1,6 @@
--- An NVMe drive that is worn, loses data or raises its own alarm. Heat alone (bit 2) passes.
---: tables = ["nvme"]
+-- An NVMe drive that is worn, loses data or raises its own alarm. Heat alone (bit 2) is ignored.
+-- Or any drive that the node's BMC calls faulty. That ends when the BMC answers and reports no such fault.
+--: tables = ["drive", "event", "node_power", "nvme"]
 --: owner = "hardware"
 --: healthy_minutes = 30
 
@@ -17,3 +18,20 @@ SELECT
     ) END AS finding
 FROM nvme
 WHERE finding IS NOT NULL OR critical_warning IS NOT NULL
+UNION ALL
+SELECT
+    t, 'node', coalesce(host, target), host, NULL,
+    finding(
+        status, 'a drive of ' || coalesce(host, target) || ' is failing',
+        ['drive ' || drive.drive || ': ' || status || ' (normal ok)', 'reported by ' || target]
+    )
+FROM drive
+WHERE is_alarm(status)
+UNION ALL
+SELECT
+    t, 'node', coalesce(host, device), host, NULL,
+    finding(severity, 'a drive of ' || coalesce(host, device) || ' is failing', [message, 'logged by ' || device])
+FROM event LEFT JOIN (SELECT target AS device, max(host) AS host FROM node_power GROUP BY target) USING (device)
+WHERE kind = 'bmc_drive' AND is_alarm(severity) AND is_recent(age_ms)
+UNION ALL
+SELECT t, 'node', coalesce(host, target), host, NULL, NULL FROM node_power
