@@ -105,8 +105,8 @@ async def receiving():
 class Alertmanager:
     """With the example's routes, inhibit rules and templates. It is quicker, and all its receivers are at `url`."""
 
-    def __init__(self, folder, url):
-        self.url = f"http://127.0.0.1:{free_port()}"
+    def __init__(self, folder, url, host="127.0.0.1", port=None):
+        self.url = f"http://{host}:{port or free_port()}"
         self._folder = folder
         self._process = None
         config = yaml.safe_load((EXAMPLES / "alertmanager.yml").read_text())

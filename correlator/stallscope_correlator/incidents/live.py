@@ -2,9 +2,11 @@
 
 from msgspec.structs import replace
 
+from stallscope_collector.clock import STEP_S
 from stallscope_correlator.common.records.incidents import Incident, Notification
 from stallscope_correlator.common.settings.alerts import AlertSettings
 from stallscope_correlator.incidents import state
+from stallscope_correlator.incidents.clock_rewind import rewound
 from stallscope_correlator.incidents.observation import observe
 from stallscope_correlator.incidents.silent_nodes import ListeningPeriod, silences
 from stallscope_correlator.incidents.step import step
@@ -27,6 +29,9 @@ class IncidentTracker:
 
     def advance(self, change: Change, now: int) -> None:
         """Call `published` once the change is made. Until then, its records are offered again, also after a crash."""
+        if self.state.until > now + STEP_S:
+            self.state, self._saved_at = rewound(self.state, change.snapshot(), now), 0
+            self._listening = ListeningPeriod(min(self._listening.first, now), now)
         before, now = self.state, max(now, self.state.until)
         if now == before.until and change.manifest == self._last_seen and not (before.unpublished or before.unsent):
             return

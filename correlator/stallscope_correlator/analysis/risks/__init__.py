@@ -5,13 +5,13 @@ from functools import cache, partial
 
 import polars as pl
 
-from stallscope_collector.clock import MINUTE
+from stallscope_collector.clock import MINUTE, STEP_S
 from stallscope_correlator.analysis.risks import checks, cursor
 from stallscope_correlator.analysis.risks.episodes import Episodes
 from stallscope_correlator.analysis.risks.kind import kinds
 from stallscope_correlator.analysis.risks.queries import RiskQueries, sql
 from stallscope_correlator.common.records.risks import Risk, Version
-from stallscope_correlator.store import records
+from stallscope_correlator.store import clock_rewind, records
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.schemas import TELEMETRY
 from stallscope_correlator.store.writer import Store
@@ -30,11 +30,20 @@ def update(store: Store, until: int) -> None:
         return
     reads_again = since < before.until or not before.until
     known = records.lasting(store.snapshot(), Risk, past=since) if reads_again else []
-    episodes = Episodes(before.episodes, ended=[risk for risk in known if risk.end_time])
+    episodes = Episodes(before.episodes, ended=[risk for risk in known if risk.end_time and risk.end_time <= until])
     for start, end in _steps(store.snapshot(), since, until):
         _advance(store, episodes, start, end)
     # After the records, so that a crash between the two only repeats work.
     cursor.write(store, cursor.RiskCursor(until, list(episodes.current.values()), frozenset(unmerged)))
+
+
+def rewind(store: Store, now: int) -> None:
+    """Go on from `now`, after the clock has been set back. Open risks that start later start now instead."""
+    if (before := cursor.read(store)).until > now + STEP_S:
+        with store.change() as change:
+            clock_rewind.start_now(change, Risk, now)
+        episodes = [episode.as_of(now) for episode in before.episodes]
+        cursor.write(store, cursor.RiskCursor(now - MINUTE, episodes, before.files))
 
 
 def _steps(snapshot: Snapshot, since: int, until: int) -> Iterator[tuple[int, int]]:

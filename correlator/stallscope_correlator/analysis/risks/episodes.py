@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from stallscope_collector.clock import MINUTE
+from stallscope_collector.clock import MINUTE, STEP_S
 from stallscope_correlator.analysis.risks.kind import RiskKind
 from stallscope_correlator.common.records.risks import Risk, Severity
 
@@ -43,6 +43,11 @@ class Episode(msgspec.Struct):
     bad_minutes: int
     healthy_minutes: int = 0
     healthy_since: int | None = None
+
+    def as_of(self, now: int) -> "Episode":
+        """With no time after `now`."""
+        risk = replace(self.risk, start_time=now) if _start(self.risk) > now + STEP_S else self.risk
+        return Episode(risk, min(self.last_bad, now), min(self.last_seen, now), self.bad_minutes)
 
 
 def minute(time: int) -> int:

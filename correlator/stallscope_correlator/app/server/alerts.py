@@ -24,7 +24,7 @@ def raise_alerts(correlator: Correlator) -> AbstractAsyncContextManager[None]:
 
     def advance(change: Change) -> float:
         at = now()
-        if at - metrics.stepped_at > settings.alerts.silent_s / 2:  # The clock has stepped, or a cycle took long.
+        if abs(at - metrics.stepped_at) > settings.alerts.silent_s / 2:  # The clock has stepped, or a cycle took long.
             tracker.restart_listening(int(at))
         tracker.advance(change, int(at))
         return at

@@ -16,6 +16,7 @@ from stallscope_collector.service import METRICS, listening, metrics_app
 from stallscope_correlator.app.pipeline import Pipeline
 from stallscope_correlator.app.server.alerts import raise_alerts
 from stallscope_correlator.app.server.bucket import publish_to_bucket
+from stallscope_correlator.app.server.clock_check import ClockCheck
 from stallscope_correlator.app.server.damage_metrics import count_damage
 from stallscope_correlator.app.server.pages import serve_pages
 from stallscope_correlator.app.server.refused_nodes import record_refused_nodes
@@ -66,11 +67,14 @@ async def serving(
         ingest = IngestRoutes(GroupCommit(pipeline.log), now, settings.ingest, guard.refused_nodes)
         app = metrics_app(_Metrics(ingest, pipeline, now))
         app.add_routes(ingest.routes())
+        clock_check = ClockCheck(store, now)
+        clock_check.run()  # Before any service reads a cursor.
         shared = SharedStore(store, worker)
         correlator = Correlator(settings, shared, app, app[METRICS], now, asyncio.Condition(), guard)
 
         async def cycles() -> None:
             while True:
+                worker.submit(clock_check.run)
                 await asyncio.wrap_future(worker.submit(pipeline.cycle))
                 async with correlator.analysed:
                     correlator.analysed.notify_all()

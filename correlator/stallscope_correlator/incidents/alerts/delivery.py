@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+from stallscope_collector.clock import STEP_S
 from stallscope_collector.errors import UserError, is_worth_logging
 from stallscope_correlator.common.records.incidents import Incident, Notification
 from stallscope_correlator.common.settings import CorrelatorSettings
 from stallscope_correlator.incidents.alerts import details
-from stallscope_correlator.incidents.alerts.destination import Destination, MessageRejectedError
-from stallscope_correlator.incidents.alerts.payloads import Alert, key
+from stallscope_correlator.incidents.alerts.destination import Destination, MessageRejectedError, UndeliveredError
+from stallscope_correlator.incidents.alerts.payloads import FIRES_FOR_S, Alert, key
 from stallscope_correlator.incidents.alerts.queue import NotificationQueue
 from stallscope_correlator.incidents.tracked_incident import latest
 from stallscope_correlator.store import records
@@ -39,6 +40,8 @@ class AlertSender:
         self._snapshot = snapshot
         self._now = now
         self._queue = NotificationQueue(settings.data, to.settings, int(now()))
+        self._replica_told_at: dict[str, float] = {}
+        self._replica_failures = Counter[str]()
 
     async def run(self) -> None:
         while True:
@@ -66,7 +69,7 @@ class AlertSender:
         """Alertmanager is sent all current alerts each time. Posting an empty list checks that it is up."""
         snapshot, now = self._snapshot(), self._now()
         read = await asyncio.to_thread(
-            lambda: self._queue.read(snapshot, RESOLVED_REPEATED_S, records.lasting(snapshot, Incident))
+            lambda: self._queue.read(snapshot, now, RESOLVED_REPEATED_S, records.lasting(snapshot, Incident))
         )
         waiting = [each for each in read if self._queue.is_pending(each)]
         self.waiting = len(waiting)
@@ -78,15 +81,43 @@ class AlertSender:
             or (each.end_time or 0) > now - RESOLVED_REPEATED_S
         ]
         alerts = await self._described(snapshot, sorted(current, key=lambda each: each.status))
-        for first in range(0, max(1, len(alerts)), AT_ONCE):
-            await self._to.send(alerts[first : first + AT_ONCE], now)
+        for address, error in (await self._to.send_to_replicas(alerts, now)).items():
+            self._note_replica(address, error or await self._catch_up(address, snapshot, now), now)
         self.attempts["delivered"] += len(waiting)
         await asyncio.to_thread(self._queue.mark_sent, waiting)
         self.waiting = 0
 
+    async def _catch_up(self, address: str, snapshot: Snapshot, now: float) -> UndeliveredError | None:
+        """A replica that was out of reach for long has missed resolutions that are no longer repeated."""
+        if (missed_s := now - self._replica_told_at.get(address, now)) < RESOLVED_REPEATED_S / 2:
+            return None
+        read = await asyncio.to_thread(self._queue.read, snapshot, now, int(missed_s) + STEP_S)
+        resolved = [
+            each
+            for each in latest(read)
+            if each.status == "resolved" and (each.end_time or 0) > now - missed_s - STEP_S
+        ]
+        return (
+            await self._to.send_to_replica(address, await self._described(snapshot, resolved), now)
+            if resolved
+            else None
+        )
+
+    def _note_replica(self, address: str, error: UndeliveredError | None, now: float) -> None:
+        if error:
+            self.attempts["failed"] += 1
+            self._replica_failures[address] += 1
+            if is_worth_logging(self._replica_failures[address]):
+                log.warning("one replica lacks the alerts that the others have, and will be tried again: %s", error)
+        else:
+            del self._replica_failures[address]
+            told_at = self._replica_told_at | {address: now}
+            self._replica_told_at = {each: time for each, time in told_at.items() if time > now - FIRES_FOR_S}
+
     async def _send_queued(self) -> None:
         snapshot = self._snapshot()
-        waiting = [each for each in await asyncio.to_thread(self._queue.read, snapshot) if self._queue.is_pending(each)]
+        read = await asyncio.to_thread(self._queue.read, snapshot, self._now())
+        waiting = [each for each in read if self._queue.is_pending(each)]
         self.waiting = len(waiting)
         for first in range(0, len(waiting), AT_ONCE):
             for alert in await self._described(snapshot, waiting[first : first + AT_ONCE]):

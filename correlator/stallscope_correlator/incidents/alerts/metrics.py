@@ -30,7 +30,7 @@ class IncidentMetrics(Collector):
     def read_ledger(self, snapshot: Snapshot) -> None:
         """Late rows rewrite the ledger, so it cannot be a counter. This is its last settled minute."""
         minute = ((snapshot.manifest.analysed_until or 0) - SETTLED_AFTER_S) // 60 * 60 - 60
-        if minute > self._minute:
+        if minute > 0 and minute != self._minute:
             rows = SqlReader(__package__, snapshot, minute).rows("ledger_minute", minute=minute)
             self._minute, self._gpus = minute, dict.fromkeys(STATES, 0.0) | {row["state"]: row["gpus"] for row in rows}
 

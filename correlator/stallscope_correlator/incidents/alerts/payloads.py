@@ -45,7 +45,7 @@ def labels(alert: Alert) -> dict[str, str]:
 
 def for_alertmanager(alert: Alert, now: float) -> dict[str, Any]:
     sent, details = alert
-    start = details.incident.start_time or 0
+    start = min(details.incident.start_time or 0, now)  # It is later if the clock has been set back.
     fires_until = now + (TEST_FIRES_FOR_S if alert.is_test else FIRES_FOR_S)
     return {
         "labels": labels(alert),

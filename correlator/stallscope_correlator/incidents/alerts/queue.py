@@ -4,7 +4,10 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from stallscope_collector import disk
+from stallscope_collector.clock import STEP_S
 from stallscope_correlator.common.records.incidents import Incident, Notification
 from stallscope_correlator.common.settings.alerts import DestinationSettings
 from stallscope_correlator.incidents.alerts.payloads import key
@@ -20,6 +23,8 @@ class QueuePosition(state_files.StateFile, frozen=True):
     time: int
     keys: frozenset[str] = frozenset()
     """All before `time` have been sent, and of that second, these."""
+    skipped: frozenset[str] = frozenset()
+    """Those that were dated ahead when the clock was set back. They must not be sent when that time comes."""
 
 
 class NotificationQueue:
@@ -32,9 +37,20 @@ class NotificationQueue:
         else:
             self._move(QueuePosition(now - SENT_AGAIN_S if self._path.exists() else now))
 
-    def read(self, snapshot: Snapshot, back_s: int = 0, firing: Sequence[Incident] = ()) -> list[Notification]:
+    def read(
+        self, snapshot: Snapshot, now: float, back_s: int = 0, firing: Sequence[Incident] = ()
+    ) -> list[Notification]:
         """In order, from `back_s` before the position on, with all that was sent about the given incidents."""
-        since = self.position.time - back_s
+        position = self.position
+        if position.time > now + STEP_S:
+            position = QueuePosition(int(now) - STEP_S, skipped=position.skipped)
+        found = self._since(snapshot, position.time - back_s, firing)
+        ahead = {key(each) for each in found if (each.start_time or 0) > now + STEP_S}
+        if (position := replace(position, skipped=position.skipped | ahead)) != self.position:
+            self._move(position)
+        return [each for each in found if key(each) not in position.skipped]
+
+    def _since(self, snapshot: Snapshot, since: int, firing: Sequence[Incident]) -> list[Notification]:
         reader = SqlReader(__package__, snapshot, min([since, *(each.detected_time for each in firing)]))
         if not reader.has("notifications"):
             return []
@@ -49,7 +65,8 @@ class NotificationQueue:
         if notifications:
             time = max(each.start_time or 0 for each in notifications)
             keys = frozenset(key(each) for each in notifications if each.start_time == time)
-            self._move(QueuePosition(time, keys | self.position.keys if time == self.position.time else keys))
+            earlier = self.position.keys if time == self.position.time else frozenset()
+            self._move(replace(self.position, time=time, keys=keys | earlier))
 
     def _move(self, position: QueuePosition) -> None:
         disk.make_folder(self._path.parent)

@@ -21,7 +21,9 @@ async def receiver():
 def sender(site, url, kind="webhook", now=T, **more):
     (path := site.store.folder.parent / "url").write_text(f"{url}\n")
     to = Destination(DestinationSettings(kind=kind, url_file=path, **more))
-    return AlertSender(to, CorrelatorSettings(data=site.store.folder), site.store.snapshot, lambda: now)
+    times = iter([now])  # It starts then, and is never behind the notifications afterwards.
+    settings = CorrelatorSettings(data=site.store.folder)
+    return AlertSender(to, settings, site.store.snapshot, lambda: next(times, max(now, T + 200)))
 
 
 def recover(site):

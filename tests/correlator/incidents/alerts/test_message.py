@@ -100,7 +100,7 @@ def test_an_alert_that_resolves_before_its_risk_stays_resolved_and_says_what_is_
     queue = NotificationQueue(
         stalled.store.folder, DestinationSettings(kind="alertmanager", url="http://127.0.0.1"), T + 9000
     )
-    read = tracked_incident.latest(queue.read(stalled.store.snapshot(), firing=stalled.incidents))
+    read = tracked_incident.latest(queue.read(stalled.store.snapshot(), T + 3600, firing=stalled.incidents))
     assert [(each.severity, each.status) for each in read] == [("warning", "firing"), ("critical", "resolved")]
 
 
