@@ -9,7 +9,9 @@ scrape_configs:
 alerting:
   alertmanagers:
     - static_configs: [{targets: ["127.0.0.1:9093"]}]
-  # dcgm-exporter calls the node `Hostname`. The inhibit rule compares `node`, without a domain and in lower case.
+  # dcgm-exporter calls the node `hostname`, and before 2026 `Hostname`. The inhibit rule compares `node`, without a
+  # domain and in lower case.
   alert_relabel_configs:
+    - {source_labels: [node, hostname], regex: ";([^.]+).*", target_label: node}
     - {source_labels: [node, Hostname], regex: ";([^.]+).*", target_label: node}
     - {source_labels: [node], target_label: node, action: lowercase}

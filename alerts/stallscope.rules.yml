@@ -42,6 +42,22 @@ groups:
           summary: "{{ $labels.instance }} has set damaged files aside"
           description: Everything else goes on. The damaged_files view and the correlator's log say what was lost. Check the disk.
           runbook: alerts/runbooks/StallscopeDataDamaged.md
+      - alert: StallscopeBucketBehind
+        expr: changes(stallscope_correlator_bucket_published_timestamp_seconds[5m]) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has stopped publishing to its bucket"
+          description: New data is only on its disk, which grows. The correlator's log gives the reason.
+          runbook: alerts/runbooks/StallscopeBucketBehind.md
+      - alert: StallscopeNodesRefused
+        expr: stallscope_correlator_refused_nodes > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} refuses the batches of {{ $value }} node(s)"
+          description: Their rows wait in their spools. `stallscope doctor` names them, and says how to allow them.
+          runbook: alerts/runbooks/StallscopeNodesRefused.md
       - alert: StallscopeAnalysisBehind
         expr: time() - stallscope_correlator_analysed_timestamp_seconds > 60 and stallscope_correlator_reporting_nodes > 0
         for: 5m

@@ -125,6 +125,24 @@ def test_every_option_reaches_the_correlators_settings(everything):
     assert [each.url for each in settings.alerts.destinations] == ["http://alertmanager:9093"]
 
 
+@pytest.mark.parametrize(
+    ("values", "workers", "memory_mb"),
+    [
+        ("cluster=default", 4, 1024),
+        ("correlator.resources.limits.memory=1500Mi", 1, 750),
+        ("correlator.resources.limits.memory=2.5G", 2, 596),
+        ("correlator.resources.limits.memory=17179869184,correlator.config.sql.workers=2", 2, 4096),
+        ("correlator.config.sql.memory_mb=300", 4, 300),
+        ("correlator.resources=null", 4, 2048),
+    ],
+)
+def test_sql_workers_get_half_of_the_memory_limit(values, workers, memory_mb):
+    made = by_name(output("helm", "template", "stallscope", CHART, "--set", f"credentials.create=false,{values}"))
+    config = tomllib.loads(made["ConfigMap", "stallscope"]["data"]["stallscope.toml"])
+    sql = convert(config["correlator"], CorrelatorSettings, "chart").sql
+    assert (sql.workers, sql.memory_mb) == (workers, memory_mb)
+
+
 def test_it_carries_every_dashboard_and_rule(everything):
     labelled = (each for each in everything.values() if "grafana_dashboard" in each["metadata"].get("labels", ()))
     dashboards = {name: text for each in labelled for name, text in each["data"].items()}

@@ -164,3 +164,27 @@ tests:
               description: *damaged
               runbook: alerts/runbooks/StallscopeDataDamaged.md
       - {eval_time: 70m, alertname: StallscopeDataDamaged}
+  - interval: 1m
+    input_series:
+      - {series: 'stallscope_correlator_bucket_published_timestamp_seconds{instance="stops"}', values: 0+60x5 300x15}
+      - {series: 'stallscope_correlator_bucket_published_timestamp_seconds{instance="works"}', values: 0+60x20}
+      - {series: 'stallscope_correlator_refused_nodes{instance="a"}', values: 0 2x10}
+    alert_rule_test:
+      - {eval_time: 13m, alertname: StallscopeBucketBehind}
+      - eval_time: 16m
+        alertname: StallscopeBucketBehind
+        exp_alerts:
+          - exp_labels: {instance: stops, severity: warning}
+            exp_annotations:
+              summary: stops has stopped publishing to its bucket
+              description: New data is only on its disk, which grows. The correlator's log gives the reason.
+              runbook: alerts/runbooks/StallscopeBucketBehind.md
+      - {eval_time: 5m, alertname: StallscopeNodesRefused}
+      - eval_time: 6m
+        alertname: StallscopeNodesRefused
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations:
+              summary: a refuses the batches of 2 node(s)
+              description: Their rows wait in their spools. `stallscope doctor` names them, and says how to allow them.
+              runbook: alerts/runbooks/StallscopeNodesRefused.md

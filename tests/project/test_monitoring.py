@@ -70,8 +70,10 @@ def test_every_panel_and_every_metric_of_a_rule_has_data_from_a_running_stallsco
 
     panels = json.loads((ROOT / "dashboards/stallscope-itself.json").read_text())["panels"]
     queries = [target["expr"] for panel in panels for target in panel["targets"]]
-    # The rules' other metrics need jobs and a destination, which the alerts' end-to-end test has.
-    queries += re.findall(r"stallscope_(?:agent|correlator)\w+", (ALERTS / "stallscope.rules.yml").read_text())
+    # The rules' other metrics need jobs and a destination, which the alerts' end-to-end test has, or a bucket.
+    queries += re.findall(
+        r"stallscope_(?:agent|correlator)_(?!bucket)\w+", (ALERTS / "stallscope.rules.yml").read_text()
+    )
 
     def unanswered():
         try:

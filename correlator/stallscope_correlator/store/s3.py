@@ -1,6 +1,8 @@
 """The S3 client: gets, puts, lists and deletes the objects under one prefix. It needs the extra `s3`."""
 
+import hashlib
 import logging
+from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -29,6 +31,8 @@ class Objects:
     ) -> None:
         self.outage: str | None = None
         """Set while the correlator cannot publish, so that its reads fail at once and do not wait for a timeout."""
+        self.quotes_etags: bool | None = None
+        """The form of `If-Match` that the store takes. None until it has been tried."""
         self._url = url
         self._name, _, prefix = url.removeprefix("s3://").partition("/")
         self._prefix = f"{prefix}/" if prefix else ""
@@ -42,12 +46,15 @@ class Objects:
             reply = self._client.get_object(Bucket=self._name, Key=self._prefix + path, **wanted)
             return Object(reply["Body"].read(), reply["ETag"])
 
-    def put(self, path: str, content: bytes) -> None:
-        self._put(path, content)
+    def put(self, path: str, content: bytes) -> str:
+        """Returns the new version."""
+        return self._put(path, content)
 
     def replace(self, path: str, content: bytes, version: str | None) -> str:
         """Put it only over that version, or with None only if there is none. Returns the new version."""
-        return self._put(path, content, **({"IfMatch": version} if version else {"IfNoneMatch": "*"}))
+        if version is None:
+            return self._put(path, content, IfNoneMatch="*")
+        return self._put(path, content, IfMatch=version.strip('"') if self.quotes_etags is False else version)
 
     def delete(self, paths: list[str]) -> None:
         for at in range(0, len(paths), _KEYS_PER_DELETE):
@@ -68,7 +75,9 @@ class Objects:
 
     def _put(self, path: str, content: bytes, **condition: str) -> str:
         with self._translating_errors(path):
-            reply = self._client.put_object(Bucket=self._name, Key=self._prefix + path, Body=content, **condition)
+            reply = self._client.put_object(
+                Bucket=self._name, Key=self._prefix + path, Body=content, ContentMD5=_md5(content), **condition
+            )
         return str(reply["ETag"])
 
     def _listed(self, kind: str, **where: str) -> list[Any]:
@@ -108,5 +117,19 @@ def _client(endpoint: str | None, region: str | None, credentials_file: str | No
         read_timeout=30,
         retries={"mode": "standard", "total_max_attempts": 3},
         max_pool_connections=connections,
+        # Older stores refuse botocore's newer checksums. All of them check Content-MD5.
+        request_checksum_calculation="when_required",
+        response_checksum_validation="when_required",
     )
-    return session.create_client("s3", endpoint_url=endpoint, region_name=region, config=config)
+    client = session.create_client("s3", endpoint_url=endpoint, region_name=region, config=config)
+    client.meta.events.register("before-call.s3.DeleteObjects", _add_md5)
+    return client
+
+
+def _add_md5(params: dict[str, Any], **_: object) -> None:
+    """MinIO from before 2025 needs it to delete, and botocore has no parameter for it."""
+    params["headers"]["Content-MD5"] = _md5(params["body"])
+
+
+def _md5(content: bytes) -> str:
+    return b64encode(hashlib.md5(content, usedforsecurity=False).digest()).decode()

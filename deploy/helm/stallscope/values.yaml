@@ -39,6 +39,7 @@ correlator:
   priorityClassName: ""
   resources:
     requests: {cpu: "1", memory: 2Gi}
+    # The SQL port's workers share half of this.
     limits: {memory: 8Gi}
   storage: {size: 100Gi, className: ""}
   # For a cloud's role, in place of bucket.secret.
@@ -51,13 +52,15 @@ correlator:
   # Keys of this cluster's [[correlator.kubernetes]], such as team_label.
   kubernetes: {}
 
-# Such as http://alertmanager-operated.monitoring:9093
+# A headless Service, so that every replica gets each alert: http://alertmanager-operated.monitoring:9093
 alertmanagerUrl: ""
 
 # For the sidecars of Grafana's own chart.
 grafana:
   enabled: true
   dashboardLabels: {grafana_dashboard: "1"}
+  # The folder, for a sidecar with `folderAnnotation: grafana_folder` and `foldersFromFilesStructure`.
+  dashboardAnnotations: {grafana_folder: stallscope}
   datasourceLabels: {grafana_datasource: "1"}
 
 # A ServiceMonitor and a PrometheusRule, which need the Prometheus Operator.

@@ -11,6 +11,6 @@ def publish_to_bucket(correlator: Correlator) -> AbstractAsyncContextManager[Non
         return nullcontext()
     from stallscope_correlator.store.bucket.sync import BucketSync
 
-    chores = BucketSync(bucket, correlator.settings.bucket, correlator.store, correlator.now)
-    correlator.metrics.register(chores)
-    return chores.running()
+    sync = BucketSync(bucket, correlator.settings.bucket, correlator.store, correlator.now)
+    correlator.metrics.register(sync)
+    return sync.running()

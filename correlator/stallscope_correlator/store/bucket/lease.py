@@ -123,6 +123,8 @@ class Lease:
             )
             content = checksum.encode(msgspec.to_builtins(new) | {"owner": owner})
             self._is_unconfirmed = True
+            if self.bucket.objects().quotes_etags is None:
+                check_conditions(self.bucket)
             version = self.bucket.objects().replace(NAME, content, before.version if before else None)
             self.held, self._is_unconfirmed, self.renewed_at = (
                 PublishedManifest(new, owner, version),
@@ -134,14 +136,25 @@ class Lease:
 
 
 def check_conditions(bucket: Bucket) -> None:
-    """Some stores ignore the condition of a put."""
+    """Find the form of ETag with which conditional puts work. Some Ceph releases match only one without quotes."""
     objects, probe = bucket.objects(), f"probe-{uuid.uuid4().hex}"
-    objects.put(probe, b"")
+
+    def is_put(version: str | None) -> bool:
+        with suppress(ConflictError):
+            return bool(objects.replace(probe, b"", version))
+        return False
+
+    found = None
     try:
-        for wrong in (None, f'"{uuid.uuid4().hex}"'):
-            with suppress(ConflictError):
-                objects.replace(probe, b"", wrong)
+        for objects.quotes_etags in (True, False):
+            right = objects.put(probe, b"")
+            if is_put(None) or is_put(f'"{uuid.uuid4().hex}"'):
                 raise NotOwnerError(f"the store of {bucket.url} ignores conditions on puts, so two might write to it")
+            if is_put(right):
+                found = objects.quotes_etags
+                return
+        raise BucketError(f"the store of {bucket.url} refuses every put with If-Match, even with the right ETag")
     finally:
+        objects.quotes_etags = found
         with suppress(BucketError):
             objects.delete([probe])

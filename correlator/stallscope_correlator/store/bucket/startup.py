@@ -63,6 +63,7 @@ def _confirm(store: Store, bucket: Bucket) -> None:
     try:
         if is_new:
             check_conditions(bucket)
+            bucket.objects().delete(["probe"])  # A store that refuses to delete would only grow.
         Lease(bucket, store.folder).confirm(store.manifest)
     except BucketError as error:
         if is_new:

@@ -111,6 +111,8 @@ async def _repeat(work: Callable[[], Awaitable[None]], period_s: float) -> None:
             raise
         except Exception as error:
             failures += 1
-            if is_worth_logging(failures) and not isinstance(error, ConflictError):
-                log.warning("the bucket is behind: %s", error, exc_info=not isinstance(error, BucketError))
+            # One conflict is usual after a put whose answer was lost.
+            if is_worth_logging(failures) and (failures > 1 or not isinstance(error, ConflictError)):
+                unexpected = not isinstance(error, BucketError)
+                log.warning("the bucket is behind, after %d failed tries: %s", failures, error, exc_info=unexpected)
         await asyncio.sleep(period_s)

@@ -6,11 +6,26 @@
 {{ toToml (dict "agent" (mustMergeOverwrite $agent .Values.agent.config)) }}
 {{- end }}
 
+{{/* Kubernetes kills the whole container at its memory limit, so SQL workers together get only half of it. */}}
+{{- define "stallscope.sql.memory" -}}
+{{- with dig "limits" "memory" "" (.Values.correlator.resources | default dict) -}}
+{{- $units := dict "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 -}}
+{{- $unit := regexFind "[KMGTk]i?$" (toString .) -}}
+{{- $half := divf (mulf (toString . | trimSuffix $unit) (get $units $unit | default 1)) 2097152 | int -}}
+{{- $workers := dig "sql" "workers" (div $half 512 | min 4 | max 1) $.Values.correlator.config | int -}}
+workers: {{ $workers }}
+memory_mb: {{ div $half $workers | max 256 }}
+{{- end -}}
+{{- end }}
+
 {{- define "stallscope.correlator.yaml" -}}
 data: /var/lib/stallscope/data
 listen: 0.0.0.0:9750
 security: {credentials: /etc/stallscope/credentials}
-sql: {listen: "0.0.0.0:9752", users: /var/lib/stallscope/sql-users}
+sql:
+  listen: 0.0.0.0:9752
+  users: /var/lib/stallscope/sql-users
+  {{- include "stallscope.sql.memory" . | nindent 2 }}
 kubernetes: [{{ mustMergeOverwrite (dict "cluster" .Values.cluster) .Values.correlator.kubernetes | toJson }}]
 {{- with .Values.alertmanagerUrl }}
 alerts: {destinations: [{kind: alertmanager, url: {{ quote . }}}]}

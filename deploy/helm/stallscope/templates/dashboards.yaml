@@ -4,6 +4,7 @@
 apiVersion: v1
 kind: ConfigMap
 {{ include "stallscope.metadata" (list $ (base $path | trimPrefix "stallscope" | trimSuffix ".json") "grafana" $.Values.grafana.dashboardLabels) }}
+  annotations: {{ toJson $.Values.grafana.dashboardAnnotations }}
 data:
   {{ base $path }}: {{ toString $content | toJson }}
 {{- else }}
