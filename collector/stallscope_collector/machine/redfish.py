@@ -55,7 +55,7 @@ class Service:
         self._login = login
         self._http: aiohttp.ClientSession | None = None
         self._logging_in: asyncio.Task[None] | None = None
-        self._proof: dict[str, str] = {}
+        self._auth_headers: dict[str, str] = {}
         self._session_path = ""
 
     async def get(self, machine: Machine, link: str) -> Reply:
@@ -88,10 +88,10 @@ class Service:
         return None
 
     async def _get_logged_in(self, path: str) -> _Response:
-        response = await self._send("GET", path) if self._proof or not self._login else None
+        response = await self._send("GET", path) if self._auth_headers or not self._login else None
         if self._login and (not response or response.status == HTTPStatus.UNAUTHORIZED):
             await self._log_out()
-            self._proof, self._session_path = {}, ""
+            self._auth_headers, self._session_path = {}, ""
             # Shielded, so that a stop in mid-login still learns which session to end.
             self._logging_in = asyncio.create_task(self._log_in(*await poller_files.read(self._login)))
             await asyncio.shield(self._logging_in)
@@ -108,9 +108,11 @@ class Service:
         except TimeoutError as error:  # Each such try may leave a session that nobody can end.
             raise OSError(REFUSED, f"login: {error.strerror}") from None
         if status in NO_SESSIONS:
-            self._proof = {"Authorization": "Basic " + base64.b64encode(f"{username}:{password}".encode()).decode()}
+            self._auth_headers = {
+                "Authorization": "Basic " + base64.b64encode(f"{username}:{password}".encode()).decode()
+            }
         elif status < 300 and (token := headers.get("X-Auth-Token")):
-            self._proof = {"X-Auth-Token": token}
+            self._auth_headers = {"X-Auth-Token": token}
             # The device may call itself by another name, so only the path counts.
             with suppress(ValueError):
                 path = urlsplit(headers.get("Location") or str((_document(content) or {}).get("@odata.id"))).path
@@ -122,13 +124,13 @@ class Service:
         """A session that cannot be ended just now is kept, or each pause would leave one more behind."""
         with suppress(OSError):
             if not self._session_path or (await self._send("DELETE", self._session_path)).status not in BUSY:
-                self._proof, self._session_path = {}, ""
+                self._auth_headers, self._session_path = {}, ""
 
     async def _send(self, method: str, path: str, body: dict[str, str] | None = None) -> _Response:
         self._http = self._http or _client(await poller_files.read(lambda: _tls(self._trust)), self._timeout_s)
         try:
             async with self._http.request(
-                method, self._origin + path, json=body, headers=self._proof, allow_redirects=False
+                method, self._origin + path, json=body, headers=self._auth_headers, allow_redirects=False
             ) as response:
                 content = bytearray()
                 async for chunk in response.content.iter_any():
@@ -137,10 +139,10 @@ class Service:
                         return _Response(HTTPStatus.REQUEST_ENTITY_TOO_LARGE.value, {}, b"")
                 return _Response(response.status, response.headers, bytes(content))
         except (aiohttp.ClientError, OSError, ValueError) as error:
-            raise self._explained(error) from None
+            raise self._safe_error(error) from None
 
-    def _explained(self, error: Exception) -> OSError:
-        """In our own words: the library's may quote headers, and so the token."""
+    def _safe_error(self, error: Exception) -> OSError:
+        """The library's own message is not used, because it may quote the header with the token."""
         match error:
             case aiohttp.ClientConnectorCertificateError():
                 reason = getattr(error.certificate_error, "verify_message", "")

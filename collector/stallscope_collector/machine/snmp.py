@@ -21,7 +21,7 @@ Values = dict[str, Value]
 
 
 class Client:
-    """One device. Each question is recorded under the device's `name` and its own `purpose`. Both raise OSError."""
+    """One device. Each request is recorded under the device's `name` and its own `purpose`. Failures raise OSError."""
 
     def __init__(self, name: str, agent: Agent, access: Callable[[], Access]) -> None:
         """`access` reads the credentials. Only a live machine calls it, in a thread, and again after any failure."""

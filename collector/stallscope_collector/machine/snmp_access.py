@@ -1,4 +1,4 @@
-"""Whom to ask by SNMP, and with which login."""
+"""The address and the login of an SNMP device."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

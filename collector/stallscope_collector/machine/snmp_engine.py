@@ -22,7 +22,7 @@ from stallscope_collector.machine.snmp_access import AUTHENTICATION, PRIVACY, Ac
 
 RETRIES = 1
 TOO_BIG = 1
-SILENCE = {
+TIMEOUT_ADVICE = {
     False: "A wrong community only times out too: check it, the address, and that the device allows this host by v2c",
     True: "A wrong context or privacy key may only time out too: check them, the address, and that v3 is switched on",
 }
@@ -61,7 +61,7 @@ class SnmpSession:
         except TimeoutError:
             fault = errind.requestTimedOut
         if isinstance(fault, errind.RequestTimedOut):
-            raise OSError(errno.ETIMEDOUT, f"no answer in {self._agent.timeout_s:g} s. {SILENCE[self._is_v3]}")
+            raise OSError(errno.ETIMEDOUT, f"no answer in {self._agent.timeout_s:g} s. {TIMEOUT_ADVICE[self._is_v3]}")
         if type(fault) in REFUSALS:
             raise OSError(errno.EACCES, REFUSALS[type(fault)])
         if fault:

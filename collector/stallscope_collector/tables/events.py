@@ -1,3 +1,5 @@
+"""The table of events from kernel and BMC logs."""
+
 from stallscope_collector.schema import Row, label, measure
 
 

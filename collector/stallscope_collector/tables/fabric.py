@@ -1,3 +1,5 @@
+"""The tables of RDMA ports, Ethernet flow control and switch ports."""
+
 from stallscope_collector.schema import Row, increase, interval, label, measure, total
 
 

@@ -1,4 +1,4 @@
-"""What a management host reads out of band. In these tables `node` is that host, and `target` is the device."""
+"""The tables of power and cooling. In them `node` is the host that polls, and `target` is the polled device."""
 
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""The tables of a node's PCI devices and platform."""
+
 from stallscope_collector.schema import Row, label, measure
 
 

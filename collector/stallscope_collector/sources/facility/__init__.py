@@ -1,0 +1,1 @@
+"""Pollers of BMCs, PDUs, UPSs, cooling units and switches, which run on a management host."""

@@ -1,4 +1,4 @@
-"""What BMCs have in common, whether they are asked by Redfish or by IPMI."""
+"""Code for BMCs that Redfish and IPMI share: finding the inlet sensor, and turning the event log into events."""
 
 import re
 from collections import Counter
@@ -15,7 +15,7 @@ NEWEST_AT_FIRST_START = 10
 LONGEST_MESSAGE = 300
 
 _INLET_WORDS = {"inlet", "intake", "ambient", "amb"}
-_IDLE_WORDS = {"temp", "temperature", "system", "sys", "chassis", "front", "panel", "air", "fcb"}
+_FILLER_WORDS = {"temp", "temperature", "system", "sys", "chassis", "front", "panel", "air", "fcb"}
 
 
 class _Topic(NamedTuple):
@@ -41,7 +41,7 @@ _TOPICS = (
 
 def is_inlet(name: str) -> bool:
     """Whether a sensor's name means room air. The inlet of a GPU, supply or board is warmer."""
-    words = set(re.findall(r"[a-z]+", name.lower().replace("system board", ""))) - _IDLE_WORDS
+    words = set(re.findall(r"[a-z]+", name.lower().replace("system board", ""))) - _FILLER_WORDS
     return bool(words) and words <= _INLET_WORDS
 
 
@@ -65,7 +65,7 @@ class LogEntry(NamedTuple):
 
 
 class EventLog:
-    """Turns the end of a BMC's log into the events that are new."""
+    """Turns the newest entries of a BMC's log into events, each only once."""
 
     def __init__(self, findings: SharedState, source: str, target: str) -> None:
         self._source = source
@@ -73,7 +73,7 @@ class EventLog:
         self._bookmark = findings.bookmarks.get(source)
         self._read_at: int | None = None
 
-    def news(self, oldest_first: Sequence[LogEntry], tick: int) -> list[Event]:
+    def new_events(self, oldest_first: Sequence[LogEntry], tick: int) -> list[Event]:
         keys = [entry.key for entry in oldest_first]
         if self._bookmark in keys:
             new = oldest_first[len(keys) - keys[::-1].index(self._bookmark) :]
@@ -109,7 +109,7 @@ class EventLog:
         )
 
     def _age_ms(self, entry: LogEntry, tick: int) -> int | None:
-        """A BMC's clock can be years off, but what was not there at the last look is no older than that."""
+        """A BMC's clock can be years off, but a new entry is no older than the previous poll."""
         age_s = tick - entry.time if entry.time is not None and entry.time <= tick else None
         if self._read_at is not None and (age_s is None or age_s > tick - self._read_at):
             return 0

@@ -1,4 +1,4 @@
-"""How a number from outside becomes a column of a facility table, as profiles and mappings describe it."""
+"""Converts a device's number into a column of a facility table, for SNMP profiles and exporter mappings."""
 
 from collections.abc import Collection
 from typing import Annotated
@@ -41,13 +41,13 @@ class Conversion(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
         elif not self.states:
             raise ValueError(f'`{column}` is text, so it needs `states`, such as {{ 1 = "{CHOICES[column][0]}" }}')
         else:
-            self.states = {code: known(str(state), CHOICES[column], column) for code, state in self.states.items()}
+            self.states = {code: match_name(str(state), CHOICES[column], column) for code, state in self.states.items()}
 
     def scaled(self, number: float) -> float:
         return number * self.scale + self.offset
 
 
-def known(written: str, names: Collection[str], kind: str) -> str:
+def match_name(written: str, names: Collection[str], kind: str) -> str:
     """Raises ValueError, to which msgspec adds the place in the file."""
     try:
         return next(iter(config.match_names({written: None}, names, "", kind)))
@@ -56,7 +56,7 @@ def known(written: str, names: Collection[str], kind: str) -> str:
 
 
 def reading_column(table: str, written: str) -> str:
-    return known(written, [name for name in TABLES[table].columns if name not in IDENTITY], f"`{table}` column")
+    return match_name(written, [name for name in TABLES[table].columns if name not in IDENTITY], f"`{table}` column")
 
 
 def part_column(table: str) -> str | None:

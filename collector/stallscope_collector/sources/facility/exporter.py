@@ -1,4 +1,4 @@
-"""A site's own Prometheus exporter, whose metrics the inventory maps into the facility tables."""
+"""Scrapes a site's own Prometheus exporter, whose metrics the inventory maps into the facility tables."""
 
 import asyncio
 import re
@@ -47,23 +47,23 @@ class Exporter(TargetPoller[ExporterTarget]):
         self, rows: dict[Identity, dict[str, Any]], mapping: Mapping, samples: list[Sample]
     ) -> Iterator[Unreadable | Unparsable]:
         """Where two mappings fill one cell, the first that has a value wins."""
-        unseen = f"{mapping.table}.{mapping.column}: "
+        prefix = f"{mapping.table}.{mapping.column}: "
         numbers = defaultdict(list)
         if not (chosen := [sample for sample in samples if mapping.selects(sample.labels)]):
             lack = "no series of `{}` passes `where`" if samples else "the page has no reading of `{}`"
-            yield Unreadable(unseen + lack.format(mapping.metric))
+            yield Unreadable(prefix + lack.format(mapping.metric))
         for sample in chosen:
             try:
                 labels = mapping.identity(self.target, sample.labels)
             except KeyError as error:
-                yield Unreadable(f"{unseen}`{mapping.metric}` has no label {error}, only {sorted(sample.labels)}")
+                yield Unreadable(f"{prefix}`{mapping.metric}` has no label {error}, only {sorted(sample.labels)}")
             else:
                 if sample.value not in mapping.missing:
                     numbers[mapping.table, frozenset(labels.items())].append(sample.value)
         for identity, found in numbers.items():
             if len(found) > 1 and not mapping.combine:
                 advice = "tell them apart in `labels`, choose one with `where`, or set `combine`"
-                yield Unreadable(f"{unseen}several series of `{mapping.metric}` fall in one row; {advice}")
+                yield Unreadable(f"{prefix}several series of `{mapping.metric}` fall in one row; {advice}")
                 continue
             try:
                 if (cell := mapping.cell(found)) is not None:

@@ -1,4 +1,4 @@
-"""What the inventory says about an exporter, checked against the tables."""
+"""The inventory's settings for an exporter: which metric fills which column."""
 
 import re
 from typing import Annotated, Literal
@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from stallscope_collector.sources.facility import conversion
-from stallscope_collector.sources.facility.conversion import CHOICES, IDENTITY, TABLES, Conversion, known
+from stallscope_collector.sources.facility.conversion import CHOICES, IDENTITY, TABLES, Conversion, match_name
 from stallscope_collector.sources.facility.target import Target
 
 _LABEL = re.compile(r"\{([^{}]+)\}")
@@ -29,7 +29,7 @@ class Mapping(Conversion, kw_only=True):
     def __post_init__(self) -> None:
         if not _METRIC.fullmatch(self.metric):
             raise ValueError(f"`{self.metric}` is not a metric's name; a filter on its labels goes in `where`")
-        self.table = known(self.table, TABLES, "table")
+        self.table = match_name(self.table, TABLES, "table")
         self.column = conversion.reading_column(self.table, self.column)
         self.check(self.table, self.column)
         self._check_labels()
@@ -41,9 +41,9 @@ class Mapping(Conversion, kw_only=True):
 
     def _check_labels(self) -> None:
         allowed = [name for name in TABLES[self.table].columns if name in IDENTITY]
-        self.labels = {known(name, allowed, f"`{self.table}` label"): text for name, text in self.labels.items()}
+        self.labels = {match_name(name, allowed, f"`{self.table}` label"): text for name, text in self.labels.items()}
         for name in CHOICES.keys() & self.labels.keys():
-            self.labels[name] = known(self.labels[name], CHOICES[name], name)
+            self.labels[name] = match_name(self.labels[name], CHOICES[name], name)
         for name in set(allowed) - {"target", "host", "side"} - self.labels.keys():
             example = CHOICES[name][0] if name in CHOICES else "{a_label}"
             raise ValueError(f'the table `{self.table}` needs `labels.{name}`, such as "{example}"')

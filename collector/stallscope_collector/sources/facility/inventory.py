@@ -16,7 +16,7 @@ from stallscope_collector.sources.facility.target import Target, TargetPoller
 
 KIND = "inventory"
 MOST_TARGETS = 4096
-STARTS_PER_S = 20  # A first poll costs ten later ones. All at once, they would make each other time out.
+STARTS_PER_S = 20  # A first poll costs ten times a later one. Started together, they would time out.
 Protocols = Mapping[str, type[TargetPoller[Any]]]
 
 
@@ -91,7 +91,7 @@ def _targets(parsed: dict[str, Any], path: Path, protocols: Protocols) -> list[T
         (protocol,) = config.match_names({str(lowered["protocol"]): None}, protocols, f"{place}: ", "protocol")
         values = defaults.get(protocol, {}) | _keys(table, protocols[protocol], place) | {"protocol": protocol}
         for each in _expanded(values, place):
-            target = _beside(path, config.convert(each, protocols[protocol].Keys, place))
+            target = _with_full_paths(path, config.convert(each, protocols[protocol].Keys, place))
             if targets.setdefault(target.name, target) is not target:
                 raise UserError(f"{place}: the name `{target.name}` is used twice")
             if len(targets) > MOST_TARGETS:
@@ -122,7 +122,7 @@ def _expanded(values: dict[str, Any], place: str) -> Iterator[dict[str, Any]]:
         yield values | filled | {"name": name}
 
 
-def _beside(inventory: Path, target: Target) -> Target:
+def _with_full_paths(inventory: Path, target: Target) -> Target:
     paths = {key: value for key, value in msgspec.structs.asdict(target).items() if isinstance(value, Path)}
     return msgspec.structs.replace(target, **{key: inventory.parent / value for key, value in paths.items()})
 

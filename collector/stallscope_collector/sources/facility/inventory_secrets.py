@@ -1,4 +1,4 @@
-"""Keeps what people type into an inventory by mistake out of messages and recordings."""
+"""Refuses an inventory that holds a secret, and keeps secrets out of messages and recordings."""
 
 import re
 from typing import Any

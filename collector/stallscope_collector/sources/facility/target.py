@@ -1,4 +1,4 @@
-"""What a protocol for out-of-band targets is. A module in this folder that sets `PROTOCOL` is found by itself."""
+"""The base classes of polled targets and their pollers. A module that sets `PROTOCOL` is found automatically."""
 
 import asyncio
 import errno
@@ -38,7 +38,7 @@ class Login(msgspec.Struct):
 
 
 class LoginRefusedError(SourceError):
-    """The target turned the agent away. Asking again soon could lock the account, or keep operators out."""
+    """The target refused the login. Asking again soon could lock the account, or keep operators out."""
 
 
 Settings = TypeVar("Settings", bound=Target)
@@ -84,7 +84,7 @@ class TargetPoller(Poller, Generic[Settings]):
 
 
 def read_credentials(path: Path, shape: type[Secrets]) -> Secrets:
-    """Call it only from a `live` callback, through `aside`. Raises OSError, whose message never quotes the file."""
+    """Call it through `poller_files.read`, in a `live` callback. Its OSError never quotes the file."""
     try:
         return config.convert(config.parse(config.read_text(path), ""), shape, "")
     except FileNotFoundError:  # What was given as its name may be the secret.

@@ -1,4 +1,4 @@
-"""AMD GPUs through sysfs. Each becomes a source of its own, because a read blocks while its GPU is reset."""
+"""Reads AMD GPUs through sysfs. Each is a source of its own, because a read blocks while its GPU is reset."""
 
 from stallscope_collector.machine import Machine, read_optional
 from stallscope_collector.sources import (
@@ -35,10 +35,10 @@ class AmdGpu(providers.GpuReader):
         self._ecc = Counters()
         self._counters = Counters()
 
-    def follow(self, device: AmdDevice | None) -> None:
+    def set_device(self, device: AmdDevice | None) -> None:
         self.device = device
         if device:
-            self.answer_for(device.uuid, device.slot)
+            self.set_identity(device.uuid, device.slot)
         else:
             self.uuid = None
 
@@ -59,7 +59,7 @@ class AmdGpu(providers.GpuReader):
 
         row = files.row(self._sensors)
         row.gpu_index, row.lost = self.index, 0
-        if row.utilisation_pct is None and row.power_w is None and self._has_gone(machine, device):
+        if row.utilisation_pct is None and row.power_w is None and self._is_off_the_bus(machine, device):
             row.lost = 1
             yield row
             raise SourceError(f"{device.uuid} has gone from the PCI bus")
@@ -69,18 +69,18 @@ class AmdGpu(providers.GpuReader):
             each.fill(row)
         self._ecc.begin_round(now_ms)
         providers.count_new_errors(row, self._ecc)
-        yield from self._count(files, cached, now_ms, due=slow_due)
+        yield from self._counter_rows(files, cached, now_ms, due=slow_due)
         yield Unparsable(files.damaged + drop_stuck_activity(row))
         yield row
         if row.utilisation_pct is None and row.power_w is None:
             raise SourceError(f"{device.uuid} does not answer: it is suspended or being reset; see the kernel's log")
 
-    def _has_gone(self, machine: Machine, device: AmdDevice) -> bool:
-        on_bus = pci.answers(machine, device.slot)
+    def _is_off_the_bus(self, machine: Machine, device: AmdDevice) -> bool:
+        on_bus = pci.responds(machine, device.slot)
         return not (read_optional(machine, f"{device.folder}/uevent") if on_bus is None else on_bus)
 
-    def _count(self, files: Files, cached: list[Cached], now_ms: int, *, due: bool) -> Readings:
-        """With throttle times from a cache, the row keeps to that cache's pace."""
+    def _counter_rows(self, files: Files, cached: list[Cached], now_ms: int, *, due: bool) -> Readings:
+        """If a cache has throttle times, there is a row at each of its refreshes. Otherwise, when it is due."""
         card = next((each.card for each in cached if each.card.counters), None)
         if (card is not self._counted) if card else due:
             self._counted = card
@@ -122,7 +122,7 @@ class AmdDriver(providers.GpuDriver):
             if slot not in self._gpus:
                 self._gpus[slot] = AmdGpu(self.findings, len(self._gpus), device)
         for slot, gpu in self._gpus.items():
-            gpu.follow(devices.get(slot))
+            gpu.set_device(devices.get(slot))
             self.findings.devices[gpu.name] = gpu
         self.lists_all = bool(devices)
         self._kfd_slots = amd_processes.slots_by_id(machine) if devices else {}

@@ -1,4 +1,4 @@
-"""AMD's device-metrics-exporter. Its values fill in what sysfs lacks, or stand alone."""
+"""Reads AMD's device-metrics-exporter, to complete what sysfs gives or in its place."""
 
 import re
 from collections import defaultdict
@@ -42,7 +42,7 @@ class AmdExporter(GpuExporter):
         self._throttling.begin_round(now_ms)
         self._traffic.begin_round(now_ms)
         infos = _matched(gpus, devices) if devices else {gpu: GpuInfo(gpu=gpu.name) for gpu in gpus}
-        self.keep([self._card(gpu, info) for gpu, info in infos.items()], now_ms)
+        self.store([self._card(gpu, info) for gpu, info in infos.items()], now_ms)
         yield Unparsable(sum(gpu.damaged for gpu in gpus))
         if len(infos) < len(gpus):
             yield Unreadable("which card some of its values are of: their `serial_number` matches none in sysfs")

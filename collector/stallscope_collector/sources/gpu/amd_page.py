@@ -1,4 +1,4 @@
-"""One reading for each card out of the samples of AMD's exporter."""
+"""Groups the samples of AMD's exporter by GPU, and maps their names to columns."""
 
 from collections import defaultdict
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""The processes that compute on AMD GPUs, from the kernel's KFD."""
+"""Lists the processes on AMD GPUs, from the kernel's compute driver (KFD)."""
 
 from collections import Counter, defaultdict
 

@@ -1,4 +1,4 @@
-"""`amd-smi`, for the throttle accumulators and whatever else sysfs lacks. It costs a second, so it runs seldom."""
+"""Runs `amd-smi` for throttle counters and whatever else sysfs lacks. It takes a second, so it runs seldom."""
 
 from stallscope_collector.machine import Machine, commands
 from stallscope_collector.sources import AbsentError, Readings, SharedState, SourceError, Unparsable
@@ -45,8 +45,8 @@ class AmdSmi(providers.GpuCache):
     def sample(self, machine: Machine, tick: int) -> Readings:
         if not (uuids := {device.slot: device.uuid for device in amd_sysfs.find(machine)}):
             raise AbsentError("the amdgpu driver has no GPU")
-        if self._exporter_suffices(machine.monotonic_ms()):
-            self.keep([], 0)
+        if self._exporter_has_throttling(machine.monotonic_ms()):
+            self.store([], 0)
             raise AbsentError("not needed: AMD's exporter gives the same")
         entries = self._entries(machine, list(uuids))
         now_ms = machine.monotonic_ms()
@@ -57,12 +57,12 @@ class AmdSmi(providers.GpuCache):
             if slot in uuids and slot not in cards:
                 cards[slot] = self._card(entry, GpuInfo(gpu=uuids[slot], pci_address=slot))
                 yield Unparsable(entry.damaged)
-        self.keep(list(cards.values()), now_ms)
+        self.store(list(cards.values()), now_ms)
         if not cards:
             self._slots_for = ()
             raise SourceError("it lists none of the GPUs: add the agent's user to the groups `render` and `video`")
 
-    def _exporter_suffices(self, now_ms: int) -> bool:
+    def _exporter_has_throttling(self, now_ms: int) -> bool:
         others = (
             cache for cache in providers.caches(self.findings) if cache is not self and cache.vendor == self.vendor
         )

@@ -1,4 +1,4 @@
-"""The output of `amd-smi`, and of the `rocm-smi` that it replaces. Their shapes change with every release."""
+"""Parses the output of `amd-smi`, and of the older `rocm-smi`. Its format changes with every release."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""What the amdgpu driver shows in sysfs. Reading `pcie_bw` takes a whole second, so it is left alone."""
+"""Finds AMD GPUs and reads their sysfs files. `pcie_bw` is not read, because that takes a whole second."""
 
 import re
 from collections import Counter
@@ -97,7 +97,7 @@ class Files:
         return max((int(mhz) for mhz, _ in _LEVEL.findall(self._text("pp_dpm_sclk") or "")), default=0) or None
 
     def memory_errors(self) -> tuple[int | None, int | None]:
-        """Corrected, and uncorrected."""
+        """The counts of corrected and of uncorrected errors."""
         counts = named_numbers(self._text("ras/umc_err_count") or self._text("ras/aca_umc") or "")
         return counts.get("ce"), counts.get("ue")
 

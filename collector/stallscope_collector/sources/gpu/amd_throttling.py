@@ -1,11 +1,11 @@
-"""The throttle accumulators of the MI300 and later. They count the firmware's ticks, not time."""
+"""Turns the throttle counters of the MI300 and later, which count firmware ticks, into milliseconds."""
 
 from collections.abc import Hashable
 
 from stallscope_collector.sources.counters import Counters, Levels
 
 TICKS = "accumulation_counter"
-# These causes overlap in time, so the longest stands for its column.
+# These causes overlap in time, so each column takes the longest.
 CAUSES = {
     "power_cap_ms": ("ppt_accumulated",),
     "software_thermal_ms": ("socket_thermal_accumulated", "hbm_thermal_accumulated", "vr_thermal_accumulated"),

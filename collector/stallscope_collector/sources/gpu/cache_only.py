@@ -1,4 +1,4 @@
-"""The rows of GPUs that only a cache knows."""
+"""Makes the rows of GPUs that an exporter or a tool reports, but no driver does."""
 
 from collections.abc import Sequence
 
@@ -27,8 +27,8 @@ class CacheOnlyGpus:
             providers.count_new_errors(row, self._ecc)
             yield Unparsable(drop_stuck_activity(row))
             yield row
-            if card.lacks:
-                yield Unreadable(card.lacks)
+            if card.missing:
+                yield Unreadable(card.missing)
             if info_due or uuid not in previous:
                 yield card.info
             if card is not previous.get(uuid):

@@ -34,7 +34,7 @@ class Card:
     instances: dict[int, MigInstance] = field(default_factory=dict)
     changing: dict[str, object] = field(default_factory=dict)
     """The unrounded readings, by column, that differ at each refresh while this GPU works. Empty if it is idle."""
-    lacks: str | None = None
+    missing: str | None = None
     """What is not measured if this cache is the only source, and the remedy."""
 
     def put(self, column: str, value: int) -> bool:

@@ -1,4 +1,4 @@
-"""NVIDIA's dcgm-exporter. Its values fill in what NVML lacks, or stand alone."""
+"""Reads NVIDIA's dcgm-exporter, to complete what NVML gives or in its place."""
 
 import re
 
@@ -53,7 +53,7 @@ class Dcgm(GpuExporter):
             read = gpu.quantities(ratio_is_percent=self._ratio_is_percent)
             cards.append(card := self._card(uuid, gpu, read))
             yield from self._new_xid(machine, card, read.get("xid"), tick)
-        self.keep(cards, now_ms)
+        self.store(cards, now_ms)
         if any(each.frozen for each in self.fresh(now_ms)):
             yield Unreadable("fresh activity: a busy GPU's values no longer change (restart dcgm-exporter)")
         yield Unparsable(damaged + sum(gpu.damaged for gpu in gpus.values()))
@@ -70,7 +70,7 @@ class Dcgm(GpuExporter):
         return card
 
     def _new_xid(self, machine: Machine, card: Card, code: int | None, tick: int) -> Readings:
-        """The gauge keeps its last code for good. One that is there at first sight may be from any earlier job."""
+        """The gauge keeps its last code for ever, so the first one read may be from any earlier job, and is ignored."""
         uuid = card.info.gpu or ""
         earlier = self._xids.setdefault(uuid, code or 0)
         self._xids[uuid] = earlier if code is None else code
@@ -92,7 +92,7 @@ class Dcgm(GpuExporter):
             )
 
     def _kernel_log_is_read(self, machine: Machine) -> bool:
-        """That has every Xid, with its true time."""
+        """The kernel's log is the better source: it has every Xid, with its true time."""
         options = self.findings.options.get("kernel_log")
         return bool(options and options.enabled) and readable.can_open(machine, kmsg.PATH)
 

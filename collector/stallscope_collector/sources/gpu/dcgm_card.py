@@ -31,7 +31,7 @@ def build(uuid: str, gpu: DcgmGpu, read: dict[str, int]) -> Card:
     card.instances = {number: _instance(gpu, name) for name in gpu.slices if (number := integer(name)) is not None}
     card.changing = {column: gpu.unrounded[column] for column in _changing_columns(gpu, read)}
     if missing := [words for column, words in NEEDED.items() if column not in card.values]:
-        card.lacks = f"{', '.join(missing)} (start dcgm-exporter with `-f dcgm-counters.csv`, from deploy/)"
+        card.missing = f"{', '.join(missing)} (start dcgm-exporter with `-f dcgm-counters.csv`, from deploy/)"
     return card
 
 

@@ -1,4 +1,4 @@
-"""One reading for each card out of dcgm-exporter's samples, which repeat for each job and each MIG instance."""
+"""Groups dcgm-exporter's samples by GPU. They repeat for each job and each MIG instance."""
 
 import re
 from collections import defaultdict
@@ -57,7 +57,7 @@ class DcgmGpu:
         return set().union(*self.jobs.values())
 
     def _parts(self, quantity: str, name: str, factor: float) -> dict[str, float]:
-        """The value for each instance that has a possible one."""
+        """The value of each MIG instance, or of the whole GPU. Impossible values are left out and counted."""
         limits = Gpu.columns[quantity].limits if quantity in Gpu.columns else None
         limits = limits or range(LARGEST_MEASURE)
         parts = {}

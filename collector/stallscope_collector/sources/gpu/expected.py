@@ -1,4 +1,4 @@
-"""The GPUs that a node ought to have. They outlast a restart as the bookmark of an event."""
+"""The list of GPUs that a node should have. It is saved as the bookmark of an event, to survive a restart."""
 
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
@@ -16,14 +16,14 @@ class ExpectedGpu(NamedTuple):
 
 
 def updated(expected: Iterable[ExpectedGpu], seen: Collection[ExpectedGpu]) -> set[ExpectedGpu]:
-    """A GPU is no longer expected where it was once it turns up elsewhere, or another has taken its slot."""
-    taken = {name for seat in seen for name in (seat.uuid, seat.slot) if name}
-    return {seat for seat in expected if not taken & {seat.uuid, seat.slot}} | set(seen)
+    """Add the GPUs seen. Remove an entry whose GPU is now in another slot, or whose slot holds another GPU."""
+    taken = {name for gpu in seen for name in (gpu.uuid, gpu.slot) if name}
+    return {gpu for gpu in expected if not taken & {gpu.uuid, gpu.slot}} | set(seen)
 
 
-def to_bookmark(seats: Iterable[ExpectedGpu]) -> str:
-    """As many as fit, which is 16 with NVIDIA's UUIDs."""
-    text = "".join(sorted(f"{seat.vendor},{seat.slot or ''},{seat.uuid};" for seat in seats))
+def to_bookmark(gpus: Iterable[ExpectedGpu]) -> str:
+    """It holds as many GPUs as fit in a label, which is 16 with NVIDIA's UUIDs."""
+    text = "".join(sorted(f"{gpu.vendor},{gpu.slot or ''},{gpu.uuid};" for gpu in gpus))
     return text[: text.rfind(";", 0, LONGEST_LABEL) + 1] or NONE
 
 

@@ -1,4 +1,4 @@
-"""What the vendors' exporters have in common: a page that is refreshed at moments of their own choosing."""
+"""The base class of the sources that scrape a GPU vendor's Prometheus exporter."""
 
 import re
 from abc import abstractmethod
@@ -43,18 +43,18 @@ class GpuExporter(GpuCache):
         self._lines: int | None = None
         self._changed_ms = 0
         self._was_seen = False
-        self._unseen: list[Unreadable] = []
+        self._unreadable: list[Unreadable] = []
 
     @abstractmethod
     def has_hardware(self, machine: Machine) -> bool: ...
 
     @abstractmethod
     def wanted(self, name: str) -> bool:
-        """Whether a metric is worth parsing."""
+        """Whether a metric is used."""
 
     @abstractmethod
     def refreshed(self, machine: Machine, samples: list[Sample], now_ms: int, tick: int) -> Readings:
-        """Keep the cards of a page that has changed."""
+        """Store the GPUs of a page that has changed."""
 
     def sample(self, machine: Machine, tick: int) -> Readings:
         lines = sorted(filter(self.line.match, map(str.strip, self._fetch(machine).split("\n"))))
@@ -63,10 +63,10 @@ class GpuExporter(GpuCache):
             self._lines, self._changed_ms = digest, now_ms
             page = exposition.parse("\n".join(lines), lambda line: self.wanted(re.split(r"[{\s]", line, maxsplit=1)[0]))
             readings = list(self.refreshed(machine, page.samples, now_ms, tick))
-            self._unseen = [reading for reading in readings if isinstance(reading, Unreadable)]
+            self._unreadable = [reading for reading in readings if isinstance(reading, Unreadable)]
             yield Unparsable(page.damaged_lines)
             yield from readings
-        yield from self._unseen
+        yield from self._unreadable
         if not lines:
             problem = f"{self._url or self.default_url} has no GPU metrics: check {self.program}'s log, or set `url`"
             raise SourceError(problem) if self._url else AbsentError(problem)

@@ -1,10 +1,10 @@
-"""Fabric Manager, and the modules for GPUDirect."""
+"""Checks NVIDIA's Fabric Manager, the GPUs' registration with it, and the kernel modules for GPUDirect."""
 
 from stallscope_collector.machine import Machine, entries_optional, read_optional
 from stallscope_collector.sources import AbsentError, Readings, Source, Unreadable
 from stallscope_collector.sources.gpu import pci, providers
 from stallscope_collector.sources.gpu.nvidia import NvidiaGpu
-from stallscope_collector.sources.gpu.nvidia_identity import FABRIC, joined_fabric
+from stallscope_collector.sources.gpu.nvidia_identity import FABRIC, is_registered
 from stallscope_collector.tables.gpu import GpuFabric
 
 SWITCHES = "/proc/driver/nvidia-nvswitch/devices"
@@ -24,12 +24,12 @@ class GpuFabricSource(Source):
         running = self._manager_runs(machine) if switches else None
         if switches and running is None:
             yield Unreadable("whether Fabric Manager runs (run in the host's PID namespace, and not under hidepid)")
-        joined = self._joined()
+        registered = self._registrations()
         yield GpuFabric(
             nvswitches=switches,
             fabric_manager_running=running,
-            gpus_registered=joined.count(True) if joined else None,
-            gpus_unregistered=joined.count(False) if joined else None,
+            gpus_registered=registered.count(True) if registered else None,
+            gpus_unregistered=registered.count(False) if registered else None,
             peermem_loaded=_loaded(machine, "nvidia_peermem", "nv_peer_mem"),
             nvidia_fs_loaded=_loaded(machine, "nvidia_fs"),
         )
@@ -41,11 +41,11 @@ class GpuFabricSource(Source):
             if _name(machine, pid) == MANAGER:
                 self._manager_pid = pid
                 return 1
-        return 0 if _name(machine, "2") == "kthreadd" else None  # Whoever sees the kernel's threads sees all.
+        return 0 if _name(machine, "2") == "kthreadd" else None  # If kernel threads are visible, all are.
 
-    def _joined(self) -> list[bool]:
+    def _registrations(self) -> list[bool]:
         gpus = [each.identity for each in providers.readers(self.findings) if isinstance(each, NvidiaGpu) and each.uuid]
-        return [joined_fabric(gpu) for gpu in gpus if gpu.number(FABRIC, "state")]
+        return [is_registered(gpu) for gpu in gpus if gpu.number(FABRIC, "state")]
 
 
 def _name(machine: Machine, pid: str) -> str:

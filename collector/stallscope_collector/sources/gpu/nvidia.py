@@ -33,7 +33,7 @@ EACH_SECOND = (*dict.fromkeys(name for name, _, _ in COLUMNS.values()), PROCESSE
 GONE = (pynvml.NVML_ERROR_GPU_IS_LOST, pynvml.NVML_ERROR_RESET_REQUIRED, pynvml.NVML_ERROR_GPU_NOT_FOUND)
 MIG_ADVICE = " (as root, run `nvidia-modprobe -f /proc/driver/nvidia/capabilities/mig/monitor` at each boot)"
 NO_SM_ACTIVITY = Unreadable("SM activity, which needs GPM (Hopper or later) or dcgm-exporter with dcgm-counters.csv")
-NOT_LISTED = Unreadable("this GPU: NVML has been let go, or no longer lists it")
+NOT_LISTED = Unreadable("this GPU: NVML has been released, or no longer lists it")
 
 
 class NvidiaGpu(providers.GpuReader):
@@ -54,10 +54,10 @@ class NvidiaGpu(providers.GpuReader):
         self._ecc = Counters()
         self._counters = NvidiaCounters(index)
 
-    def begin_again(self, driver: str | None) -> None:
-        """The index may now be another GPU's. Without a driver version it is nobody's."""
+    def reset(self, driver: str | None) -> None:
+        """Forget the GPU, because its index may now be another's. Without a driver version, no GPU has this index."""
         self._driver, self.identifying = driver, driver is not None
-        self.uuid, self.lost_unnamed = None, False
+        self.uuid, self.lost_without_uuid = None, False
         self._counters = NvidiaCounters(self.index)
 
     def sample(self, machine: Machine, tick: int) -> Readings:
@@ -78,11 +78,11 @@ class NvidiaGpu(providers.GpuReader):
             values.answers[REASONS] = machine.nvml(self.index, [REASONS_BEFORE_DRIVER_535])[REASONS_BEFORE_DRIVER_535]
         row = self._row(uuid, values)
         if row.lost or (row.utilisation_pct is None and row.power_w is None):
-            row.lost = int(row.lost or pci.answers(machine, self.slot) is False)
-            yield from self._completed(row, machine.monotonic_ms(), from_caches=False)
+            row.lost = int(row.lost or pci.responds(machine, self.slot) is False)
+            yield from self._finish_row(row, machine.monotonic_ms(), from_caches=False)
             reason = next((code for code in map(values.error, self._names) if code in GONE), values.error(POWER))
             raise SourceError(f"{uuid} does not answer: {describe_error(reason)}")
-        yield from self._completed(row, machine.monotonic_ms(), from_caches=True)
+        yield from self._finish_row(row, machine.monotonic_ms(), from_caches=True)
 
         yield from self._list_processes(machine, tick, uuid, row, values)
         unsupported = values.error(SM_ACTIVITY) not in (None, pynvml.NVML_ERROR_NO_DATA)
@@ -112,8 +112,8 @@ class NvidiaGpu(providers.GpuReader):
         identity = NvmlValues(machine.nvml(self.index, nvidia_identity.CALLS))
         if uuid := identity.text(UUID):
             self.identity, self._settings = identity, nvidia_identity.settings(identity)
-            self.answer_for(uuid, pci.address(identity.text(PCI, "busId")))
-        self.lost_unnamed = not self.uuid and identity.error(UUID) in GONE
+            self.set_identity(uuid, pci.address(identity.text(PCI, "busId")))
+        self.lost_without_uuid = not self.uuid and identity.error(UUID) in GONE
         self.identifying = False
         if uuid:
             yield nvidia_identity.row(identity, driver)
@@ -127,7 +127,7 @@ class NvidiaGpu(providers.GpuReader):
         lost = int(any(code in GONE for code in values.errors()))
         return Gpu(gpu=uuid, gpu_index=self.index, lost=lost, **self._settings, **read)
 
-    def _completed(self, row: Gpu, now_ms: int, *, from_caches: bool) -> Readings:
+    def _finish_row(self, row: Gpu, now_ms: int, *, from_caches: bool) -> Readings:
         for cached in providers.cached_for(self, now_ms) if from_caches else ():
             cached.fill(row)
         if row.activity_age_ms is not None:

@@ -31,10 +31,10 @@ class NvidiaDriver(GpuDriver):
             driver, count = machine.nvidia_driver()
         except NvmlError as error:
             self.lists_all = False
-            self.let_go = error.code in (NVML_RELEASED, NVML_STILL_HELD)
+            self.released = error.code in (NVML_RELEASED, NVML_STILL_HELD)
             if error.code in NO_DRIVER:
                 raise AbsentError(f"no NVIDIA GPU can be seen: {describe_error(error.code)}") from error
-            if not self.let_go:
+            if not self.released:
                 raise SourceError(f"NVML does not answer: {describe_error(error.code)}") from error
             self._list("", 0)
             if error.code == NVML_STILL_HELD:
@@ -42,7 +42,7 @@ class NvidiaDriver(GpuDriver):
             yield Unreadable("NVIDIA GPUs: NVML was let go on SIGUSR1 (send SIGUSR2 to take it again)")
             return
         self._list(driver, count)
-        self.lists_all, self.let_go = True, False
+        self.lists_all, self.released = True, False
         if not count:
             raise AbsentError("the NVIDIA driver sees no GPU")
 
@@ -53,7 +53,7 @@ class NvidiaDriver(GpuDriver):
         gpm = self.findings.options[self.name].gpm
         self._gpus += [NvidiaGpu(self.findings, index, gpm=gpm) for index in range(len(self._gpus), count)]
         for gpu in self._gpus:
-            gpu.begin_again(driver if gpu.index < count else None)
+            gpu.reset(driver if gpu.index < count else None)
             self.findings.devices[gpu.name] = gpu
 
 

@@ -55,12 +55,12 @@ def settings(values: NvmlValues) -> dict[str, int | None]:
     }
 
 
-def joined_fabric(values: NvmlValues) -> bool:
+def is_registered(values: NvmlValues) -> bool:
     completed = values.number(FABRIC, "state") == pynvml.NVML_GPU_FABRIC_STATE_COMPLETED
     return bool(completed and not values.number(FABRIC, "status"))
 
 
 def _nvlink_domain(values: NvmlValues) -> str | None:
-    if not joined_fabric(values):
+    if not is_registered(values):
         return None
     return nvlink_domain.name(values.hexadecimal(FABRIC, "clusterUuid"), values.number(FABRIC, "cliqueId"))

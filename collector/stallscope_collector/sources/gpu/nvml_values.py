@@ -1,4 +1,4 @@
-"""Typed values out of NVML's answers. An error, or an answer of another shape, gives None."""
+"""Takes typed values from NVML's answers. An error, or an answer of another shape, gives None."""
 
 import math
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""What the PCI bus says of a GPU, whatever its driver does."""
+"""Checks whether a GPU is on the PCI bus, without asking its driver."""
 
 import re
 
@@ -17,7 +17,7 @@ def address(text: str | None) -> str | None:
     return f"{int(match[1], 16):04x}:{match[2]}" if match else None
 
 
-def answers(machine: Machine, slot: str | None) -> bool | None:
+def responds(machine: Machine, slot: str | None) -> bool | None:
     """Whether the device is on the bus with its link up, or None if that cannot be seen."""
     if not slot:
         return None
@@ -26,7 +26,7 @@ def answers(machine: Machine, slot: str | None) -> bool | None:
     return slot in devices if (devices := entries_optional(machine, PCI_DEVICES)) else None
 
 
-def given_to_a_guest(machine: Machine, slot: str | None) -> bool:
+def is_passed_through(machine: Machine, slot: str | None) -> bool:
     return bool(slot) and "vfio" in uevent(machine, f"{PCI_DEVICES}/{slot}").get("DRIVER", "")
 
 

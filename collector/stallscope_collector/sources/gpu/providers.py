@@ -1,4 +1,4 @@
-"""Where a GPU's row comes from: its driver if that can be read, and a cache for whatever that lacks.
+"""The base classes of GPU sources: drivers list GPUs, readers read one, and caches hold an exporter's values.
 
 These sources find one another in `findings.devices`.
 """
@@ -22,8 +22,8 @@ class GpuDriver(Source):
     def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
         self.lists_all = False
-        self.let_go = False
-        """An operator is at work on its GPUs, which may leave the bus for a moment."""
+        self.released = False
+        """The agent has released the driver on request, so its GPUs may leave the bus for a moment."""
         findings.devices[self.name] = self
 
 
@@ -37,16 +37,16 @@ class GpuReader(Source):
     slot: str | None = None
     ever_read: frozenset[str] = frozenset()
     identifying = False
-    lost_unnamed = False
+    lost_without_uuid = False
 
-    def answer_for(self, uuid: str, slot: str | None) -> None:
+    def set_identity(self, uuid: str, slot: str | None) -> None:
         self.uuid, self.slot, self.ever_read = uuid, slot, self.ever_read | {uuid}
         if slot:
             self.findings.gpu_by_pci[slot] = uuid
 
 
 class GpuCache(Source):
-    """An exporter or a tool, which is asked now and then and whose values may be older still."""
+    """Holds the latest values of an exporter or a tool. They may already be old when they are fetched."""
 
     vendor: ClassVar[str]
     patience_s = 15
@@ -56,7 +56,7 @@ class GpuCache(Source):
         self._latest: tuple[list[tuple[Card, int]], int] = [], 0
         findings.devices[self.name] = self
 
-    def keep(self, cards: list[Card], now_ms: int) -> None:
+    def store(self, cards: list[Card], now_ms: int) -> None:
         """A GPU's readings can freeze while the rest of the page changes, so each has its own time of change."""
         earlier = {card.info.gpu: (card.changing, changed_ms) for card, changed_ms in self._latest[0]}
         timed = []

@@ -1,0 +1,1 @@
+"""The source that turns the kernel's log into fault events."""

@@ -1,4 +1,4 @@
-"""Faults that only the kernel's log tells of."""
+"""Reads the kernel's log, and reports faults of GPUs, links, drives, file systems and memory as events."""
 
 from stallscope_collector.machine import Machine, kmsg
 from stallscope_collector.sources import AbsentError, Readings, SharedState, Source, Stage, Unparsable, Unreadable
@@ -30,14 +30,14 @@ class LogClock:
 class KernelLog(Source):
     name = "kernel_log"
     stage = Stage.WORKLOADS
-    patience_s = 600  # It cannot block, and the events of a call that is given up on would be lost.
+    patience_s = 600  # It never blocks, and a timeout would lose the call's events.
 
     def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
         self._reader = kmsg.KmsgReader(rules.matters)
         self._interpreter = Interpreter()
         self._clock = LogClock()
-        self._bursts: EventGrouper | None = None
+        self._grouper: EventGrouper | None = None
         self._boot = ""
         self._reads = 0
 
@@ -50,42 +50,42 @@ class KernelLog(Source):
         except PermissionError:
             yield Unreadable(f"the kernel's log (give the agent CAP_SYSLOG and {kmsg.PATH})")
             return
-        bursts = self._bursts = self._bursts or EventGrouper(self._boot, self.findings.bookmarks.get(self.name, ""))
+        grouper = self._grouper = self._grouper or EventGrouper(self._boot, self.findings.bookmarks.get(self.name, ""))
         self._reads += 1
         yield Unparsable(excerpt.lost)
 
         now_us = self._clock.now_us(excerpt)
-        for notice in filter(None, map(self._interpreter.notice, excerpt.records)):
-            bursts.add(notice)
+        for message in filter(None, map(self._interpreter.interpret, excerpt.records)):
+            grouper.add(message)
         if not excerpt.more:
-            bursts.advance(now_us)
-        elif not bursts.caught_up:
+            grouper.advance(now_us)
+        elif not grouper.caught_up:
             return
 
-        unnamed = any(burst.worst.is_about_gpu and not self._gpu(burst) for burst in bursts.ended)
-        if bursts.ended and not (unnamed and self._reads <= READS_BEFORE_GPUS_ARE_KNOWN):
-            events = [self._event(burst, now_us) for burst in sorted(bursts.ended, key=lambda b: b.first.sequence)]
-            events[-1].bookmark, bursts.ended = bursts.bookmark(), []  # A tick's rows are spooled together.
+        lacks_uuid = any(group.worst.is_about_gpu and not self._gpu(group) for group in grouper.ended)
+        if grouper.ended and not (lacks_uuid and self._reads <= READS_BEFORE_GPUS_ARE_KNOWN):
+            events = [self._event(group, now_us) for group in sorted(grouper.ended, key=lambda b: b.first.sequence)]
+            events[-1].bookmark, grouper.ended = grouper.bookmark(), []  # A tick's rows are spooled together.
             yield from events
 
-    def _gpu(self, burst: MessageGroup) -> str | None:
+    def _gpu(self, group: MessageGroup) -> str | None:
         known = self.findings.gpu_by_pci | self._interpreter.gpu_by_pci
-        return known.get(burst.worst.address or "") if burst.worst.is_about_gpu else None
+        return known.get(group.worst.address or "") if group.worst.is_about_gpu else None
 
-    def _event(self, burst: MessageGroup, now_us: int) -> Event:
+    def _event(self, group: MessageGroup, now_us: int) -> Event:
         return Event(
             source=self.name,
-            event_id=f"{self._boot}/{burst.first.sequence}",
-            age_ms=max(0, now_us - burst.first.time_us) // 1000,
-            kind=burst.worst.kind,
-            code=burst.worst.code,
-            device=burst.worst.device,
-            gpu=self._gpu(burst),
-            pid=burst.pid,
-            cgroup=burst.worst.cgroup,
-            count=max(1, burst.count),
-            message=burst.worst.record.text,
-            **burst.worst.verdict._asdict(),
+            event_id=f"{self._boot}/{group.first.sequence}",
+            age_ms=max(0, now_us - group.first.time_us) // 1000,
+            kind=group.worst.kind,
+            code=group.worst.code,
+            device=group.worst.device,
+            gpu=self._gpu(group),
+            pid=group.pid,
+            cgroup=group.worst.cgroup,
+            count=max(1, group.count),
+            message=group.worst.record.text,
+            **group.worst.description._asdict(),
         )
 
 

@@ -1,4 +1,4 @@
-"""The kernel's messages that matter. Each pattern holds from the start, so a process's name cannot pose as one."""
+"""Patterns for the kernel's fault messages. Each matches from the start, so a process's name cannot imitate one."""
 
 import re
 from typing import NamedTuple
@@ -23,7 +23,7 @@ CHECK_SERVER = "Check that server and the network to it."
 class Rule(NamedTuple):
     kind: str
     pattern: re.Pattern[str]
-    verdict: XidMeaning
+    description: XidMeaning
     code: int | None = None
 
 
@@ -34,7 +34,7 @@ def _rules(layer: str | None, *rows: tuple[str, str, str, str, str]) -> list[Rul
     ]
 
 
-# The first that matches holds.
+# The first rule that matches is used.
 # fmt: off
 RULES = [
     Rule("xid", re.compile(rf"NVRM: (?:GPU|GPU at|The NVIDIA GPU) (?P<address>{PCI}).*fallen off the bus"),
@@ -109,7 +109,7 @@ SXID = re.compile(
     rf"nvidia-nvswitch\d+: SXid \(PCI:(?P<address>{PCI})\): (?P<code>\d{{1,6}}), (?!Severity|Data)", re.ASCII
 )
 
-# These are no events, but explain those that are.
+# These messages are not events. They add details to other messages.
 GPU_IDENTITY = re.compile(rf"NVRM: GPU at (?:PCI:)?(?P<address>{PCI}): (?P<uuid>GPU-[0-9a-f-]{{36}})")
 NIC_STARTED = re.compile(MLX5 + "firmware version")
 OLD_OOM_CGROUP = re.compile(r"Task in (?P<cgroup>/.*) killed as a result of limit")

@@ -68,13 +68,13 @@ _NEW_ACTION = re.compile(r" to 0x\w+ \(([^)]+)\)")
 
 
 def describe(code: int, text: str = "") -> XidMeaning:
-    """An Xid's verdict. For a few, the text of the kernel's message decides. An unknown code blames no layer."""
-    verdict = XidMeaning(*_XIDS.get(code, ("warning", None, f"Xid {code}", LOOK_UP)))
+    """Classify an Xid. For a few codes the text of the kernel's message decides. An unknown code has no layer."""
+    description = XidMeaning(*_XIDS.get(code, ("warning", None, f"Xid {code}", LOOK_UP)))
     if code in NVLINK_5 and _FATAL.search(text):
-        return verdict._replace(severity="critical", meaning="Fatal NVLink error", action=RESET_AND_REPORT)
+        return description._replace(severity="critical", meaning="Fatal NVLink error", action=RESET_AND_REPORT)
     if code == RECOVERY_ACTION and (named := _NEW_ACTION.search(text)):
-        return verdict._replace(severity="info" if named[1] == "None" else "critical", action=f"{named[1]}.")
-    return verdict
+        return description._replace(severity="info" if named[1] == "None" else "critical", action=f"{named[1]}.")
+    return description
 
 
 def describe_switch(code: int, text: str) -> XidMeaning:

@@ -1,4 +1,4 @@
-"""Where each GPU, NIC and NVMe drive sits on the PCI bus, and how good its link is."""
+"""Reads the PCI position, link and firmware of each GPU, NIC and NVMe drive."""
 
 import re
 
@@ -30,11 +30,11 @@ class PciDevices(Source):
             elif kind := _kind(int(facts["PCI_CLASS"], 16) >> 8, pci_id):
                 found = True
                 row = PciDevice(pci_address=address, kind=kind, pci_id=pci_id or None, driver=facts.get("DRIVER"))
-                yield self._named(machine, _placed(machine, row))
+                yield self._add_names(machine, _add_position(machine, row))
         if not found:
             raise AbsentError(f"no GPU, NIC or NVMe drive in {PCI_DEVICES}")
 
-    def _named(self, machine: Machine, row: PciDevice) -> PciDevice:
+    def _add_names(self, machine: Machine, row: PciDevice) -> PciDevice:
         folder = f"{PCI_DEVICES}/{row.pci_address}"
         row.driver_version = text(machine, f"{folder}/driver/module/version")
         if row.kind == "gpu":
@@ -61,7 +61,7 @@ def _kind(pci_class: int, pci_id: str) -> str | None:
     return "nvme" if pci_class == 0x0108 else None
 
 
-def _placed(machine: Machine, row: PciDevice) -> PciDevice:
+def _add_position(machine: Machine, row: PciDevice) -> PciDevice:
     folder = f"{PCI_DEVICES}/{row.pci_address}"
     numa_node = integer(read_optional(machine, f"{folder}/numa_node"))
     row.numa_node = None if numa_node == -1 else numa_node

@@ -1,4 +1,4 @@
-"""What the node is: its maker, model, BIOS and kernel."""
+"""Reads the node's maker, model, BIOS version and kernel version."""
 
 from stallscope_collector.machine import Machine
 from stallscope_collector.sources import AbsentError, Readings, Source, sysfs

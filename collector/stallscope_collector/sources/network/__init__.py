@@ -1,0 +1,1 @@
+"""Sources that read Ethernet, RDMA and TCP counters, and InfiniBand switches."""

@@ -1,4 +1,4 @@
-"""Reads of a device that may refuse them. Each refusal can put a line in the kernel's log, so they are kept rare."""
+"""Reads device files, and waits longer after each failure, because each can add a line to the kernel's log."""
 
 from typing import NamedTuple
 
@@ -7,26 +7,26 @@ from stallscope_collector.machine import Machine
 FIRST_WAIT_S, LONGEST_WAIT_S = 5, 600
 
 
-class _Refusal(NamedTuple):
+class _Failure(NamedTuple):
     reason: str
     tick: int
     wait_s: int
 
 
-class BackingOff:
+class BackoffReader:
     def __init__(self) -> None:
-        self._refusals: dict[str, _Refusal] = {}
+        self._failures: dict[str, _Failure] = {}
 
     @property
     def reasons(self) -> set[str]:
-        return {refusal.reason for refusal in self._refusals.values()}
+        return {failure.reason for failure in self._failures.values()}
 
     def read(self, machine: Machine, path: str, tick: int) -> str | None:
-        """The file's text, or None if it is missing, refused, or left alone since it was."""
-        earlier = self._refusals.get(path)
+        """The file's text, or None if it is missing, unreadable, or not yet due again after a failure."""
+        earlier = self._failures.get(path)
         if earlier and 0 <= tick - earlier.tick < earlier.wait_s:
             return None
-        self._refusals.pop(path, None)
+        self._failures.pop(path, None)
         try:
             text = machine.read(path).strip()
         except FileNotFoundError:
@@ -38,5 +38,5 @@ class BackingOff:
                 return text
             reason = "the device does not keep them"
         wait_s = min(earlier.wait_s * 4, LONGEST_WAIT_S) if earlier else FIRST_WAIT_S
-        self._refusals[path] = _Refusal(reason, tick, wait_s)
+        self._failures[path] = _Failure(reason, tick, wait_s)
         return None

@@ -1,4 +1,4 @@
-"""Traffic and errors of each network interface."""
+"""Reads the traffic and errors of each network interface."""
 
 from stallscope_collector.machine import Machine, read_optional
 from stallscope_collector.sources import Interval, Readings, SharedState, Source

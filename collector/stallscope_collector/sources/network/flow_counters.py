@@ -1,15 +1,15 @@
-"""Each driver's names for its flow control and wire counters. Names match whole: `admin_q_pause` is no pause."""
+"""Each NIC driver's names for its flow control and link counters. A pattern must match the whole name."""
 
 import functools
 import re
 from typing import NamedTuple
 
-from stallscope_collector.sources.network.summed_counters import Parts
+from stallscope_collector.sources.network.summed_counters import CountersByColumn
 
 
 class Driver(NamedTuple):
-    mark: str
-    """Counters that tell it from the others."""
+    signature: str
+    """A pattern for counters that only this driver has."""
     columns: dict[str, str]
 
 
@@ -59,13 +59,13 @@ WANTED = re.compile("|".join(pattern for driver in DRIVERS for pattern in driver
 
 
 @functools.lru_cache(maxsize=16)
-def parts(names: tuple[str, ...]) -> Parts:
+def parts(names: tuple[str, ...]) -> CountersByColumn:
     """The counters behind each column, or nothing for a driver that is not known."""
 
     def matching(pattern: str) -> list[str]:
         return [name for name in names if re.fullmatch(pattern, name)]
 
-    driver = next((each for each in DRIVERS if matching(each.mark)), None)
+    driver = next((each for each in DRIVERS if matching(each.signature)), None)
     return {column: matching(pattern) for column, pattern in driver.columns.items()} if driver else {}
 
 

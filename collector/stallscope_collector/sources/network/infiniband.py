@@ -1,4 +1,4 @@
-"""InfiniBand's standard port counters under their sysfs names, whichever way they were read."""
+"""The names and widths of InfiniBand's standard port counters, and a check for one that is stuck at its maximum."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""The ports of the InfiniBand switches that are configured, through `perfquery`, for fabrics without UFM."""
+"""Polls the ports of the configured InfiniBand switches with `perfquery`, for fabrics without UFM."""
 
 import re
 from typing import Annotated
@@ -24,7 +24,7 @@ from stallscope_collector.sources.network.switch_counters import SwitchPortCount
 from stallscope_collector.tables.fabric import SwitchPort
 
 FIELD = re.compile(r"(\w+):\.*(.+)", re.ASCII)
-WARNING_WITH_PID = re.compile(r"^ibwarn: \[\d+\] ")  # It would make the same failure news at every poll.
+WARNING_WITH_PID = re.compile(r"^ibwarn: \[\d+\] ")  # The pid would make each failure look new.
 MANAGEMENT_PORT = 0
 Ports = dict[int, dict[str, str]]
 

@@ -1,4 +1,4 @@
-"""Finds RDMA ports. Each becomes a source of its own, so that one that blocks or fails costs no other."""
+"""Finds RDMA ports. Each becomes a source of its own, so that one that blocks or fails does not affect the others."""
 
 from fnmatch import fnmatchcase
 

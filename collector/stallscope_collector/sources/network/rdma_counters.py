@@ -41,7 +41,7 @@ class Counter(NamedTuple):
 
 
 def choose(files: Collection[str], link_layer: str | None) -> dict[str, Counter]:
-    """The counters worth reading, by name, out of paths such as `counters/port_xmit_wait`."""
+    """The counters to read, by name, out of paths such as `counters/port_xmit_wait`."""
     paths = {path.rpartition("/")[2]: path for path in files}
     usable = paths.keys() - (() if link_layer == "infiniband" else INFINIBAND_ONLY)
     chosen = {}

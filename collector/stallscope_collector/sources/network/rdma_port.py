@@ -1,4 +1,4 @@
-"""One InfiniBand, RoCE or EFA port, from sysfs."""
+"""Reads one InfiniBand, RoCE or EFA port from sysfs."""
 
 import re
 
@@ -15,12 +15,12 @@ from stallscope_collector.sources import (
 )
 from stallscope_collector.sources.counters import Counters
 from stallscope_collector.sources.network import infiniband, rdma_counters
-from stallscope_collector.sources.network.backoff import BackingOff
-from stallscope_collector.sources.network.summed_counters import count, tally
+from stallscope_collector.sources.network.backoff import BackoffReader
+from stallscope_collector.sources.network.summed_counters import count, sum_into_columns
 from stallscope_collector.tables.fabric import RdmaPort
 
 DEVICES = "/sys/class/infiniband"
-SURVEY_S = 60
+DISCOVERY_S = 60
 RATE = re.compile(r"(\d{1,5}(?:\.\d)?) Gb/sec", re.ASCII)
 STATE = re.compile(r"[0-5]: ([A-Z_]+)")
 UP = {"ACTIVE": 1, "ACTIVE_DEFER": 1, "NOP": 0, "DOWN": 0, "INIT": 0, "ARMED": 0}
@@ -32,8 +32,8 @@ class RdmaPortCounters(Source):
         self.name = name
         self._device, self._port = device, port
         self._folder = f"{DEVICES}/{device}/ports/{port}"
-        self._files = BackingOff()
-        self._survey_due, self._rare_due = Interval(SURVEY_S), Interval(10)
+        self._files = BackoffReader()
+        self._discovery_due, self._rare_due = Interval(DISCOVERY_S), Interval(10)
         self._frequent, self._rare = Counters(), Counters()
         self._chosen: dict[str, rdma_counters.Counter] = {}
         self._link_layer: str | None = None
@@ -43,8 +43,8 @@ class RdmaPortCounters(Source):
         self._damaged = 0
 
     def sample(self, machine: Machine, tick: int) -> Readings:
-        if self._survey_due.due(tick):
-            self._survey(machine, tick)
+        if self._discovery_due.due(tick):
+            self._discover(machine, tick)
         self._damaged = 0
         up = self._up(machine, tick)
         levels = self._levels(machine, tick, rare=False)
@@ -63,7 +63,7 @@ class RdmaPortCounters(Source):
             link_layer=self._link_layer,
             up=up,
             rate_mbit_per_s=self._rate if up else None,  # A port without a link reports the slowest rate.
-            **tally(parts, levels, increases),
+            **sum_into_columns(parts, levels, increases),
         )
         yield Unparsable(self._damaged)
         if self._stuck:
@@ -74,10 +74,10 @@ class RdmaPortCounters(Source):
                 f'leave the port alone, add "{self._device}/{self._port}" to `exclude` under [agent.sources.rdma]'
             )
 
-    def _survey(self, machine: Machine, tick: int) -> None:
+    def _discover(self, machine: Machine, tick: int) -> None:
         present = entries_optional(machine, self._folder)
         if not present:
-            self._survey_due = Interval(SURVEY_S)
+            self._discovery_due = Interval(DISCOVERY_S)
             raise AbsentError(f"{self._folder} is gone")
         stated = (self._files.read(machine, f"{self._folder}/link_layer", tick) or "").lower()
         if sysfs.uevent(machine, f"{DEVICES}/{self._device}/device").get("DRIVER") == "efa":

@@ -1,11 +1,11 @@
-"""Columns that are each made of several of a device's counters, any of which may be reset or unknown by itself."""
+"""Adds up several of a device's counters into one column. Each of them may be reset or unreadable by itself."""
 
 from collections.abc import Mapping, Sequence
 
 from stallscope_collector.sources.counters import Levels
 from stallscope_collector.sources.values import total
 
-Parts = Mapping[str, Sequence[str]]
+CountersByColumn = Mapping[str, Sequence[str]]
 """The counters behind each column."""
 WITH_TOTALS = ("lost_packets", "discards", "host_discards", "link_errors", "link_downs")
 
@@ -16,7 +16,7 @@ def count(text: str) -> int | None:
     return int(text) if text.isascii() and text.isdigit() and len(text) <= 20 else None
 
 
-def tally(parts: Parts, levels: Levels, increases: Levels) -> dict[str, int | None]:
+def sum_into_columns(parts: CountersByColumn, levels: Levels, increases: Levels) -> dict[str, int | None]:
     """Each column's increase, and the errors' totals. Counters that were not due are in neither mapping."""
     columns = {"interval_ms": increases.get("interval_ms")}
     for column, names in parts.items():

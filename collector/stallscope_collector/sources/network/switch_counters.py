@@ -1,4 +1,4 @@
-"""An InfiniBand switch port's counters, as `perfquery` and UFM name them, turned into columns."""
+"""Turns an InfiniBand switch port's counters, as `perfquery` and UFM name them, into columns."""
 
 import functools
 import re
@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from stallscope_collector.sources.counters import Counters
 from stallscope_collector.sources.network import infiniband
-from stallscope_collector.sources.network.summed_counters import count, tally
+from stallscope_collector.sources.network.summed_counters import count, sum_into_columns
 
 PARTS = {
     "tx_kib": ("port_xmit_data",),
@@ -34,7 +34,7 @@ OTHER_SPELLINGS = {
 SPELLINGS = {each: name for name, others in OTHER_SPELLINGS.items() for each in (name.replace("_", ""), *others)}
 DIVISORS = {"mbout": 1024, "mbin": 1024} | dict.fromkeys(("portxmitdata", "portrcvdata"), infiniband.WORDS_PER_KIB)
 """Whatever UFM's `MBOut_u_Gb` says, it counts bytes."""
-DECORATION = re.compile(r"^infiniband_|_u_[a-z]+$|(_?counter)?(_?extended)?$|_")
+AFFIXES = re.compile(r"^infiniband_|_u_[a-z]+$|(_?counter)?(_?extended)?$|_")
 
 
 class SwitchPortCounters:
@@ -51,7 +51,7 @@ class SwitchPortCounters:
         chosen = {SPELLINGS[_spelling(field)]: field for field in offered if fields[field].strip() not in ("", "N/A")}
         levels = {name: self._level(name, field, fields[field]) for name, field in chosen.items()}
         parts = {column: [name for name in names if name in levels] for column, names in PARTS.items()}
-        return tally(parts, levels, self._counters.since_last(now_ms, levels))
+        return sum_into_columns(parts, levels, self._counters.since_last(now_ms, levels))
 
     def _level(self, name: str, field: str, text: str) -> int | None:
         if (value := count(text)) is None:
@@ -65,7 +65,7 @@ class SwitchPortCounters:
 
 @functools.lru_cache(maxsize=2048)
 def _spelling(field: str) -> str:
-    return DECORATION.sub("", field.lower())
+    return AFFIXES.sub("", field.lower())
 
 
 def _is_extended(field: str) -> bool:

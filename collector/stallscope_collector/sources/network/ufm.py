@@ -1,4 +1,4 @@
-"""Every port of an InfiniBand fabric, from UFM Telemetry's CSV page or the JSON that its streaming plugin sends."""
+"""Reads every port of an InfiniBand fabric, from UFM Telemetry's CSV page or its streaming plugin's JSON."""
 
 import csv
 import json
@@ -49,7 +49,7 @@ class Ufm(Source):
         for fields in _from_json(page) if page.startswith(("{", "[")) else _from_csv(page):
             if key := _identity(fields):
                 listed[key] = listed.get(key) or self._ports.get(key) or _Port(tick)
-                yield from _news(key, listed[key], fields, machine.monotonic_ms(), tick)
+                yield from _new_reading(key, listed[key], fields, machine.monotonic_ms(), tick)
             else:
                 yield Unparsable(1)
         if not listed:
@@ -63,7 +63,7 @@ class Ufm(Source):
             )
 
 
-def _news(key: tuple[str, str], port: _Port, fields: Fields, now_ms: int, tick: int) -> Readings:
+def _new_reading(key: tuple[str, str], port: _Port, fields: Fields, now_ms: int, tick: int) -> Readings:
     """UFM repeats a reading until it collects the next, so only its own timestamps give true intervals."""
     collected_ms = _milliseconds(fields.get("timestamp", ""))
     if "timestamp" in fields and collected_ms is None:
@@ -88,7 +88,7 @@ def _identity(fields: Fields) -> tuple[str, str] | None:
 
 
 def _milliseconds(text: str) -> int | None:
-    """It is usually in microseconds. The number of digits tells."""
+    """A timestamp is usually in microseconds. The number of its digits shows the unit."""
     return int(text.ljust(13, "0")[:13]) if count(text) and len(text) in (10, 13, 16, 19) else None
 
 
@@ -108,7 +108,7 @@ def _cells(line: str) -> list[str]:
 
 
 def _from_json(page: str) -> Iterator[Fields]:
-    """Each port is a flat object. They are decoded one by one, so that a damaged one costs no other."""
+    """Each port is a flat object. They are decoded one by one, so that a damaged one does not lose the others."""
     for match in re.finditer(r"\{[^{}]*\}", page):
         try:
             port = json.loads(match[0], parse_int=str, parse_float=lambda text: text.removesuffix(".0"))

@@ -1,0 +1,1 @@
+"""Polls BMCs over IPMI."""

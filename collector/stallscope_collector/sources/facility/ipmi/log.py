@@ -1,4 +1,4 @@
-"""Reads `ipmitool sel elist`."""
+"""Parses a BMC's event log as `ipmitool sel elist` prints it."""
 
 import re
 from contextlib import suppress

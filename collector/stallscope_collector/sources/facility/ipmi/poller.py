@@ -62,7 +62,7 @@ class Ipmi(TargetPoller[IpmiTarget]):
         self._log = bmc.EventLog(findings, self.name, target.name)
         self._log_due = Interval(bmc.LOG_PERIOD_S, zlib.crc32(self.name.encode()))
         self._log_state: str | None = None
-        self._log_troubles: list[Unreadable] = []
+        self._log_problems: list[Unreadable] = []
         self._has_dcmi = self._dcmi_forbidden = False
         self._try_dcmi = Interval(TRY_DCMI_AGAIN_S)
 
@@ -82,17 +82,17 @@ class Ipmi(TargetPoller[IpmiTarget]):
         if not target.power_sensor:
             row.power_w = await self._dcmi_power(machine, tick) or row.power_w
         if not (found or row.power_w):
-            raise SourceError(f"it lists no sensors ({_complaint(listing)}): try a higher `privilege`")
+            raise SourceError(f"it lists no sensors ({_error_text(listing)}): try a higher `privilege`")
         yield row
-        for blind in bmc.unmeasured(row):
-            yield blind
+        for unreadable in bmc.unmeasured(row):
+            yield unreadable
         if self._dcmi_forbidden and not row.power_w:
             yield Unreadable("its DCMI power meter: try a higher `privilege`")
         if target.event_log and self._log_due.due(tick):
             async for event in self._events(machine, tick):
                 yield event
-        for trouble in self._log_troubles:
-            yield trouble
+        for problem in self._log_problems:
+            yield problem
 
     async def _dcmi_power(self, machine: Machine, tick: int) -> int | None:
         if not (self._try_dcmi.due(tick) or self._has_dcmi):
@@ -104,17 +104,17 @@ class Ipmi(TargetPoller[IpmiTarget]):
         return int(power[1]) if power and _DCMI_ACTIVE.search(output.stdout) else None
 
     async def _events(self, machine: Machine, tick: int) -> AsyncReadings:
-        """Even its end costs a walk through the whole log, so that is read only when its summary has changed."""
+        """Even the newest entries need a walk through the whole log, so it is read only when its summary changes."""
         entries, summary = list[bmc.LogEntry](), await self._run(machine, "sel info")
         if summary.status or summary.stdout != self._log_state:
             listing = await self._run(machine, f"sel elist last {bmc.NEWEST_ENTRIES}")
             entries, damaged = self._parse_log(listing.stdout)
             yield Unparsable(damaged)
             if listing.status and not entries and "no entries" not in listing.stderr:
-                self._log_troubles = [Unreadable(f"the event log ({_complaint(listing)}): try a higher `privilege`")]
+                self._log_problems = [Unreadable(f"the event log ({_error_text(listing)}): try a higher `privilege`")]
                 return
-        self._log_state, self._log_troubles = summary.stdout, []
-        for event in self._log.news(entries, tick):
+        self._log_state, self._log_problems = summary.stdout, []
+        for event in self._log.new_events(entries, tick):
             yield event
 
     async def _run(self, machine: Machine, request: str) -> commands.Output:
@@ -126,7 +126,7 @@ class Ipmi(TargetPoller[IpmiTarget]):
         if _NO_SESSION.search(output.stderr) and not output.stdout.strip():
             # A wrong password and a dead BMC look the same, and repeating the first locks the account.
             raise LoginRefusedError(
-                f"{_complaint(output)}: check `address`, `credentials`, `cipher_suite` and IPMI over LAN"
+                f"{_error_text(output)}: check `address`, `credentials`, `cipher_suite` and IPMI over LAN"
             )
         return output
 
@@ -156,7 +156,7 @@ async def _ipmitool(target: IpmiTarget, address: re.Match[str], login: Login, re
     )
 
 
-def _complaint(output: commands.Output) -> str:
+def _error_text(output: commands.Output) -> str:
     lines = (line.strip() for line in output.stderr.splitlines() if line.strip() and "HPM.x" not in line)
     return "; ".join(dict.fromkeys(lines))[:300] or "no reason given"
 

@@ -1,0 +1,1 @@
+"""Polls BMCs, PDUs, power shelves and cooling units over Redfish."""

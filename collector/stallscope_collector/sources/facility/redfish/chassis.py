@@ -1,4 +1,4 @@
-"""Which chassis is the server, and where platforms keep readings that no general rule finds."""
+"""Finds the Redfish chassis that is the whole server, and names the sensors of platforms that need it."""
 
 from typing import NamedTuple
 
@@ -21,18 +21,18 @@ PROFILES = {
 }
 
 
-async def find_chassis(browser: Crawler, root: Document, wanted: str | None) -> Document:
-    """Chassis nest, and the first is often not the server. Empty if the service is no server's."""
+async def find_chassis(crawler: Crawler, root: Document, wanted: str | None) -> Document:
+    """Chassis nest, and the first is often not the server. Empty if the service is not a server's."""
     if not (wanted or link(root, "Systems")):
         return {}
-    members = {identity(each): each for each in await browser.listing(link(root, "Chassis"))}
+    members = {identity(each): each for each in await crawler.listing(link(root, "Chassis"))}
     if wanted and wanted not in members:
         raise SourceError(f"it has no `chassis` {wanted}, only {', '.join(members) or 'none'}")
     if name := wanted or next((name for name in PROFILES if name in members), None):
-        return await browser.known(link(members[name]))
+        return await crawler.cached(link(members[name]))
     fallback: Document = {}
     for member in members.values():
-        chassis = await browser.known(link(member))
+        chassis = await crawler.cached(link(member))
         if text(chassis, "ChassisType") not in PARTS:
             if listed(chassis, "Links", "ComputerSystems"):
                 return chassis

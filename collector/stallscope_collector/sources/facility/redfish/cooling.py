@@ -1,4 +1,4 @@
-"""CDUs, and leak detectors wherever they are."""
+"""Reads coolant distribution units (CDUs) and leak detectors."""
 
 from stallscope_collector.sources import AsyncReadings
 from stallscope_collector.sources.facility.bmc import worst
@@ -12,20 +12,20 @@ SIDES = {"primary": "PrimaryCoolantConnectors", "secondary": "SecondaryCoolantCo
 WET = {"Warning": "warning", "Critical": "critical", "LeakDetected": "critical"}
 
 
-async def units(browser: Crawler, target: RedfishTarget, equipment: Document) -> AsyncReadings:
-    number = browser.number
+async def units(crawler: Crawler, target: RedfishTarget, equipment: Document) -> AsyncReadings:
+    number = crawler.number
     for collection in COLLECTIONS:
-        for unit in await browser.members(link(equipment, collection)):
+        for unit in await crawler.members(link(equipment, collection)):
             name = f"{collection}/{identity(unit)}"
-            async for detector in _detectors(browser, target, link(unit, "LeakDetection"), f"{name}/"):
+            async for detector in _detectors(crawler, target, link(unit, "LeakDetection"), f"{name}/"):
                 yield detector
             for side, connectors in SIDES.items():
-                for each in await browser.members(link(unit, connectors)):
+                for each in await crawler.members(link(unit, connectors)):
                     yield Cooling(
                         target=target.name,
                         loop=f"{name}/{side}/{identity(each)}",
                         side=side,
-                        status=worst([status(each), status(unit)]),  # A failed pump is the unit's.
+                        status=worst([status(each), status(unit)]),  # A failed pump shows in the unit's status.
                         supply_deci_c=number(each, "SupplyTemperatureCelsius", "Reading", times=10),
                         return_deci_c=number(each, "ReturnTemperatureCelsius", "Reading", times=10),
                         flow_ml_per_min=number(each, "FlowLitersPerMinute", "Reading", times=1000),
@@ -33,24 +33,24 @@ async def units(browser: Crawler, target: RedfishTarget, equipment: Document) ->
                         differential_kpa=number(each, "DeltaPressurekPa", "Reading"),
                         heat_removed_w=number(each, "HeatRemovedkW", "Reading", times=1000),
                     )
-            for row in air(browser, target, name, await browser.fresh(link(unit, "EnvironmentMetrics"))):
+            for row in air(crawler, target, name, await crawler.fresh(link(unit, "EnvironmentMetrics"))):
                 yield row
 
 
-async def chassis_leaks(browser: Crawler, target: RedfishTarget, chassis: Document) -> AsyncReadings:
+async def chassis_leaks(crawler: Crawler, target: RedfishTarget, chassis: Document) -> AsyncReadings:
     if direct := link(chassis, "LeakDetectors"):
-        for each in await browser.members(direct):
+        for each in await crawler.members(direct):
             yield _detector(target, each, "")
     else:
-        detection = link(await browser.known(link(chassis, "ThermalSubsystem")), "LeakDetection")
-        async for row in _detectors(browser, target, detection, ""):
+        detection = link(await crawler.cached(link(chassis, "ThermalSubsystem")), "LeakDetection")
+        async for row in _detectors(crawler, target, detection, ""):
             yield row
 
 
-async def _detectors(browser: Crawler, target: RedfishTarget, detection: str, prefix: str) -> AsyncReadings:
-    if document := await browser.known(detection):
+async def _detectors(crawler: Crawler, target: RedfishTarget, detection: str, prefix: str) -> AsyncReadings:
+    if document := await crawler.cached(detection):
         # Newer services dropped the link, and kept the collection.
-        for each in await browser.members(link(document, "LeakDetectors") or f"{detection}/LeakDetectors"):
+        for each in await crawler.members(link(document, "LeakDetectors") or f"{detection}/LeakDetectors"):
             yield _detector(target, each, prefix)
 
 

@@ -49,19 +49,19 @@ def status(document: Document) -> str:
 
 
 class Crawler:
-    """One poll. What is `known` says where things are and is kept between polls, so later polls ask for little."""
+    """Fetches documents for one poll. Those that only hold links are `cached`, so later polls ask for few."""
 
-    def __init__(self, service: Service, machine: Machine, known: dict[str, Document]) -> None:
+    def __init__(self, service: Service, machine: Machine, cache: dict[str, Document]) -> None:
         self._service = service
         self._machine = machine
-        self._known = known
+        self._cache = cache
         self._fresh: dict[str, Document] = {}
         self._unreadable: dict[str, str] = {}
         self.damaged = 0
 
     async def fresh(self, path: str) -> Document:
         """Empty if the link leads nowhere, which is common."""
-        if path and path not in self._fresh and self._known.get(path) != {}:
+        if path and path not in self._fresh and self._cache.get(path) != {}:
             reply = await self._service.get(self._machine, path)
             self._fresh[path] = reply.body or {}
             if reply.status == HTTPStatus.OK and reply.body is None:
@@ -73,19 +73,19 @@ class Crawler:
                 self._unreadable[path] = f"HTTP {reply.status}"
         return self._fresh.get(path, {})
 
-    async def known(self, path: str) -> Document:
-        if path in self._known:
-            return self._known[path]
+    async def cached(self, path: str) -> Document:
+        if path in self._cache:
+            return self._cache[path]
         document = await self.fresh(path)
         if path not in self._unreadable:
-            self._known[path] = document
+            self._cache[path] = document
         return document
 
     async def listing(self, path: str, *, fresh: bool = False) -> list[Document]:
         """The members on all pages of a collection. Each is a link, unless the service puts it inline."""
         members: dict[str, Document] = {}
         for _ in range(MOST_PAGES):
-            page, before = await (self.fresh if fresh else self.known)(path), len(members)
+            page, before = await (self.fresh if fresh else self.cached)(path), len(members)
             members |= {link(each) or identity(each): each for each in listed(page, "Members")}
             if len(members) in (before, page.get("Members@odata.count")):
                 break
@@ -97,10 +97,10 @@ class Crawler:
         members = await self.listing(path)
         if fresh and any(len(each) > 1 for each in members):
             members = await self.listing(path, fresh=True)
-        return [await self.whole(each, fresh=fresh) for each in members]
+        return [await self.resolve(each, fresh=fresh) for each in members]
 
-    async def whole(self, member: Document, *, fresh: bool = True) -> Document:
-        return member if len(member) > 1 else await (self.fresh if fresh else self.known)(link(member)) or member
+    async def resolve(self, member: Document, *, fresh: bool = True) -> Document:
+        return member if len(member) > 1 else await (self.fresh if fresh else self.cached)(link(member)) or member
 
     def number(self, document: Any, *keys: str, times: float = 1) -> int | None:
         """A part that is absent or switched off may still show a number, usually 0."""
@@ -113,5 +113,5 @@ class Crawler:
             self.damaged += 1
             return None
 
-    def unseen(self) -> set[Unreadable]:
+    def unreadable(self) -> set[Unreadable]:
         return {Unreadable(f"{path} ({reason})") for path, reason in self._unreadable.items()}

@@ -17,17 +17,17 @@ MOST_SYSTEMS = 4
 MOST_DRIVES = 64
 
 
-async def drives(browser: Crawler, target: RedfishTarget, root: Document) -> AsyncReadings:
+async def drives(crawler: Crawler, target: RedfishTarget, root: Document) -> AsyncReadings:
     """Each drive costs a request, so it is asked only where its controller's summary is not OK."""
-    for system in (await browser.listing(link(root, "Systems")))[:MOST_SYSTEMS]:
-        for storage in await browser.members(link(await browser.known(link(system)), "Storage")):
+    for system in (await crawler.listing(link(root, "Systems")))[:MOST_SYSTEMS]:
+        for storage in await crawler.members(link(await crawler.cached(link(system)), "Storage")):
             all_ok = text(storage, "Status", "HealthRollup") == "OK"
             for drive in listed(storage, "Drives")[:MOST_DRIVES]:
                 yield Drive(
                     target=target.name,
                     host=target.host,
                     drive=f"{identity(storage)}/{identity(drive)}",
-                    status="ok" if all_ok else _status(await browser.whole(drive)),
+                    status="ok" if all_ok else _status(await crawler.resolve(drive)),
                 )
 
 

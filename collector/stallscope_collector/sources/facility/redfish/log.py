@@ -1,4 +1,4 @@
-"""The end of a server's hardware event log."""
+"""Finds a server's hardware event log, and reads its newest entries."""
 
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -11,30 +11,30 @@ MOST_OWNERS = 4
 SEVERITIES = {"Warning": "warning", "Critical": "critical"}
 
 
-async def find(browser: Crawler, root: Document) -> str:
+async def find(crawler: Crawler, root: Document) -> str:
     """The path of its entries, if it has one."""
     services: dict[str, Document] = {}
     for owners in ("Systems", "Managers"):
-        for owner in (await browser.listing(link(root, owners)))[:MOST_OWNERS]:
-            for each in await browser.listing(link(await browser.known(link(owner)), "LogServices")):
+        for owner in (await crawler.listing(link(root, owners)))[:MOST_OWNERS]:
+            for each in await crawler.listing(link(await crawler.cached(link(owner)), "LogServices")):
                 services.setdefault(identity(each).lower(), each)
     best = next((services[name] for name in LOGS if name in services), {})
-    return link(await browser.known(link(best)), "Entries")
+    return link(await crawler.cached(link(best)), "Entries")
 
 
-async def newest(browser: Crawler, path: str) -> list[LogEntry] | None:
+async def newest(crawler: Crawler, path: str) -> list[LogEntry] | None:
     """Oldest first, or None if unreadable. A log may hold thousands, in either order, so only one end is read."""
-    if not (page := await browser.fresh(path)):
+    if not (page := await crawler.fresh(path)):
         return None
     members, count = listed(page, "Members"), page.get("Members@odata.count")
     if members and _rank(members[0]) > _rank(members[-1]):
         members.reverse()
     elif page.get("Members@odata.nextLink") and isinstance(count, int) and count > len(members):
-        if not (members := await browser.listing(f"{path}?$skip={max(count - NEWEST_ENTRIES, 0)}", fresh=True)):
+        if not (members := await crawler.listing(f"{path}?$skip={max(count - NEWEST_ENTRIES, 0)}", fresh=True)):
             return None
     elif page.get("Members@odata.nextLink"):
-        members = await browser.listing(path, fresh=True)
-    entries = [await browser.whole(each) for each in members[-NEWEST_ENTRIES:]]
+        members = await crawler.listing(path, fresh=True)
+    entries = [await crawler.resolve(each) for each in members[-NEWEST_ENTRIES:]]
     return [_entry(each) for each in entries if len(each) > 1]
 
 

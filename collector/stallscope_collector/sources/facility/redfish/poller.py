@@ -32,69 +32,69 @@ class Redfish(TargetPoller[RedfishTarget]):
         login = functools.partial(_login, target.credentials) if target.credentials else None
         trust = target.verify_tls and (target.ca_file or True)
         self._service = redfish.Service(target.name, target.origin, trust, target.timeout_s, login)
-        self._known: dict[str, Document] = {}
+        self._cache: dict[str, Document] = {}
         self._log = bmc.EventLog(findings, self.name, target.name)
         offset_s = zlib.crc32(self.name.encode())
         self._details, self._rediscover = Interval(DETAILS_S, offset_s), Interval(REDISCOVER_S, offset_s)
         self._retry_dead_links = Interval(RETRY_DEAD_LINKS_S, offset_s)
-        self._unseen_details: set[Unreadable] = set()
+        self._unreadable_details: set[Unreadable] = set()
 
     async def read(self, machine: Machine, tick: int) -> AsyncReadings:
         if self._rediscover.due(tick):
-            self._known.clear()
+            self._cache.clear()
         if self._retry_dead_links.due(tick):
-            self._known = {path: document for path, document in self._known.items() if document}
-        browser, found = Crawler(self._service, machine, self._known), False
+            self._cache = {path: document for path, document in self._cache.items() if document}
+        crawler, found = Crawler(self._service, machine, self._cache), False
         try:
-            async for part in self._parts(browser, tick):
+            async for part in self._parts(crawler, tick):
                 async for reading in part:
                     found |= isinstance(reading, Row)
                     yield reading
         except OSError as error:
             raise (LoginRefusedError if error.errno == redfish.REFUSED else SourceError)(error.strerror) from None
         except SourceError:
-            self._known.clear()
+            self._cache.clear()
             raise
-        yield Unparsable(browser.damaged)
-        for blind in browser.unseen() | self._unseen_details:
-            yield blind
+        yield Unparsable(crawler.damaged)
+        for unreadable in crawler.unreadable() | self._unreadable_details:
+            yield unreadable
         if not found:
-            self._known.clear()  # It may still be starting.
-            unread = "".join(f"; cannot read {each.detail}" for each in sorted(browser.unseen()))
+            self._cache.clear()  # It may still be starting.
+            unread = "".join(f"; cannot read {each.detail}" for each in sorted(crawler.unreadable()))
             raise SourceError(f"no server, PDU, power shelf or CDU is found; for a server, set `chassis`{unread}")
 
     async def close(self) -> None:
         await self._service.close()
 
-    async def _parts(self, browser: Crawler, tick: int) -> AsyncIterator[AsyncReadings]:
-        target, root = self.target, await browser.known(ROOT)
-        if chassis := await find_chassis(browser, root, target.chassis):
-            yield cooling.chassis_leaks(browser, target, chassis)
-            yield Server(browser, target, chassis).summary()
-            yield self._server_details(browser, root, chassis, tick)
+    async def _parts(self, crawler: Crawler, tick: int) -> AsyncIterator[AsyncReadings]:
+        target, root = self.target, await crawler.cached(ROOT)
+        if chassis := await find_chassis(crawler, root, target.chassis):
+            yield cooling.chassis_leaks(crawler, target, chassis)
+            yield Server(crawler, target, chassis).summary()
+            yield self._server_details(crawler, root, chassis, tick)
         elif link(root, "PowerEquipment") or link(root, "ThermalEquipment"):
-            yield power.distribution(browser, target, await browser.known(link(root, "PowerEquipment")))
-            yield cooling.units(browser, target, await browser.known(link(root, "ThermalEquipment")))
+            yield power.distribution(crawler, target, await crawler.cached(link(root, "PowerEquipment")))
+            yield cooling.units(crawler, target, await crawler.cached(link(root, "ThermalEquipment")))
         else:
-            for each in await browser.members(link(root, "Chassis"), fresh=False):
-                yield cooling.chassis_leaks(browser, target, each)
-                yield power.shelf(browser, target, each)
+            for each in await crawler.members(link(root, "Chassis"), fresh=False):
+                yield cooling.chassis_leaks(crawler, target, each)
+                yield power.shelf(crawler, target, each)
 
-    async def _server_details(self, browser: Crawler, root: Document, chassis: Document, tick: int) -> AsyncReadings:
+    async def _server_details(self, crawler: Crawler, root: Document, chassis: Document, tick: int) -> AsyncReadings:
         """These can cost dozens of requests, so they are read less often."""
         if not self._details.due(tick):
             return
-        unseen_before = browser.unseen()
+        unreadable_before = crawler.unreadable()
         for part in (supplies_and_fans.supplies, supplies_and_fans.fans):
-            async for reading in part(browser, self.target, chassis):
+            async for reading in part(crawler, self.target, chassis):
                 yield reading
-        if self.target.event_log and (entries := await log.newest(browser, await log.find(browser, root))) is not None:
-            for event in self._log.news(entries, tick):
+        if self.target.event_log and (entries := await log.newest(crawler, await log.find(crawler, root))) is not None:
+            for event in self._log.new_events(entries, tick):
                 yield event
         with suppress(FileNotFoundError):  # A recording from before drives were read lacks their documents.
-            async for reading in drives.drives(browser, self.target, root):
+            async for reading in drives.drives(crawler, self.target, root):
                 yield reading
-        self._unseen_details = browser.unseen() - unseen_before
+        self._unreadable_details = crawler.unreadable() - unreadable_before
 
 
 def _login(credentials: Path) -> tuple[str, str]:

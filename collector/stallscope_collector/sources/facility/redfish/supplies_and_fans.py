@@ -1,4 +1,4 @@
-"""The supplies and fans of a chassis, in the old model or the new."""
+"""Reads the power supplies and fans of a chassis, in Redfish's old model or its new one."""
 
 from collections import Counter
 
@@ -18,8 +18,8 @@ from stallscope_collector.sources.facility.redfish.target import RedfishTarget
 from stallscope_collector.tables.facility import Fan, PowerSupply
 
 
-async def supplies(browser: Crawler, target: RedfishTarget, chassis: Document) -> AsyncReadings:
-    number, old = browser.number, listed(await browser.fresh(link(chassis, "Power")), "PowerSupplies")
+async def supplies(crawler: Crawler, target: RedfishTarget, chassis: Document) -> AsyncReadings:
+    number, old = crawler.number, listed(await crawler.fresh(link(chassis, "Power")), "PowerSupplies")
     for name, each in zip(_names(old), old, strict=True):
         output_key = "LastPowerOutputWatts" if each.get("PowerOutputWatts") is None else "PowerOutputWatts"
         yield PowerSupply(
@@ -32,51 +32,51 @@ async def supplies(browser: Crawler, target: RedfishTarget, chassis: Document) -
             capacity_w=number(each, "PowerCapacityWatts") or None,
             input_v=number(each, "LineInputVoltage"),
         )
-    for row in () if old else await subsystem_supplies(browser, target, chassis):
+    for row in () if old else await subsystem_supplies(crawler, target, chassis):
         yield row
 
 
-async def fans(browser: Crawler, target: RedfishTarget, chassis: Document) -> AsyncReadings:
-    fans = listed(await browser.fresh(link(chassis, "Thermal")), "Fans")
-    fans = fans or await browser.members(link(await browser.known(link(chassis, "ThermalSubsystem")), "Fans"))
-    fans = fans or listed(await browser.fresh(link(chassis, "EnvironmentMetrics")), "FanSpeedsPercent")
+async def fans(crawler: Crawler, target: RedfishTarget, chassis: Document) -> AsyncReadings:
+    fans = listed(await crawler.fresh(link(chassis, "Thermal")), "Fans")
+    fans = fans or await crawler.members(link(await crawler.cached(link(chassis, "ThermalSubsystem")), "Fans"))
+    fans = fans or listed(await crawler.fresh(link(chassis, "EnvironmentMetrics")), "FanSpeedsPercent")
     for name, each in zip(_names(fans), fans, strict=True):
         row = Fan(target=target.name, host=target.host, fan=name, status=status(each))
         if name.endswith("_PWM"):  # GB200 puts the duty cycle into `SpeedRPM`.
-            row.speed_pct = browser.number(each, "SpeedRPM")
+            row.speed_pct = crawler.number(each, "SpeedRPM")
         elif "SpeedPercent" in each or "DataSourceUri" in each:
             speed = each.get("SpeedPercent", each)
-            row.speed_rpm = browser.number(speed, "SpeedRPM")
-            row.speed_pct = browser.number(speed, "Reading") if row.speed_rpm is None else None
+            row.speed_rpm = crawler.number(speed, "SpeedRPM")
+            row.speed_pct = crawler.number(speed, "Reading") if row.speed_rpm is None else None
         else:
             # iLO 4 predates the standard's names.
             reading, units = ("CurrentReading", "Units") if "CurrentReading" in each else ("Reading", "ReadingUnits")
             if text(each, units) == "Percent":
-                row.speed_pct = browser.number(each, reading)
+                row.speed_pct = crawler.number(each, reading)
             else:
-                row.speed_rpm = browser.number(each, reading)
+                row.speed_rpm = crawler.number(each, reading)
         yield row
 
 
-async def subsystem_supplies(browser: Crawler, target: RedfishTarget, chassis: Document) -> list[PowerSupply]:
+async def subsystem_supplies(crawler: Crawler, target: RedfishTarget, chassis: Document) -> list[PowerSupply]:
     rows = []
-    for each in await browser.members(link(await browser.known(link(chassis, "PowerSubsystem")), "PowerSupplies")):
-        metrics = await browser.fresh(link(each, "Metrics"))
+    for each in await crawler.members(link(await crawler.cached(link(chassis, "PowerSubsystem")), "PowerSupplies")):
+        metrics = await crawler.fresh(link(each, "Metrics"))
         output = dig(metrics, "OutputPowerWatts")
         if dig(output, "Reading") is None:  # DGX only points to a sensor.
-            output = await browser.fresh(text(output, "DataSourceUri"))
+            output = await crawler.fresh(text(output, "DataSourceUri"))
         rows.append(
             PowerSupply(
                 target=target.name,
                 host=target.host,
                 supply=identity(each),
                 status=status(each if "Status" in each else output),
-                input_w=browser.number(metrics, "InputPowerWatts", "Reading"),
-                output_w=browser.number(output, "Reading"),
-                capacity_w=browser.number(
+                input_w=crawler.number(metrics, "InputPowerWatts", "Reading"),
+                output_w=crawler.number(output, "Reading"),
+                capacity_w=crawler.number(
                     each, "PowerCapacityWatts" if "PowerCapacityWatts" in each else "CapacityWatts"
                 ),
-                input_v=browser.number(metrics, "InputVoltage", "Reading"),
+                input_v=crawler.number(metrics, "InputVoltage", "Reading"),
             )
         )
     return rows

@@ -1,4 +1,4 @@
-"""What the inventory says about a Redfish target."""
+"""The inventory's settings for a Redfish target."""
 
 from pathlib import Path
 from urllib.parse import urlsplit

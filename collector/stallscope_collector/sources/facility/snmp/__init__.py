@@ -1,0 +1,1 @@
+"""Polls PDUs, UPSs and switches over SNMP."""

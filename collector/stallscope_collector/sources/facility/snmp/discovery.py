@@ -1,4 +1,4 @@
-"""What one walk found on a device. Until the next, only the readings among it are asked for again."""
+"""Turns an SNMP walk into rows, as a profile says. Later polls ask only for the readings that the walk found."""
 
 import re
 from collections import Counter
@@ -34,7 +34,7 @@ class Discovery:
         self.oids = [f"{profile.base}.{oid}" for oid in sorted(self._live)]
 
     @classmethod
-    async def take(cls, profile: Profile, name: str, client: Client, machine: Machine) -> "Discovery":
+    async def walk_device(cls, profile: Profile, name: str, client: Client, machine: Machine) -> "Discovery":
         oids = {rows.name for rows in profile.rows}
         for column in (column for rows in profile.rows for column in rows.columns.values()):
             oids |= {column.oid, column.via, column.key, column.digits, *(each.oid for each in column.conditions)}

@@ -1,4 +1,4 @@
-"""A profile says which of a device's objects fill which columns. The files in `profiles/` are examples."""
+"""Loads SNMP profiles, which say which of a device's objects fill which columns. See the files in `profiles/`."""
 
 import functools
 import re
@@ -12,7 +12,7 @@ from stallscope_collector import config
 from stallscope_collector.errors import UserError
 from stallscope_collector.machine import Machine
 from stallscope_collector.sources import SourceError
-from stallscope_collector.sources.facility.conversion import CHOICES, TABLES, Conversion, known, reading_column
+from stallscope_collector.sources.facility.conversion import CHOICES, TABLES, Conversion, match_name, reading_column
 
 _OID = re.compile(r"\d{1,9}(\.\d{1,9}){0,40}", re.ASCII)
 _WHOLE_OID = re.compile(r"1\.[0-3]\..+")
@@ -71,11 +71,11 @@ class ProfileRows(msgspec.Struct, kw_only=True):
     columns: dict[str, ProfileColumn]
 
     def __post_init__(self) -> None:
-        self.table = known(self.table, TABLES, "table")
+        self.table = match_name(self.table, TABLES, "table")
         self.name = self.name and _oid(self.name)
         if (self.table == "circuit") != (self.kind is not None):
             raise ValueError(f"the table `circuit`, and no other, needs a `kind`: {', '.join(CHOICES['kind'])}")
-        self.kind = self.kind and known(self.kind, CHOICES["kind"], "kind")
+        self.kind = self.kind and match_name(self.kind, CHOICES["kind"], "kind")
         named = {reading_column(self.table, written): column for written, column in self.columns.items()}
         if len(named) < len(self.columns):
             raise ValueError("a column is given twice")
@@ -98,7 +98,7 @@ class Profile(msgspec.Struct, kw_only=True):
         if not _WHOLE_OID.fullmatch(self.base):
             raise ValueError("`base` must be a whole OID, such as 1.3.6.1.4.1.318")
 
-    def affinity(self, sys_object_id: object) -> int:
+    def match_length(self, sys_object_id: object) -> int:
         """The longer the match, the greater."""
         return max((len(each) for each in self.sys_object_ids if f"{sys_object_id}.".startswith(f"{each}.")), default=0)
 

@@ -1,4 +1,4 @@
-"""A switch's ports from IF-MIB."""
+"""Reads a switch's ports from IF-MIB."""
 
 from collections.abc import Iterator
 
@@ -40,7 +40,7 @@ class Ports:
         self.oids = [UPTIME, *(f"{column}.{index}" for index in self._names for column in COLUMNS.values())]
 
     @classmethod
-    async def take(cls, client: Client, machine: Machine, counters: Counters) -> "Ports":
+    async def walk_device(cls, client: Client, machine: Machine, counters: Counters) -> "Ports":
         return cls(await client.walk(machine, "ports", [TYPE, NAME, ALIAS]), counters)
 
     def __bool__(self) -> bool:

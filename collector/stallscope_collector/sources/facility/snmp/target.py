@@ -1,4 +1,4 @@
-"""What the inventory and the credentials say about a target that speaks SNMP."""
+"""The inventory's settings and the credentials for an SNMP target."""
 
 import errno
 from pathlib import Path
@@ -9,7 +9,7 @@ import msgspec
 
 from stallscope_collector.machine.snmp_access import AUTHENTICATION, PRIVACY, Access, Agent
 from stallscope_collector.schema import Row
-from stallscope_collector.sources.facility.conversion import known
+from stallscope_collector.sources.facility.conversion import match_name
 from stallscope_collector.sources.facility.target import Target, read_credentials
 from stallscope_collector.tables.facility import Circuit, Ups
 
@@ -82,6 +82,6 @@ class SnmpTarget(Target, frozen=True, kw_only=True):
             each.lower().replace("-", "") for each in (self.auth_protocol, self.privacy_protocol)
         )
         return (
-            known("sha" if authentication == "sha1" else authentication, AUTHENTICATION, "auth_protocol"),
-            known("aes" if privacy == "aes128" else privacy, PRIVACY, "privacy_protocol"),
+            match_name("sha" if authentication == "sha1" else authentication, AUTHENTICATION, "auth_protocol"),
+            match_name("aes" if privacy == "aes128" else privacy, PRIVACY, "privacy_protocol"),
         )

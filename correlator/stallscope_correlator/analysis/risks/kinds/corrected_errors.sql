@@ -1,4 +1,4 @@
--- Corrected memory errors that keep coming. One burst is harmless.
+-- Corrected memory errors that recur. One burst is harmless.
 --: tables = ["gpu"]
 --: owner = "hardware"
 --: healthy_minutes = 30

@@ -1,4 +1,4 @@
--- A fan in alarm. Fans are redundant, and one that stands still may have been told to.
+-- A fan in alarm. Fans are redundant, and the BMC may stop one on purpose, so speed alone is ignored.
 --: tables = ["fan"]
 --: owner = "hardware"
 --: healthy_minutes = 5

@@ -1,4 +1,4 @@
--- A power supply in alarm. An empty bay is none.
+-- A power supply in alarm. An empty bay is ignored.
 --: tables = ["power_supply"]
 --: owner = "hardware"
 --: healthy_minutes = 5

@@ -1,4 +1,5 @@
--- A file system that is full, or soon will be. It must fall in both halves of 20 minutes, as one big write does not.
+-- A file system that is full, or soon will be.
+-- Free space must fall in both halves of the last 20 minutes, so that one big write does not count.
 --: tables = ["mount_space"]
 --: owner = "storage"
 --: healthy_minutes = 15

@@ -1,4 +1,4 @@
--- A critical Xid or its like. An application's own errors are not the GPU's, and a missing GPU is `gpu_lost`.
+-- A critical Xid or AMD's equivalent. An application's own errors are ignored, and a missing GPU is `gpu_lost`.
 --: tables = ["event", "gpu"]
 --: owner = "hardware"
 --: healthy_minutes = 30

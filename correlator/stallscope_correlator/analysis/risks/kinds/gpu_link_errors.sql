@@ -1,4 +1,4 @@
--- PCIe replays or NVLink errors that keep coming. A sound link has a few.
+-- PCIe replays or NVLink errors that recur. A healthy link has a few.
 --: tables = ["gpu_counters"]
 --: owner = "hardware"
 --: healthy_minutes = 30

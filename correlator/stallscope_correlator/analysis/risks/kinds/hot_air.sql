@@ -1,4 +1,4 @@
--- Air that is too hot for a server to take in. A probe may hang in the hot aisle, so only its own alarm counts.
+-- A server's inlet air is too hot. A probe may hang in the hot aisle, so only its own alarm counts.
 --: tables = ["environment", "node_power"]
 --: owner = "facilities"
 --: healthy_minutes = 5

@@ -1,4 +1,4 @@
--- A detector that reports a leak. Only one that is itself sound can vouch for dryness.
+-- A detector that reports a leak. Only a detector that is itself healthy can end the risk.
 --: tables = ["leak_detector"]
 --: owner = "facilities"
 --: healthy_minutes = 10

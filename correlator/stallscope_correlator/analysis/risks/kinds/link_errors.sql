@@ -1,4 +1,4 @@
--- A cable or optic whose errors keep coming. A link that is down, or a counter at its ceiling, proves nothing.
+-- A cable or optic whose errors recur. A link that is down, or a counter at its maximum, does not count as healthy.
 --: tables = ["nic_flow", "rdma_port", "switch_port"]
 --: owner = "fabric"
 --: healthy_minutes = 30

@@ -1,4 +1,5 @@
--- A critical fault of an NVSwitch, a NIC, a drive or a GPU that has no name. Health is a log that stays quiet.
+-- A critical fault of an NVSwitch, a NIC, a drive or a GPU without a known UUID.
+-- It ends when the kernel's log is read and has no more such faults.
 --: tables = ["event", "source_health"]
 --: owner = "hardware"
 --: healthy_minutes = 30

@@ -1,4 +1,4 @@
--- A bad row of memory is still in use. Rows that were replaced long ago are no risk.
+-- A bad row of memory is still in use. Rows that were replaced long ago are ignored.
 --: tables = ["gpu"]
 --: owner = "hardware"
 --: healthy_minutes = 2

@@ -1,4 +1,4 @@
--- New uncorrected memory errors. A total that stands still is an earlier episode's.
+-- New uncorrected memory errors. A total that does not grow is from an earlier fault, and is ignored.
 --: tables = ["gpu"]
 --: owner = "hardware"
 --: healthy_minutes = 30
