@@ -1,4 +1,4 @@
-"""Job attempts, and the GPUs that each was given."""
+"""Records of job attempts, and of the GPUs that each was given."""
 
 from typing import ClassVar, Literal
 

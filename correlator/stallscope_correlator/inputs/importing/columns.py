@@ -1,4 +1,4 @@
-"""The usual headings, without blanks, marks or capitals. Of two that a table has, the first here counts."""
+"""The usual headings of each column in a table of jobs. If a table has two of them, the first listed here counts."""
 
 from stallscope_correlator.common.parsing.column_names import plain
 from stallscope_correlator.common.parsing.numbers import SECONDS

@@ -1,4 +1,4 @@
-"""The rows of a table of jobs that is not sacct's: a trace, another scheduler's export, or a planner's own."""
+"""Reads the rows of a table of jobs that is not Slurm's: a trace, another scheduler's export, or a spreadsheet."""
 
 import re
 from collections import Counter
@@ -33,7 +33,7 @@ class JobRows:
     def __init__(self, sheet: Sheet) -> None:
         self._sheet = sheet
         self._previous = ""
-        self._namesakes: Counter[tuple[str, int]] = Counter()
+        self._same_names: Counter[tuple[str, int]] = Counter()
 
     def is_step(self, row: SheetRow) -> bool:
         """Slurm lists `7.batch` and `7.0` under job 7, with the same GPUs."""
@@ -45,7 +45,7 @@ class JobRows:
 
     def entry(self, row: SheetRow, times: Times) -> ImportedAttempt:
         cells = self._cells(row)
-        state, start, end = _life(_state(cells.get("state", "")), times)
+        state, start, end = _state_and_times(_state(cells.get("state", "")), times)
         if (attempt := start if times.submit is None else times.submit) is None:
             raise ValueError("it has neither a submit time nor a start time")
         nodes, node_count = self._nodes(cells)
@@ -82,8 +82,8 @@ class JobRows:
                 raise ValueError("it has no job id")
             return re.sub(r"^(\d+)[.,]0$", r"\1", cells["job"])
         name = "/".join(cells[role] for role in ("team", "owner", "name") if role in cells) or "job"
-        self._namesakes[name, attempt] += 1
-        return name if (count := self._namesakes[name, attempt]) == 1 else f"{name}#{count}"
+        self._same_names[name, attempt] += 1
+        return name if (count := self._same_names[name, attempt]) == 1 else f"{name}#{count}"
 
     def _nodes(self, cells: dict[str, str]) -> tuple[tuple[str, ...], int | None]:
         """A column called `nodes` holds their names or their number."""
@@ -134,7 +134,7 @@ def _state(cell: str) -> JobState | None:
     return _STATES.get(plain(cell.lower().partition(" by ")[0]), "unknown") if cell else None
 
 
-def _life(state: JobState | None, times: Times) -> tuple[JobState, int | None, int | None]:
+def _state_and_times(state: JobState | None, times: Times) -> tuple[JobState, int | None, int | None]:
     """The state, start and end that agree with each other."""
     submit, start, end, elapsed = times
     if start is None and end is not None and elapsed:

@@ -1,4 +1,4 @@
-"""What sacct prints. The Slurm package knows what it means, so an import and a followed cluster agree."""
+"""Reads sacct's text and JSON with the Slurm package's parser, so that an import agrees with a followed cluster."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""What squeue and scontrol print. The end of a job that runs, and the start of one that waits, are only forecasts."""
+"""Reads the output of squeue and `scontrol show job`. Their forecasts of starts and ends are ignored."""
 
 from collections.abc import Iterator
 from datetime import UTC
@@ -50,7 +50,7 @@ class SqueueRows:
         return _entry(row.line, job, knows_submit=times.submit is not None)
 
 
-def scontrol_entries(text: str, options: Options, outcome: FileResult) -> Iterator[ImportedAttempt | Problem]:
+def scontrol_entries(text: str, options: Options, result: FileResult) -> Iterator[ImportedAttempt | Problem]:
     reader = TimeReader(options.zone or UTC, options.date_order)
     for number, block in enumerate(scontrol.job_blocks(text), start=1):
         try:
@@ -59,7 +59,7 @@ def scontrol_entries(text: str, options: Options, outcome: FileResult) -> Iterat
             yield Problem(number, f"it has no {error}")
         except ValueError as error:
             yield Problem(number, str(error))
-    outcome.note_zone(reader, options)
+    result.note_zone(reader, options)
 
 
 def _entry(line: int, listed: dict[str, Any], knows_submit: bool = True) -> ImportedAttempt:

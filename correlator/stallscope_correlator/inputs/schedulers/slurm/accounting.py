@@ -1,4 +1,4 @@
-"""Slurm's accounting, as `sacct` text or as JSON.
+"""Parses Slurm's accounting records, from `sacct` text or JSON.
 
 A job without `gpus` is a CPU job if other jobs of its cluster have GPUs, and unknown if none has: a site may leave
 `gres/gpu` out of its accounts. Shards are the exception. Accounting does not say how many make a GPU, so without
@@ -126,7 +126,7 @@ def _settled(attempt: SlurmAttempt, elapsed: int | None, limit_s: int | None) ->
 
 
 def _settle_running(attempt: SlurmAttempt, start: int, elapsed: int, limit_s: int | None) -> None:
-    """When the controller's last word on a job is lost, accounting has it run for ever."""
+    """If accounting misses a job's end, it shows the job as running for ever."""
     if elapsed <= min((limit_s or LONGEST_RUN_S) + DAY, LONGEST_RUN_S):
         attempt.seen = start + elapsed
         return

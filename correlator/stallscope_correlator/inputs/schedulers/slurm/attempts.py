@@ -1,4 +1,4 @@
-"""What any format says of one attempt, and the records that follow from it."""
+"""One attempt of a Slurm job, whatever format it was read from, and its conversion to job and grant records."""
 
 from collections.abc import Mapping
 from types import MappingProxyType

@@ -1,4 +1,4 @@
-"""Asks Slurm through its own commands."""
+"""A Slurm client that runs squeue, scontrol and sacct."""
 
 import asyncio
 import os
@@ -86,8 +86,8 @@ class Commands:
                 raise SchedulerError(f"{program} took over {self._settings.timeout_s:g} s (`timeout_s`)") from None
             raise
         if process.returncode:
-            said = " ".join((errors or output).decode(errors="replace").split())[-300:]
-            raise _CommandError(f"{program} failed: {said or f'exit status {process.returncode}'}")
+            message = " ".join((errors or output).decode(errors="replace").split())[-300:]
+            raise _CommandError(f"{program} failed: {message or f'exit status {process.returncode}'}")
         return output.decode(errors="replace")
 
 

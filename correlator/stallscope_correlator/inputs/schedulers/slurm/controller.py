@@ -1,4 +1,4 @@
-"""The controller's jobs, as `squeue --json` and slurmrestd give them in any version."""
+"""Parses the controller's jobs, as `squeue --json` and slurmrestd give them in any version."""
 
 from collections.abc import Mapping
 from pathlib import PurePath
