@@ -10,6 +10,7 @@ from stallscope_correlator.common.records.clusters import ClusterState
 from stallscope_correlator.common.records.jobs import Grant, Job
 from stallscope_correlator.store import records
 from stallscope_correlator.store.database import Snapshot
+from stallscope_correlator.store.manifest import FOREVER
 
 WIDEST_ZONE_GAP_S = 14 * 3600
 ZONE_STEP_S = 900
@@ -45,6 +46,15 @@ def with_same_ids(snapshot: Snapshot, jobs: Collection[Job]) -> list[tuple[Job, 
         for grant in _read(snapshot, Grant, first, last, pl.col("job").is_in([job.job for job in found])):
             grants[key(grant)].append(grant)
     return [(job, grants[key(job)]) for job in found]
+
+
+def ended_grants(snapshot: Snapshot, jobs: Collection[Job]) -> list[Grant]:
+    """Those that held GPUs for some time."""
+    if not (keys := set(map(key, jobs))):
+        return []
+    wanted = pl.col("job").is_in([job.job for job in jobs]) & (pl.col("end_time") > pl.col("start_time"))
+    found = _read(snapshot, Grant, min(job.attempt for job in jobs), FOREVER, wanted)
+    return [grant for grant in found if key(grant) in keys]
 
 
 def stored_names(snapshot: Snapshot, jobs: pl.DataFrame) -> pl.Series:

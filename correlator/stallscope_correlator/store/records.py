@@ -60,9 +60,9 @@ def put(change: Change, kind: type[AnyRecord], records: Iterable[AnyRecord] | pl
     kept_open, replaced = [], changed.select(key)
     for file in holders:
         if file.last == FOREVER:
-            kept_open.append(change.take_rows(file).join(replaced, key, how="anti", nulls_equal=True))
+            kept_open.append(_take_without(change, file, replaced))
         elif not _read(snapshot, kind, [file], among=replaced).is_empty():
-            change.add_rows(kind.table, change.take_rows(file).join(replaced, key, how="anti", nulls_equal=True))
+            change.add_rows(kind.table, _take_without(change, file, replaced))
     rows, has_end = changed.select(new.columns), pl.col("end_time").is_not_null()
     change.add_rows(kind.table, pl.concat([*kept_open, rows.filter(~has_end)], how="diagonal"))
     for some in rows.filter(has_end).sort(kind.anchor).iter_slices(ROWS_PER_FILE):
@@ -77,7 +77,7 @@ def remove(change: Change, kind: type[AnyRecord], records: Iterable[AnyRecord]) 
     keys = conform(kind.table, as_frame(kind, records)).select(kind.key)
     for file in _files_that_may_hold(change, kind, keys) if len(keys) else ():
         if not _read(change.snapshot(), kind, [file], among=keys).is_empty():
-            change.add_rows(kind.table, change.take_rows(file).join(keys, kind.key, how="anti", nulls_equal=True))
+            change.add_rows(kind.table, _take_without(change, file, keys))
 
 
 def restate(change: Change, kind: type[AnyRecord], records: Iterable[AnyRecord], now: int, **alike: object) -> None:
@@ -104,6 +104,12 @@ def _files_that_may_hold(change: Change, kind: type[Record], new: pl.DataFrame) 
     anchors = new[kind.anchor].dt.epoch("s") if new.schema[kind.anchor] == TIME else new[kind.anchor]
     files = change.manifest.files.of(kind.table, anchors.to_frame().min().item() or 0)
     return [file for file in files if file.last == FOREVER or anchors.is_between(file.first, file.last).any()]
+
+
+def _take_without(change: Change, file: DataFile, keys: pl.DataFrame) -> pl.DataFrame:
+    """A file of an earlier release may lack a column of the key."""
+    rows = pl.concat([pl.DataFrame(schema=SCHEMAS[file.table]), change.take_rows(file)], how="diagonal")
+    return rows.join(keys, keys.columns, how="anti", nulls_equal=True)
 
 
 def _scan(snapshot: Snapshot, kind: type[Record], files: list[DataFile]) -> pl.LazyFrame:

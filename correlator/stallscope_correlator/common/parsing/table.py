@@ -105,7 +105,7 @@ class Sheet:
             if len(cells) >= width or not (line := self._next()):
                 break
             first, *rest = line[1].split(self.separator)
-            if len(cells) + len(rest) > width:
+            if len(cells) + len(rest) > width or (len(rest) + 1 == width and self._free != 0):
                 self._ahead.append(line)
                 break
             cells[-1:] = [f"{cells[-1]}\n{first}", *rest]

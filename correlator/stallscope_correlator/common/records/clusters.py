@@ -37,6 +37,8 @@ class NodeState(Record, frozen=True, kw_only=True):
     """Physical GPUs."""
     gpu_model: str | None = None
     partitions: list[str] | None = None
+    shown_as: str | None = None
+    """Slurm's name for a node that is a pod on this host."""
 
 
 class Reservation(Record, frozen=True, kw_only=True):

@@ -7,6 +7,7 @@ from stallscope_correlator.common.records import Record
 JobState = Literal[
     "pending",
     "running",
+    "suspended",
     "completed",
     "failed",
     "cancelled",
@@ -55,10 +56,10 @@ class Job(Record, frozen=True, kw_only=True, gc=False):
 
 
 class Grant(Record, frozen=True, kw_only=True, gc=False):
-    """The GPUs that one attempt holds on one node. Allocated GPU time is the sum of these."""
+    """The GPUs that one attempt holds on one node, until it ends or is suspended. They add up to allocated time."""
 
     table: ClassVar = "grants"
-    key: ClassVar = ("cluster", "job", "attempt", "node", "pod")
+    key: ClassVar = ("cluster", "job", "attempt", "node", "pod", "resumed_time")
     anchor: ClassVar = "attempt"
     steers_analysis: ClassVar = True
 
@@ -77,6 +78,8 @@ class Grant(Record, frozen=True, kw_only=True, gc=False):
     """Slurm's indexes of the physical GPUs."""
     gpu_uuids: list[str] | None = None
     """Where the scheduler knows them."""
+    resumed_time: int | None = None
+    """Its start, if it follows a suspension."""
 
 
 RECORDS = Job, Grant

@@ -1,3 +1,5 @@
+"""The settings of a Slurm cluster that is followed."""
+
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -12,6 +14,7 @@ class SlurmSettings(ClusterSettings, frozen=True, kw_only=True):
 
     accounting: bool = True
     timeout_s: Annotated[float, msgspec.Meta(gt=0, le=3600)] = 60
+    json: bool = True
     commands: Path | None = None
     slurm_conf: Path | None = None
     url: str | None = None

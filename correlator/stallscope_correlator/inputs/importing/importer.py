@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-import polars as pl
 from msgspec.structs import replace
 
 from stallscope_collector.errors import UserError
@@ -18,7 +17,6 @@ from stallscope_correlator.common.parsing.table import Sheet
 from stallscope_correlator.common.parsing.times import zone_named
 from stallscope_correlator.common.records.clusters import NodeState
 from stallscope_correlator.common.records.imports import ImportedFile
-from stallscope_correlator.common.records.jobs import Grant, Job
 from stallscope_correlator.inputs.importing import (
     FileResult,
     ImportedAttempt,
@@ -29,14 +27,14 @@ from stallscope_correlator.inputs.importing import (
     node_lists,
     sacct,
     squeue,
+    suspensions,
 )
+from stallscope_correlator.inputs.importing.job_store import JobStore
 from stallscope_correlator.inputs.importing.job_tables import JobTable
-from stallscope_correlator.store import attempts, inbox, manifest, records
+from stallscope_correlator.store import inbox, records
 from stallscope_correlator.store.attempts import followed
-from stallscope_correlator.store.database import Snapshot
 
 RECORDS_PER_BATCH = 140_000
-GRANT_SPANS = {"gpus": pl.Float64, "start_time": pl.Int64, "end_time": pl.Int64}
 NO_GPU_TIME = (
     "No job held a GPU for any time. sacct shows GPUs only if AccountingStorageTRES has gres/gpu, and a column of your "
     "own can be named with --column gpus=HEADING"
@@ -52,9 +50,12 @@ class Importer:
     batch_size: int = RECORDS_PER_BATCH
     _nodes: list[NodeState] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        self._jobs = JobStore(self.folder, self.options)
+
     def load(self, stream: io.BufferedReader, place: str, sha256: str | None = None) -> FileResult:
         """`sha256` is that of the whole file. A pipe has none."""
-        zone, earlier = self.options.zone or UTC, records.lasting(self._snapshot(), ImportedFile, sha256=sha256)
+        zone, earlier = self.options.zone or UTC, records.lasting(self._jobs.snapshot(), ImportedFile, sha256=sha256)
         result = FileResult()
         if earlier and earlier[0].timezone != str(zone):
             result.earlier_zone = zone_named(earlier[0].timezone)
@@ -64,8 +65,12 @@ class Importer:
             self.report(f"{place}, {result.unit} {problem.line}: {problem.reason}")
 
         entries = _to_last_moment(self._readable(self._read(stream, place, result, refuse), refuse), result)
+        suspended: list[ImportedAttempt] = []
         while batch := merging.distinct(_take(entries, self.batch_size), refuse):
-            self._store(batch, result)
+            suspended += filter(suspensions.is_unplaced, batch)
+            self._jobs.merge([entry for entry in batch if not suspensions.is_unplaced(entry)], result)
+        if suspended:
+            self._jobs.merge(list(suspensions.placed(self._jobs.snapshot(), suspended)), result)
         if result.jobs and not result.gpu_seconds:
             result.note(NO_GPU_TIME)
         if sha256 and result.jobs and result.needed_zone:
@@ -77,7 +82,7 @@ class Importer:
         """Lists of nodes come last, because the jobs say for how long they hold."""
         if self._nodes:
             with inbox.recording(self.folder) as put:
-                snapshot = self._snapshot()
+                snapshot = self._jobs.snapshot()
                 put(
                     NodeState,
                     records.as_frame(NodeState, node_lists.dated(snapshot, self._nodes, followed(snapshot), now)),
@@ -97,7 +102,7 @@ class Importer:
         sheet = Sheet(text, place, ColumnNames(columns.ROLES, self.options.columns), columns.FREE_TEXT)
         if node_lists.is_node_list(sheet):
             nodes = node_lists.read(
-                sheet, self.options.cluster, merging.usual_cluster(followed(self._snapshot())), refuse
+                sheet, self.options.cluster, merging.usual_cluster(followed(self._jobs.snapshot())), refuse
             )
             result.nodes, result.node_gpus = len(nodes), sum(node.gpus or 0 for node in nodes)
             self._nodes += nodes
@@ -106,7 +111,7 @@ class Importer:
             found = ", ".join(map(shown, sheet.headings[:20]))
             raise UserError(f"{place} has no column {self.options.columns[role]!r} for {role}, only {found}")
         table = JobTable(sheet, place, self.options, result)
-        table.store_in_bulk(partial(self._store_new, result), self.batch_size)
+        table.store_in_bulk(partial(self._jobs.add_new, result), self.batch_size)
         return table.entries()
 
     def _readable(
@@ -119,36 +124,6 @@ class Importer:
                 yield entry._replace(job=replace(entry.job, cluster=self.options.cluster))
             else:
                 yield entry
-
-    def _store(self, batch: list[ImportedAttempt], result: FileResult) -> None:
-        """Each batch is published before the next is compared with what is stored."""
-        with inbox.recording(self.folder) as put:
-            snapshot = self._snapshot()
-            entries = merging.merged(snapshot, batch, followed(snapshot), self.options.zone or UTC, result)
-            put(Job, records.as_frame(Job, (entry.job for entry in entries)))
-            put(Grant, records.as_frame(Grant, (grant for entry in entries for grant in entry.grants)))
-        held = ((grant, job) for _, job, grants in batch for grant in grants)
-        spans = [(each.gpus, each.start_time, each.end_time or job.end_time or job.seen_time) for each, job in held]
-        result.add(len(batch), pl.DataFrame(spans, GRANT_SPANS, orient="row"))
-
-    def _store_new(self, result: FileResult, jobs: pl.DataFrame, grants: pl.DataFrame) -> pl.Series:
-        """Store those of some ended jobs that need no merging, because no stored job has their id."""
-        with inbox.recording(self.folder) as put:
-            snapshot = self._snapshot()
-            stored = attempts.stored_names(snapshot, jobs).implode()
-            jobs = jobs.filter(~pl.any_horizontal(pl.col("job", "shown_as").is_in(stored).fill_null(False)))
-            grants = grants.join(jobs, "line", "semi")
-            usual = merging.usual_cluster(followed(snapshot))
-            cluster = pl.lit(self.options.cluster) if self.options.cluster else pl.col("cluster").replace("", usual)
-            put(Job, jobs.with_columns(cluster=cluster))
-            put(Grant, grants.with_columns(cluster=cluster))
-        result.add(len(jobs), grants)
-        result.last_time = max(result.last_time, jobs.select(pl.col("end_time").max()).item() or 0)
-        return jobs["line"]
-
-    def _snapshot(self) -> Snapshot:
-        begun = (self.folder / manifest.NAME).exists()
-        return Snapshot(self.folder, manifest.read(self.folder) if begun else manifest.Manifest(manifest.VERSION))
 
 
 def _take(entries: Iterator[ImportedAttempt], record_count: int) -> list[ImportedAttempt]:

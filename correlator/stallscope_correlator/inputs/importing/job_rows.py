@@ -15,7 +15,8 @@ from stallscope_correlator.inputs.importing.row_times import Times
 MOST_GPUS = 1_000_000
 _WORDS: dict[JobState, str] = {
     "pending": "pending queued waiting held pd",
-    "running": "running active suspended completing r",
+    "running": "running active completing r",
+    "suspended": "suspended",
     "completed": "completed complete succeeded success done finished pass passed ok cd",
     "failed": "failed fail failure error f",
     "cancelled": "cancelled canceled killed aborted deleted stopped ca",
@@ -139,7 +140,7 @@ def _state_and_times(state: JobState | None, times: Times) -> tuple[JobState, in
     submit, start, end, elapsed = times
     if start is None and end is not None and elapsed:
         start = end - elapsed
-    if state == "pending":
+    if state == "pending" or (state == "suspended" and start is None):
         return "pending" if end is None else "cancelled", None, end
     if start is None:
         if state in ("running", "completed") or elapsed:
@@ -147,13 +148,15 @@ def _state_and_times(state: JobState | None, times: Times) -> tuple[JobState, in
         if state is None and end is None:
             return "pending", None, None
         return state or "cancelled", None, end or submit
+    if end is None and state == "suspended" and elapsed is not None:
+        return "suspended", start, None
     if end is None and (state == "running" or (state is None and elapsed is None)):
         return "running", start, None
     if end is None and elapsed is None:
         raise ValueError("it is not running, but has neither an end nor a duration")
     if (end := start + (elapsed or 0) if end is None else end) < start:
         raise ValueError("it ends before it starts")
-    return "unknown" if state is None or state == "running" else state, start, end
+    return "unknown" if state is None or state in ("running", "suspended") else state, start, end
 
 
 def _grants(job: Job, nodes: tuple[str | None, ...]) -> list[Grant]:
@@ -167,7 +170,7 @@ def _grants(job: Job, nodes: tuple[str | None, ...]) -> list[Grant]:
             node=node,
             gpus=job.gpus / len(nodes),
             start_time=job.start_time,
-            end_time=job.end_time,
+            end_time=job.seen_time if job.state == "suspended" else job.end_time,
         )
         for node in nodes
     ]

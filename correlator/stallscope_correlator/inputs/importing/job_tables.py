@@ -10,10 +10,11 @@ from stallscope_correlator.common.parsing.table import Sheet, SheetRow
 from stallscope_correlator.common.parsing.times import Order, UndecidedError
 from stallscope_correlator.inputs.importing import FileResult, ImportedAttempt, Options, Problem
 from stallscope_correlator.inputs.importing.job_rows import JobRows
-from stallscope_correlator.inputs.importing.row_times import ROUNDING_S, Timing
+from stallscope_correlator.inputs.importing.row_times import Timing
 from stallscope_correlator.inputs.importing.sacct import SacctRows
 from stallscope_correlator.inputs.importing.sacct_bulk import BulkRows, StoreInBulk
 from stallscope_correlator.inputs.importing.squeue import SqueueRows, is_squeue
+from stallscope_correlator.inputs.schedulers.slurm.accounting import ROUNDING_S
 
 MOST_HEADINGS_SHOWN = 20
 
@@ -27,13 +28,13 @@ class JobTable:
         self._options = options
         self._result = result
         self._timing = Timing(sheet, options, result)
-        self._rows = _reader(sheet, options)
+        self._rows = _reader(sheet, options, result)
         result.is_from_slurm = not isinstance(self._rows, JobRows)
 
     def store_in_bulk(self, store: StoreInBulk, most_lines: int) -> None:
         """From now on sacct's ordinary rows go straight to `store`, and are not among the `entries`."""
         if isinstance(self._rows, SacctRows):
-            bulk = BulkRows(self._sheet, self._rows._places, self._timing, self._entry, self._result)
+            bulk = BulkRows(self._sheet, self._rows.places, self._timing, self._entry, self._result)
             self._sheet.divert(partial(bulk.take, store), most_lines)
 
     def entries(self) -> Iterator[ImportedAttempt | Problem]:
@@ -103,9 +104,9 @@ class JobTable:
             self._result.note("Times count seconds from an unknown start, so they are dated from 1970-01-01")
 
 
-def _reader(sheet: Sheet, options: Options) -> JobRows | SacctRows | SqueueRows:
+def _reader(sheet: Sheet, options: Options, result: FileResult) -> JobRows | SacctRows | SqueueRows:
     if is_squeue(sheet):
-        return SqueueRows(sheet)
+        return SqueueRows(sheet, result)
     return SacctRows(sheet) if _is_sacct(sheet) and "gpus" not in options.columns else JobRows(sheet)
 
 

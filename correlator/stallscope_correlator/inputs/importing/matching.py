@@ -8,7 +8,7 @@ from operator import itemgetter
 
 from stallscope_correlator.common.records.jobs import Job
 from stallscope_correlator.inputs.importing import NO_CLUSTER
-from stallscope_correlator.inputs.importing.row_times import ROUNDING_S
+from stallscope_correlator.inputs.schedulers.slurm.accounting import ROUNDING_S
 from stallscope_correlator.store.attempts import WIDEST_ZONE_GAP_S, key, names, zone_shift
 
 DEFAULT_CLUSTER = "imported"

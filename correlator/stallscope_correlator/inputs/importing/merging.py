@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import datetime, tzinfo
 from functools import partial
-from math import isclose
 from operator import add
 from typing import TypeVar
 
@@ -12,6 +11,7 @@ from msgspec.structs import replace
 from stallscope_correlator.common.records.jobs import Grant, Job
 from stallscope_correlator.inputs.importing import NO_CLUSTER, FileResult, ImportedAttempt, Problem
 from stallscope_correlator.inputs.importing.matching import DEFAULT_CLUSTER, AttemptIndex
+from stallscope_correlator.inputs.importing.updates import progress, updated, with_key
 from stallscope_correlator.store import attempts
 from stallscope_correlator.store.attempts import Key
 from stallscope_correlator.store.database import Snapshot
@@ -33,7 +33,7 @@ def distinct(entries: Sequence[ImportedAttempt], refuse: Callable[[Problem], Non
         other = runs.setdefault(run, entry)
         if other is not entry and _contradicts(entry, other):
             refuse(Problem(entry.line, f"it repeats the job and start of line {other.line} with other GPUs or nodes"))
-        elif _progress(job) > _progress(other.job):
+        elif progress(job) > progress(other.job):
             runs[run] = entry
     return list(runs.values())
 
@@ -55,7 +55,7 @@ def merged(
         if entry.job.cluster not in (match.cluster, NO_CLUSTER):
             result.note(f"Jobs that were already stored stay in their cluster, {match.cluster!r}", entry.line)
         exact = match.cluster in followed or any(each.pod or each.gpu_indexes or each.gpu_uuids for each in old.grants)
-        after[attempts.key(match)] = _updated(old, entry, exact and _has_run(old))
+        after[attempts.key(match)] = updated(old, entry, exact and _has_run(old))
     for entry in unmatched:
         _add(entry, entry.job.cluster or usual_cluster(followed), before, after)
     return list(after.values())
@@ -102,48 +102,11 @@ def _add(entry: ImportedAttempt, cluster: str, before: Collection[Key], after: d
         key = cluster, job.job, job.start_time
         while key in before or key in after:
             key = cluster, job.job, key[2] + 1
-    after[key] = _with_key(entry, *key)
-
-
-def _updated(old: ImportedAttempt, new: ImportedAttempt, exact: bool) -> ImportedAttempt:
-    if _progress(new.job) < _progress(old.job) or (exact and old.job.end_time is not None):
-        return old
-    if exact:
-        job = replace(old.job, state=new.job.state, end_time=new.job.end_time, seen_time=new.job.seen_time)
-        return ImportedAttempt(
-            new.line, job, [replace(each, end_time=each.end_time or job.end_time) for each in old.grants]
-        )
-    new = _with_key(new, *attempts.key(old.job))
-    job = replace(new.job, state=old.job.state) if new.job.state == "unknown" and old.job.end_time else new.job
-    return ImportedAttempt(new.line, job, _replaced_grants(old.grants, new))
-
-
-def _replaced_grants(old: list[Grant], new: ImportedAttempt) -> list[Grant]:
-    """A record cannot be deleted, so a grant that no longer holds is left with no GPUs."""
-    retimed = [replace(each, start_time=new.job.start_time, end_time=new.job.end_time) for each in old]
-    as_many = isclose(sum(each.gpus for each in old), sum(each.gpus for each in new.grants))
-    if new.job.gpus is None or (as_many and all(each.node is None for each in new.grants)):
-        return retimed
-    return [*(replace(each, gpus=0) for each in retimed), *new.grants]
-
-
-def _with_key(entry: ImportedAttempt, cluster: str, job: str, attempt: int) -> ImportedAttempt:
-    shown_as = entry.job.shown_as if entry.job.shown_as != job else None
-    return ImportedAttempt(
-        entry.line,
-        replace(entry.job, cluster=cluster, job=job, attempt=attempt, shown_as=shown_as),
-        [replace(each, cluster=cluster, job=job, attempt=attempt) for each in entry.grants],
-    )
+    after[key] = with_key(entry, *key)
 
 
 def _has_run(entry: ImportedAttempt | None) -> bool:
     return entry is not None and entry.job.start_time is not None
-
-
-def _progress(job: Job) -> tuple[bool, bool, int]:
-    """Orders what two exports say of one attempt, the later last."""
-    ended = job.end_time is not None
-    return job.start_time is not None, ended, 0 if ended else (job.seen_time or 0) - (job.start_time or job.attempt)
 
 
 def _contradicts(one: ImportedAttempt, other: ImportedAttempt) -> bool:

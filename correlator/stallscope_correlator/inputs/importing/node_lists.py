@@ -84,7 +84,9 @@ def _nodes(sheet: Sheet, row: SheetRow) -> Iterator[NodeState]:
 
 def _installed(sheet: Sheet, cells: dict[str, str]) -> tuple[float, str | None]:
     if {"gpus", "gpus_per_node"} & sheet.columns.keys():
-        return gpu_count(cells.get("gpus_per_node") or cells.get("gpus", ""), sheet.separator)
+        if not (count := cells.get("gpus_per_node") or cells.get("gpus")):
+            raise ValueError("it has no GPU count: write 0 for a node without GPUs")
+        return gpu_count(count, sheet.separator)
     listed = gres.from_gres(cell := cells.get("gres", ""))
     if "gpu" in cell.lower() and not listed:
         raise ValueError(f"cannot count the GPUs in {shown(cell)}")

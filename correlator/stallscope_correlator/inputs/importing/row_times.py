@@ -10,9 +10,8 @@ from stallscope_correlator.common.parsing import numbers
 from stallscope_correlator.common.parsing.table import Sheet, SheetRow
 from stallscope_correlator.common.parsing.times import FIRST_UNIX_TIME, TimeReader, zone_named
 from stallscope_correlator.inputs.importing import FileResult, Options, columns
+from stallscope_correlator.inputs.schedulers.slurm.accounting import ROUNDING_S
 
-ROUNDING_S = 60
-"""A spreadsheet often saves times without their seconds."""
 LONGEST_RUN_S = 10 * 365 * 86_400
 
 

@@ -27,14 +27,14 @@ _FIELD_OF_ROLE = {
 class SacctRows:
     def __init__(self, sheet: Sheet) -> None:
         self._job = sheet.columns["job"]
-        self._places = {plain(heading): place for place, heading in enumerate(sheet.headings)}
-        self._places |= {name: sheet.columns[role] for role, name in _FIELD_OF_ROLE.items() if role in sheet.columns}
+        self.places = {plain(heading): place for place, heading in enumerate(sheet.headings)}
+        self.places |= {name: sheet.columns[role] for role, name in _FIELD_OF_ROLE.items() if role in sheet.columns}
 
     def is_step(self, row: SheetRow) -> bool:
         return "." in row.cells[self._job]
 
     def entry(self, row: SheetRow, times: Times) -> ImportedAttempt:
-        fields = {name: row.cells[place] for name, place in self._places.items()}
+        fields = {name: row.cells[place] for name, place in self.places.items()}
         if fields["jobid"].endswith("+") or fields.get("nodelist", "").endswith("+"):
             raise ValueError("sacct has cut a cell short, so export with --parsable2")
         if times.start is None and times.end and times.elapsed:

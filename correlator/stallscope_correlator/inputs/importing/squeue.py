@@ -24,7 +24,12 @@ _FIELD_OF_HEADING = {
     "nodelist": "nodes",
     "tresalloc": "tres_alloc_str",
     "trespernode": "tres_per_node",
+    "tresperjob": "tres_per_job",
 }
+GPUS_UNKNOWN = (
+    "The GPUs of some jobs are unknown, and are not in that sum: %b shows none for a job that asked with --gpus. "
+    "Import them from sacct, from `scontrol --details show job`, or with squeue's field tres-alloc"
+)
 
 
 def is_squeue(sheet: Sheet) -> bool:
@@ -33,7 +38,8 @@ def is_squeue(sheet: Sheet) -> bool:
 
 
 class SqueueRows:
-    def __init__(self, sheet: Sheet) -> None:
+    def __init__(self, sheet: Sheet, result: FileResult) -> None:
+        self._result = result
         self._headings = [plain(heading) for heading in sheet.headings]
 
     def is_step(self, _row: SheetRow) -> bool:
@@ -47,7 +53,10 @@ class SqueueRows:
         job |= {"submit_time": submit, "start_time": times.start, "end_time": times.end, "batch_flag": True}
         job["run_time"] = cells.get("time")
         job["node_count"] = int(cells["nodes"]) if cells.get("nodes", "").isdecimal() else None
-        return _entry(row.line, job, knows_submit=times.submit is not None)
+        entry = _entry(row.line, job, knows_submit=times.submit is not None)
+        if not (entry.job.gpus or entry.job.gpu_model or "tresalloc" in cells):
+            self._result.note(GPUS_UNKNOWN, row.line)
+        return entry
 
 
 def scontrol_entries(text: str, options: Options, result: FileResult) -> Iterator[ImportedAttempt | Problem]:
@@ -68,6 +77,10 @@ def _entry(line: int, listed: dict[str, Any], knows_submit: bool = True) -> Impo
         raise ValueError(f"its times cannot be trusted in the state {str(listed['job_state'])[:40]!r}")
     ran_s = values.duration(listed["run_time"] or "") or 0
     attempt.seen = attempt.start + ran_s if attempt.start else attempt.submit
+    if attempt.changed:
+        attempt.seen = attempt.changed + max(0, ran_s - (attempt.ran_s or 0))
+    elif attempt.state == "suspended":
+        attempt.ran_s = ran_s
     if attempt.start and not knows_submit:
         attempt.submit = None
     return ImportedAttempt(line, *attempt.records(NO_CLUSTER))

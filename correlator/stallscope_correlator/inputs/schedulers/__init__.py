@@ -24,6 +24,7 @@ class OpenRecords(msgspec.Struct):
     seen_time: int | None = None
     jobs: list[Job] = []
     grants: list[Grant] = []
+    """For a job that has been suspended, also those that have ended."""
 
 
 class PollResult(msgspec.Struct):

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
@@ -14,10 +15,12 @@ from stallscope_correlator.common.records.clusters import ClusterState, NodeStat
 from stallscope_correlator.common.records.jobs import Grant, Job
 from stallscope_correlator.common.records.wiring import Wiring
 from stallscope_correlator.inputs.schedulers import OpenRecords, PollResult, Scheduler, SchedulerError, duplicates
-from stallscope_correlator.store import records
+from stallscope_correlator.store import attempts, records
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.shared import SharedStore
 from stallscope_correlator.store.writer import Change
+
+LONGEST_PAUSE_PERIODS = 8
 
 log = logging.getLogger(__name__)
 
@@ -39,13 +42,17 @@ class Follower:
         failures = 0
         try:
             while True:
+                began, period_s = time.monotonic(), self._scheduler.settings.period_s
                 try:
                     await self.poll()
                     failures = 0
                 except Exception:
                     if is_worth_logging(failures := failures + 1):
                         log.exception("cluster %s: a poll failed (%d in a row)", self._cluster, failures)
-                await asyncio.sleep(self._scheduler.settings.period_s)
+                # A scheduler that is slow to answer is overloaded, so it gets a longer pause.
+                await asyncio.sleep(
+                    max(period_s, min(2 * (time.monotonic() - began), LONGEST_PAUSE_PERIODS * period_s))
+                )
         finally:
             await self._scheduler.close()
 
@@ -60,11 +67,12 @@ class Follower:
 
     def _known(self, snapshot: Snapshot) -> OpenRecords:
         states = records.lasting(snapshot, ClusterState, cluster=self._cluster)
-        return OpenRecords(
-            states[0].seen_time if states else None,
-            records.lasting(snapshot, Job, cluster=self._cluster),
-            records.lasting(snapshot, Grant, cluster=self._cluster),
-        )
+        jobs = records.lasting(snapshot, Job, cluster=self._cluster)
+        grants = records.lasting(snapshot, Grant, cluster=self._cluster)
+        resumed = {attempts.key(grant) for grant in grants if grant.resumed_time}
+        suspended = [job for job in jobs if job.state == "suspended" or attempts.key(job) in resumed]
+        grants += attempts.ended_grants(snapshot, suspended)
+        return OpenRecords(states[0].seen_time if states else None, jobs, grants)
 
     def _in_scope(self, result: PollResult, known: OpenRecords) -> PollResult:
         """Jobs that wait are left out too, because they ask for the whole cluster's GPUs."""
@@ -78,10 +86,10 @@ class Follower:
             if each.node is None or self._is_in_scope(each.node) or (each.job, each.attempt, each.node) in stored
         ]
         kept: list[Grant | Job] = [*grants, *known.jobs]
-        attempts = {(each.job, each.attempt) for each in kept}
+        keys = {(each.job, each.attempt) for each in kept}
         return replace(
             result,
-            jobs=[job for job in result.jobs if (job.job, job.attempt) in attempts],
+            jobs=[job for job in result.jobs if (job.job, job.attempt) in keys],
             grants=grants,
             nodes=result.nodes and [node for node in result.nodes if self._is_in_scope(node.node)],
             wiring=result.wiring and [each for each in result.wiring if self._is_in_scope(each.node)],

@@ -166,3 +166,9 @@ def test_a_list_of_nodes_holds_for_as_long_as_the_jobs_reach(site):
 def test_what_headings_and_locales_say_is_heeded(site, table, hours):
     site.load(table)
     assert site.gpu_hours() == hours
+
+
+def test_a_line_break_in_the_last_cell_does_not_lose_the_next_job(site):
+    rows = (f"{job}|{NOON}|{NOON + 3600}|gres/gpu=1|two\nlines\n" for job in "12")
+    site.load("JobID|Start|End|AllocTRES|JobName\n" + "".join(rows))
+    assert site.gpu_hours() == 2

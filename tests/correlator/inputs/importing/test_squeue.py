@@ -42,3 +42,11 @@ def test_sinfo_gives_each_node_once_with_all_its_partitions(site):
         ("g1", 8, ["train"]),
         ("g2", 8, ["debug", "train"]),
     ]
+
+
+def test_a_job_whose_gpus_squeue_does_not_show_has_an_unknown_number_until_sacct_gives_it(site):
+    assert "are unknown" in site.load(SQUEUE.replace("gres/gpu:h100:4", "N/A")).stdout
+    assert site.stored()[0].gpus is None
+    site.load(SQUEUE)
+    site.load(SQUEUE.replace("gres/gpu:h100:4", "N/A"))
+    assert (site.stored()[0].gpus, site.gpu_hours()) == (8, 4)

@@ -34,5 +34,5 @@ FROM granted
 JOIN reporting USING (host)
 LEFT JOIN numbered ON numbered.node = reporting.node
 QUALIFY row_number() OVER (
-    PARTITION BY cluster, granted.job, attempt, granted.node, pod ORDER BY reporting.node <> granted.node, reporting.node
+    PARTITION BY cluster, granted.job, attempt, granted.node, pod, resumed_time ORDER BY reporting.node <> granted.node, reporting.node
 ) = 1;

@@ -15,6 +15,8 @@ from stallscope_correlator.inputs.schedulers.slurm.attempts import NO_SHARDS, Sh
 from stallscope_correlator.inputs.schedulers.slurm.values import number, text
 
 LONGEST_RUN_S = 180 * DAY
+ROUNDING_S = 60
+"""A spreadsheet often saves times without their seconds."""
 INTERACTIVE_NAME = "interactive"  # What salloc calls a shell.
 
 
@@ -62,13 +64,14 @@ def row_attempt(fields: Mapping[str, str], moment: Callable[[str], int | None]) 
     if "start" not in fields and end and elapsed:
         attempt.start = end - elapsed
     limit = None if end else (_whole(cell("timelimitraw", "")) or 0) * 60 or values.duration(cell("timelimit", ""))
-    return _settled(attempt, elapsed, limit)
+    return _with_run_time(_settled(attempt, elapsed, limit), elapsed, values.duration(cell("suspended", "")))
 
 
 def json_attempt(job: Mapping[str, Any]) -> SlurmAttempt:
     try:
         time = job["time"]
-        return _settled(_from_json(job), number(time.get("elapsed")), (number(time.get("limit")) or 0) * 60)
+        elapsed, limit_s = number(time.get("elapsed")), (number(time.get("limit")) or 0) * 60
+        return _with_run_time(_settled(_from_json(job), elapsed, limit_s), elapsed, number(time.get("suspended")))
     except KeyError as error:
         raise ValueError(f"it has no {error}, so it is not from `sacct --json`") from None
     except (TypeError, AttributeError):
@@ -112,16 +115,28 @@ def _settled(attempt: SlurmAttempt, elapsed: int | None, limit_s: int | None) ->
     if attempt.start:
         attempt.reason = None  # Accounting keeps why it last waited.
     if attempt.end:
-        if attempt.state in ("pending", "running"):
+        if attempt.state in ("pending", "running", "suspended"):
             attempt.state = "unknown"
     elif attempt.start and attempt.state in ("running", "unknown"):
         _settle_running(attempt, attempt.start, elapsed or 0, limit_s)
+    elif attempt.start and attempt.state == "suspended" and elapsed is not None:
+        attempt.seen, attempt.ran_s = attempt.start + elapsed, elapsed
     elif attempt.state == "pending":
         attempt.seen = attempt.submit
     elif attempt.start and elapsed is None:
         raise ValueError(f"it is {attempt.state}, but has neither End nor Elapsed")
     else:
         attempt.end = attempt.start + (elapsed or 0) if attempt.start else attempt.submit
+    return attempt
+
+
+def _with_run_time(attempt: SlurmAttempt, elapsed: int | None, suspended: int | None) -> SlurmAttempt:
+    """The elapsed time leaves suspensions out, so it shows them even in an export that has no column for them."""
+    if attempt.start and attempt.end and suspended != 0:
+        span = attempt.end - attempt.start
+        ran_s = max(0, span - (suspended or 0) if elapsed is None else elapsed)
+        if span - ran_s >= (1 if suspended else ROUNDING_S):
+            attempt.ran_s = ran_s
     return attempt
 
 

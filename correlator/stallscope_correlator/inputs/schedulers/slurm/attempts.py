@@ -1,12 +1,13 @@
 """One attempt of a Slurm job, whatever format it was read from, and its conversion to job and grant records."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Literal
 
 import msgspec
 
 from stallscope_correlator.common.records.jobs import Grant, Job, JobState
+from stallscope_correlator.inputs.schedulers.run_periods import Period, during, with_run_time
 from stallscope_correlator.inputs.schedulers.slurm import gres
 from stallscope_correlator.inputs.schedulers.slurm.gres import Gres
 
@@ -39,6 +40,10 @@ class SlurmAttempt(msgspec.Struct, kw_only=True):
     by_node: tuple[tuple[Gres, ...], ...] = ()
     """In the order of `nodes`. Only the controller knows, and only while the job runs."""
     sluid: str | None = None
+    changed: int | None = None
+    """When it was last suspended or resumed. Only the controller knows."""
+    ran_s: int | None = None
+    """If it was ever suspended: for how long it had run before `changed`, or else in all."""
 
     @property
     def key(self) -> tuple[str, int]:
@@ -47,6 +52,19 @@ class SlurmAttempt(msgspec.Struct, kw_only=True):
     @property
     def is_exact(self) -> bool:
         return any(self.by_node) and len(self.by_node) == len(self.nodes)
+
+    def periods(self, known: Sequence[Period] = ()) -> list[Period]:
+        """When it ran, given what earlier polls have seen."""
+        start = self.start or 0
+        if self.ran_s is None:
+            return [Period(first, end or self.end) for first, end in known] if known[1:] else [Period(start, self.end)]
+        if self.changed is None:
+            return with_run_time(known, start, self.end or start + self.ran_s, self.ran_s)
+        # Slurm dates the end of a job that is killed while suspended back to its suspension.
+        if self.state == "suspended" or self.end == self.changed:
+            return with_run_time(known, start, self.changed, self.ran_s)
+        earlier = [each for each in known if each.start < self.changed]
+        return [*with_run_time(earlier, start, self.changed, self.ran_s), Period(self.changed, self.end)]
 
     def records(self, cluster: str, shards: ShardsPerGpu = NO_SHARDS) -> tuple[Job, list[Grant]]:
         attempt = self.submit or self.start
@@ -81,7 +99,7 @@ class SlurmAttempt(msgspec.Struct, kw_only=True):
             gpu_model=gres.model(held) or ("shard" if held and not gpus else None),
             node_count=len(self.nodes) or self.node_count or None,
         )
-        return job, grants
+        return job, grants if self.ran_s is None else during(grants, self.periods(), self.start)
 
     def _grants(self, cluster: str, attempt: int, shards: ShardsPerGpu) -> list[Grant]:
         nodes: tuple[str | None, ...] = self.nodes or (None,)

@@ -16,7 +16,7 @@ from stallscope_correlator.inputs.schedulers.slurm.client import Entries, entrie
 
 COLUMNS = (
     *("jobid", "jobidraw", "state", "submit", "start", "end", "exitcode", "user", "account", "partition"),
-    *("qos", "nnodes", "nodelist", "alloctres", "reqtres", "jobname"),
+    *("qos", "nnodes", "nodelist", "alloctres", "reqtres", "suspended", "jobname"),
 )
 NEWER_COLUMNS = ("originalsluid",)
 _PERSONAL_DEFAULTS = ("SQUEUE_", "SACCT_", "SCONTROL_", "SLURM_JSON", "SLURM_BITSTR_LEN")
@@ -26,7 +26,7 @@ _BUILT_WITHOUT_JSON = re.compile("json|serializer|openapi|data_parser", re.IGNOR
 class Commands:
     def __init__(self, settings: SlurmSettings) -> None:
         self._settings = settings
-        self._has_json = True
+        self._uses_json = settings.json
         self._columns: tuple[str, ...] = ()
         self._environment = {name: each for name, each in os.environ.items() if not name.startswith(_PERSONAL_DEFAULTS)}
         self._environment["SLURM_TIME_FORMAT"] = "%s"
@@ -35,15 +35,18 @@ class Commands:
 
     async def jobs(self) -> Entries:
         """JSON where Slurm has it, because scontrol prints the names of jobs as they are, line breaks and all."""
-        if self._has_json:
+        if self._uses_json:
             try:
                 reply = await self._run("squeue", "--all", "--states=all", "--json")
                 return await parsed("squeue's jobs", lambda: entries(reply, "jobs", controller.FIELDS))
+            except _TimeoutError as error:
+                self._uses_json = False
+                raise SchedulerError(f"{error}, so jobs are read through scontrol from now on") from None
             except _CommandError as refusal:
                 if not _BUILT_WITHOUT_JSON.search(str(refusal)):
                     raise
         text = await self._run("scontrol", "--all", "--details", "show", "job")
-        self._has_json = False
+        self._uses_json = False
         return await parsed("scontrol's jobs", lambda: scontrol.jobs(text))
 
     async def nodes(self) -> Entries:
@@ -83,7 +86,7 @@ class Commands:
                 os.killpg(process.pid, signal.SIGKILL)  # It may be a wrapper with children.
             await process.wait()
             if isinstance(error, TimeoutError):
-                raise SchedulerError(f"{program} took over {self._settings.timeout_s:g} s (`timeout_s`)") from None
+                raise _TimeoutError(f"{program} took over {self._settings.timeout_s:g} s (`timeout_s`)") from None
             raise
         if process.returncode:
             message = " ".join((errors or output).decode(errors="replace").split())[-300:]
@@ -93,6 +96,10 @@ class Commands:
 
 class _CommandError(SchedulerError):
     """The command ran, and failed."""
+
+
+class _TimeoutError(SchedulerError):
+    """The command was killed. For a large queue, squeue's JSON can take fifty times as long as text."""
 
 
 def _accounted(text: str, delimiter: str, columns: tuple[str, ...]) -> list[SlurmAttempt]:

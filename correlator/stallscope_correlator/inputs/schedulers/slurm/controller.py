@@ -16,6 +16,7 @@ SHELLS = frozenset({"", "sh", "bash", "zsh", "fish", "csh", "tcsh", "ksh"})
 FIELDS = (
     *("job_id", "job_state", "state_reason", "exit_code", "step_id", "name", "user_name", "account", "partition"),
     *("qos", "submit_time", "start_time", "end_time", "resize_time", "batch_flag", "command"),
+    *("suspend_time", "pre_sus_time"),
     *("array_job_id", "array_task_id", "array_task_string", "het_job_id", "het_job_offset"),
     *("nodes", "node_count", "tasks", "sockets_per_node", "gres_detail", "tres_alloc_str", "tres_req_str"),
     *("tres_per_job", "tres_per_node", "tres_per_task", "tres_per_socket"),
@@ -32,7 +33,8 @@ def attempt(job: Mapping[str, Any]) -> SlurmAttempt:
     resized = number(job.get("resize_time"))
     start = (resized or number(job.get("start_time"))) if nodes and state not in ("pending", "unknown") else None
     submit = resized or number(job["submit_time"])
-    is_over = state not in ("pending", "running", "unknown")
+    is_over = state not in ("pending", "running", "suspended", "unknown")
+    changed, ran_s = _suspension(job, state, start)
     node_count = len(nodes) if start else number(job.get("node_count"))
     return SlurmAttempt(
         job=str(job["job_id"]),
@@ -57,15 +59,25 @@ def attempt(job: Mapping[str, Any]) -> SlurmAttempt:
         nodes=nodes if start else (),
         node_count=node_count,
         total=_total(job, node_count or 1),
-        by_node=tuple(map(gres.from_gres, job.get("gres_detail") or ())) if state == "running" else (),
+        by_node=tuple(map(gres.from_gres, job.get("gres_detail") or ())) if start and not is_over else (),
         sluid=text((job.get("step_id") or {}).get("sluid")) if not resized else None,
+        changed=changed,
+        ran_s=ran_s,
     )
 
 
 def _state(words: list[str]) -> JobState:
     if not words or words[0] in IN_TRANSIT or "COMPLETING" in words:
         return "unknown"
-    return "pending" if words[0] in HELD else values.state(words[0])
+    return "pending" if words[0] in HELD or "CONFIGURING" in words else values.state(words[0])
+
+
+def _suspension(job: Mapping[str, Any], state: JobState, start: int | None) -> tuple[int | None, int | None]:
+    """When it was last suspended or resumed, and for how long it had run by then. squeue's text has only the latter."""
+    changed, ran_s = number(job.get("suspend_time")) or None, number(job.get("pre_sus_time")) or 0
+    if start is None or (state != "suspended" and (changed is None or changed < start)):
+        return None, None
+    return changed, ran_s
 
 
 def _kind(job: Mapping[str, Any]) -> Literal["batch", "interactive"]:

@@ -7,7 +7,8 @@ from stallscope_correlator.common.records.clusters import NodeState, Reservation
 from stallscope_correlator.inputs.schedulers.slurm import gres, values
 from stallscope_correlator.inputs.schedulers.slurm.attempts import ShardsPerGpu
 
-DOWN = frozenset({"DOWN", "ERROR", "NOT_RESPONDING", "INVALID_REG", "REBOOT_ISSUED", "FUTURE"})
+DOWN = frozenset({"DOWN", "ERROR", "NOT_RESPONDING", "INVALID_REG", "REBOOT_ISSUED"})
+OFF = frozenset({"POWERED_DOWN", "POWERING_DOWN", "POWERING_UP"})
 DRAINED = frozenset({"DRAIN", "DRAINED", "DRAINING", "FAIL", "FAILING", "REBOOT_REQUESTED"})
 
 
@@ -19,16 +20,20 @@ class NodeGres(NamedTuple):
     """Nodes with GPUs or shards that `AccountingStorageTRES` leaves out."""
 
 
-def node_state(node: Mapping[str, Any], cluster: str) -> NodeState:
+def node_state(node: Mapping[str, Any], cluster: str) -> NodeState | None:
+    """None for a node that does not exist yet, or that power saving has switched off."""
+    if not (state := _state({*values.words(node["state"]), *values.words(node.get("state_flags"))})):
+        return None
     installed = gres.from_gres(node.get("gres") or "")
     return NodeState(
         cluster=cluster,
         node=node["name"],
-        state=_state({*values.words(node["state"]), *values.words(node.get("state_flags"))}),
+        state=state,
         reason=values.text(node.get("reason")),
         gpus=float(gres.cards(installed)),
         gpu_model=gres.model(installed),
         partitions=sorted(node.get("partitions") or ()) or None,
+        shown_as=node.get("shown_as"),
     )
 
 
@@ -57,5 +62,8 @@ def reservation(entry: Mapping[str, Any], cluster: str) -> Reservation:
     )
 
 
-def _state(words: set[str]) -> Literal["available", "drained", "down"]:
+def _state(words: set[str]) -> Literal["available", "drained", "down"] | None:
+    """A machine that is off but also down or drained needs repair. A cloud node that is off is no machine at all."""
+    if "FUTURE" in words or (words & OFF and ("CLOUD" in words or not words & {"DOWN", "DRAIN", "FAIL"})):
+        return None
     return "down" if words & DOWN else "drained" if words & DRAINED else "available"

@@ -2,11 +2,13 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 
-from stallscope_correlator.common.records.jobs import Job
+from msgspec.structs import replace
+
 from stallscope_correlator.common.settings.slurm import SlurmSettings
 from stallscope_correlator.inputs.schedulers import OpenRecords, PollResult, Scheduler, SchedulerError
-from stallscope_correlator.inputs.schedulers.slurm import controller, nodes
+from stallscope_correlator.inputs.schedulers.slurm import controller, nodes, slinky
 from stallscope_correlator.inputs.schedulers.slurm.attempts import SlurmAttempt
 from stallscope_correlator.inputs.schedulers.slurm.client import SlurmClient, parsed
 from stallscope_correlator.inputs.schedulers.slurm.commands import Commands
@@ -41,22 +43,27 @@ class Slurm(Scheduler[SlurmSettings]):
         except SchedulerError:
             self._accounting_since = now  # Accounting gets its records from the controller, so it is behind too.
             raise
-        listed = await parsed("the controller's jobs", lambda: list(map(controller.attempt, jobs)))
+        host_of = await parsed("the nodes", lambda: slinky.hosts(node_entries))
+        on_hosts = partial(slinky.attempt_on_hosts, host_of=host_of)
+        listed = await parsed("the controller's jobs", lambda: [on_hosts(controller.attempt(job)) for job in jobs])
+        node_entries = slinky.nodes_on_hosts(node_entries, host_of)
         node_gres = await parsed("the nodes", lambda: nodes.node_gres(node_entries))
-        ended, troubles = await self._ended(since, now, self._reconciler.vanished(listed))
+        accounted, troubles = await self._ended(since, now, self._reconciler.vanished_since(listed))
+        ended = list(map(on_hosts, accounted))
         result = await asyncio.to_thread(self._reconciler.poll_result, listed, ended, node_gres, self._lost_before(now))
-        result.nodes = await parsed("the nodes", lambda: [nodes.node_state(each, cluster) for each in node_entries])
+        states = await parsed("the nodes", lambda: [nodes.node_state(each, cluster) for each in node_entries])
+        result.nodes = slinky.one_for_each_host(filter(None, states))
         result.troubles = troubles
-        await self._add_reservations(result)
+        await self._add_reservations(result, host_of)
         return result
 
-    async def _ended(self, since: int, now: int, vanished: list[Job]) -> tuple[list[SlurmAttempt], list[str]]:
+    async def _ended(self, since: int, now: int, vanished_since: int | None) -> tuple[list[SlurmAttempt], list[str]]:
         """Only the controller says what still runs, so runaway accounting records are ignored."""
         if not self.settings.accounting:
             return [], []
         ended: list[SlurmAttempt] = []
         try:
-            for window in _windows(since, now, vanished):
+            for window in _windows(since, now, vanished_since):
                 ended += filter(_has_ended, await self._source.accounted(*window))
         except SchedulerError as error:
             self._accounting_since = now
@@ -68,11 +75,13 @@ class Slurm(Scheduler[SlurmSettings]):
             return now + 1
         return now - ACCOUNTING_WAIT_S if now - self._accounting_since > ACCOUNTING_WAIT_S else 0
 
-    async def _add_reservations(self, result: PollResult) -> None:
+    async def _add_reservations(self, result: PollResult, host_of: dict[str, str]) -> None:
         try:
             entries = await self._source.reservations()
             read = await parsed("reservations", lambda: [nodes.reservation(e, self.settings.cluster) for e in entries])
-            result.reservations = [each for each in read if each.nodes]
+            result.reservations = [
+                replace(each, nodes=[host_of.get(node, node) for node in each.nodes]) for each in read if each.nodes
+            ]
         except SchedulerError as error:
             result.troubles.append(str(error))
 
@@ -81,11 +90,11 @@ def _has_ended(attempt: SlurmAttempt) -> bool:
     return attempt.end is not None and attempt.state != "unknown" and (attempt.start or 0) <= attempt.end
 
 
-def _windows(since: int, now: int, vanished: list[Job]) -> list[tuple[int, int]]:
+def _windows(since: int, now: int, vanished_since: int | None) -> list[tuple[int, int]]:
     """The time since the last poll, and the moment at which the oldest vanished attempt was last seen to run."""
     first, last = since - OVERLAP_S, now + OVERLAP_S
     windows = [(start, min(start + WINDOW_S, last)) for start in range(first, last, WINDOW_S)]
-    oldest = min((job.seen_time for job in vanished if job.start_time and job.seen_time), default=first)
+    oldest = vanished_since or first
     return [(oldest - OVERLAP_S, oldest + OVERLAP_S), *windows] if oldest < first else windows
 
 

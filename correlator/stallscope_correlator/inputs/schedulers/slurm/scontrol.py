@@ -31,6 +31,7 @@ def nodes(text: str) -> list[Entry]:
             "name": fields["NodeName"],
             "state": fields["State"].replace("*", "+NOT_RESPONDING"),
             "reason": reason and reason[1],
+            "comment": fields.get("Comment"),
             "gres": fields.get("Gres"),
             "tres": fields.get("CfgTRES"),
             "partitions": re.findall("[^,]+", fields.get("Partitions", "")),
@@ -59,7 +60,9 @@ def job(block: str, moment: Moment) -> Entry:
     fields = _fields(block)
     held = {node: gres for listed, gres in _NODES_GRES.findall(block) for node in values.nodes(listed)}
     code, signal = values.exit_status(fields.get("ExitCode", ""))
-    times = {f"{each.lower()}_time": fields.get(f"{each}Time") for each in ("Submit", "Start", "End", "Resize")}
+    times = {
+        f"{each.lower()}_time": fields.get(f"{each}Time") for each in ("Submit", "Start", "End", "Resize", "Suspend")
+    }
     return {
         "job_id": int(fields["JobId"]),
         "job_state": fields["JobState"],
@@ -71,6 +74,7 @@ def job(block: str, moment: Moment) -> Entry:
         "qos": fields.get("QOS"),
         "batch_flag": fields.get("BatchFlag") != "0",
         "run_time": fields.get("RunTime"),
+        "pre_sus_time": _leading_number(fields.get("SecsPreSuspend")),
         "command": fields.get("Command"),
         "exit_code": {"status": None, "return_code": code, "signal": {"id": signal}},
         "array_job_id": _leading_number(fields.get("ArrayJobId")),

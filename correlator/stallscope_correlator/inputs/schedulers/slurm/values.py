@@ -15,9 +15,9 @@ _DURATION = re.compile(r"(?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)(?:\.\d+)?")
 _STATES: Mapping[str, JobState] = {
     "PENDING": "pending",
     "RUNNING": "running",
-    "CONFIGURING": "running",
-    "SUSPENDED": "running",  # It keeps its GPUs.
-    "STOPPED": "running",
+    "CONFIGURING": "pending",  # Its nodes may be booting. Slurm then dates its start from when they are up.
+    "SUSPENDED": "suspended",
+    "STOPPED": "running",  # It was sent SIGSTOP, and accounting goes on counting its time.
     "COMPLETED": "completed",
     "FAILED": "failed",
     "CANCELLED": "cancelled",

@@ -11,7 +11,8 @@ NEW_SACCT = r"""
 case "$*" in --helpformat) echo JobID OriginalSLUID; exit;; *originalsluid*) ;; *) exit 1;; esac
 for each; do case $each in --delimiter=*) d=${each#*=};; esac; done
 for id in 7 bad; do
-  for cell in $id $id COMPLETED 10 20 30 0:0 u1 a1 p1 q1 1 n1 gres/gpu=1 '' "$(printf 'x|\n\377')" s0123456789ABC; do
+  for cell in $id $id COMPLETED 10 20 30 0:0 u1 a1 p1 q1 1 n1 gres/gpu=1 '' 00:04 \
+    "$(printf 'x|\n\377')" s0123456789ABC; do
     printf %s "$cell$d"
   done
   echo
@@ -32,9 +33,17 @@ async def test_a_slurm_without_json_is_read_through_scontrol(tmp_path):
     assert (job["name"], job["submit_time"]) == ("a b", 99)
 
 
+async def test_a_queue_too_large_for_json_is_read_through_scontrol_from_then_on(tmp_path):
+    slurm = commands(tmp_path, 1, squeue="sleep 600 & wait", scontrol=f"echo '{JOB.format(99)}'")
+    with pytest.raises(SchedulerError, match="through scontrol"):
+        await slurm.jobs()
+    assert len(await slurm.jobs()) == 1
+
+
 async def test_a_new_sacct_gives_the_sluid_and_a_bad_record_hides_no_other(tmp_path, caplog):
     [attempt] = await commands(tmp_path, sacct=NEW_SACCT).accounted(1, 2)
     assert (attempt.name, attempt.sluid, attempt.qos) == ("x|\n\N{REPLACEMENT CHARACTER}", "s0123456789ABC", "q1")
+    assert attempt.periods() == [(20, 26)]
     assert "'bad' is not a job id" in caplog.text
 
 

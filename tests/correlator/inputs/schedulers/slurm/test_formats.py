@@ -62,6 +62,28 @@ def test_node_states(state, expected):
     assert (nodes.node_state(node, "c").state, node["reason"]) == (expected, "State=DOWN [sic]")
 
 
+@pytest.mark.parametrize(
+    ("state", "expected"),
+    [
+        *((off, None) for off in ("IDLE+POWERED_DOWN", "IDLE+POWERING_DOWN", "FUTURE", "DOWN+CLOUD+POWERED_DOWN")),
+        ("ALLOCATED+NOT_RESPONDING+POWERING_UP", None),
+        ("IDLE+CLOUD", "available"),
+        ("MIXED+POWER_DOWN", "available"),
+        ("DOWN+POWERED_DOWN", "down"),
+        ("IDLE+DRAIN+POWERED_DOWN", "drained"),
+    ],
+)
+def test_a_node_that_is_switched_off_is_not_listed_unless_it_needs_repair(state, expected):
+    [node] = scontrol.nodes(f"NodeName=n1\n   State={state}\n")
+    assert getattr(nodes.node_state(node, "c"), "state", None) == expected
+
+
+@pytest.mark.parametrize("state", ["CONFIGURING", ["RUNNING", "CONFIGURING"]])
+def test_a_job_waits_while_its_nodes_boot(state):
+    job = {"job_id": 1, "job_state": state, "submit_time": 9, "start_time": 10, "nodes": "n1"}
+    assert (controller.attempt(job).state, controller.attempt(job).start) == ("pending", None)
+
+
 def test_accounting_spreads_gpus_evenly_or_names_no_node():
     job, grants = read(nodelist="n[1-3]")
     assert (job.job, job.shown_as, job.attempt) == ("11", "9_2", 100)

@@ -82,6 +82,7 @@ def while_followed(slurm, correlator):
         "slice": slurm.submit("--partition=small", "--gres=gpu:3g.40gb:1"),
         "shards": slurm.submit("--partition=small", "--gres=shard:3"),
         "cpu": slurm.submit(),
+        "suspended": slurm.submit("--gres=gpu:1"),
         "failed": slurm.submit("--gres=gpu:1", script="sleep 1; exit 3"),
         "array": slurm.submit("--gres=gpu:1", "--array=0-2%2", script="sleep 1"),
         "held": slurm.submit("--gres=gpu:2", "--hold"),
@@ -89,7 +90,12 @@ def while_followed(slurm, correlator):
     correlator.sees(Job, job=jobs["requeued"], state="running")
     correlator.sees(Job, job=jobs["held"], state="pending", reason="JobHeldUser")
     compare_text_with_json(slurm, jobs["uneven"])
+    slurm.wait_until_begun(jobs["suspended"])
+    slurm("scontrol", "suspend", jobs["suspended"])
+    correlator.sees(Job, job=jobs["suspended"], state="suspended")
+    compare_text_with_json(slurm, jobs["suspended"], "SUSPENDED")
     requeue(slurm, jobs["requeued"])
+    slurm("scontrol", "resume", jobs["suspended"])
     slurm("scancel", jobs["held"])
     slurm.wait_for(jobs["array"], *["COMPLETED"] * 3)
 
@@ -105,15 +111,16 @@ def while_followed(slurm, correlator):
     return jobs
 
 
-def compare_text_with_json(slurm, job):
+def compare_text_with_json(slurm, job, state="RUNNING"):
     """A Slurm that was built without JSON is read through scontrol."""
-    slurm.wait_for(job, "RUNNING")
+    slurm.wait_for(job, state)
     [from_text] = scontrol.jobs(slurm("scontrol", "--details", "show", "job", job))
     [from_json] = [each for each in json.loads(slurm("squeue", "--json"))["jobs"] if each["job_id"] == int(job)]
     assert controller.attempt(from_text) == controller.attempt(from_json)
 
 
 def while_unseen(slurm, jobs):
+    slurm("scancel", jobs["suspended"])
     jobs["unseen"] = slurm.submit("--gres=gpu:2", f"--job-name={ODD_NAME}")
     requeue(slurm, jobs["unseen"])  # Only accounting will know of the first attempt.
     slurm("scancel", jobs["uneven"], jobs["unseen"])
@@ -135,7 +142,7 @@ def test_attempts_and_gpu_hours_equal_those_of_sacct_across_restarts(tmp_path):
             eventually(lambda: all(job.end_time for job in correlator.stored(Job)))
         expected = accounts(slurm)
 
-    assert len(expected) == 9
+    assert len(expected) == 10
     for cluster in CLUSTERS:
         check_totals(correlator, cluster, expected)
         check_details(correlator, cluster, jobs)
@@ -161,6 +168,7 @@ def check_details(correlator, cluster, jobs):
     assert [job.name for job in of(Job, "uneven") + of(Job, "unseen")] == [ODD_NAME] * 3
     assert [(job.state, job.start_time) for job in of(Job, "held")] == [("cancelled", None)]
     assert [job.exit_code for job in of(Job, "failed")] == [3]
+    assert [grant.resumed_time is None for grant in of(Grant, "suspended")] == [True, False]
     assert of(Job, "cpu") == []
     shown = {job.shown_as for job in correlator.stored(Job, cluster=cluster)}
     assert shown == {None, *(f"{jobs['array']}_{task}" for task in range(3))}

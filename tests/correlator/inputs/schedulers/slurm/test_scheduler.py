@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from stallscope_correlator.common.records.clusters import ClusterState
+from stallscope_correlator.common.records.clusters import ClusterState, NodeState
 from stallscope_correlator.common.records.jobs import Grant, Job
 from stallscope_correlator.common.settings.slurm import SlurmSettings
 from stallscope_correlator.inputs.schedulers import SchedulerError
@@ -40,12 +40,14 @@ def row(**changes):
 class Cluster:
     def __init__(self):
         self.listed, self.rows, self.windows, self.tres = [], [], [], "gres/gpu=4"
+        self.comments = {}
 
     async def jobs(self):
         return self.listed
 
     async def nodes(self):
-        return [{"name": name, "state": ["IDLE"], "gres": "gpu:h100:4", "tres": self.tres} for name in ("n1", "n2")]
+        alike = {"state": ["IDLE"], "gres": "gpu:h100:4", "tres": self.tres}
+        return [alike | {"name": name, "comment": self.comments.get(name)} for name in ("n1", "n2")]
 
     async def reservations(self):
         return []
@@ -261,3 +263,69 @@ async def test_a_list_that_cannot_be_read_ends_nothing(scenario):
     assert scenario.stored(ClusterState, "detail") == [
         ("cannot read the controller's jobs: a job lacks its id, its state or its submit time",)
     ]
+
+
+PERIODS = [(-10, 10), (100, 130), (300, 305)]
+
+
+def as_slurm_tells_it(second, periods=PERIODS):
+    """The controller's entry, and accounting's row once the job has ended. It is suspended between the periods."""
+    changes = [time for period in periods for time in period if time <= second][1:]
+    has_ended = second >= periods[-1][1]
+    changes = changes[:-1] if has_ended else changes
+    ran_s = sum(end - start for start, end in periods if changes and end <= changes[-1])
+    job = RUNNING | {"suspend_time": T + changes[-1] if changes else 0, "pre_sus_time": ran_s}
+    if not has_ended:
+        return [job | {"job_state": ["SUSPENDED" if len(changes) % 2 else "RUNNING"]}], []
+    end, suspended = periods[-1][1], periods[-1][1] - periods[0][0] - sum(last - first for first, last in periods)
+    ended = job | {"job_state": ["COMPLETED"], "end_time": T + end, "gres_detail": []}
+    return [ended] * (second < end + 60), [row(end=T + end, suspended=f"{suspended // 60}:{suspended % 60:02}")]
+
+
+def held(scenario):
+    grants = scenario.stored(Grant, "node", "gpus", "start_time", "end_time")
+    return sorted((start - T, end and end - T) for node, gpus, start, end in grants if (node, gpus) == ("n1", 3))
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+@pytest.mark.parametrize("polls", [[0, 20, 50, 110, 120, 140, 302, 310, 400], [20, 140, 310], [0, 110, 302, 400]])
+async def test_a_suspended_job_holds_its_gpus_only_while_it_runs(scenario, polls, restarts):
+    for second in polls:
+        await scenario.at(second, *as_slurm_tells_it(second))
+        if second in (20, 140):
+            assert scenario.stored(Job, "state", "end_time") == [("suspended", None)]
+            assert None not in [end for _, end in held(scenario)]
+        if restarts:
+            scenario.restart()
+    assert (held(scenario), scenario.stored(Job, "state")) == (PERIODS, [("completed",)])
+
+
+@pytest.mark.parametrize("polls", [[0, 310, 400], [0, 400], [20, 400], [140, 400], [400]])
+async def test_the_gpu_time_is_right_however_many_suspensions_no_poll_saw(scenario, polls):
+    await scenario.at(-30)
+    for second in polls:
+        await scenario.at(second, *as_slurm_tells_it(second))
+    assert (
+        sum(gpus * (end - start) for gpus, start, end in scenario.stored(Grant, "gpus", "start_time", "end_time"))
+        == 220
+    )
+
+
+async def test_a_job_that_is_killed_while_suspended_is_found_in_accounting_at_its_suspension(scenario):
+    for second in 20, DAY:
+        await scenario.at(second, *as_slurm_tells_it(20))
+    await scenario.at(DAY + 600, [], [row(state="CANCELLED", end=T + 10, suspended="00:00:00")])
+    assert (held(scenario), scenario.stored(Job, "state")) == (PERIODS[:1], [("cancelled",)])
+
+
+@pytest.mark.parametrize(
+    ("hosts", "grants", "nodes"),
+    [("ab", [("a", 3), ("b", 1)], [("a", 4), ("b", 4)]), ("aa", [("a", 4)], [("a", 8)])],
+)
+async def test_nodes_that_are_pods_take_the_names_of_their_hosts(scenario, hosts, grants, nodes):
+    comment = '{{"namespace":"slurm","podName":"worker","node":"{}"}}'
+    scenario.cluster.comments = dict(zip(("n1", "n2"), map(comment.format, hosts), strict=True))
+    await scenario.at(0, [RUNNING])
+    await scenario.at(10, [], [row()])
+    assert scenario.grants() == [(*grant, None, T + 5) for grant in grants]
+    assert scenario.stored(NodeState, "node", "gpus") == nodes
