@@ -17,7 +17,7 @@ from stallscope_collector.tables.file_systems import Mount
 
 MMPMON = "/usr/lpp/mmfs/bin/mmpmon"
 CALLS = ("_rdc_", "_wc_", "_oc_", "_cc_", "_dir_", "_iu_")
-FIX = f'run as root, or set mmpmon = ["sudo", "-n", "{MMPMON}"] in [agent.sources.gpfs]'
+FIX = "run the agent as root: with systemd, set User=root"
 
 
 class GpfsOptions(SourceOptions, frozen=True):

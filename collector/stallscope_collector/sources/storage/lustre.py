@@ -32,7 +32,7 @@ UPKEEP = ("obd_ping", "ost_connect", "ost_disconnect", "mds_connect", "mds_disco
 NOT_REQUESTS = ("openclosetime", "opencount", "inode_permission", "alloc_inode", "getxattr_hits")
 COUNTS = ("interval_ms", "operations", "wait_ms")
 TRAFFIC = ("read_kib", "written_kib")
-FIX = 'run as root with /sys/kernel/debug mounted, or set lctl = ["sudo", "-n", "lctl"] in [agent.sources.lustre]'
+FIX = "mount /sys/kernel/debug, and grant the agent CAP_DAC_READ_SEARCH or run it as root"
 
 Values = dict[str, int | None]
 

@@ -28,7 +28,7 @@ def test_it_gives_traffic_and_claims_neither_latency_nor_health():
 
 def test_a_refusal_is_passed_on_with_its_fix():
     status, detail = gpfs("", stderr="must be root").health("gpfs")
-    assert (status, "must be root" in detail, "sudo" in detail) == ("failing", True, True)
+    assert (status, "must be root" in detail, "User=root" in detail) == ("failing", True, True)
     assert Node(Gpfs).tick().health("gpfs").status == "absent"
 
 

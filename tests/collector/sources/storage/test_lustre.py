@@ -86,7 +86,7 @@ def test_a_servers_own_connections_are_no_mount():
 def test_without_debugfs_it_still_sees_states_and_says_how_to_see_more():
     node = lustre(target(0, "", connection("EVICTED")))
     assert (node.column("mount", "hung"), node.health("lustre").status) == ([1], "limited")
-    assert "sudo" in node.health("lustre").detail
+    assert "CAP_DAC_READ_SEARCH" in node.health("lustre").detail
     assert lustre({}).health("lustre").status == "failing"
 
 
