@@ -78,6 +78,7 @@ class SourceRunner:
         with _gathering() as (outcome, readings):
             for reading in self.source.sample(machine, tick):
                 readings.append(reading)
+        self.source.findings.remember(outcome.rows, tick)
         return outcome
 
     async def poll(self, poller: Poller, machine: Machine, tick: int) -> SampleResult:

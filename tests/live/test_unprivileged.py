@@ -1,17 +1,15 @@
 """An agent that is not root watches another user's process."""
 
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
 
-import stallscope_collector
-from tests.live.rig import reachable
 from tests.live.rig.gpu import Gpu, environment
+from tests.live.rig.users import AGENT_USER, as_user, within_reach
 from tests.support.commands import AGENT, STALLSCOPE, need, output, running, sql
 
-AGENT_USER, JOB_USER = 54321, 54322
+JOB_USER = 54322
 CAPABILITIES = "+sys_ptrace,+dac_read_search"
 READ_AND_WRITE = "while head -c 1M /dev/zero > /dev/null; do sleep 0.2; done"
 GUARDED = "read_call_kib", "write_call_kib", "storage_read_kib", "storage_written_kib", "waiting_for_storage"
@@ -50,19 +48,12 @@ def watch_another_user(nvml_library, folder, capabilities):
     gpu = Gpu.at(folder, 0)
     for path in (folder, *folder.iterdir()):
         shutil.chown(path, AGENT_USER)
-    needed = folder, sys.prefix, sys.base_prefix, Path(stallscope_collector.__file__).parents[1]
     with running(*as_user(JOB_USER), "sh", "-c", READ_AND_WRITE, cwd="/") as job:
         gpu.pid = job.pid
         output(
-            *("unshare", "--mount", sys.executable, reachable.__file__, *needed, "--"),
-            *(*as_user(AGENT_USER, capabilities), AGENT, "record", recording, "--seconds", 4),
+            *(*within_reach(folder), *as_user(AGENT_USER, capabilities), AGENT, "record", recording, "--seconds", 4),
             env=environment(library, folder),
             cwd="/",
         )
     output(STALLSCOPE, "replay", recording, "--data", folder / "data")
     return folder / "data"
-
-
-def as_user(user, capabilities="-all"):
-    identity = f"--reuid={user}", f"--regid={user}", "--clear-groups"
-    return "setpriv", *identity, f"--inh-caps={capabilities}", f"--ambient-caps={capabilities}"

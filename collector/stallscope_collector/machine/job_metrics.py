@@ -16,7 +16,7 @@ from stallscope_collector.machine import Machine
 FILES = "job_files"
 PAGES = "job_pages"
 LARGEST_TEXT = 2 * 2**20
-LARGEST_KEPT = 64 * 2**10
+LARGEST_KEPT = 128 * 2**10
 DEADLINE_S = 2
 Wanted = Callable[[str], object]
 

@@ -1,20 +1,19 @@
 """The TCP ports on which some processes listen. Their connections and other open files are not recorded."""
 
-import os
 import re
-import struct
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from ipaddress import ip_address
-from itertools import islice, takewhile
+from itertools import takewhile
 from pathlib import Path
 
 import msgspec
 
-from stallscope_collector.machine import Machine
+from stallscope_collector.machine import Machine, proc_sockets
+from stallscope_collector.machine.proc_sockets import TableRow
+from stallscope_collector.machine.sock_diag import LISTEN
 
 KIND = "listeners"
-LISTENING = "0A"
 _LOCAL_ADDRESS = re.compile(r"([\d.]+)\n\s+/32 host LOCAL")
 
 
@@ -30,20 +29,21 @@ def find(machine: Machine, pids: Collection[int], ports: Collection[int]) -> lis
     """Raises PermissionError if none is found and the open files of some process are hidden."""
 
     def live() -> list[Listener]:
-        sockets, refusal = dict[str, tuple[Path, set[str]]](), None
-        for process in (Path(f"/proc/{pid}") for pid in sorted(pids)):
+        namespaces, refusal = dict[Path, tuple[int, set[int]]](), None
+        for pid in sorted(pids):
             try:
-                sockets.setdefault(str((process / "ns/net").readlink()), (process, set()))[1].update(_files(process))
+                namespace, held = Path(f"/proc/{pid}/ns/net").readlink(), proc_sockets.held_by(pid)
+                namespaces.setdefault(namespace, (pid, set()))[1].update(held.inodes)
             except PermissionError as error:
                 refusal = error
             except OSError:
                 continue  # It has ended.
-        own = str(Path("/proc/self/ns/net").readlink())
+        own = Path("/proc/self/ns/net").readlink()
         found = [
-            Listener(port, _addresses(process, address, namespace != own), namespace != own)
-            for namespace, (process, files) in sockets.items()
-            for address, port, inode in _listening(process)
-            if port in ports and f"socket:[{inode}]" in files
+            Listener(row.port, _addresses(pid, row.address, namespace != own), namespace != own)
+            for namespace, (pid, inodes) in namespaces.items()
+            for row in _listening(pid)
+            if row.port in ports and row.inode in inodes
         ]
         if refusal and not found:
             raise refusal
@@ -52,26 +52,15 @@ def find(machine: Machine, pids: Collection[int], ports: Collection[int]) -> lis
     return machine.consult(KIND, " ".join(map(str, sorted(pids))), list[Listener], live)
 
 
-def _files(process: Path) -> Iterator[str]:
-    with os.scandir(process / "fd") as entries:
-        for entry in entries:
-            with suppress(FileNotFoundError):
-                yield os.readlink(entry)  # noqa: PTH115 - a job may have tens of thousands.
-
-
-def _listening(process: Path) -> Iterator[tuple[str, int, str]]:
+def _listening(pid: int) -> Iterator[TableRow]:
     for name in ("tcp", "tcp6"):
-        with suppress(OSError), (process / "net" / name).open() as table:
-            # Listeners come first, and the rest is long and slow to read.
-            for fields in takewhile(lambda row: row[3] == LISTENING, map(str.split, islice(table, 1, None))):
-                words, port = fields[1].split(":")
-                packed = b"".join(struct.pack("=I", int(word, 16)) for word in re.findall(".{8}", words))
-                yield str(ip_address(packed)), int(port, 16), fields[9]
+        with suppress(OSError):  # Listeners come first, and the rest is long and slow to read.
+            yield from takewhile(lambda row: row.state == LISTEN, proc_sockets.tcp_table(pid, name))
 
 
-def _addresses(process: Path, bound: str, isolated: bool) -> list[str]:
+def _addresses(pid: int, bound: str, isolated: bool) -> list[str]:
     if not ip_address(bound).is_unspecified:
         return [bound]
     if isolated:
-        return sorted(set(_LOCAL_ADDRESS.findall((process / "net/fib_trie").read_text())))
+        return sorted(set(_LOCAL_ADDRESS.findall(Path(f"/proc/{pid}/net/fib_trie").read_text())))
     return ["::1" if ":" in bound else "127.0.0.1"]

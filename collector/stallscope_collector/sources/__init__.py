@@ -1,15 +1,17 @@
 """What a source is. A module anywhere below that sets `SOURCE` is found and run on every node."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import msgspec
 
 from stallscope_collector.machine import Machine
 from stallscope_collector.schema import Row
+from stallscope_collector.tables.file_systems import Mount
+from stallscope_collector.tables.gpu import Gpu
 
 
 class Stage(IntEnum):
@@ -44,6 +46,7 @@ class Unparsable(NamedTuple):
 
 Readings = Iterator[Row | Unreadable | Unparsable]
 AsyncReadings = AsyncIterator[Row | Unreadable | Unparsable]
+Port = Annotated[int, msgspec.Meta(ge=1, le=65535)]
 
 
 class SourceOptions(msgspec.Struct, frozen=True, kw_only=True):
@@ -86,6 +89,20 @@ class Workload:
     gpu_pids: set[int] = field(default_factory=set)
 
 
+class WaitingJob(NamedTuple):
+    """A workload whose GPUs wait. Costly sources read only these."""
+
+    workload: Workload
+    pids: list[int]
+    """All its processes, in order."""
+    since: int
+    """The tick at which the waiting began, or at which it turned into a full stop."""
+    waits_now: bool
+    """It waited in this very second, and not only in the last few."""
+    has_worked: bool
+    """Its GPUs were seen at work earlier, so it is not just starting."""
+
+
 @dataclass
 class SharedState:
     """What earlier stages leave for later ones. Sources run in threads, so values are replaced and never edited."""
@@ -99,6 +116,20 @@ class SharedState:
     """Each GPU's UUID, by its lower-case PCI address `dddd:bb:dd.f`."""
     gpu_processes: dict[str, GpuProcesses] = field(default_factory=dict)
     workloads: list[Workload] = field(default_factory=list)
+    waiting_jobs: dict[int, list[WaitingJob]] = field(default_factory=dict)
+    """By tick. A slow source is replayed in the tick in which it ended, and must find what it saw when it began."""
+    gpu_rows: dict[str | None, tuple[int, Gpu]] = field(default_factory=dict)
+    """Each GPU's latest row and its tick, by UUID."""
+    timed_file_systems: dict[str | None, int] = field(default_factory=dict)
+    """The latest tick at which each file system's latency was read, by its name."""
+
+    def remember(self, rows: Iterable[Row], tick: int) -> None:
+        """Keep what other sources need to know of one source's rows."""
+        for row in rows:
+            if isinstance(row, Gpu):
+                self.gpu_rows[row.gpu] = tick, row
+            elif isinstance(row, Mount) and row.wait_ms is not None:
+                self.timed_file_systems[row.file_system] = tick
 
 
 class Source(ABC):

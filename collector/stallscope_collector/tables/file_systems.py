@@ -48,8 +48,19 @@ class JobMount(Row, table="job_mount", every_s=10):
     fs_type: str | None = label(FS_TYPE)
     mount_point: str | None = label("Where the job sees it.")
     has_counters: int | None = measure(
-        "0 if neither `mount` nor `disk` can show waits on it, as with FUSE.", most=1, kind="identity"
+        "0 if neither `mount` nor `disk` shows waits on it, as with FUSE and GPFS.",
+        most=1,
+        kind="identity",
     )
+
+
+class UnmeasuredMount(Row, table="unmeasured_mount", every_s=10):
+    """Each network or FUSE file system that a job can reach and whose latency is not read. Every 10 s, at most 8."""
+
+    workload: str | None = label("As in `gpu_holder`.")
+    file_system: str | None = label("As in `job_mount`, which says whether the job was seen to use it.")
+    fs_type: str | None = label(FS_TYPE)
+    mount_point: str | None = label("Where the job sees it.")
 
 
 class MountSpace(Row, table="mount_space"):
@@ -65,4 +76,4 @@ class MountSpace(Row, table="mount_space"):
     hung: int | None = measure("1 while the question for these values blocks.", most=1)
 
 
-ROWS = (Mount, MountTarget, JobMount, MountSpace)
+ROWS = (Mount, MountTarget, JobMount, UnmeasuredMount, MountSpace)

@@ -25,7 +25,7 @@ class Progress(Row, table="progress"):
     compute_ms: int | None = increase("The part of `request_ms` in which the model worked on them.")
     kv_cache_pct: int | None = measure("The share in use of the fullest KV cache.", most=100)
     preemptions: int | None = increase("Running requests that were put back in the queue for lack of KV cache.")
-    rejected: int | None = increase("Requests that the server refused or failed.")
+    rejected: int | None = increase("Requests that the server refused because its queue was full.")
 
 
 ROWS = (Progress,)

@@ -27,9 +27,9 @@ class JobTcp(Row, table="job_tcp"):
     interval_ms: int | None = interval()
     own_namespace: int | None = measure("1 if it has a network namespace to itself, as in a pod.", most=1)
     address: str | None = state("The address from which it has most connections. NCCL calls the node by this.")
-    connections: int | None = measure("Established connections to other addresses.")
+    connections: int | None = measure("Connections to other addresses, among the 256 sockets that were active last.")
     sending: int | None = measure("Those with data on its way, at the instant of reading.")
-    segments_out: int | None = increase("Segments sent for the first time.")
+    segments_out: int | None = increase("Segments sent for the first time, on connections in both readings.")
     retransmits: int | None = increase("Segments sent again.")
     sent_kib: int | None = increase("Sent and acknowledged.")
     received_kib: int | None = increase("Received.")
@@ -37,7 +37,7 @@ class JobTcp(Row, table="job_tcp"):
     receiver_limited_ms: int | None = increase("The part of `sending_ms` in which the receiver had no room for more.")
     rtt_us: int | None = measure("The median round-trip time of the connections that sent, weighted by their traffic.")
     queueing_us: int | None = measure("The same of each one's round-trip time less its own recent best.")
-    rtt_step_us: int | None = measure("How exact those two are: 1, or 10,000 in a namespace that cannot be entered.")
+    rtt_step_us: int | None = measure("How exact `rtt_us` is: 1, or 10,000 in a namespace that cannot be entered.")
 
 
 class JobEndpoint(Row, table="job_endpoint"):
@@ -51,8 +51,8 @@ class JobEndpoint(Row, table="job_endpoint"):
     waiting: int | None = measure("Those that wait to connect, for an answer, or for the rest of an answer.")
     longest_wait_ms: int | None = measure("The age of the oldest request among those.")
     unread: int | None = measure("Connections with data that the job has not read yet. The server is not their limit.")
-    received_kib: int | None = increase("Received. What a connection gets in the second in which it closes is missing.")
-    sent_kib: int | None = increase("Sent and acknowledged, with the same gap.")
+    received_kib: int | None = increase("Received, on the connections that were open at both readings.")
+    sent_kib: int | None = increase("Sent and acknowledged, on the same connections.")
     rtt_us: int | None = measure("The median round-trip time. If it is short, the waiting is not for the network.")
 
 

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stallscope_collector.machine import tcp_info
-from stallscope_collector.machine.tcp_info import ATTRIBUTE, SOCKET, TCP_INFO, TCP_INFO_ATTRIBUTE, RoundTrip
+from stallscope_collector.machine.sock_diag import ATTRIBUTE, TCP_INFO_ATTRIBUTE
+from stallscope_collector.machine.tcp_info import SOCKET, TCP_INFO, RoundTrip
 
 MESSAGE = (
     SOCKET.pack(socket.AF_INET, bytes([192, 0, 2, 1]), bytes([192, 0, 2, 2]))

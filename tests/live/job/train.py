@@ -27,7 +27,7 @@ def main(gpu_folder, data_set, peer_address):
     batches = multiprocessing.Queue(PREFETCHED)
     for _ in range(LOADERS):
         multiprocessing.Process(target=_load, args=(data_set, batches), daemon=True).start()
-    connections = [_connect(peer_address) for _ in range(peer.CONNECTIONS)]
+    connections = [connect(peer_address) for _ in range(peer.CONNECTIONS)]
     gpu = Gpu.at(gpu_folder, 0)
     gpu.pid = os.getpid()
     while True:
@@ -35,7 +35,7 @@ def main(gpu_folder, data_set, peer_address):
         _use_cpu(LAUNCH_CPU_S)
         gpu.run_kernel(KERNEL_S)
         with gpu.in_collective():
-            _exchange(connections)
+            exchange(connections)
         print(time.time(), flush=True)
 
 
@@ -48,7 +48,7 @@ def _load(data_set, batches):
         batches.put(offset)
 
 
-def _connect(address):
+def connect(address):
     connection = socket.socket()
     # Every kernel has Reno, while the default differs, and with it how much a short queue drops.
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"reno")
@@ -57,7 +57,7 @@ def _connect(address):
     return connection
 
 
-def _exchange(connections):
+def exchange(connections):
     for connection in connections:
         connection.sendall(peer.PIECE)
     for connection in connections:

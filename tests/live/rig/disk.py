@@ -1,13 +1,13 @@
 """A disk that can be slowed: ext4 on a loop device, on a FUSE file that paces its reads."""
 
 import os
-import signal
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
+from tests.live.job.slowness import slowed
 from tests.live.rig.cpus import FAVOURED
 from tests.support.commands import eventually, need, output, run, running
 
@@ -18,31 +18,38 @@ class Disk(NamedTuple):
     data_set: Path
     server_pid: int
 
-    @contextmanager
     def slowed(self):
-        os.kill(self.server_pid, signal.SIGUSR1)
+        return slowed(self.server_pid)
+
+
+@contextmanager
+def fuse_file(folder, contents):
+    """A copy of the file `contents` that FUSE serves."""
+    need("gcc", "pkg-config", "umount")
+    if not Path("/dev/fuse").exists():
+        pytest.skip("needs FUSE")
+    server, paced = _build_server(folder), folder / "paced.img"
+    paced.touch()
+    with running(*FAVOURED, server, contents, paced) as process:
         try:
-            yield
+            eventually(lambda: paced.stat().st_size)
+            yield Disk(paced, process.pid)
         finally:
-            os.kill(self.server_pid, signal.SIGUSR2)
+            run("umount", "--lazy", paced)
 
 
 @contextmanager
 def mounted_disk(folder):
-    need("gcc", "pkg-config", "mkfs.ext4", "mount", "umount")
-    if not (Path("/dev/fuse").exists() and Path("/dev/loop-control").exists()):
-        pytest.skip("needs FUSE and loop devices")
-    server, image = _build_server(folder), _make_image(folder)
-    paced, mount_point = folder / "paced.img", folder / "mount"
-    paced.touch()
-    mount_point.mkdir()
-    with ExitStack() as stack:
-        process = stack.enter_context(running(*FAVOURED, server, image, paced))
-        stack.callback(run, "umount", "--lazy", paced)
-        eventually(lambda: paced.stat().st_size)
-        output("mount", "-o", "loop,ro", paced, mount_point)  # The loop device goes with its mount.
-        stack.callback(run, "umount", "--lazy", mount_point)
-        yield Disk(mount_point / "samples", process.pid)
+    need("mkfs.ext4", "mount")
+    if not Path("/dev/loop-control").exists():
+        pytest.skip("needs loop devices")
+    (mount_point := folder / "mount").mkdir()
+    with fuse_file(folder, _make_image(folder)) as paced:
+        output("mount", "-o", "loop,ro", paced.data_set, mount_point)  # The loop device goes with its mount.
+        try:
+            yield Disk(mount_point / "samples", paced.server_pid)
+        finally:
+            run("umount", "--lazy", mount_point)
 
 
 def _build_server(folder):

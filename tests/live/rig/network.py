@@ -1,17 +1,21 @@
-"""Two machines and the router between them, as network namespaces with no way out."""
+"""Machines and the router between them, as network namespaces with no way out."""
 
 import subprocess
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 from tests.support.commands import need, output, running
 
-REMOTE_ADDRESS = "192.0.2.130"
+REMOTE_ADDRESS = "192.0.2.10"
+"""That of the second machine."""
 SHORT_QUEUE = ("tbf", "rate", "40mbit", "burst", "16kb", "limit", "24kb")
+LONG_QUEUE = ("tbf", "rate", "20mbit", "burst", "16kb", "limit", "8mb")
+UNLIMITED = ("tbf", "rate", "100gbit", "burst", "8mb", "limit", "8mb")
 
 
 class Namespace(NamedTuple):
     pid: int
+    address: str | None = None
 
     @property
     def enter(self):
@@ -21,29 +25,39 @@ class Namespace(NamedTuple):
     def ip(self, command):
         output(*self.enter, "ip", *command.split())
 
+    @contextmanager
+    def shaped(self, port, queue):
+        output(*self.enter, "tc", "qdisc", "add", "dev", port, "root", *queue)
+        try:
+            yield
+        finally:
+            # Deleting a queue drops what is in it.
+            output(*self.enter, "tc", "qdisc", "change", "dev", port, "root", *UNLIMITED)
+
 
 class Network(NamedTuple):
     node: Namespace
     router: Namespace
     remote: Namespace
 
-    @contextmanager
     def congested(self):
-        output(*self.router.enter, "tc", "qdisc", "add", "dev", "remote", "root", *SHORT_QUEUE)
-        try:
-            yield
-        finally:
-            output(*self.router.enter, "tc", "qdisc", "del", "dev", "remote", "root")
+        return self.router.shaped("remote", SHORT_QUEUE)
 
 
 @contextmanager
 def routed_network():
-    need("unshare", "nsenter", "ip", "tc")
-    with _namespace() as node, _namespace() as router, _namespace() as remote:
-        _connect(node, "192.0.2.2", router, "node", "192.0.2.1")
-        _connect(remote, REMOTE_ADDRESS, router, "remote", "192.0.2.129")
-        output(*router.enter, "tee", "/proc/sys/net/ipv4/ip_forward", input="1")
+    with star("node", "remote") as (router, node, remote):
         yield Network(node, router, remote)
+
+
+@contextmanager
+def star(*names):
+    """Give a router, and a machine for each name. The router's port to a machine has that machine's name."""
+    need("unshare", "nsenter", "ip", "tc")
+    with ExitStack() as stack:
+        router, *machines = (stack.enter_context(_namespace()) for _ in range(len(names) + 1))
+        output(*router.enter, "tee", "/proc/sys/net/ipv4/ip_forward", input="1")
+        yield router, *(_connect(machine, n, router, names[n]) for n, machine in enumerate(machines))
 
 
 @contextmanager
@@ -55,11 +69,13 @@ def _namespace():
         yield Namespace(holder.pid)
 
 
-def _connect(machine, address, router, port, gateway):
+def _connect(machine, number, router, port):
+    gateway, address = f"192.0.2.{number * 8 + 1}", f"192.0.2.{number * 8 + 2}"
     router.ip(f"link add {port} type veth peer name fabric0 netns {machine.pid}")
-    router.ip(f"address add {gateway}/25 dev {port}")
+    router.ip(f"address add {gateway}/29 dev {port}")
     router.ip(f"link set {port} up")
-    machine.ip(f"address add {address}/25 dev fabric0")
+    machine.ip(f"address add {address}/29 dev fabric0")
     machine.ip("link set fabric0 up")
     machine.ip("link set lo up")
     machine.ip(f"route add default via {gateway}")
+    return machine._replace(address=address)

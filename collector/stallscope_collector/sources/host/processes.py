@@ -21,7 +21,8 @@ class Stat(NamedTuple):
     """In clock ticks since boot. It tells a process from an earlier one with the same id."""
 
 
-def read_stat(machine: Machine, pid: int) -> Stat | None:
+def read_stat(machine: Machine, pid: int | str) -> Stat | None:
+    """A thread is given as `PID/task/TID`."""
     # The name is the process's own choice, and may hold spaces and brackets.
     head, _, tail = read_optional(machine, f"/proc/{pid}/stat").rpartition(") ")
     fields = tail.split(maxsplit=20)

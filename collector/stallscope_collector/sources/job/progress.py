@@ -10,6 +10,7 @@ from stallscope_collector.machine import Machine, job_metrics, listening_ports
 from stallscope_collector.sources import (
     AbsentError,
     Interval,
+    Port,
     Readings,
     SharedState,
     Source,
@@ -19,7 +20,8 @@ from stallscope_collector.sources import (
     Workload,
 )
 from stallscope_collector.sources.job import metrics_endpoints
-from stallscope_collector.sources.job.progress_meter import ProgressMeter, Unit
+from stallscope_collector.sources.job.metric_names import Unit
+from stallscope_collector.sources.job.progress_meter import ProgressMeter
 
 LOOK_FOR_PORTS_S = 10
 
@@ -27,7 +29,7 @@ LOOK_FOR_PORTS_S = 10
 class ProgressOptions(SourceOptions, frozen=True, kw_only=True):
     folder: Annotated[str, msgspec.Meta(pattern="^/")] | None = None
     """Where jobs write `<job id>.prom`."""
-    ports: tuple[Annotated[int, msgspec.Meta(ge=1, le=65535)], ...] = ()
+    ports: tuple[Port, ...] = ()
     """`/metrics` is fetched from any of these on which a workload listens."""
     networks: tuple[str, ...] = ()
     """Addresses besides loopback at which it may be fetched, such as the pods' network."""

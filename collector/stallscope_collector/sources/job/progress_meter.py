@@ -2,39 +2,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
-from typing import Literal, get_args
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import get_args
+
+from prometheus_client.samples import Sample
 
 from stallscope_collector.schema import LARGEST_MEASURE
 from stallscope_collector.sources import Readings, Unparsable, exposition
+from stallscope_collector.sources.job.metric_names import METRICS, REPEATING_LABELS, Metric, Unit
 from stallscope_collector.tables.progress import Progress
 
-Unit = Literal["tokens", "samples", "inferences", "steps"]
-"""A job that counts several is measured in the first."""
-
-METRICS: dict[str, tuple[str, float]] = {
-    "stallscope_tokens_total": ("tokens", 1),
-    "stallscope_samples_total": ("samples", 1),
-    "stallscope_steps_total": ("steps", 1),
-    "vllm:prompt_tokens_total": ("tokens", 1),
-    "vllm:generation_tokens_total": ("tokens", 1),
-    "vllm:num_requests_waiting": ("queued", 1),
-    "vllm:num_requests_running": ("running", 1),
-    "vllm:e2e_request_latency_seconds_count": ("requests", 1),
-    "vllm:e2e_request_latency_seconds_sum": ("request_ms", 1000),
-    "vllm:request_queue_time_seconds_sum": ("queue_ms", 1000),
-    "vllm:time_to_first_token_seconds_count": ("first_tokens", 1),
-    "vllm:time_to_first_token_seconds_sum": ("first_token_ms", 1000),
-    "nv_inference_count": ("inferences", 1),
-    "nv_inference_pending_request_count": ("queued", 1),
-    "nv_inference_request_success": ("requests", 1),
-    "nv_inference_request_duration_us": ("request_ms", 0.001),
-    "nv_inference_queue_duration_us": ("queue_ms", 0.001),
-}
-"""Each metric's quantity, and the factor to that quantity's unit."""
-GAUGES = ("queued", "running")
-COUNTERS = ("requests", "request_ms", "queue_ms", "first_tokens", "first_token_ms")
-_REQUEST_COUNTS = ("requests", "request_ms", "queue_ms")
+GAUGES: dict[str, Callable[[Iterable[int]], int]] = {"queued": sum, "running": sum, "kv_cache_pct": max}
+COUNTERS = [name for name, column in Progress.columns.items() if column.kind == "increase"]
 
 Series = dict[tuple[str, str, frozenset[tuple[str, str]]], int]
 
@@ -44,7 +23,10 @@ class ProgressMeter:
 
     def __init__(self, workload: str, counters: Mapping[str, Unit]) -> None:
         self._workload = workload
-        self._metrics = METRICS | {name: (unit, 1) for name, unit in counters.items()}
+        self._metrics = defaultdict[str, list[Metric]](list)
+        for metric in METRICS:
+            self._metrics[metric.name].append(metric)
+        self._metrics |= {name: [Metric(name, unit)] for name, unit in counters.items()}
         self.wanted = re.compile(rf"\s*({'|'.join(map(re.escape, self._metrics))})[\s{{]").match
         self._earlier: Mapping[str, Series] = {}
         self._earlier_ms = 0
@@ -56,16 +38,23 @@ class ProgressMeter:
             samples, damaged = exposition.parse(text, self.wanted)
             sound = [each for each in samples if each.name in self._metrics and 0 <= each.value <= LARGEST_MEASURE]
             yield Unparsable(damaged + len(samples) - len(sound))
-            for sample in sound:
-                quantity, factor = self._metrics[sample.name]
-                levels[quantity][origin, sample.name, frozenset(sample.labels.items())] = round(sample.value * factor)
+            self._add(levels, origin, sound)
         if levels:  # A file may be caught empty while it is rewritten. The next reading covers the gap.
-            yield self._row(dict(_without_backend_requests(levels)), now_ms)
+            yield self._row(dict(levels), now_ms)
+
+    def _add(self, levels: Mapping[str, Series], origin: str, samples: Sequence[Sample]) -> None:
+        names = {sample.name for sample in samples}
+        for sample in samples:
+            labels = frozenset(item for item in sample.labels.items() if item[0] not in REPEATING_LABELS)
+            for metric in self._metrics[sample.name]:
+                if metric.applies(sample.labels, names):
+                    series, key = levels[metric.quantity], (origin, sample.name, labels)
+                    series[key] = max(series.get(key, 0), round(sample.value * metric.factor))
 
     def _row(self, levels: Mapping[str, Series], now_ms: int) -> Progress:
         earlier = self._earlier if now_ms > self._earlier_ms else {}
         unit = next((unit for unit in get_args(Unit) if unit in levels), None)
-        values = {name: sum(levels[name].values()) for name in GAUGES if name in levels}
+        values = {name: combine(levels[name].values()) for name, combine in GAUGES.items() if name in levels}
         increases = {name: _increases(earlier.get(name, {}), series) for name, series in levels.items()}
         values |= {name: sum(increases[name]) for name in COUNTERS if increases.get(name)}
         if unit and increases[unit]:
@@ -74,14 +63,6 @@ class ProgressMeter:
             values["interval_ms"] = now_ms - self._earlier_ms
         self._earlier, self._earlier_ms = levels, now_ms
         return Progress(workload=self._workload, unit=unit, **values)
-
-
-def _without_backend_requests(levels: dict[str, Series]) -> dict[str, Series]:
-    """Triton passes on the metrics of a vLLM behind it, which has seen the same requests."""
-    if "inferences" in levels:
-        for name in levels.keys() & _REQUEST_COUNTS:
-            levels[name] = {key: level for key, level in levels[name].items() if not key[1].startswith("vllm:")}
-    return levels
 
 
 def _increases(earlier: Series, later: Series) -> list[int]:

@@ -6,7 +6,8 @@ from stallscope_collector.sources.counters import Counters
 from stallscope_collector.sources.values import integers
 from stallscope_collector.tables.network import Tcp
 
-COUNTERS = {
+COLUMNS = {
+    "connections": "CurrEstab",
     "segments_in": "InSegs",
     "segments_out": "OutSegs",
     "retransmits": "RetransSegs",
@@ -23,12 +24,18 @@ class TcpCounters(Source):
         self._counters = Counters()
 
     def sample(self, machine: Machine, tick: int) -> Readings:
-        counts = _section(machine.read("/proc/net/snmp"), "Tcp:")
-        if not counts:
-            raise SourceError("/proc/net/snmp has no whole Tcp section")
-        counts |= _section(read_optional(machine, "/proc/net/netstat"), "TcpExt:")
-        levels = {column: counts.get(name) for column, name in COUNTERS.items()}
-        yield Tcp(connections=counts.get("CurrEstab"), **self._counters.since_last(machine.monotonic_ms(), levels))
+        levels = read_counters(machine)
+        yield Tcp(connections=levels.pop("connections"), **self._counters.since_last(machine.monotonic_ms(), levels))
+
+
+def read_counters(machine: Machine, pid: int | None = None) -> dict[str, int | None]:
+    """Those of a process's network namespace, or else of the agent's."""
+    folder = f"/proc/{pid}/net" if pid else "/proc/net"
+    counts = _section(machine.read(f"{folder}/snmp"), "Tcp:")
+    if not counts:
+        raise SourceError(f"{folder}/snmp has no whole Tcp section")
+    counts |= _section(read_optional(machine, f"{folder}/netstat"), "TcpExt:")
+    return {column: counts.get(name) for column, name in COLUMNS.items()}
 
 
 def _section(text: str, prefix: str) -> dict[str, int]:

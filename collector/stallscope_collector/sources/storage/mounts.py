@@ -9,6 +9,9 @@ from stallscope_collector.machine.mount_secrets import MOUNTINFO_LINE, REDACTED,
 
 NFS = ("nfs", "nfs4")
 WEKA = "wekafs"
+NETWORK = {*NFS, WEKA, "9p", "afs", "beegfs", "ceph", "cifs", "gpfs", "lustre", "panfs", "pvfs2", "smb3", "virtiofs"}
+IMAGES = {"overlay", "squashfs", "erofs", "iso9660", "fuse.squashfuse", "fuse.squashfuse_ll", "fuse.fuse-overlayfs"}
+"""These hold a fixed image, or repeat the file system below them."""
 PROCESSES = ("1", "self")
 """Whose mounts are the node's. An agent in a container has few of its own."""
 NOT_STORAGE = {
@@ -38,6 +41,12 @@ class Mounted(NamedTuple):
         if self.fs_type == WEKA:
             return WEKA  # Its counters are per client, not per file system.
         return self.point if self.source == REDACTED else self.source
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether a server may be behind it, so that no disk of this node shows its waits."""
+        is_fuse = self.fs_type.partition(".")[0] == "fuse"
+        return self.fs_type in NETWORK or (is_fuse and self.fs_type not in NOT_STORAGE | IMAGES)
 
 
 class MountTable(NamedTuple):

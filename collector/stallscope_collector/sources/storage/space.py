@@ -18,8 +18,7 @@ from stallscope_collector.tables.file_systems import MountSpace
 
 HUNG_AFTER_S = 3
 MOST_MOUNTS = 64
-# Images are always full, and an overlay repeats the file system below it.
-LEFT_OUT = {*mounts.NOT_STORAGE, "overlay", "squashfs", "erofs", "iso9660", "fuse.squashfuse", "fuse.fuse-overlayfs"}
+LEFT_OUT = mounts.NOT_STORAGE | mounts.IMAGES
 
 
 class SpaceOptions(SourceOptions, frozen=True):

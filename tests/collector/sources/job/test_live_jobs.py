@@ -60,7 +60,7 @@ def test_only_a_plain_file_is_read(tmp_path, make):
         read(tmp_path / "7.prom")
 
 
-@pytest.mark.parametrize("text", ["#" * 2**22, STEPS * 5000], ids=["large", "many metrics"])
+@pytest.mark.parametrize("text", ["#" * 2**22, STEPS * 6000], ids=["large", "many metrics"])
 def test_a_files_size_is_capped(tmp_path, text):
     (tmp_path / "7.prom").write_text(text)
     with pytest.raises(OSError, match="limit"):

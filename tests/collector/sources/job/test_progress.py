@@ -43,14 +43,24 @@ def vllm(n):
     values |= {"generation_tokens_total": n * 20, "e2e_request_latency_seconds_count": n * 3}
     values |= {"e2e_request_latency_seconds_sum": n * 1.5, "request_queue_time_seconds_sum": n * 0.25}
     values |= {"time_to_first_token_seconds_count": n, "time_to_first_token_seconds_sum": n * 0.125}
-    values |= {"num_requests_waiting_by_reason": 99}
+    values |= {"num_requests_waiting_by_reason": 99, "kv_cache_usage_perc": 0.75, "num_preemptions_total": n}
+    values |= {"inter_token_latency_seconds_count": n * 19, "inter_token_latency_seconds_sum": n * 0.5}
+    values |= {"time_per_output_token_seconds_count": n * 19, "time_per_output_token_seconds_sum": n * 0.5}
+    values |= {"prompt_tokens_cached_total": n * 30, "iteration_tokens_total_count": n * 9}
+    values |= {"request_inference_time_seconds_sum": n * 1.25, "admission_rejections_total": n * 2}
     return "".join(f'vllm:{name}{{engine="{e}"}} {float(value)}\n' for name, value in values.items() for e in (0, 1))
 
 
 def triton(n):
     values = {"count": n * 8, "request_success": n * 2, "pending_request_count": 5}
     values |= {"request_duration_us": n * 30_000, "queue_duration_us": n * 4000}
-    return "".join(f'nv_inference_{name}{{model="m",version="1"}} {value}\n' for name, value in values.items())
+    values |= {"compute_infer_duration_us": n * 20_000, "exec_count": n}
+    failures = "".join(
+        f'nv_inference_request_failure{{reason="{each}"}} {n * 3}\n' for each in ("REJECTED", "CANCELED")
+    )
+    return failures + "".join(
+        f'nv_inference_{name}{{model="m",version="1"}} {value}\n' for name, value in values.items()
+    )
 
 
 def test_nothing_is_read_unless_configured():
@@ -79,14 +89,44 @@ def test_vllm():
     assert [serve(node, vllm(n)) for n in (1, 2)][1] == [
         {"workload": JOB, "interval_ms": 1000, "unit": "tokens", "done": 240, "queued": 8, "running": 4}
         | {"requests": 6, "request_ms": 3000, "queue_ms": 500, "first_tokens": 2, "first_token_ms": 250}
+        | {"generated_tokens": 40, "cached_tokens": 60, "token_gaps": 38, "token_gap_ms": 1000, "batches": 18}
+        | {"compute_ms": 2500, "kv_cache_pct": 75, "preemptions": 2, "rejected": 4}
     ]
+
+
+def sglang(n, realtime=True):
+    """Two ranks of one replica both report the scheduler's values, and the queue is also split by priority."""
+    scheduler = {"num_queue_reqs{": 7, 'num_queue_reqs{priority="1",': 7, "num_running_reqs{": 3, "token_usage{": 0.5}
+    scheduler |= {"num_retracted_requests_total{": n, "queue_time_seconds_sum{": n * 2}
+    for mode, tokens in {"decode": 20, "prefill_compute": 70, "prefill_cache": 30}.items() if realtime else ():
+        scheduler[f'realtime_tokens_total{{mode="{mode}",'] = n * tokens
+    server = {"prompt_tokens_total": n * 500, "generation_tokens_total": n * 40}
+    server |= {"inter_token_latency_seconds_count": n * 19, "inter_token_latency_seconds_sum": n * 0.5}
+    server |= {"time_to_first_token_seconds_count": n, "time_to_first_token_seconds_sum": n * 3}
+    lines = [f'sglang:{name}tp_rank="{rank}"}} {value}' for name, value in scheduler.items() for rank in (0, 1)]
+    return "\n".join(lines + [f'sglang:{name}{{priority="1"}} {value}' for name, value in server.items()])
+
+
+def test_sglang():
+    node = job(ports=[8000])
+    assert [serve(node, sglang(n)) for n in (1, 2)][1] == [
+        {"workload": JOB, "interval_ms": 1000, "unit": "tokens", "done": 120, "queued": 7, "running": 3}
+        | {"generated_tokens": 20, "cached_tokens": 30, "token_gaps": 19, "token_gap_ms": 500, "queue_ms": 2000}
+        | {"first_tokens": 1, "first_token_ms": 3000, "kv_cache_pct": 50, "preemptions": 1}
+    ]
+
+
+def test_an_older_sglang_counts_tokens_as_requests_end():
+    node = job(ports=[8000])
+    (row,) = [serve(node, sglang(n, realtime=False)) for n in (1, 2)][1]
+    assert (row["done"], row["generated_tokens"]) == (540, 40)
 
 
 def test_triton():
     node = job(ports=[8000])
     assert [serve(node, triton(n)) for n in (1, 2)][1] == [
         {"workload": JOB, "interval_ms": 1000, "unit": "inferences", "done": 8, "queued": 5}
-        | {"requests": 2, "request_ms": 30, "queue_ms": 4}
+        | {"requests": 2, "request_ms": 30, "queue_ms": 4, "compute_ms": 20, "batches": 1, "rejected": 3}
     ]
 
 

@@ -1,0 +1,160 @@
+"""What jobs wait for, in the stored rows. Each test runs on the real kernel, and on saved recordings of such a run.
+
+Only NVML is a stand-in, and in one scenario NCCL. The agent has the privileges of its systemd unit.
+"""
+
+import json
+from functools import cache
+from pathlib import Path
+from statistics import mean, median
+from typing import NamedTuple
+
+import pytest
+
+from stallscope_correlator.app.replay import replay
+from stallscope_correlator.store.query import open_views
+from tests.live.waits import run
+from tests.live.waits.scenarios import JOB, NEIGHBOUR, NEIGHBOUR_POD, NODES, POD, STUCK_RANK
+from tests.support import recordings
+
+HEALTHY_S = 12
+EDGE_S = 3
+SECOND_MACHINE = "192.0.2.10"
+RANK_SOURCE = (Path(__file__).parent / "job/torch_rank.py").read_text().split("\n")
+
+
+class Stored(NamedTuple):
+    data: Path
+    truth: dict
+
+    def rows(self, table, job="", phase=1):
+        """Those of one phase: 0 is healthy, and 1 has the fault. None stands for all."""
+        times = self.truth["phases"][phase or 0]
+        during = "true" if phase is None else f"epoch(time) BETWEEN {times['start'] + EDGE_S} AND {times['end']}"
+        with open_views(self.data) as views:
+            found = views.sql(f"SELECT * EXCLUDE (time) FROM {table} WHERE {during} ORDER BY node, time")
+            rows = [dict(zip(found.columns, row, strict=True)) for row in found.fetchall()]
+        return [row for row in rows if job in row.get("workload", "")]
+
+    def loss(self, job):
+        steps, phases = self.truth["jobs"][job]["steps"], self.truth["phases"]
+        rates = [sum(p["start"] < end <= p["end"] for (end,) in steps) / (p["end"] - p["start"]) for p in phases]
+        return 1 - rates[1] / rates[0]
+
+
+@pytest.fixture(scope="module", params=["saved", pytest.param("live", marks=[pytest.mark.slow, pytest.mark.alone])])
+def stored(request, tmp_path_factory):
+    folder = recordings.FOLDER
+    if request.param == "live":
+        request.getfixturevalue("root")
+        outcome = run.conduct(tmp_path_factory.mktemp("waits"), request.getfixturevalue("nvml_library"), HEALTHY_S)
+        run.save(outcome, folder := tmp_path_factory.mktemp("recordings"))
+
+    @cache
+    def replayed(name):
+        files = sorted(folder.glob(f"{name}.gpu*.jsonl.gz")) or [folder / f"{name}.jsonl.gz"]
+        replay(files, data := tmp_path_factory.mktemp(name), startup_grace_s=600)
+        return Stored(data, json.loads((folder / f"{name.partition('.')[0]}.run.json").read_text()))
+
+    return replayed
+
+
+def total(rows, column):
+    return sum(row[column] or 0 for row in rows)
+
+
+def typical(rows, column):
+    return median(row[column] for row in rows if row[column] is not None)
+
+
+def time_in_network(rows):
+    return (total(rows, "sending_ms") - total(rows, "receiver_limited_ms")) / total(rows, "interval_ms")
+
+
+def test_the_pytorch_rank_that_stops_is_found_with_its_line(stored):
+    stacks = stored("gloo-rank-stops").rows("rank_stack")
+    assert [(row["node"], row["rank"], row["call"], row["function"]) for row in stacks] == [
+        (node, rank, "torch.save" if rank == STUCK_RANK else "torch.distributed.all_reduce", "train")
+        for rank, node in enumerate(NODES)
+    ]
+    for row in stacks:
+        assert row["file"].endswith("/torch_rank.py")
+        assert f"{row['call']}(" in RANK_SOURCE[row["line"] - 1]
+
+
+def test_ranks_that_hang_send_nothing_and_wait_for_no_store(stored):
+    hang = stored("gloo-rank-stops")
+    assert {row["node"] for row in hang.rows("job_tcp") if row["connections"] >= 2} == set(NODES)
+    assert (time_in_network(hang.rows("job_tcp")), hang.rows("job_endpoint")) == (0, [])
+
+
+def test_one_node_asks_nccl_once_and_the_lagging_rank_is_on_a_known_node(stored):
+    hang = stored("nccl-rank-behind")
+    assert [(row["node"], row["ranks"], row["behind"]) for row in hang.rows("nccl_status")] == [(NODES[0], 3, 1)]
+    [lagging] = hang.rows("nccl_rank")
+    assert (lagging["rank"], lagging["status"]) == (STUCK_RANK, "behind")
+    assert {row["node"] for row in hang.rows("job_tcp") if row["address"] == lagging["address"]} == {NODES[STUCK_RANK]}
+    assert hang.rows("rank_stack") == []
+
+
+def test_threads_wait_for_the_slowed_object_store_and_not_for_the_healthy_one(stored):
+    slowed = stored("object-store-slowed")
+    own, neighbours = slowed.rows("job_endpoint", JOB), slowed.rows("job_endpoint", NEIGHBOUR)
+    assert {(row["endpoint"], row["downloads"]) for row in own} == {(f"{SECOND_MACHINE}:9000", 1)}
+    assert mean(row["waiting"] for row in own) > 2.5
+    assert mean(row["waiting"] for row in neighbours) < 0.5
+    assert slowed.rows("job_endpoint", JOB, phase=0) == []
+
+
+def test_threads_wait_for_fuse_while_the_main_thread_shows_nothing(stored):
+    slowed = stored("fuse-slowed")
+    assert typical(slowed.rows("job_threads"), "waiting_for_fuse") >= 3
+    assert total(slowed.rows("tasks"), "waiting_for_storage") == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "job", "neighbour", "own_namespace"),
+    [
+        ("pod-link-congested", POD, NEIGHBOUR_POD, 1),
+        ("pod-link-congested.unprivileged", POD, NEIGHBOUR_POD, 1),
+        ("shared-namespace-congested", JOB, NEIGHBOUR, 0),
+    ],
+)
+def test_only_the_job_on_the_congested_link_retransmits(stored, name, job, neighbour, own_namespace):
+    own, neighbours = (stored(name).rows("job_tcp", each) for each in (job, neighbour))
+    assert total(own, "retransmits") / total(own, "segments_out") > 0.02
+    assert total(neighbours, "retransmits") / total(neighbours, "segments_out") < 0.004
+    assert {row["own_namespace"] for row in own + neighbours} == {own_namespace}
+
+
+@pytest.mark.parametrize(
+    ("name", "job", "neighbour"),
+    [
+        ("pod-link-congested", POD, NEIGHBOUR_POD),
+        ("pod-link-queues", POD, NEIGHBOUR_POD),
+        ("shared-namespace-congested", JOB, NEIGHBOUR),
+    ],
+)
+def test_time_in_the_network_accounts_for_the_loss_but_not_for_a_slow_peer(stored, name, job, neighbour):
+    fault = stored(name)
+    assert min(fault.loss(job), fault.loss(neighbour)) > 0.4, "the rig's faults hardly slowed the jobs"
+    assert time_in_network(fault.rows("job_tcp", job)) == pytest.approx(fault.loss(job), abs=0.25)
+    assert time_in_network(fault.rows("job_tcp", neighbour)) < 0.1
+
+
+@pytest.mark.parametrize(("name", "step_us"), [("pod-link-queues", 1), ("pod-link-queues.unprivileged", 10_000)])
+def test_a_link_that_only_queues_shows_in_the_round_trip_time(stored, name, step_us):
+    own, neighbours = (stored(name).rows("job_tcp", each) for each in (POD, NEIGHBOUR_POD))
+    assert total(own, "retransmits") / total(own, "segments_out") < 0.004
+    assert (typical(own, "rtt_us") > 40_000, typical(own, "rtt_step_us")) == (True, step_us)
+    assert max(row["rtt_us"] or 0 for row in neighbours) < 20_000
+
+
+def test_the_agent_says_what_it_lacks_in_a_pod_until_it_may_enter(stored):
+    def statuses(name):
+        return {
+            row["status"] for row in stored(name).rows("source_health", phase=None) if row["source"] == "job_sockets"
+        }
+
+    assert (statuses("pod-link-queues"), statuses("pod-link-queues.unprivileged")) == ({"ok"}, {"ok", "limited"})
+    assert typical(stored("pod-link-queues").rows("job_tcp", POD), "queueing_us") > 40_000
