@@ -20,13 +20,13 @@ class Follower:
         self.bookmark = bookmark
         self._boot = boot
         self._probes = SourceRunners([KernelLog, *other_sources], bookmarks={"kernel_log": bookmark})
-        self._sieve = kmsg.KmsgFilter(rules.matters)
+        self._filter = kmsg.KmsgFilter(rules.matters)
         self._ticks = 0
         self.lost = 0
 
     def read(self, uptime_s, raw_records=(), more=False):
         """Return one tick's events."""
-        excerpt = msgspec.structs.replace(self._sieve.sift(raw_records, round(uptime_s * 10**6)), more=more)
+        excerpt = msgspec.structs.replace(self._filter.excerpt(raw_records, round(uptime_s * 10**6)), more=more)
         now = machine(files={BOOT_ID: self._boot}, answers={kmsg.KIND: {kmsg.PATH: msgspec.to_builtins(excerpt)}})
         self._ticks += 1
         rows = self._probes.sample_in_turn(now, START + 30 * self._ticks)  # Health is reported every 30 s.

@@ -1,4 +1,4 @@
-"""The one seam between sources and the machine. It is live, recording or replaying."""
+"""The interface through which sources read the machine. It has live, recording and replaying implementations."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Protocol, TypeVar
@@ -7,7 +7,7 @@ Answer = TypeVar("Answer")
 Answers = dict[str, Any]
 """NVML's answers as a recording holds them: plain values by name, and `{"error": code}` for a failure."""
 
-# Codes of our own beside NVML's: the agent was told to let go of it, and has, or waits for a call to return.
+# Our own error codes. After SIGUSR1 the agent has closed NVML, or cannot close it until a blocked call returns.
 NVML_RELEASED = -1
 NVML_STILL_HELD = -2
 

@@ -1,6 +1,6 @@
-"""Asks file systems for their free space, which a dead server never tells.
+"""Runs `stat -f` on file systems, without blocking on one whose server is dead.
 
-Each question is a child process: a thread that waits for a FUSE server cannot be killed, and would keep the agent
+Each call is a child process: a thread that waits for a FUSE server cannot be killed, and would keep the agent
 from ever exiting.
 """
 
@@ -32,14 +32,14 @@ class Space(msgspec.Struct, omit_defaults=True):
 
 
 class FreeSpaceCalls:
-    """At most one is open for each mount point."""
+    """At most one `stat` runs for each mount point."""
 
     def __init__(self) -> None:
-        self._open: dict[str, subprocess.Popen[str]] = {}
+        self._running: dict[str, subprocess.Popen[str]] = {}
 
-    def ask(self, machine: Machine, points: Sequence[str], patience_s: float) -> Iterator[tuple[str, Space]]:
+    def ask(self, machine: Machine, points: Sequence[str], timeout_s: float) -> Iterator[tuple[str, Space]]:
         """Ask all at once. Raises OSError if `stat` cannot be run."""
-        answers = functools.cache(lambda: self._answers(points, patience_s))
+        answers = functools.cache(lambda: self._answers(points, timeout_s))
 
         def live(point: str) -> Space:
             return answers()[point]
@@ -48,8 +48,8 @@ class FreeSpaceCalls:
             with suppress(FileNotFoundError):  # A recording that does not have it.
                 yield point, machine.consult(KIND, point, Space, functools.partial(live, point))
 
-    def nudge(self, machine: Machine, point: str) -> None:
-        """Give a server something to answer, without waiting for it. A container has the mount only through init."""
+    def ping(self, machine: Machine, point: str) -> None:
+        """Send the server a request, without waiting. A container reaches the mount only through /proc/1/root."""
 
         def live() -> bool:
             self._forget_ended(keep=())
@@ -59,21 +59,23 @@ class FreeSpaceCalls:
         with suppress(OSError):
             machine.consult("nudges", point, bool, live)
 
-    def _answers(self, points: Sequence[str], patience_s: float) -> dict[str, Space]:
+    def _answers(self, points: Sequence[str], timeout_s: float) -> dict[str, Space]:
         self._forget_ended(keep=points)
         new = [point for point in points if self._begin(point)]
-        deadline = time.monotonic() + patience_s
+        deadline = time.monotonic() + timeout_s
         for point in new:
             with suppress(subprocess.TimeoutExpired):
-                self._open[point].wait(max(0, deadline - time.monotonic()))
-        return {point: Space(hung=True) if self._open[point].poll() is None else self._end(point) for point in points}
+                self._running[point].wait(max(0, deadline - time.monotonic()))
+        return {
+            point: Space(hung=True) if self._running[point].poll() is None else self._end(point) for point in points
+        }
 
-    def _begin(self, point: str, *other_ways: str) -> bool:
-        if point in self._open:
+    def _begin(self, point: str, *other_paths: str) -> bool:
+        if point in self._running:
             return False
         try:
-            self._open[point] = child = subprocess.Popen(
-                (*COMMAND, point, *other_ways),
+            self._running[point] = child = subprocess.Popen(
+                (*COMMAND, point, *other_paths),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -87,15 +89,17 @@ class FreeSpaceCalls:
         return True
 
     def _end(self, point: str) -> Space:
-        child = self._open.pop(point)
+        child = self._running.pop(point)
         atexit.unregister(child.kill)
-        said = child.communicate()[0]
+        output = child.communicate()[0]
         try:
-            block_bytes, blocks, blocks_available, inodes, inodes_available = map(int, said.split())
+            block_bytes, blocks, blocks_available, inodes, inodes_available = map(int, output.split())
         except ValueError:
-            return Space(error=said.rpartition(": ")[2].strip() or "no answer")
+            return Space(error=output.rpartition(": ")[2].strip() or "no answer")
         return Space(block_bytes, blocks, blocks_available, inodes, inodes_available)
 
     def _forget_ended(self, keep: Sequence[str]) -> None:
-        for point in [point for point, child in self._open.items() if point not in keep and child.poll() is not None]:
+        for point in [
+            point for point, child in self._running.items() if point not in keep and child.poll() is not None
+        ]:
             self._end(point)

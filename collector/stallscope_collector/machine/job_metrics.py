@@ -1,4 +1,4 @@
-"""Metrics that a job offers. A job is not trusted: size and time are capped, and only wanted lines are recorded."""
+"""Reads a job's metrics file or page. Size and time are limited, and only known metrics are recorded."""
 
 import errno
 import http.client

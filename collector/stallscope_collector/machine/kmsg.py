@@ -47,7 +47,7 @@ class KmsgFilter:
         self._wanted = wanted
         self._next: int | None = None
 
-    def sift(self, raw_records: Iterable[str], now_us: int) -> KmsgExcerpt:
+    def excerpt(self, raw_records: Iterable[str], now_us: int) -> KmsgExcerpt:
         excerpt = KmsgExcerpt(now_us)
         for raw in raw_records:
             if not (match := _RECORD.match(raw)):
@@ -64,7 +64,7 @@ class KmsgFilter:
 
 class KmsgReader:
     def __init__(self, wanted: Wanted, path: str = PATH) -> None:
-        self._sieve = KmsgFilter(wanted)
+        self._filter = KmsgFilter(wanted)
         self._path = path
         self._descriptor: int | None = None
 
@@ -77,7 +77,7 @@ class KmsgReader:
             self._descriptor = os.open(self._path, os.O_RDONLY | os.O_NONBLOCK)
             weakref.finalize(self, os.close, self._descriptor)
         raw_records = list(_waiting(self._descriptor))
-        excerpt = self._sieve.sift(raw_records, time.monotonic_ns() // 1000)
+        excerpt = self._filter.excerpt(raw_records, time.monotonic_ns() // 1000)
         excerpt.more = len(raw_records) == MOST_RECORDS
         return excerpt
 

@@ -1,4 +1,4 @@
-"""The machine that the agent runs on."""
+"""The `Machine` that reads the real node."""
 
 import os
 import time
@@ -15,7 +15,7 @@ class LiveMachine:
         self._small_files = OpenFileCache()
 
     def want_nvml(self, wanted: bool) -> None:
-        """Let go of NVML, or take it again, when the driver is next asked for. This call never blocks."""
+        """Close NVML, or open it again, when the driver is next asked for. This call never blocks."""
         self._nvml.wanted = wanted
 
     def monotonic_ms(self) -> int:

@@ -1,4 +1,4 @@
-"""A mount's source and options can hold passwords, as with CIFS and rclone. Only what is known to be safe is kept."""
+"""Redacts mount sources and options, which can hold passwords, as with CIFS and rclone."""
 
 import re
 

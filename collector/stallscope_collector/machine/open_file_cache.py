@@ -18,7 +18,7 @@ GONE = (errno.ESRCH, errno.ENODEV)
 
 
 class _File:
-    """Closed when the last thread lets go of it, so that none can read from a number that has passed to another."""
+    """Closed when its last reference is dropped, so that no thread reads from a descriptor that was reused."""
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
@@ -31,7 +31,7 @@ class _File:
 
 
 class OpenFileCache:
-    """A file that a whole round leaves unread is closed."""
+    """A file that is not read for a whole round of `ROUND_S` is closed."""
 
     def __init__(self, most_open: int | None = None, clock: Callable[[], float] = time.monotonic) -> None:
         self._most_open = most_open or min(MOST_OPEN, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2)

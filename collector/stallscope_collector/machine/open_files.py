@@ -1,4 +1,4 @@
-"""Which mounts a process uses. No file's name leaves this module, and no file system is asked anything."""
+"""Finds the mounts that a process uses. It returns no file's name, and sends no request to any file system."""
 
 import os
 import random

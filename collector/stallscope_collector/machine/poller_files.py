@@ -8,7 +8,7 @@ from typing import TypeVar
 Content = TypeVar("Content")
 
 # Not the event loop's own threads, which the spool needs and a thousand targets would all take.
-_READERS = ThreadPoolExecutor(4, "aside")
+_READERS = ThreadPoolExecutor(4, "poller-files")
 
 
 async def read(reader: Callable[[], Content]) -> Content:

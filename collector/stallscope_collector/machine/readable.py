@@ -1,4 +1,4 @@
-"""Whether a file may be read, for one that cannot be read to its end."""
+"""Tests whether a stream such as /dev/kmsg may be read."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""A machine that notes everything that sources read from another."""
+"""The `Machine` that records everything that sources read from another."""
 
 import errno
 import threading

@@ -1,4 +1,4 @@
-"""A machine as one tick of a recording saw it."""
+"""The `Machine` that answers from one tick of a recording."""
 
 import errno
 import os

@@ -1,4 +1,4 @@
-"""What a source is. A module anywhere below that sets `SOURCE` is found and run on every node."""
+"""The base classes and shared state of sources. Any module below that sets `SOURCE` runs on every node."""
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
@@ -25,15 +25,15 @@ class Stage(IntEnum):
 
 
 class AbsentError(Exception):
-    """There is nothing of this kind on the node, which is no fault."""
+    """There is nothing of this kind on the node, which is not an error."""
 
 
 class SourceError(Exception):
-    """The source failed, for a reason that it can put into words."""
+    """The source failed, for a known reason."""
 
 
 class Unreadable(NamedTuple):
-    """Yielded beside rows: something that the source cannot see, and why."""
+    """Yielded beside rows: something that the source cannot read, and why."""
 
     detail: str
 

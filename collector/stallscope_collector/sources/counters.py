@@ -7,7 +7,7 @@ WRAP = 2**32
 
 
 class Counters:
-    """Remembers each device's last reading. A device that one round leaves out is forgotten."""
+    """Remembers each device's last reading. A device that is missing from one round is forgotten."""
 
     def __init__(self, *, wrapping: Collection[str] = ()) -> None:
         """`wrapping` names the counters that have only 32 bits."""

@@ -1,4 +1,4 @@
-"""Samples from a page in Prometheus's text format."""
+"""Parses a page in Prometheus's text format."""
 
 import math
 from collections.abc import Callable

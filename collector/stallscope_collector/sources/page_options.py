@@ -1,4 +1,4 @@
-"""The options of a source that reads a page."""
+"""The options of a source that fetches a URL."""
 
 import re
 

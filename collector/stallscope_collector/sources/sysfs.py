@@ -1,4 +1,4 @@
-"""Forms that recur throughout sysfs."""
+"""Reads the kinds of file that are common in sysfs."""
 
 import re
 
@@ -10,7 +10,7 @@ _SPEED = re.compile(r"(\d{1,3}(?:\.\d)?) GT/s", re.ASCII)
 
 
 def text(machine: Machine, path: str) -> str | None:
-    """A one-line file, unless it holds only what firmware says for want of a value."""
+    """A one-line file, unless it holds only firmware's placeholder for a missing value."""
     value = read_optional(machine, path).strip()
     return None if value.lower() in PLACEHOLDERS else value
 

@@ -1,4 +1,4 @@
-"""Numbers out of kernel text, and arithmetic in which a missing value stays missing."""
+"""Parses numbers from the kernel's text files, and adds and divides values that may be missing."""
 
 import functools
 import re

@@ -1,3 +1,5 @@
+"""The tables of file systems: their traffic, their free space, and which jobs use them."""
+
 from stallscope_collector.schema import Row, increase, interval, label, measure
 
 FILE_SYSTEM = "A name that is the same on every node, such as `server:/export` or Lustre's name for it."
@@ -73,7 +75,7 @@ class MountSpace(Row, table="mount_space"):
     available_mib: int | None = measure("Free for users other than root.")
     inodes: int | None = measure("Files that it can hold.")
     inodes_available: int | None = measure("Files that users can still create.")
-    hung: int | None = measure("1 while the question for these values blocks.", most=1)
+    hung: int | None = measure("1 while `statfs` gives no answer.", most=1)
 
 
 ROWS = (Mount, MountTarget, JobMount, UnmeasuredMount, MountSpace)

@@ -1,3 +1,5 @@
+"""The tables of the node's CPUs and memory, and of each job's cgroup and processes."""
+
 from stallscope_collector.schema import Row, increase, interval, label, measure, state
 
 
@@ -15,7 +17,7 @@ class Host(Row, table="host"):
     memory_dirty_mib: int | None = measure("Written data that is not yet on storage.")
     swap_in_pages: int | None = increase("Pages read back from swap.")
     major_faults: int | None = increase("Page faults that needed a read.")
-    oom_kills: int | None = increase("Processes killed for want of memory.")
+    oom_kills: int | None = increase("Processes killed for lack of memory.")
     cpu_pressure_ms: int | None = increase("Time in which some task waited for a CPU.")
     io_pressure_ms: int | None = increase("Time in which some task waited for I/O.")
     memory_pressure_ms: int | None = increase("Time in which some task waited for memory.")

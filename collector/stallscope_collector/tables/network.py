@@ -1,3 +1,5 @@
+"""The tables of network interfaces and of TCP on the whole node."""
+
 from stallscope_collector.schema import Row, increase, interval, label, measure, total
 
 

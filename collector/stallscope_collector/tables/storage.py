@@ -1,3 +1,5 @@
+"""The tables of block devices and NVMe drives."""
+
 from stallscope_collector.schema import Row, increase, interval, label, measure, total
 
 

@@ -1,4 +1,4 @@
-"""Where a process's job lies in the cgroup trees: version 1, version 2 or both."""
+"""Finds the cgroup of a process's job, and that job's processes, in cgroup version 1, version 2 or both."""
 
 import re
 from collections.abc import Iterator

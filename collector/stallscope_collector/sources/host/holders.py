@@ -23,26 +23,26 @@ class Holders(Source):
 
     def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
-        self._placements: dict[int, ProcessCgroup] = {}
+        self._cgroups: dict[int, ProcessCgroup] = {}
 
     def sample(self, machine: Machine, tick: int) -> Readings:
         on_gpus = self._processes_by_gpu(machine, tick)
         pids = {process.pid for on_gpu in on_gpus.values() for process in on_gpu}
-        if pids != self._placements.keys():
-            self._placements = {pid: self._place(machine, pid, pids) for pid in sorted(pids)}
+        if pids != self._cgroups.keys():
+            self._cgroups = {pid: self._find_cgroup(machine, pid, pids) for pid in sorted(pids)}
 
         workloads: dict[str, Workload] = {}
-        for pid, placed in self._placements.items():
-            workloads.setdefault(placed.workload, Workload(placed.workload, placed.folders)).gpu_pids.add(pid)
+        for pid, found in self._cgroups.items():
+            workloads.setdefault(found.workload, Workload(found.workload, found.folders)).gpu_pids.add(pid)
         self.findings.workloads = list(workloads.values())
 
         for gpu, on_gpu in on_gpus.items():
             if not on_gpu:
                 yield GpuHolder(gpu=gpu)
             for process in on_gpu:
-                placed = self._placements[process.pid]
-                yield GpuHolder(gpu=gpu, cgroup=placed.cgroup, workload=placed.workload, **process._asdict())
-        if any(placed.cgroup is None for placed in self._placements.values()):
+                found = self._cgroups[process.pid]
+                yield GpuHolder(gpu=gpu, cgroup=found.cgroup, workload=found.workload, **process._asdict())
+        if any(found.cgroup is None for found in self._cgroups.values()):
             yield Unreadable(
                 "the cgroup of a process on a GPU (run in the host's PID namespace, and not under hidepid)"
             )
@@ -57,20 +57,20 @@ class Holders(Source):
                 on_gpus[gpu] = [each.without_readings() for each in alive]
         return on_gpus
 
-    def _place(self, machine: Machine, pid: int, gpu_pids: Collection[int]) -> ProcessCgroup:
-        known = self._placements.get(pid)
+    def _find_cgroup(self, machine: Machine, pid: int, gpu_pids: Collection[int]) -> ProcessCgroup:
+        known = self._cgroups.get(pid)
         if known and known.folders:
             return known
         cgroups = cgroup_tree.memberships(machine, pid) or cgroup_tree.search(machine, pid)
         if known and not cgroups:
-            return known  # It is on its way out.
+            return known  # The process is exiting.
         if roots := cgroup_tree.job_roots(cgroups):
             hierarchy = next(iter(roots))
             return ProcessCgroup(roots[hierarchy], cgroups[hierarchy], cgroup_tree.job_folders(cgroups))
-        head = processes.family_head(machine, pid, gpu_pids)
+        root = processes.root_process(machine, pid, gpu_pids)
         if known and known.workload != f"{PROCESS_TREE}{pid}":
             return known  # A rank that outlives its siblings stays in their job.
-        return ProcessCgroup(f"{PROCESS_TREE}{head}", next(iter(cgroups.values()), None), {})
+        return ProcessCgroup(f"{PROCESS_TREE}{root}", next(iter(cgroups.values()), None), {})
 
 
 SOURCE = Holders

@@ -18,12 +18,14 @@ class Membership:
         """Each workload's processes in order, by its name."""
         in_cgroup = {each.name: cgroup_tree.members(machine, each.cgroups) for each in workloads}
         if all(in_cgroup.values()):
-            self._tree = ProcessTree()  # While nobody looks, ids pass to other processes.
+            self._tree = ProcessTree()  # Process ids are reused, so an unrefreshed tree becomes wrong.
         else:
             self._tree.refresh(machine)
-        return {each.name: sorted(each.gpu_pids | (in_cgroup[each.name] or self._families(each))) for each in workloads}
+        return {
+            each.name: sorted(each.gpu_pids | (in_cgroup[each.name] or self._process_trees(each))) for each in workloads
+        }
 
-    def _families(self, workload: Workload) -> set[int]:
+    def _process_trees(self, workload: Workload) -> set[int]:
         """For a job that has no cgroup of its own, or one that cannot be read."""
-        head = integer(workload.name.removeprefix(PROCESS_TREE))
-        return {pid for each in ([head] if head else workload.gpu_pids) for pid in self._tree.family(each)}
+        root = integer(workload.name.removeprefix(PROCESS_TREE))
+        return {pid for each in ([root] if root else workload.gpu_pids) for pid in self._tree.descendants(each)}

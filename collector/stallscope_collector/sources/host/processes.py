@@ -1,4 +1,4 @@
-"""Processes and their families, from /proc. Command lines and environments are never read."""
+"""Reads processes and their parents from /proc. Command lines and environments are not read."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -8,7 +8,7 @@ from stallscope_collector.machine import Machine, read_optional
 
 MS_PER_CLOCK_TICK = 10  # USER_HZ is 100 on every architecture that has GPUs.
 LAUNCHERS = {"pt_elastic", "torchrun", "deepspeed", "accelerate", "mpirun", "mpiexec", "orted", "prted", "prterun"}
-DEEPEST_FAMILY = 64
+MOST_ANCESTORS = 64
 
 
 class Stat(NamedTuple):
@@ -33,24 +33,24 @@ def read_stat(machine: Machine, pid: int | str) -> Stat | None:
         return None
 
 
-def family_head(machine: Machine, pid: int, gpu_pids: Collection[int]) -> int:
-    """The process that stands for a job under no scheduler: the launcher of its ranks, or else itself."""
-    line = dict(_lineage(machine, pid))
-    heads = [member for member, stat in line.items() if member in gpu_pids or stat.name in LAUNCHERS]
-    if not heads:
+def root_process(machine: Machine, pid: int, gpu_pids: Collection[int]) -> int:
+    """The process that identifies a job that has no scheduler: the launcher of its ranks, or else itself."""
+    ancestors = dict(_ancestors(machine, pid))
+    roots = [member for member, stat in ancestors.items() if member in gpu_pids or stat.name in LAUNCHERS]
+    if not roots:
         return pid
-    head = heads[-1]
-    parent = line[head].parent
-    if parent in line and line[parent].name == line[head].name:
+    root = roots[-1]
+    parent = ancestors[root].parent
+    if parent in ancestors and ancestors[parent].name == ancestors[root].name:
         # A program that starts a copy of itself for each GPU.
-        siblings = (read_stat(machine, other) for other in gpu_pids if other != head)
+        siblings = (read_stat(machine, other) for other in gpu_pids if other != root)
         if any(sibling and sibling.parent == parent for sibling in siblings):
             return parent
-    return head
+    return root
 
 
-def _lineage(machine: Machine, pid: int) -> Iterator[tuple[int, Stat]]:
-    for _ in range(DEEPEST_FAMILY):
+def _ancestors(machine: Machine, pid: int) -> Iterator[tuple[int, Stat]]:
+    for _ in range(MOST_ANCESTORS):
         if not (stat := read_stat(machine, pid)):
             return
         yield pid, stat
@@ -58,7 +58,7 @@ def _lineage(machine: Machine, pid: int) -> Iterator[tuple[int, Stat]]:
 
 
 class ProcessTree:
-    """Who descends from whom. Only processes that are new since the last look are read."""
+    """Who descends from whom. Only processes that are new since the last refresh are read."""
 
     def __init__(self) -> None:
         self._parents: dict[int, int] = {}
@@ -68,11 +68,12 @@ class ProcessTree:
         new = {pid: stat.parent for pid in pids - self._parents.keys() if (stat := read_stat(machine, pid))}
         self._parents = {pid: parent for pid, parent in self._parents.items() if pid in pids} | new
 
-    def family(self, head: int) -> set[int]:
+    def descendants(self, root: int) -> set[int]:
+        """With the root itself."""
         children = defaultdict(list)
         for pid, parent in self._parents.items():
             children[parent].append(pid)
-        members = [head]
+        members = [root]
         for member in members:
             members += children.pop(member, [])
         return set(members)

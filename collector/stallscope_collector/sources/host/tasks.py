@@ -38,18 +38,18 @@ class TaskSampler(Source):
     def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
         self._membership = Membership()
-        self._watches: dict[str, _Watch] = {}
+        self._meters: dict[str, _TaskMeter] = {}
 
     def sample(self, machine: Machine, tick: int) -> Readings:
         workloads = self.findings.workloads
-        self._watches = {each.name: self._watches.get(each.name) or _Watch() for each in workloads}
+        self._meters = {each.name: self._meters.get(each.name) or _TaskMeter() for each in workloads}
         members = self._membership.pids(machine, workloads)
         for workload in workloads:
             found = [process for pid in members[workload.name] if (process := _read(machine, pid))]
             if not found:
                 yield Unreadable("a job's processes (run in the host's PID namespace, and not under hidepid)")
                 continue
-            yield self._watches[workload.name].row(workload, found, machine.monotonic_ms())
+            yield self._meters[workload.name].row(workload, found, machine.monotonic_ms())
             if all(process.levels["read_call_kib"] is None for process in found):
                 yield Unreadable("a job's reads, writes and waits, which need CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH")
 
@@ -70,8 +70,8 @@ def _read(machine: Machine, pid: int) -> Process | None:
     return Process(pid, stat, channel, levels)
 
 
-class _Watch:
-    """One workload from tick to tick."""
+class _TaskMeter:
+    """Turns one workload's processes into a row, and keeps their counters for the next."""
 
     def __init__(self) -> None:
         self._counters = Counters()
@@ -109,10 +109,10 @@ class _Watch:
         """The kernel adds a child's lifelong I/O to its parent's, as when loaders end with an epoch."""
         ended = {each.pid: each for each in self._earlier if each.pid not in used}
         for child in ended.values():
-            heir = child.stat.parent
+            reaper = child.stat.parent
             for _ in ended:  # A parent that ended too has passed it on.
-                heir = ended[heir].stat.parent if heir in ended else heir
-            if parent := used.get(heir):
+                reaper = ended[reaper].stat.parent if reaper in ended else reaper
+            if parent := used.get(reaper):
                 for column in IO_COLUMNS:
                     if (increase := parent[column]) is not None:
                         parent[column] = max(0, increase - (child.levels[column] or 0))

@@ -1,4 +1,4 @@
-"""What a sleeping process waits for, by the name of the kernel function that it sleeps in."""
+"""Classifies what a sleeping task waits for, by its wait channel: the kernel function that it sleeps in."""
 
 import re
 from enum import Enum, auto

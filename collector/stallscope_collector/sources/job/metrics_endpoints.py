@@ -1,4 +1,4 @@
-"""Where a workload offers its metrics: a file named after it, or a port on which one of its processes listens."""
+"""Finds a job's metrics: a file named after the job, or a port on which one of its processes listens."""
 
 import re
 from collections.abc import Collection
@@ -34,7 +34,7 @@ def processes(machine: Machine, workload: Workload) -> set[int]:
     tree = ProcessTree()
     tree.refresh(machine)
     pid = integer(workload.name.removeprefix(PROCESS_TREE)) or min(workload.gpu_pids)
-    found = tree.family(pid) | workload.gpu_pids
+    found = tree.descendants(pid) | workload.gpu_pids
     for _ in range(SERVER_GENERATIONS):
         if (stat := read_stat(machine, pid)) and stat.parent > 1:
             found.add(pid := stat.parent)

@@ -23,7 +23,7 @@ from stallscope_collector.sources.job import metrics_endpoints
 from stallscope_collector.sources.job.metric_names import Unit
 from stallscope_collector.sources.job.progress_meter import ProgressMeter
 
-LOOK_FOR_PORTS_S = 10
+FIND_PORTS_S = 10
 
 
 class ProgressOptions(SourceOptions, frozen=True, kw_only=True):
@@ -79,23 +79,23 @@ class ProgressReader(Source):
         self.name = name
         self.workload: Workload | None = None
         self._options = options
-        self._watches: dict[str, _Watch] = {}
+        self._scrapers: dict[str, _Scraper] = {}
 
     def sample(self, machine: Machine, tick: int) -> Readings:
         if not (workload := self.workload):
-            self._watches = {}
+            self._scrapers = {}
             return iter(())
-        self._watches = {workload.name: self._watches.get(workload.name) or _Watch(workload.name, self._options)}
-        return self._watches[workload.name].read(machine, workload, tick)
+        self._scrapers = {workload.name: self._scrapers.get(workload.name) or _Scraper(workload.name, self._options)}
+        return self._scrapers[workload.name].read(machine, workload, tick)
 
 
-class _Watch:
-    """One workload from tick to tick."""
+class _Scraper:
+    """Reads one workload's metrics files and ports."""
 
     def __init__(self, workload: str, options: ProgressOptions) -> None:
         self._options = options
         self._meter = ProgressMeter(workload, options.counters)
-        self._look_for_ports = Interval(LOOK_FOR_PORTS_S)
+        self._ports_due = Interval(FIND_PORTS_S)
         self._endpoints: dict[int, str] = {}
         self._unreachable: list[Unreadable] = []
 
@@ -103,7 +103,7 @@ class _Watch:
         texts: dict[str, str] = {}
         if self._options.folder:
             yield from self._read_file(machine, workload, texts)
-        if self._options.ports and self._look_for_ports.due(tick):
+        if self._options.ports and self._ports_due.due(tick):
             self._endpoints = {}
             self._unreachable = list(self._find_endpoints(machine, workload))
         yield from self._unreachable

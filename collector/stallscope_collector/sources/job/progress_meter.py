@@ -36,9 +36,9 @@ class ProgressMeter:
         levels: dict[str, Series] = defaultdict(dict)
         for origin, text in texts.items():
             samples, damaged = exposition.parse(text, self.wanted)
-            sound = [each for each in samples if each.name in self._metrics and 0 <= each.value <= LARGEST_MEASURE]
-            yield Unparsable(damaged + len(samples) - len(sound))
-            self._add(levels, origin, sound)
+            valid = [each for each in samples if each.name in self._metrics and 0 <= each.value <= LARGEST_MEASURE]
+            yield Unparsable(damaged + len(samples) - len(valid))
+            self._add(levels, origin, valid)
         if levels:  # A file may be caught empty while it is rewritten. The next reading covers the gap.
             yield self._row(dict(levels), now_ms)
 
@@ -66,6 +66,6 @@ class ProgressMeter:
 
 
 def _increases(earlier: Series, later: Series) -> list[int]:
-    """None at all if a series was reset or has gone, because the rest would pass for a slowdown."""
+    """Return nothing if a series was reset or has gone, because the rest alone would look like a slowdown."""
     increases = [later.get(key, -1) - level for key, level in earlier.items()]
     return increases if min(increases, default=0) >= 0 else []

@@ -1,4 +1,4 @@
-"""When a waiting job may be asked a costly question: soon after it begins to wait, and then ever more rarely."""
+"""Limits how often NCCL and py-spy are asked about a waiting job: soon at first, then ever more rarely."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""The kernel's TCP counters."""
+"""The TCP counters of the node's network namespace."""
 
 from stallscope_collector.machine import Machine, read_optional
 from stallscope_collector.sources import Readings, SharedState, Source, SourceError

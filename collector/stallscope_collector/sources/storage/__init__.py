@@ -1,0 +1,1 @@
+"""Sources for disks, network file systems and free space."""

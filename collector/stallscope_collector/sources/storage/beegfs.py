@@ -1,4 +1,4 @@
-"""The state of each BeeGFS target. Its client counts no requests."""
+"""The state of each BeeGFS target. The BeeGFS client has no request counters."""
 
 import re
 
@@ -28,7 +28,7 @@ class BeeGfs(Source):
 
     def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
-        self._list_all = Interval(30)
+        self._full_scan_due = Interval(30)
 
     def sample(self, machine: Machine, tick: int) -> Readings:
         mounted, clients = mounts.of_node(machine, ["beegfs"]), entries_optional(machine, CLIENTS)
@@ -36,7 +36,7 @@ class BeeGfs(Source):
             raise SourceError(f"BeeGFS is mounted, but {CLIENTS} cannot be read: give the agent the host's /proc")
         if not clients:
             raise AbsentError("no BeeGFS file system is mounted")
-        everything = self._list_all.due(tick)
+        full_scan = self._full_scan_due.due(tick)
         for client in clients:
             settings = dict(SETTING.findall(read_optional(machine, f"{CLIENTS}/{client}/config")))
             its_own = (each for each in mounted.values() if each.config_file == settings.get("cfgFile"))
@@ -52,9 +52,9 @@ class BeeGfs(Source):
                 for number, reachability, consistency in (each.groups() for each in targets if each):
                     reachable.add(reachability == "Online")
                     healthy = reachability == "Online" and consistency == "Good"
-                    if everything or not healthy:
+                    if full_scan or not healthy:
                         yield MountTarget(file_system=name, target=f"{kind}{number}", healthy=int(healthy))
-                # A mirror may stand in for one target that is offline, so only none or all of a kind say anything.
+                # One offline target may have a mirror, so `hung` is known only if all or none are online.
                 unreachable.append(int(True not in reachable) if len(reachable) == 1 else None)
             point, hung = mount.point if mount else None, any_hung(unreachable)
             yield Mount(file_system=name, fs_type="beegfs", mount_point=point, server=server, hung=hung)

@@ -1,4 +1,4 @@
-"""Traffic of each GPFS (IBM Storage Scale) file system. It tells no latency without being reconfigured."""
+"""Traffic of each GPFS (IBM Storage Scale) file system. GPFS reports no latency by default."""
 
 from stallscope_collector.machine import Machine, commands
 from stallscope_collector.sources import (

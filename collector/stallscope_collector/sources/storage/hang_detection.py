@@ -1,4 +1,4 @@
-"""Counters move when a request completes, so a hung server looks idle. Only waiting that lasts tells them apart."""
+"""Detects a hung file server: requests are outstanding, and none has completed for some seconds."""
 
 from collections.abc import Hashable, Iterable, Mapping
 
@@ -6,7 +6,10 @@ HUNG_AFTER_MS = 3000
 
 
 class HangDetector:
-    """How long each thing has been waited for in vain. One that a round leaves out is forgotten."""
+    """Times how long each target has had requests outstanding and none completed.
+
+    Counters move only when a request completes, so by them alone a hung server looks idle.
+    """
 
     def __init__(self) -> None:
         self._earlier: dict[Hashable, int] = {}
@@ -33,6 +36,6 @@ def combined(parts: Iterable[Mapping[str, int | None]], *columns: str) -> dict[s
 
 
 def any_hung(parts: Iterable[int | None]) -> int | None:
-    """One part that is hung settles it. That none is can be said only if all are known."""
+    """1 if any part is hung, 0 if all are known not to be, and otherwise None."""
     states = set(parts)
     return 1 if 1 in states else 0 if states == {0} else None

@@ -42,7 +42,7 @@ class JobMounts(Source):
                     self._seen[name, on_node.get(mount.device, mount).name] = tick, mount
             except PermissionError:
                 yield Unreadable("which file systems a job uses, which needs CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH")
-            remote = mounts.widest(each for each in reachable if each.is_remote)
+            remote = mounts.one_per_device(each for each in reachable if each.is_remote)
             yield from self._unmeasured(
                 name, {on_node.get(device, each).name: each for device, each in remote.items()}, tick
             )

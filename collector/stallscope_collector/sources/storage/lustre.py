@@ -28,7 +28,7 @@ REFUSED_PAUSE_S = 30  # Each refusal by sudo is logged, and may be mailed.
 CONNECTED = ("FULL", "IDLE")
 CONNECTING = ("NEW", "CONNECTING")  # As an idle connection briefly is when it is needed again.
 DISCONNECTED = ("CLOSED", "DISCONN", "EVICTED", "RECOVER", "REPLAY", "REPLAY_LOCKS", "REPLAY_WAIT")
-UPKEEP = ("obd_ping", "ost_connect", "ost_disconnect", "mds_connect", "mds_disconnect")
+KEEP_ALIVE_CALLS = ("obd_ping", "ost_connect", "ost_disconnect", "mds_connect", "mds_disconnect")
 NOT_REQUESTS = ("openclosetime", "opencount", "inode_permission", "alloc_inode", "getxattr_hits")
 COUNTS = ("interval_ms", "operations", "wait_ms")
 TRAFFIC = ("read_kib", "written_kib")
@@ -51,11 +51,11 @@ class Lustre(Source):
         super().__init__(findings)
         self._counters = Counters()
         self._waits = HangDetector()
-        self._look_around = Interval(30)
+        self._full_scan_due = Interval(30)
         self._mounted: dict[str, mounts.Mounted] = {}
         self._pause_s = 1
         self._read_at = 0
-        self._unseen: list[Unreadable] = []
+        self._unreadable: list[Unreadable] = []
         self._failure: str | None = None
 
     def sample(self, machine: Machine, tick: int) -> Readings:
@@ -67,14 +67,14 @@ class Lustre(Source):
                 self._read_at, self._pause_s, self._failure = tick, REFUSED_PAUSE_S, str(error)
         if self._failure:
             raise SourceError(self._failure)
-        yield from self._unseen
+        yield from self._unreadable
 
     def _sample(self, machine: Machine, tick: int) -> Readings:
-        if everything := self._look_around.due(tick):
+        if full_scan := self._full_scan_due.due(tick):
             found = mounts.of_node(machine, ["lustre"])
             self._mounted = {name: each for name, each in found.items() if ":/" in each.source}
         parameters = self._read(machine)
-        self._read_at, self._unseen = tick, []
+        self._read_at, self._unreadable = tick, []
         self._counters.begin_round(machine.monotonic_ms())
         self._waits.begin_round(machine.monotonic_ms())
         parts = defaultdict[str, dict[str | None, list[Values]]](lambda: defaultdict(list))
@@ -89,11 +89,11 @@ class Lustre(Source):
             for target, instances in targets.items():
                 values = combined(instances, *COUNTS, "in_flight", "hung")
                 hung = values.pop("hung")
-                if everything or hung or values["operations"] or values["in_flight"]:
+                if full_scan or hung or values["operations"] or values["in_flight"]:
                     healthy = None if hung is None else 1 - hung
                     yield MountTarget(file_system=name, target=target, healthy=healthy, **values)
         if not any(device.target and texts.get("stats") for device, texts in parameters.items()):
-            self._unseen = [Unreadable(f"the latency of Lustre's targets ({FIX})")]
+            self._unreadable = [Unreadable(f"the latency of Lustre's targets ({FIX})")]
 
     def _read(self, machine: Machine) -> Parameters:
         lctl = self.findings.options[self.name].lctl
@@ -121,8 +121,8 @@ class Lustre(Source):
             known = state in (*CONNECTED, *CONNECTING, *DISCONNECTED)
             waiting = state in CONNECTING or bool(in_flight and values.get("operations") == 0)
             hung = self._waits.too_long(device, waiting=waiting) or state in DISCONNECTED
-            unseen = bool(in_flight) and not levels and not hung  # Only the counters tell whether requests complete.
-            values |= {"in_flight": in_flight, "hung": int(hung) if known and not unseen else None}
+            undecided = bool(in_flight) and not levels and not hung  # Only the counters tell whether requests complete.
+            values |= {"in_flight": in_flight, "hung": int(hung) if known and not undecided else None}
             damaged += (not known) + (in_flight is None)
         return values, damaged
 
@@ -147,10 +147,13 @@ def _levels(stats: dict[str, LustreStat], *, of_target: bool) -> Levels:
         "written_kib": stats.get("write_bytes", LustreStat()).total // 1024,
     }
     if of_target:
-        every, upkeep = stats.get("req_waittime", LustreStat()), [stats.get(name, LustreStat()) for name in UPKEEP]
+        every, keep_alive = (
+            stats.get("req_waittime", LustreStat()),
+            [stats.get(name, LustreStat()) for name in KEEP_ALIVE_CALLS],
+        )
         return traffic | {
-            "operations": every.samples - sum(each.samples for each in upkeep),
-            "wait_ms": (every.total - sum(each.total for each in upkeep)) // 1000,
+            "operations": every.samples - sum(each.samples for each in keep_alive),
+            "wait_ms": (every.total - sum(each.total for each in keep_alive)) // 1000,
         }
     calls = [stat for name, stat in stats.items() if name not in NOT_REQUESTS]
     timed = [stat for stat in calls if stat.unit.startswith("usec")]

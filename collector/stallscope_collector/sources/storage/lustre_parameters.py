@@ -1,4 +1,4 @@
-"""A Lustre client's parameters, wherever its version keeps them."""
+"""Reads and parses a Lustre client's statistics, from /proc, debugfs or `lctl`."""
 
 import re
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""What is mounted, and the one name by which every table knows each file system."""
+"""Parses mountinfo, and gives each file system the name that all tables use for it."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -54,12 +54,12 @@ class MountTable(NamedTuple):
     damaged_lines: int
 
     def file_systems(self, fs_types: Collection[str] | None = None) -> dict[str, Mounted]:
-        """The mount that stands for each device."""
-        return widest(each for each in self.mounts if fs_types is None or each.fs_type in fs_types)
+        """One mount for each device."""
+        return one_per_device(each for each in self.mounts if fs_types is None or each.fs_type in fs_types)
 
 
-def widest(mounts: Iterable[Mounted]) -> dict[str, Mounted]:
-    """NFS shows a bind mount's folder in its source, and other types show it as the root."""
+def one_per_device(mounts: Iterable[Mounted]) -> dict[str, Mounted]:
+    """Prefer the whole file system to a bind mount, which has a longer root or, in NFS, a longer source."""
     ordered = sorted(mounts, key=lambda each: (len(each.source), len(each.root), len(each.point), each.point))
     chosen: dict[str, Mounted] = {}
     for mount in ordered:

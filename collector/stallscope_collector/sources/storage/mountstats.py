@@ -1,4 +1,4 @@
-"""The NFS client's counters in /proc/PID/mountstats."""
+"""Parses the NFS client's counters in /proc/PID/mountstats."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -32,9 +32,9 @@ def parse(text: str) -> tuple[list[NfsMount], int]:
     """Return the mounts, and the number of damaged lines."""
     mounts, damaged, seen = list[NfsMount](), 0, Counter[tuple[str, str]]()
     for block in text.replace("\nno device ", "\ndevice none ").replace("\ndevice ", "\n\ndevice ").split("\n\n"):
-        head, *lines = block.strip("\n").split("\n")
-        if not (match := MOUNTSTATS_HEAD.fullmatch(head)):
-            damaged += bool(head)
+        heading, *lines = block.strip("\n").split("\n")
+        if not (match := MOUNTSTATS_HEAD.fullmatch(heading)):
+            damaged += bool(heading)
         elif match[3] in NFS:
             place = unescape(match[1] or ""), unescape(match[2])
             mounts.append(mount := NfsMount(*place, match[3], seen[place]))
@@ -45,24 +45,24 @@ def parse(text: str) -> tuple[list[NfsMount], int]:
 
 
 def _read_counters(mount: NfsMount, lines: list[str]) -> None:
-    """A sum with a damaged part is unknown: leaving the part out would show as a burst when it is back."""
-    sums, spoiled, in_operations = Counter[str](), set[str](), False
+    """A sum with a damaged part is unknown: without that part, the next whole reading would look like a burst."""
+    sums, incomplete, in_operations = Counter[str](), set[str](), False
     for line in lines:
         name, _, rest = line.strip().partition(":")
         if name == "per-op statistics":
             in_operations = True
             sums.update(dict.fromkeys(OPERATION_COLUMNS, 0))
         elif in_operations and not line[:1].isspace() and ":" not in line:
-            mount.damaged_lines += 1  # Another mount's head.
-            spoiled.update(OPERATION_COLUMNS)
+            mount.damaged_lines += 1  # Another mount's heading.
+            incomplete.update(OPERATION_COLUMNS)
             break
         elif name in ("bytes", "xprt") or (in_operations and rest.strip() not in UNUSED):
             levels = _line_levels(name, rest.split())
             sums.update({column: value for column, value in levels.items() if value is not None})
             if unknown := [column for column, value in levels.items() if value is None]:
                 mount.damaged_lines += 1
-                spoiled.update(unknown)
-    mount.levels = {column: None if column in spoiled else value for column, value in sums.items()}
+                incomplete.update(unknown)
+    mount.levels = {column: None if column in incomplete else value for column, value in sums.items()}
 
 
 def _line_levels(name: str, words: list[str]) -> Levels:

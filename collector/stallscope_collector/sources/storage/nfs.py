@@ -25,9 +25,9 @@ class Nfs(Source):
         super().__init__(findings)
         self._counters = Counters()
         self._waits = HangDetector()
-        self._questions = FreeSpaceCalls()
+        self._free_space = FreeSpaceCalls()
         self._connections: dict[Hashable, _Connection] = {}
-        self._nudged: set[Hashable] = set()
+        self._pinged: set[Hashable] = set()
         self._identities: dict[Hashable, tuple[str, str] | None] = {}
 
     def sample(self, machine: Machine, tick: int) -> Readings:
@@ -36,7 +36,7 @@ class Nfs(Source):
         self._counters.begin_round(machine.monotonic_ms())
         self._waits.begin_round(machine.monotonic_ms())
         self._connections = {each.key: self._connections.get(each.key) or _Connection() for each in found}
-        self._nudged = set()
+        self._pinged = set()
         for name, distinct in self._by_export(machine, process, found).items():
             yield Mount(
                 file_system=name,
@@ -67,22 +67,22 @@ class Nfs(Source):
         in_flight = connection.in_flight(mount.levels.get("unanswered"), values)
         if in_flight is not None:
             if connection.silent:
-                self._nudge(machine, mount)
+                self._ping(machine, mount)
             values |= {"in_flight": in_flight, "hung": int(self._waits.too_long(mount.key, waiting=connection.silent))}
         return values
 
-    def _nudge(self, machine: Machine, mount: NfsMount) -> None:
+    def _ping(self, machine: Machine, mount: NfsMount) -> None:
         """Once for each connection, which hundreds of mounts may share. They then repeat its count of replies."""
-        if (connection := (mount.source.partition(":/")[0], mount.levels.get("replies"))) not in self._nudged:
-            self._nudged.add(connection)
-            self._questions.nudge(machine, mount.point)
+        if (connection := (mount.source.partition(":/")[0], mount.levels.get("replies"))) not in self._pinged:
+            self._pinged.add(connection)
+            self._free_space.ping(machine, mount.point)
 
 
 class _Connection:
-    """Sends less replies is what is in flight, plus all that was ever lost or was itself a reply to the server.
+    """Estimates the requests in flight on one connection to an NFS server.
 
-    So the lowest difference seen counts as nothing in flight. A server that seems silent is nudged: if it answers,
-    the difference was not requests.
+    Sends minus replies also counts every message that was ever lost, or that needed no reply. So the lowest difference
+    seen is taken as zero. A server that seems silent is pinged: if it answers, the difference was not requests.
     """
 
     def __init__(self) -> None:
@@ -112,12 +112,12 @@ def _read(machine: Machine) -> tuple[str, list[NfsMount], int]:
 
 def _identities(table: mounts.MountTable) -> dict[Hashable, tuple[str, str]]:
     """Each mount's name and device. Both files list mounts in the same order."""
-    widest, seen = table.file_systems(mounts.NFS), Counter[tuple[str, str]]()
+    one_per_device, seen = table.file_systems(mounts.NFS), Counter[tuple[str, str]]()
     identities: dict[Hashable, tuple[str, str]] = {}
     for each in table.mounts:
         if each.fs_type in mounts.NFS:
             place = each.source, each.point
-            identities[*place, seen[place]] = widest[each.device].name, each.device
+            identities[*place, seen[place]] = one_per_device[each.device].name, each.device
             seen[place] += 1
     return identities
 

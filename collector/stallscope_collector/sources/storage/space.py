@@ -1,4 +1,4 @@
-"""Free space of each file system. One that does not answer is hung, which is the best evidence that there is."""
+"""Free space of each file system. One that does not answer in time is reported as hung."""
 
 from stallscope_collector.machine import Machine
 from stallscope_collector.machine.free_space import FreeSpaceCalls, Space
@@ -34,20 +34,20 @@ class FreeSpace(Source):
 
     def __init__(self, findings: SharedState) -> None:
         super().__init__(findings)
-        self._questions = FreeSpaceCalls()
-        self._ask_all = Interval(30)
+        self._free_space = FreeSpaceCalls()
+        self._full_scan_due = Interval(30)
         self._mounted: dict[str, mounts.Mounted] = {}
         self._latest: dict[str, Space] = {}
 
     def sample(self, machine: Machine, tick: int) -> Readings:
-        if everything := self._ask_all.due(tick) or not self._latest:
+        if full_scan := self._full_scan_due.due(tick) or not self._latest:
             table = mounts.of_process(machine, "self")
             yield Unparsable(table.damaged_lines)
             self._mounted, self._latest = self._choose(table), {}
         if not self._mounted:
             raise AbsentError("no file system that stores files is mounted")
-        points = list(self._mounted)[:MOST_MOUNTS] if everything else [p for p, s in self._latest.items() if s.hung]
-        for point, space in self._questions.ask(machine, points, HUNG_AFTER_S):
+        points = list(self._mounted)[:MOST_MOUNTS] if full_scan else [p for p, s in self._latest.items() if s.hung]
+        for point, space in self._free_space.ask(machine, points, HUNG_AFTER_S):
             self._latest[point] = space
             if not space.error:
                 yield _row(self._mounted[point], space)
@@ -63,13 +63,13 @@ class FreeSpace(Source):
         excluded = tuple(point.rstrip("/") + "/" for point in self.findings.options[self.name].exclude)
         uppermost = {each.point: each for each in table.mounts}.values()
         wanted = (each for each in uppermost if each.fs_type not in LEFT_OUT)
-        distinct = mounts.widest(each for each in wanted if not f"{each.point}/".startswith(excluded)).values()
+        distinct = mounts.one_per_device(each for each in wanted if not f"{each.point}/".startswith(excluded)).values()
         once = {(each.name, each.source): each for each in reversed(distinct)}.values()
         return {each.point: each for each in sorted(once, key=lambda each: (each.point.count("/"), each.point))}
 
 
 def _row(mount: mounts.Mounted, space: Space) -> MountSpace:
-    """A file system without a limit, or FUSE asked by a stranger, says 0."""
+    """A file system without a limit, or FUSE when another user asks, reports a size of 0."""
     return MountSpace(
         file_system=mount.name,
         fs_type=mount.fs_type,

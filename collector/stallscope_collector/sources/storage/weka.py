@@ -1,4 +1,4 @@
-"""This client's traffic to WEKA, from WEKA's exporter. That has rates and means over a past minute, not counters."""
+"""This client's traffic to WEKA, from WEKA's exporter, which gives rates and means for each past minute."""
 
 import re
 from collections import defaultdict
@@ -76,15 +76,15 @@ class Weka(Source):
             # Other categories, such as `ops_driver`, repeat the same requests under the same names.
             ops = [each for each in own if each.labels.get("category") == "ops"]
             latest = [each for each in ops if not each.timestamp or float(each.timestamp) // MINUTE_S == minute]
-            sound = [each for each in latest if 0 <= each.value < HIGHEST_VALUE]
-            yield Unparsable(len(latest) - len(sound))
+            valid = [each for each in latest if 0 <= each.value < HIGHEST_VALUE]
+            yield Unparsable(len(latest) - len(valid))
             yield Mount(
                 file_system=mounts.WEKA,
                 fs_type=mounts.WEKA,
                 mount_point=mount_point,
                 server=self._cluster or None,
                 interval_ms=MINUTE_S * 1000,
-                **(_over_a_minute(sound) if latest or page.damaged_lines else IDLE),
+                **(_over_a_minute(valid) if latest or page.damaged_lines else IDLE),
             )
 
 

@@ -102,7 +102,7 @@ def test_each_fault_is_named(text, expected):
 def test_neither_programs_nor_harmless_lines_enter_a_recording():
     harmless = ("Command line: password=x", "nvme nvme0: Shutdown timeout set to 8 seconds", f"a[1]: {xid(79)}")
     raw = [*records(*((1, text) for text in harmless)), f"12,3,5,-;{xid(79)}\n", f"3,4,6,-,caller=T1;{xid(13)}\n A=b\n"]
-    assert kmsg.KmsgFilter(rules.matters).sift(raw, 9).records == [kmsg.KmsgRecord(4, 6, xid(13))]
+    assert kmsg.KmsgFilter(rules.matters).excerpt(raw, 9).records == [kmsg.KmsgRecord(4, 6, xid(13))]
 
 
 def test_a_burst_is_one_event_for_each_gpu_with_its_most_serious_code():

@@ -22,14 +22,14 @@ CONTAINER = (
 )
 
 
-def look(node, after_s=10, mountstats="", **inputs):
+def sample(node, after_s=10, mountstats="", **inputs):
     busy = busy_node(1)
     busy["files"] |= {MOUNTINFO: HOST, "/proc/10/mountinfo": CONTAINER, "/proc/1/mountstats": mountstats}
     return node.tick(**busy, **inputs, after_s=after_s)
 
 
 def test_a_containers_mounts_have_the_hosts_names_and_fuse_has_no_counters():
-    node = look(Node(), answers={"open_mounts": {"10": [30, 33, 999], "11": [31, 32]}})
+    node = sample(Node(), answers={"open_mounts": {"10": [30, 33, 999], "11": [31, 32]}})
     assert sorted(tuple(row.values()) for row in node.table("job_mount")) == [
         (JOB, "/bucket", "fuse.rclone", "/bucket", 0),
         (JOB, "/dev/sdb", "xfs", "/", 1),
@@ -41,28 +41,28 @@ def test_a_network_file_system_is_unmeasured_unless_its_counters_are_really_read
     mountstats = "device nas:/data mounted on /data with fstype nfs4\n\tper-op statistics\n\tREAD: 1 1 0 9 9 0 5 5\n"
     unread, read = Node(), Node()
     for after_s in (10, 30, 30):
-        look(unread, after_s, answers={"open_mounts": {"11": [31]}})
-        look(read, after_s, mountstats, answers={"open_mounts": {"11": [31]}})
+        sample(unread, after_s, answers={"open_mounts": {"11": [31]}})
+        sample(read, after_s, mountstats, answers={"open_mounts": {"11": [31]}})
     assert unread.column("unmeasured_mount", "file_system") == ["nas:/data", "/bucket"]
     assert read.column("unmeasured_mount", "file_system") == ["/bucket"]
     assert [node.column("job_mount", "has_counters") for node in (unread, read)] == [[0], [1]]
 
 
 def test_unmeasured_mounts_are_listed_without_privilege():
-    node = look(Node(), failures={"open_mounts": dict.fromkeys(("10", "11"), Failure(errno.EACCES, "denied"))})
+    node = sample(Node(), failures={"open_mounts": dict.fromkeys(("10", "11"), Failure(errno.EACCES, "denied"))})
     assert node.table("unmeasured_mount") == [
         {"workload": JOB, "file_system": "/bucket", "fs_type": "fuse.rclone", "mount_point": "/bucket"}
     ]
 
 
 def test_a_mount_is_remembered_for_five_minutes():
-    node = look(Node(), answers={"open_mounts": {"11": [31]}})
-    assert look(node, 290).column("job_mount", "file_system") == ["nas:/data"]
-    assert look(node).table("job_mount") == []
+    node = sample(Node(), answers={"open_mounts": {"11": [31]}})
+    assert sample(node, 290).column("job_mount", "file_system") == ["nas:/data"]
+    assert sample(node).table("job_mount") == []
 
 
 def test_it_says_which_permission_it_lacks():
-    node = look(Node(), failures={"open_mounts": dict.fromkeys(("10", "11"), Failure(errno.EACCES, "denied"))})
+    node = sample(Node(), failures={"open_mounts": dict.fromkeys(("10", "11"), Failure(errno.EACCES, "denied"))})
     assert "CAP_SYS_PTRACE" in node.health("job_mounts").detail
 
 

@@ -75,15 +75,15 @@ def test_a_silent_server_is_asked_once_however_many_mounts_share_its_connection(
     assert set(recorder.take().failures["nudges"]) == {"/home/0", "/x"}
 
 
-def test_a_nudge_also_reaches_a_mount_that_only_the_host_has(tmp_path, monkeypatch):
+def test_a_ping_also_reaches_a_mount_that_only_the_host_has(tmp_path, monkeypatch):
     (stat := tmp_path / "stat").write_text(f'#!/bin/sh\necho "$@" > {tmp_path}/asked\n')
     stat.chmod(0o755)
     (asked := tmp_path / "asked").touch()
     monkeypatch.setenv("PATH", str(tmp_path))
-    questions = FreeSpaceCalls()
-    questions.nudge(LiveMachine(), "/data")
+    calls = FreeSpaceCalls()
+    calls.ping(LiveMachine(), "/data")
     eventually(lambda: asked.read_text().endswith("-- /data /proc/1/root/data\n"))
-    list(questions.ask(LiveMachine(), ["/"], 30))  # This collects the child.
+    list(calls.ask(LiveMachine(), ["/"], 30))  # This collects the child.
 
 
 def test_an_agent_in_a_container_reads_the_hosts_mounts():

@@ -48,7 +48,7 @@ def test_a_mount_that_refuses_is_named():
 
 
 def test_real_answers_are_those_of_statvfs(tmp_path):
-    answers = dict(FreeSpaceCalls().ask(LiveMachine(), [str(tmp_path), str(tmp_path / "gone")], patience_s=60))
+    answers = dict(FreeSpaceCalls().ask(LiveMachine(), [str(tmp_path), str(tmp_path / "gone")], timeout_s=60))
     space, expected = answers[str(tmp_path)], os.statvfs(tmp_path)
     assert (space.block_bytes, space.blocks, space.hung) == (expected.f_frsize, expected.f_blocks, False)
     assert answers[str(tmp_path / "gone")].error == "No such file or directory"
