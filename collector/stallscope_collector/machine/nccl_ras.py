@@ -16,7 +16,8 @@ DEADLINE_S = 12
 GREETING_S = 0.5
 ATTEMPTS = 32
 LARGEST_ANSWER = 32 * 2**20
-LARGEST_KEPT = 16 * 2**20
+LARGEST_JSON = 16 * 2**20  # Without its indentation.
+LARGEST_TEXT = 2 * 2**20
 LONGEST_LINE = 1024
 
 
@@ -42,7 +43,7 @@ class _Conversation:
             is_json = is_json if size else part.startswith(b"{")
             size += len(part)
             kept += part.translate(None, b" \n") if is_json else part
-            if size > LARGEST_ANSWER or len(kept) > LARGEST_KEPT:
+            if size > LARGEST_ANSWER or len(kept) > (LARGEST_JSON if is_json else LARGEST_TEXT):
                 raise OSError(errno.EFBIG, "its answer is larger than the limit")
         return kept.decode(errors="replace")
 

@@ -56,9 +56,8 @@ def _add_missing(report: Report, text: str, communicator_size: int, fault: str) 
     for rank in _ranks(report, text, communicator_size):
         rank.note_fault(fault)
     # Before 2.26, missing processes and missing ranks are listed apart. They can be paired only if there is one.
-    missing = [each for each in report.ranks.values() if each.fault in ("dead", "unresponsive")]
-    if len(missing) == 1 and (number := ONE_MISSING_RANK.search(text)):
-        missing[0].note_number(int(number[1]), communicator_size)
+    if len(report.ranks) == 1 and (number := ONE_MISSING_RANK.search(text)):
+        next(iter(report.ranks.values())).note_number(int(number[1]), communicator_size)
 
 
 def _add_counts(report: Report, text: str, communicator_size: int) -> None:
