@@ -46,6 +46,11 @@ def read(*readings, **options):
         pytest.param(asking(), [1], id="no answer yet"),
         pytest.param(connection(since_sent_ms=0, since_received_ms=0, bytes_received=0), [1], id="first request"),
         pytest.param(connection(since_sent_ms=900, since_received_ms=100), [1], id="a slow answer"),
+        pytest.param(
+            connection(since_sent_ms=900, since_received_ms=896, bytes_received=5000), [1], id="new, with TLS"
+        ),
+        pytest.param(connection(since_sent_ms=11_000, since_received_ms=10_996, bytes_received=5000), [], id="small"),
+        pytest.param(connection(since_sent_ms=900, since_received_ms=900), [1], id="asked again at once"),
         pytest.param(connection(state=SYN_SENT, bytes_acknowledged=0, bytes_received=0), [1], id="cannot connect"),
         pytest.param(connection(since_sent_ms=900, since_received_ms=100, unread=9), [0], id="a slow reader"),
         pytest.param(connection(since_sent_ms=900, since_received_ms=890), [], id="kept alive after a quick answer"),
@@ -57,6 +62,12 @@ def read(*readings, **options):
 )
 def test_when_a_connection_waits_for_a_store(each, waiting):
     assert read([each]).column("job_endpoint", "waiting") == waiting
+
+
+@pytest.mark.parametrize(("since_received_ms", "waiting"), [(904, [1]), (896, [])])
+def test_a_send_and_a_receive_in_one_tick_are_ordered_like_earlier_ones(since_received_ms, waiting):
+    earlier, tie = (connection(since_sent_ms=900, since_received_ms=each) for each in (since_received_ms, 900))
+    assert read([earlier], [tie]).column("job_endpoint", "waiting") == waiting
 
 
 def test_the_jobs_own_server_is_no_endpoint():

@@ -1,7 +1,4 @@
-"""Finds a job's connections to object stores and other HTTP servers, and sums them up as rows of `job_endpoint`.
-
-No traffic is read. A request and its answer are told from when a socket last sent and last received.
-"""
+"""Finds a job's connections to object stores and other HTTP servers, and sums them up as rows of `job_endpoint`."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -9,15 +6,13 @@ from ipaddress import ip_address, ip_network
 from statistics import median_low
 
 from stallscope_collector.machine.job_sockets import Socket
-from stallscope_collector.machine.sock_diag import SYN_SENT
+from stallscope_collector.sources.job.sockets.requests import RequestTracker
 from stallscope_collector.sources.job.sockets.traffic import Connection, summed
 from stallscope_collector.tables.waits import JobEndpoint
 
 FIRST_EPHEMERAL_PORT = 32768  # Ranks listen on such ports, and stores do not.
 LEAST_DOWNLOAD_BYTES = 64 * 1024
 DOWNLOAD_RATIO = 4
-LONGEST_UNANSWERED_MS = 120_000  # Clients give up sooner. One that has not was not asking for an answer.
-LONGEST_PAUSE_MS = 10_000
 MOST_ENDPOINTS = 4
 MOST_REMEMBERED = 1024
 OTHER = "other"
@@ -30,6 +25,7 @@ class Endpoints:
         self._ports = ports
         self._names = [(ip_network(network), name) for network, name in names.items()]
         self._downloaded_from: dict[tuple[str, int], None] = {}
+        self._trackers: dict[str, RequestTracker] = {}
 
     def includes(self, socket: Socket) -> bool:
         """For a connection that the job itself opened."""
@@ -47,13 +43,16 @@ class Endpoints:
         by_name = defaultdict[str, list[Connection]](list)
         for each in connections:
             by_name[self._name(each.socket)].append(each)
-        active = [name for name in sorted(by_name) if any(map(_is_active, by_name[name]))]
-        active.sort(key=lambda name: -sum(_waited_ms(each.socket) is not None for each in by_name[name]))
-        groups = {name: by_name[name] for name in active[:MOST_ENDPOINTS]}
-        if rest := [each for name in active[MOST_ENDPOINTS:] for each in by_name[name]]:
+        self._trackers = {name: self._trackers.get(name) or RequestTracker() for name in by_name}
+        waits = {name: self._trackers[name].waits_ms([each.socket for each in by_name[name]]) for name in by_name}
+        active = [name for name in by_name if waits[name] or any(map(_is_active, by_name[name]))]
+        active.sort(key=lambda name: (-len(waits[name]), name))
+        groups = {name: [name] for name in active[:MOST_ENDPOINTS]}
+        if rest := active[MOST_ENDPOINTS:]:
             groups[OTHER] = rest
-        for name, group in groups.items():
-            row = self._row(group)
+        for name, members in groups.items():
+            group = [each for member in members for each in by_name[member]]
+            row = self._row(group, [each for member in members for each in waits[member]])
             row.workload, row.endpoint, row.interval_ms = workload, name, interval_ms
             yield row
 
@@ -62,7 +61,7 @@ class Endpoints:
         named = (name for network, name in self._names if ip_address(socket.peer) in network)
         return next(named, f"{host}:{socket.peer_port}")
 
-    def _row(self, group: Sequence[Connection]) -> JobEndpoint:
+    def _row(self, group: Sequence[Connection], waits: Sequence[int]) -> JobEndpoint:
         sockets = [each.socket for each in group]
         row = JobEndpoint(
             connections=len(sockets),
@@ -71,7 +70,6 @@ class Endpoints:
             sent_kib=summed(group, "sent_bytes", 1024),
         )
         if statistics := [each.statistics for each in sockets if each.statistics]:
-            waits = [waited for each in sockets if (waited := _waited_ms(each)) is not None]
             trips = [each.rtt_us for each in statistics if each.rtt_us]
             row.downloads = int(any((each.peer, each.peer_port) in self._downloaded_from for each in sockets))
             row.waiting, row.longest_wait_ms = len(waits), max(waits, default=None)
@@ -82,18 +80,4 @@ class Endpoints:
 def _is_active(connection: Connection) -> bool:
     socket, increases = connection
     moved = increases.get("received_bytes") or increases.get("sent_bytes")
-    return bool(moved or socket.unread or not socket.statistics or _waited_ms(socket) is not None)
-
-
-def _waited_ms(socket: Socket) -> int | None:
-    """The age of the connection's request, if the job still waits for the server."""
-    if not (statistics := socket.statistics) or socket.unread:
-        return None
-    if socket.state == SYN_SENT:
-        return 0
-    asked_ms, silent_ms = statistics.since_sent_ms, statistics.since_received_ms
-    has_asked = statistics.bytes_acknowledged > 1 or socket.unacknowledged  # Opening a connection counts as one byte.
-    if asked_ms < silent_ms or (has_asked and not statistics.bytes_received):
-        return asked_ms if asked_ms < LONGEST_UNANSWERED_MS else None
-    # An answer is still arriving if the pause since its last part is short beside the time that it has taken.
-    return asked_ms if silent_ms < min((asked_ms - silent_ms) / 2, LONGEST_PAUSE_MS) else None
+    return bool(moved or socket.unread or not socket.statistics)
