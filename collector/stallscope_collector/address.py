@@ -1,4 +1,4 @@
-"""Where a server listens."""
+"""Parses the HOST:PORT on which a server listens, and refuses one that is open to other machines without security."""
 
 import ipaddress
 from typing import NamedTuple

@@ -80,8 +80,8 @@ class _Agent:
         sender: Sender,
     ) -> None:
         self._bookmarks = Bookmarks(settings.spool)
-        probes = SourceRunners(options=settings.sources, bookmarks=self._bookmarks.sources)
-        self._sampler = Sampler(probes, machine)
+        runners = SourceRunners(options=settings.sources, bookmarks=self._bookmarks.sources)
+        self._sampler = Sampler(runners, machine)
         self._batcher = Batcher(settings.node)
         self._clock = clock
         self._history = history
@@ -91,7 +91,7 @@ class _Agent:
         self._sender = sender
         # The spool may share the very disk that is stalling, so sampling does not wait for it.
         self._unspooled: asyncio.Queue[tuple[wire.Batch, float]] = asyncio.Queue(MOST_UNSPOOLED)
-        self.metrics = AgentMetrics(probes, spool, sender, clock)
+        self.metrics = AgentMetrics(runners, spool, sender, clock)
 
     async def sample(self) -> None:
         async for tick in ticks(self._clock):

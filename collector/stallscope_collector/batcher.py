@@ -1,4 +1,4 @@
-"""Gathers ticks into batches."""
+"""Groups each five seconds of rows into a batch. A hard fault closes the batch at once."""
 
 import uuid
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Where each source of events resumes. A bookmark is saved only once its event is in the spool."""
+"""Saves where each source of events resumes after a restart, once its last event is in the spool."""
 
 import logging
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Samples every source briefly and says what each read, or why not."""
+"""`stallscope-agent check`: samples every source briefly and says what each read, or why not."""
 
 import shutil
 import textwrap
@@ -21,20 +21,20 @@ class Line(NamedTuple):
     result: str
 
 
-async def check(probes: SourceRunners, machine: Machine, clock: SharedClock) -> list[Line]:
-    """Return once every source has answered or run out of patience. Trouble comes first."""
-    sampler, count = _CountingSampler(probes, machine), 0
+async def check(runners: SourceRunners, machine: Machine, clock: SharedClock) -> list[Line]:
+    """Return once every source has answered or timed out. Failures come first."""
+    sampler, count = _CountingSampler(runners, machine), 0
     try:
         async for tick in ticks(clock):
             await sampler.sample(tick)
-            if (count := count + 1) >= FEWEST_TICKS and all(probe.health for probe in probes):
+            if (count := count + 1) >= FEWEST_TICKS and all(runner.health for runner in runners):
                 break
     finally:
         await sampler.close()
     lines = [
-        Line(probe.source.name, health.status, "; ".join(filter(None, (sampler.summary(probe), health.detail))))
-        for probe in probes
-        if (health := probe.health)
+        Line(runner.source.name, health.status, "; ".join(filter(None, (sampler.summary(runner), health.detail))))
+        for runner in runners
+        if (health := runner.health)
     ]
     return sorted(lines, key=lambda line: (STATUS_ORDER.index(line.status), line.source))
 
@@ -49,12 +49,12 @@ def table(lines: list[Line]) -> Iterator[str]:
 
 
 class _CountingSampler(Sampler):
-    def __init__(self, probes: SourceRunners, machine: Machine) -> None:
-        super().__init__(probes, machine)
+    def __init__(self, runners: SourceRunners, machine: Machine) -> None:
+        super().__init__(runners, machine)
         self._rows: dict[SourceRunner, Counter[str]] = defaultdict(Counter)
 
-    def ended(self, probe: SourceRunner, call: Call) -> None:
-        self._rows[probe] |= Counter(row.table for row in call.outcome.result().rows)
+    def ended(self, runner: SourceRunner, call: Call) -> None:
+        self._rows[runner] |= Counter(row.table for row in call.outcome.result().rows)
 
-    def summary(self, probe: SourceRunner) -> str:
-        return ", ".join(f"{count} {name} row{'s' * (count != 1)}" for name, count in self._rows[probe].items())
+    def summary(self, runner: SourceRunner) -> str:
+        return ", ".join(f"{count} {name} row{'s' * (count != 1)}" for name, count in self._rows[runner].items())

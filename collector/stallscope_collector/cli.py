@@ -99,8 +99,8 @@ def check_command(**options: Any) -> None:
     Example: stallscope-agent check
     """
     settings = _settings(**options)
-    probes = SourceRunners(options=settings.sources, quiet=True)  # The table says it all.
-    lines = asyncio.run(check.check(probes, LiveMachine(), SharedClock()))
+    runners = SourceRunners(options=settings.sources, quiet=True)  # The table says it all.
+    lines = asyncio.run(check.check(runners, LiveMachine(), SharedClock()))
     lines.append(check.Line("delivery", *asyncio.run(try_delivery(settings))))
     click.echo("\n".join(check.table(lines)))
     sys.exit(any(line.status == "failing" for line in lines))

@@ -1,4 +1,4 @@
-"""How an agent or a command logs in to a correlator."""
+"""An HTTP session that logs in to a correlator with a token, and checks its certificate."""
 
 import re
 import ssl
@@ -14,7 +14,7 @@ _TOKEN = re.compile(r"[!-~]{16,1024}")
 
 
 def logged_in(token_file: Path | None, ca_file: Path | None) -> aiohttp.ClientSession:
-    """A session that follows both files. While one cannot be read, requests fail as if the network were down."""
+    """Both files are read again when they change. While one is unreadable, requests fail like a network error."""
     if not (token_file or ca_file):
         return aiohttp.ClientSession()
     authorities = _Authorities(ca_file) if ca_file else None

@@ -1,4 +1,4 @@
-"""How both programs behave on the command line. It imports little, so that help and completion are quick."""
+"""The click group of both programs: logging, `--version` and error messages. It imports little, so help is quick."""
 
 import logging
 from typing import Any

@@ -1,4 +1,4 @@
-"""Limits how many connections a server holds, and for how long each may dawdle."""
+"""Limits how many connections a server holds, and how long each may take."""
 
 import asyncio
 import ssl
@@ -17,7 +17,7 @@ NEXT_REQUEST_S = 120
 USER = web.RequestKey("user", str)
 """Set by whatever checks logins."""
 
-Complain = Callable[[str | None, str | None, str], None]
+ReportRefusal = Callable[[str | None, str | None, str], None]
 """Takes the user, the address and what happened."""
 
 
@@ -25,24 +25,27 @@ Complain = Callable[[str | None, str | None, str], None]
 class _Connection:
     transport: asyncio.Transport
     deadline: float
-    owes_login: bool
+    needs_login: bool
     """Without TLS none is expected, and browsers open connections that they never use."""
     user: str | None = None
 
     @property
     def is_gone(self) -> bool:
-        """A transport that is closing is not: it waits for as long as its peer does not read."""
+        """A closing transport still counts: it stays open for as long as its peer does not read."""
         return bool(self.transport.get_extra_info("socket").fileno() < 0)
 
 
 class Connections:
-    """One deadline covers the handshake, headers, body, reply and idling, so none of them can be drawn out."""
+    """One deadline covers the handshake, headers, body, reply and idling, so none of them can be slow for long."""
 
     def __init__(
-        self, most: int = 8192, complain: Complain = lambda *_: None, now: Callable[[], float] = time.monotonic
+        self,
+        most: int = 8192,
+        report_refusal: ReportRefusal = lambda *_: None,
+        now: Callable[[], float] = time.monotonic,
     ) -> None:
         self.most = most
-        self._complain = complain
+        self._report_refusal = report_refusal
         self._now = now
         self._open: dict[object, _Connection] = {}
 
@@ -54,27 +57,27 @@ class Connections:
 
         def begin(transport: asyncio.Transport) -> None:
             self._make_room()
-            self._open[http] = _Connection(transport, self._now() + FIRST_REQUEST_S, owes_login=tls is not None)
+            self._open[http] = _Connection(transport, self._now() + FIRST_REQUEST_S, needs_login=tls is not None)
             outer = ServerTls(asyncio.get_running_loop(), http, tls, None, server_side=True) if tls else http  # type: ignore[arg-type]
             transport.set_protocol(outer)
             outer.connection_made(transport)
 
-        return _Arrival(begin)
+        return _NewConnection(begin)
 
     @web.middleware
     async def renew(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         """The last middleware, which only admitted requests reach."""
         if connection := self._open.get(request.protocol):
             connection.deadline = self._now() + NEXT_REQUEST_S
-            connection.user, connection.owes_login = request.get(USER), False
+            connection.user, connection.needs_login = request.get(USER), False
         return await handler(request)
 
     def sweep(self) -> None:
         self._forget_gone()
         now = self._now()
         for key in [key for key, each in self._open.items() if each.deadline < now]:
-            complaint = f"closed: no request was admitted within {FIRST_REQUEST_S} s"
-            self._close(key, complaint if self._open[key].owes_login else None)
+            reason = f"closed: no request was admitted within {FIRST_REQUEST_S} s"
+            self._close(key, reason if self._open[key].needs_login else None)
 
     def abort(self) -> None:
         self._forget_gone()
@@ -82,27 +85,29 @@ class Connections:
             self._close(key, None)
 
     def _make_room(self) -> None:
-        """Whoever holds the most gives way, so neither strangers nor one user can keep the others out."""
+        """Closes a connection of the user who has the most, so that nobody can fill all the slots."""
         if len(self) >= self.most:
             self._forget_gone()
         if len(self) >= self.most:
             held: dict[str | None, list[object]] = {}
             for key, each in self._open.items():
                 held.setdefault(each.user, []).append(key)
-            greediest = max(held, key=lambda user: (len(held[user]), user is None))
-            self._close(held[greediest][0], f"closed to make room: all {self.most} connections are in use")
+            busiest_user = max(held, key=lambda user: (len(held[user]), user is None))
+            self._close(held[busiest_user][0], f"closed to make room: all {self.most} connections are in use")
 
     def _forget_gone(self) -> None:
         self._open = {key: each for key, each in self._open.items() if not each.is_gone}
 
-    def _close(self, key: object, complaint: str | None) -> None:
+    def _close(self, key: object, reason: str | None) -> None:
         connection = self._open.pop(key)
-        if complaint:
-            self._complain(connection.user, (connection.transport.get_extra_info("peername") or [None])[0], complaint)
+        if reason:
+            self._report_refusal(
+                connection.user, (connection.transport.get_extra_info("peername") or [None])[0], reason
+            )
         connection.transport.abort()
 
 
-class _Arrival(asyncio.Protocol):
+class _NewConnection(asyncio.Protocol):
     def __init__(self, begin: Callable[[asyncio.Transport], None]) -> None:
         self._begin = begin
 

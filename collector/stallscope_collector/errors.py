@@ -1,3 +1,6 @@
+"""The error that commands show without a traceback, and how often a repeated failure is logged."""
+
+
 class UserError(Exception):
     """Something that the user can put right. Commands print the message, and no traceback."""
 

@@ -1,4 +1,4 @@
-"""Slurm's way to write many names: `gpu[008-011,020],r[1-2]n[01-02]-ib`."""
+"""Expands and compresses Slurm's host lists, such as `gpu[008-011,020],r[1-2]n[01-02]-ib`."""
 
 import re
 from collections.abc import Iterable

@@ -28,8 +28,8 @@ GPU_GAUGES = {
 
 
 class AgentMetrics(Collector):
-    def __init__(self, probes: SourceRunners, spool: Spool, sender: Sender, clock: SharedClock) -> None:
-        self._probes = probes
+    def __init__(self, runners: SourceRunners, spool: Spool, sender: Sender, clock: SharedClock) -> None:
+        self._runners = runners
         self._spool = spool
         self._sender = sender
         self._clock = clock
@@ -71,7 +71,7 @@ class AgentMetrics(Collector):
         sources = GaugeMetricFamily(
             f"{agent}_source_status", "1 for each source's status.", labels=["source", "status"]
         )
-        for probe in self._probes:
-            for status in STATUSES if probe.health else ():
-                sources.add_metric([probe.source.name, status], bool(probe.health and probe.health.status == status))
+        for runner in self._runners:
+            for status in STATUSES if runner.health else ():
+                sources.add_metric([runner.source.name, status], bool(runner.health and runner.health.status == status))
         yield sources

@@ -1,4 +1,4 @@
-"""Finds the parts of a package that grows by one file per part."""
+"""Imports every module of a package, and collects the attribute by which each registers itself."""
 
 import importlib
 import pkgutil

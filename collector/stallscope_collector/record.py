@@ -62,25 +62,25 @@ async def _write(
 class _RecordingSampler(Sampler):
     """All that a slow call reads goes into the tick in which it ends, so that a replay finds it together."""
 
-    def __init__(self, probes: SourceRunners, machine: Machine, stage_wait_s: float) -> None:
+    def __init__(self, runners: SourceRunners, machine: Machine, stage_wait_s: float) -> None:
         self._live = machine
         self._recorder = RecordingMachine(machine)
         self._ended: dict[str, int] = {}
-        super().__init__(probes, self._recorder, stage_wait_s)
+        super().__init__(runners, self._recorder, stage_wait_s)
 
     async def record(self, tick: int) -> Tick:
         self._ended = {}
         await self.sample(tick)
-        calls = Calls(self._ended, {probe.source.name: call.tick for probe, call in self.running.items()})
+        calls = Calls(self._ended, {runner.source.name: call.tick for runner, call in self.running.items()})
         return Tick(time_ns=tick * 10**9, calls=calls, **msgspec.structs.asdict(self._recorder.take()))
 
-    def machine_for(self, probe: SourceRunner) -> Machine:
-        return RecordingMachine(self._live) if probe.is_slow else self._recorder
+    def machine_for(self, runner: SourceRunner) -> Machine:
+        return RecordingMachine(self._live) if runner.is_slow else self._recorder
 
-    def ended(self, probe: SourceRunner, call: Call) -> None:
-        if probe.is_slow and isinstance(call.machine, RecordingMachine):
+    def ended(self, runner: SourceRunner, call: Call) -> None:
+        if runner.is_slow and isinstance(call.machine, RecordingMachine):
             self._recorder.note(call.machine.take())
-            self._ended[probe.source.name] = call.tick
+            self._ended[runner.source.name] = call.tick
 
 
 def _header(settings: AgentSettings, first: Tick) -> Header:

@@ -39,8 +39,8 @@ class Call(NamedTuple):
 class Sampler:
     """Each source has at most one call under way."""
 
-    def __init__(self, probes: SourceRunners, machine: Machine, stage_wait_s: float = STAGE_WAIT_S) -> None:
-        self._probes = probes
+    def __init__(self, runners: SourceRunners, machine: Machine, stage_wait_s: float = STAGE_WAIT_S) -> None:
+        self._runners = runners
         self._machine = machine
         self._stage_wait_s = stage_wait_s
         self._workers = DaemonThreadPool()
@@ -49,10 +49,10 @@ class Sampler:
     async def sample(self, tick: int) -> list[Stamped]:
         """Return this tick's rows, and those of earlier calls that have ended since the last."""
         rows = self._collect(tick)
-        independent = await self._start(self._probes.at(Stage.INDEPENDENT), tick)
+        independent = await self._start(self._runners.at(Stage.INDEPENDENT), tick)
         for stage in Stage:
             if stage != Stage.INDEPENDENT:
-                await self._wait(await self._start(self._probes.at(stage), tick))
+                await self._wait(await self._start(self._runners.at(stage), tick))
         await self._wait(independent)
         return rows + self._collect(tick)
 
@@ -63,33 +63,35 @@ class Sampler:
             poll.cancel()
         await asyncio.gather(*polls, return_exceptions=True)
         if closing := [
-            asyncio.create_task(each.source.close()) for each in self._probes if isinstance(each.source, Poller)
+            asyncio.create_task(each.source.close()) for each in self._runners if isinstance(each.source, Poller)
         ]:
             await asyncio.wait(closing, timeout=CLOSING_S)
 
-    def machine_for(self, probe: SourceRunner) -> Machine:
+    def machine_for(self, runner: SourceRunner) -> Machine:
         return self._machine
 
-    def ended(self, probe: SourceRunner, call: Call) -> None:
+    def ended(self, runner: SourceRunner, call: Call) -> None:
         """For a subclass to note."""
 
-    async def _start(self, probes: Iterable[SourceRunner], tick: int) -> list[asyncio.Future[None]]:
+    async def _start(self, runners: Iterable[SourceRunner], tick: int) -> list[asyncio.Future[None]]:
         """Begin the calls that are due, and return what is worth a short wait."""
         quick = []
-        for probe in [probe for probe in probes if probe not in self.running and probe.due(tick)]:
-            machine = self.machine_for(probe)
-            if isinstance(probe.source, Poller):
-                self.running[probe] = Call(tick, machine, asyncio.create_task(probe.poll(probe.source, machine, tick)))
-            elif probe.is_slow:
-                self._workers.start(self._reading(probe, machine, tick))
+        for runner in [runner for runner in runners if runner not in self.running and runner.due(tick)]:
+            machine = self.machine_for(runner)
+            if isinstance(runner.source, Poller):
+                self.running[runner] = Call(
+                    tick, machine, asyncio.create_task(runner.poll(runner.source, machine, tick))
+                )
+            elif runner.is_slow:
+                self._workers.start(self._reading(runner, machine, tick))
             else:
-                quick.append(self._reading(probe, machine, tick))
+                quick.append(self._reading(runner, machine, tick))
         return await self._workers.start_in_turn(quick, min(IN_TURN_S, self._stage_wait_s))
 
-    def _reading(self, probe: SourceRunner, machine: Machine, tick: int) -> Job:
+    def _reading(self, runner: SourceRunner, machine: Machine, tick: int) -> Job:
         outcome: Future[SampleResult] = Future()
-        self.running[probe] = Call(tick, machine, outcome)
-        return lambda: outcome.set_result(probe.read(machine, tick))
+        self.running[runner] = Call(tick, machine, outcome)
+        return lambda: outcome.set_result(runner.read(machine, tick))
 
     async def _wait(self, unfinished: list[asyncio.Future[None]]) -> None:
         if unfinished:
@@ -97,12 +99,12 @@ class Sampler:
 
     def _collect(self, tick: int) -> list[Stamped]:
         rows = []
-        for probe, call in list(self.running.items()):
+        for runner, call in list(self.running.items()):
             if done := call.outcome.done():
-                self.ended(probe, self.running.pop(probe))
-            if done and (probe.is_slow or not probe.overdue(call.tick, tick)):
-                time = tick if probe.is_slow else call.tick
-                rows += [Stamped(time, row) for row in probe.report(call.outcome.result(), time)]
-            elif probe.overdue(call.tick, tick):  # What a blocked call brings back belongs to no one second.
-                rows += [Stamped(tick, row) for row in probe.report(SampleResult(BLOCKED), tick)]
+                self.ended(runner, self.running.pop(runner))
+            if done and (runner.is_slow or not runner.overdue(call.tick, tick)):
+                time = tick if runner.is_slow else call.tick
+                rows += [Stamped(time, row) for row in runner.report(call.outcome.result(), time)]
+            elif runner.overdue(call.tick, tick):  # What a blocked call brings back belongs to no one second.
+                rows += [Stamped(tick, row) for row in runner.report(SampleResult(BLOCKED), tick)]
         return rows

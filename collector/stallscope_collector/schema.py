@@ -1,4 +1,4 @@
-"""How a table is declared. Range checks, the wire, Parquet columns and the reference all derive from this."""
+"""The classes and functions that declare a table. Range checks, the wire format and Parquet columns follow from it."""
 
 from dataclasses import dataclass, field, fields
 from typing import Annotated, Any, ClassVar, Literal, dataclass_transform

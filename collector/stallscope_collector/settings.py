@@ -1,3 +1,5 @@
+"""The agent's settings: the `[agent]` section of the configuration."""
+
 import socket
 from pathlib import Path
 from typing import Annotated, Any

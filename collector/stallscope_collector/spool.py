@@ -1,4 +1,4 @@
-"""Batches that the correlator has not yet acknowledged: one file each, in the wire format, which has a checksum."""
+"""The spool: keeps batches on disk until the correlator acknowledges them, one file each, in the wire format."""
 
 import logging
 import threading
@@ -27,7 +27,7 @@ class Spool:
         self._limit_bytes = limit_bytes
         self._lock = threading.RLock()
         self._sizes: OrderedDict[int, int] = OrderedDict()
-        self._unwritten: dict[int, bytes] = {}
+        self._in_memory: dict[int, bytes] = {}
         self.size_bytes = 0
         self.lost: Counter[str] = Counter(dropped=0, damaged=0, refused=0)
         for leftover in folder.glob(f"*{disk.UNFINISHED}"):
@@ -65,30 +65,30 @@ class Spool:
             if number not in self._sizes:
                 return None
             try:
-                return wire.decode(self._unwritten.get(number) or self._path(number).read_bytes())
+                return wire.decode(self._in_memory.get(number) or self._path(number).read_bytes())
             except wire.MalformedBatchError as error:
                 self._lose(number, "damaged", str(error))
             except (wire.UnsupportedBatchError, OSError) as error:
-                self._pass_over(number, error)
+                self._skip(number, error)
             return None
 
     def remove(self, number: int) -> None:
         with self._lock:
             self.size_bytes -= self._sizes.pop(number, 0)
-            if self._unwritten.pop(number, None) is None:
+            if self._in_memory.pop(number, None) is None:
                 with suppress(OSError):  # At worst it is sent again after a restart, and known for a repeat.
                     self._path(number).unlink()
 
     def set_aside(self, number: int, reason: str) -> None:
         """Keep a batch that cannot be delivered where a person can look at it."""
         with self._lock:
-            aside = self._folder / REFUSED
+            refused = self._folder / REFUSED
             with suppress(OSError):  # It may be in memory only, or the disk may be full.
-                aside.mkdir(exist_ok=True)
-                self._path(number).rename(aside / f"{self._path(number).stat().st_mtime_ns}-{number}{SUFFIX}")
-                for oldest in sorted(aside.iterdir())[:-MOST_REFUSED]:
+                refused.mkdir(exist_ok=True)
+                self._path(number).rename(refused / f"{self._path(number).stat().st_mtime_ns}-{number}{SUFFIX}")
+                for oldest in sorted(refused.iterdir())[:-MOST_REFUSED]:
                     oldest.unlink()
-            self._lose(number, "refused", f"{reason} (see {aside})")
+            self._lose(number, "refused", f"{reason} (see {refused})")
 
     def _path(self, number: int) -> Path:
         return self._folder / f"{number:0{DIGITS}}{SUFFIX}"
@@ -99,22 +99,22 @@ class Spool:
 
     def _keep_in_memory(self, number: int, body: bytes, error: OSError) -> None:
         """A full or broken disk is when the node most needs watching."""
-        if not self._unwritten:
+        if not self._in_memory:
             log.warning("cannot write to the spool, so batches wait in memory: %s", error)
-        self._unwritten[number] = body
-        if len(self._unwritten) > MOST_IN_MEMORY:
-            self._lose(next(iter(self._unwritten)), "dropped", str(error))
+        self._in_memory[number] = body
+        if len(self._in_memory) > MOST_IN_MEMORY:
+            self._lose(next(iter(self._in_memory)), "dropped", str(error))
 
     def _write_those_in_memory(self) -> None:
         with suppress(OSError):  # The rest wait for more room.
-            for number in list(self._unwritten):
-                disk.write_atomically(self._path(number), self._unwritten[number])
-                del self._unwritten[number]
+            for number in list(self._in_memory):
+                disk.write_atomically(self._path(number), self._in_memory[number])
+                del self._in_memory[number]
 
-    def _pass_over(self, number: int, error: Exception) -> None:
+    def _skip(self, number: int, error: Exception) -> None:
         """The file stays as it is. A newer release may read it, or this one once the disk is well."""
         self.size_bytes -= self._sizes.pop(number)
-        self._unwritten.pop(number, None)
+        self._in_memory.pop(number, None)
         self._count(number, "refused", f"{error}; it is tried again at the next start")
 
     def _lose(self, number: int, how: str, reason: str) -> None:

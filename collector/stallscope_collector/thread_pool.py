@@ -1,4 +1,4 @@
-"""Threads for reads that may never return."""
+"""A pool of daemon threads for reads that may never return."""
 
 import asyncio
 import ctypes
@@ -31,10 +31,10 @@ class DaemonThreadPool:
     def start(self, job: Job) -> Future[None]:
         """The thread that worked last works next, so that spare ones stay asleep."""
         ended: Future[None] = Future()
-        (self._free.pop() if self._free else self._hire()).put((job, ended))
+        (self._free.pop() if self._free else self._new_thread()).put((job, ended))
         return ended
 
-    async def start_in_turn(self, jobs: Iterable[Job], patience_s: float) -> list[asyncio.Future[None]]:
+    async def start_in_turn(self, jobs: Iterable[Job], timeout_s: float) -> list[asyncio.Future[None]]:
         """One thread does the jobs in order. Those that it has not reached in time get a thread each.
 
         Threads that run side by side pass the GIL around at every read, which costs more than the reading.
@@ -48,10 +48,10 @@ class DaemonThreadPool:
                 while True:
                     waiting.popleft()()
 
-        _, unfinished = await asyncio.wait([asyncio.wrap_future(self.start(work))], timeout=patience_s)
+        _, unfinished = await asyncio.wait([asyncio.wrap_future(self.start(work))], timeout=timeout_s)
         return [*unfinished, *(asyncio.wrap_future(self.start(work)) for _ in range(len(waiting)))]
 
-    def _hire(self) -> _Inbox:
+    def _new_thread(self) -> _Inbox:
         inbox = _Inbox()
         threading.Thread(target=self._serve, args=(inbox,), name="reader", daemon=True).start()
         return inbox

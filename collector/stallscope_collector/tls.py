@@ -1,4 +1,4 @@
-"""A server's side of TLS."""
+"""TLS for servers: reloads a changed certificate, and answers plain HTTP with an explanation."""
 
 import logging
 import ssl

@@ -1,4 +1,4 @@
-"""A batch of rows as bytes: what the agent spools and sends, and the correlator logs. See docs/formats.md."""
+"""Encodes and decodes batches: what the agent spools and sends, and the correlator logs. See docs/formats.md."""
 
 from array import array
 from collections import defaultdict

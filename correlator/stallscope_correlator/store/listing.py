@@ -57,9 +57,6 @@ class Listing:
     def __len__(self) -> int:
         return len(self._loose) + sum(index.files for index in self._indexes)
 
-    def __getitem__(self, position: int) -> DataFile:
-        return list(self)[position]
-
     def __add__(self, more: Iterable[DataFile]) -> list[DataFile]:
         return [*self, *more]
 

@@ -42,7 +42,7 @@ def test_a_file_outlives_its_place_in_the_manifest_for_readers_sake(tmp_path):
     store = Store(tmp_path, monotonic=lambda: now[0])
     with open_views(tmp_path) as earlier_reader:
         with store.change() as change:
-            change.take_rows(store.manifest.files[0])
+            change.take_rows(store.manifest.loose[0])
         store.sweep()
         assert earlier_reader.sql("SELECT node FROM host").fetchall() == [("n1",)]
     now[0] = READERS_GRACE_S

@@ -1,4 +1,4 @@
-"""What commands share."""
+"""Options and helpers that several commands share: `--data`, `--format`, `--example`, and opening the views."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""Shows long work on standard error. It draws only on a terminal, and leaves nothing behind."""
+"""Progress bars on standard error. They are drawn only on a terminal, and are erased at the end."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""How commands find the folder of credentials."""
+"""The `--credentials` option, and the settings with that folder filled in."""
 
 from pathlib import Path
 

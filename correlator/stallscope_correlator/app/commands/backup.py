@@ -1,3 +1,5 @@
+"""`stallscope backup`: copies the data directory, also while a correlator writes to it."""
+
 from pathlib import Path
 
 import click
@@ -37,7 +39,7 @@ def copy(source: Path, target: Path, earlier: Path | None = None) -> None:
     if copied.faulty:
         raise UserError(
             f"files damaged or missing in {source}, and so in the copy: {len(copied.faulty)}, such as "
-            f"{copied.faulty[0]}. All the rest is whole. `stallscope verify` lists them"
+            f"{copied.faulty[0]}. All other files are intact. `stallscope verify` lists them"
         )
 
 

@@ -1,3 +1,5 @@
+"""`stallscope doctor`: runs the checks in `app/doctor/` and prints their findings."""
+
 import sys
 import time
 from pathlib import Path
@@ -9,7 +11,7 @@ from stallscope_collector.service import config_option
 from stallscope_correlator.app.commands._options import data_option, listen_option
 from stallscope_correlator.app.commands._progress import busy
 from stallscope_correlator.app.commands._security import credentials_option, secured_settings
-from stallscope_correlator.app.doctor import examine
+from stallscope_correlator.app.doctor import run_checks
 from stallscope_correlator.app.doctor.installation import Installation
 from stallscope_correlator.app.doctor.port import Port
 from stallscope_correlator.app.doctor.terminal import sections
@@ -32,15 +34,15 @@ def doctor_command(config: Path | None, credentials: Path | None, style: str, **
     """
     settings = secured_settings(config, credentials, **flags)
     with busy("Checking"):
-        examination = examine(Installation(settings, int(time.time()), Port(settings)))
+        report = run_checks(Installation(settings, int(time.time()), Port(settings)))
     if style == "json":
-        click.echo(msgspec.json.format(msgspec.json.encode(examination)))
+        click.echo(msgspec.json.format(msgspec.json.encode(report)))
     else:
         console = terminal.console()
-        for index, section in enumerate(sections(examination)):
+        for index, section in enumerate(sections(report)):
             console.line(1 if index else 0)
             console.print(section)
-    sys.exit(1 if examination.count("problem") else 0)
+    sys.exit(1 if report.count("problem") else 0)
 
 
 COMMAND = doctor_command

@@ -1,3 +1,5 @@
+"""`stallscope init`: writes a new site's configuration, credentials and Grafana provisioning."""
+
 import os
 from pathlib import Path
 

@@ -1,3 +1,5 @@
+"""`stallscope replay`: analyses agents' recordings and explains their jobs."""
+
 from pathlib import Path
 
 import click

@@ -1,3 +1,5 @@
+"""`stallscope restore`: fills an empty data directory from a backup."""
+
 from pathlib import Path
 
 import click

@@ -1,3 +1,5 @@
+"""`stallscope serve`: runs the correlator."""
+
 import asyncio
 from pathlib import Path
 

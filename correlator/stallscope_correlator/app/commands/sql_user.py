@@ -1,3 +1,5 @@
+"""`stallscope sql-user`: sets or removes the password of a user of the SQL port."""
+
 import sys
 from pathlib import Path
 

@@ -1,3 +1,5 @@
+"""`stallscope up`: runs a correlator and this machine's agent in one process."""
+
 from pathlib import Path
 
 import click

@@ -1,3 +1,5 @@
+"""`stallscope verify`: checks every Parquet file against its checksum."""
+
 import time
 from pathlib import Path
 
@@ -34,23 +36,23 @@ def verify_command(set_aside: bool, data: str | None, config: Path | None) -> No
     snapshot = Snapshot.of(folder)
     for index in snapshot.manifest.indexes if set_aside else ():
         index_repair.repair(snapshot, index)
-    parts = damage.local_files(snapshot)
+    files = damage.local_files(snapshot)
     with bars() as bar:
-        suspects = [part for part in bar.track(parts, description="Reading") if not damage.is_intact(folder, part)]
+        suspects = [file for file in bar.track(files, description="Reading") if not damage.is_intact(folder, file)]
     listed = manifest.read(folder).paths(evicted=False)  # A running correlator may have moved some meanwhile.
-    faulty = [part for part in suspects if part.path in listed]
-    for part in faulty:
-        click.echo(f"{part.path}: {'damaged' if (folder / part.path).exists() else 'missing'}, {part.rows:,} rows")
-    click.echo(f"{len(parts) - len(faulty):,} of {len(parts):,} files are intact")
+    faulty = [file for file in suspects if file.path in listed]
+    for file in faulty:
+        click.echo(f"{file.path}: {'damaged' if (folder / file.path).exists() else 'missing'}, {file.rows:,} rows")
+    click.echo(f"{len(files) - len(faulty):,} of {len(files):,} files are intact")
     if faulty and not set_aside:
         raise UserError("copy each faulty file from a backup to the same path, or give them up with --set-aside")
     if faulty:
-        _set_aside(folder, faulty)
+        _quarantine(folder, faulty)
 
 
-def _set_aside(folder: Path, faulty: list[DataFile]) -> None:
-    for part in faulty:
-        damage.quarantine(folder, part)
+def _quarantine(folder: Path, faulty: list[DataFile]) -> None:
+    for file in faulty:
+        damage.quarantine(folder, file)
     record_change(folder, f"set aside {len(faulty)} damaged or missing files")
     try:
         with open_store(folder) as store:

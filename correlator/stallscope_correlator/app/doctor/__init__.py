@@ -1,7 +1,7 @@
-"""Examines an installation from the correlator's host. It changes nothing and pages nobody.
+"""Checks an installation from the correlator's host, for `stallscope doctor`.
 
-Each file in `checks/` sets `CHECK`: a function that is named for its subject, takes the `Installation` and yields
-findings.
+It changes nothing and pages nobody. Each file in `checks/` sets `CHECK`: a function that is named for its subject,
+takes the `Installation` and yields findings.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -18,7 +18,7 @@ from stallscope_correlator.app.doctor.installation import Installation
 from stallscope_correlator.app.doctor.result import CheckResult, Status, UncheckedError
 
 Check = Callable[[Installation], Iterable[CheckResult]]
-_TROUBLE = UserError, OSError, duckdb.Error
+_EXPECTED_ERRORS = UserError, OSError, duckdb.Error
 
 
 class DoctorReport(msgspec.Struct):
@@ -30,23 +30,23 @@ class DoctorReport(msgspec.Struct):
         return sum(finding.status == status for finding in self.findings)
 
 
-def examine(installation: Installation) -> DoctorReport:
+def run_checks(installation: Installation) -> DoctorReport:
     """The worst findings come first."""
     found = [each for check in plugins.collect(checks.__name__, "CHECK") for each in findings(check, installation)]
     try:
-        told = causes.told(installation.signals)
-    except (UncheckedError, *_TROUBLE):  # The check of signals has said why.
-        told = []
-    return DoctorReport(installation.now, sorted(found, key=lambda each: get_args(Status).index(each.status)), told)
+        coverage = causes.coverage(installation.signals)
+    except (UncheckedError, *_EXPECTED_ERRORS):  # The check of signals has said why.
+        coverage = []
+    return DoctorReport(installation.now, sorted(found, key=lambda each: get_args(Status).index(each.status)), coverage)
 
 
 def findings(check: Check, installation: Installation) -> Iterator[CheckResult]:
-    """A check that cannot finish says so, and spoils no other."""
+    """A check that cannot finish reports that, and does not stop the others."""
     try:
         for finding in check(installation):
             yield msgspec.structs.replace(finding, check=check.__name__)
     except UncheckedError as reason:
         yield CheckResult("unchecked", str(reason), check=check.__name__)
-    except _TROUBLE as error:
+    except _EXPECTED_ERRORS as error:
         fix = "Run doctor as the correlator's user, with its --config. `stallscope verify` finds damaged files."
         yield CheckResult("problem", f"The check failed: {str(error).partition(chr(10))[0]}", fix, check.__name__)

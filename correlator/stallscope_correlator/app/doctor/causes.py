@@ -1,4 +1,4 @@
-"""Which causes can be told with what the nodes measure. Signals have the names of a stall's `not_measured`."""
+"""Works out which causes the nodes' signals can identify. Signals are named as in a stall's `not_measured`."""
 
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
@@ -34,11 +34,11 @@ NEEDS = {
 class Cause(msgspec.Struct):
     cause: str
     nodes: dict[Answer, list[str]]
-    """The nodes, by whether it can be told there."""
+    """The nodes, by whether the cause can be identified there."""
     lacks: list[str]
 
 
-def told(nodes: Mapping[str, Signals]) -> list[Cause]:
+def coverage(nodes: Mapping[str, Signals]) -> list[Cause]:
     return [_cause(cause, needs, nodes) for cause, needs in NEEDS.items()]
 
 

@@ -1,4 +1,4 @@
-"""What checks look at. Each part is read once, when it is first wanted."""
+"""The input of the checks: settings, stored data and the correlator's metrics. Each is read once, when needed."""
 
 import shutil
 from collections.abc import Callable
@@ -48,7 +48,7 @@ class Installation:
     @cached_property
     def agents(self) -> list[Row]:
         if not (rows := self.rows("agents")):
-            raise UncheckedError("No agent has just told of itself.")
+            raise UncheckedError("No agent has reported its health lately.")
         return rows
 
     @cached_property

@@ -1,4 +1,4 @@
-"""The correlator's own HTTP port, as seen from its host."""
+"""An HTTP client with which `doctor` reads the correlator's /healthz and /metrics on its own host."""
 
 import os
 import ssl

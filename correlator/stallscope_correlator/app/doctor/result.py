@@ -1,4 +1,4 @@
-"""What a check says."""
+"""The result of a check: a status, a finding and its fix."""
 
 from collections.abc import Collection
 from typing import Literal

@@ -1,4 +1,4 @@
-"""An examination in a terminal."""
+"""Formats the report of `doctor` for a terminal."""
 
 from collections.abc import Iterator
 from typing import get_args
@@ -16,14 +16,14 @@ STYLES = {"problem": "bold red", "warning": "yellow", "unchecked": "dim", "ok": 
 ANSWER_STYLES = {"no": "bold red", "partly": "yellow", "unchecked": "dim", "yes": "green"}
 
 
-def sections(examination: DoctorReport) -> Iterator[RenderableType]:
-    findings = table(("status", "check", "finding"), map(_finding, examination.findings))
+def sections(report: DoctorReport) -> Iterator[RenderableType]:
+    findings = table(("status", "check", "finding"), map(_finding, report.findings))
     findings.columns[1].no_wrap = True
     yield findings
-    if examination.causes:
-        yield table(("cause", "can it be told?", "not measured"), map(_cause, examination.causes))
-    problems, warnings = (count(examination.count(status), status) for status in ("problem", "warning"))
-    yield Text(f"{problems}, {warnings} and {examination.count('unchecked')} unchecked at {clock(examination.time)}.")
+    if report.causes:
+        yield table(("cause", "can it be told?", "not measured"), map(_cause, report.causes))
+    problems, warnings = (count(report.count(status), status) for status in ("problem", "warning"))
+    yield Text(f"{problems}, {warnings} and {report.count('unchecked')} unchecked at {clock(report.time)}.")
 
 
 def _finding(finding: CheckResult) -> list[Text]:

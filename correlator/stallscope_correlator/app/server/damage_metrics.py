@@ -1,4 +1,4 @@
-"""Tells Prometheus of the files that were set aside."""
+"""Exports the number of quarantined files at /metrics."""
 
 from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager, nullcontext

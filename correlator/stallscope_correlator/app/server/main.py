@@ -43,14 +43,14 @@ SERVICES = (
 )
 CYCLE_S = 5
 CYCLE_PHASE_S = 1.5
-"""Agents close their batches on the fives. A cycle just after that finds them all in the log."""
+"""Agents send on each multiple of five seconds. A cycle just after that finds them all in the log."""
 REPORTING_WITHIN_S = 30
 
 log = logging.getLogger(__name__)
 
 
 def collect_garbage_rarely() -> None:
-    """Batches are many short-lived lists in no cycle. By default, looking through them doubles the cost of decoding."""
+    """Batches are many short-lived lists. With the default threshold, scanning them doubles the cost of decoding."""
     gc.set_threshold(50_000)
 
 
@@ -61,7 +61,7 @@ async def serving(
     """Take batches and work on them for as long as the context lasts."""
     collect_garbage_rarely()
     guard = ServerSecurity(settings, now)
-    # One thread for all work on the store, so that it never blocks ingest and never meets itself.
+    # One thread for all work on the store, so that it never blocks ingest and no two changes overlap.
     with open_owned(settings.data, settings.bucket) as store, ThreadPoolExecutor(1, "pipeline") as worker:
         pipeline = Pipeline(store, settings.startup_grace_s, now, settings.retention)
         ingest = IngestRoutes(GroupCommit(pipeline.log), now, settings.ingest, guard.refused_nodes)

@@ -1,4 +1,4 @@
-"""What a service of the running correlator is given.
+"""The context that each service of the running correlator gets, and a helper for background tasks.
 
 A service is a function that takes the `Correlator` and returns an asynchronous context manager. `main.SERVICES` lists
 them. Each is entered before the correlator listens, and left when it stops.
@@ -31,7 +31,7 @@ class Correlator:
 
 @asynccontextmanager
 async def in_background(*work: Coroutine[None, None, None]) -> AsyncIterator[None]:
-    """Run each for as long as the context lasts. They must outlive their own errors."""
+    """Run each for as long as the context lasts. Each must handle its own errors."""
     tasks = [asyncio.create_task(each) for each in work]
     try:
         yield

@@ -1,4 +1,4 @@
-"""The files with which a site starts: its configuration, its credentials and Grafana's provisioning."""
+"""Writes the files with which a site starts: its configuration, its credentials and Grafana's provisioning."""
 
 import json
 import os
@@ -44,7 +44,7 @@ class Site:
 
 
 def write(site: Site) -> None:
-    """All is made apart and then moved in, so that a mistake leaves nothing behind."""
+    """The files are made in a temporary folder and then moved in, so that a failure leaves nothing behind."""
     if taken := [name for name in NAMES if os.path.lexists(site.folder / name)]:
         raise UserError(
             f"{site.folder} already holds {', '.join(taken)}, so nothing was written. "

@@ -1,4 +1,4 @@
-"""The provisioning that ships with the dashboards, filled in for one site."""
+"""Writes Grafana's provisioning files for one site, from those that ship with the dashboards."""
 
 import shutil
 import sys

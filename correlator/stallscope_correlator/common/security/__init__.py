@@ -1,1 +1,1 @@
-"""Who may do what, on both ports, and the record of it. See docs/security.md."""
+"""Authentication, authorisation, TLS and the audit log, for the HTTP and SQL ports. See docs/security.md."""

@@ -29,7 +29,7 @@ def replace(path: Path, content: bytes, *, shared: bool = False) -> None:
 
 
 def share(descriptor: int, folder: Path, mode: int) -> None:
-    """So that what root makes in the correlator's folder is the correlator's. Others may give only their group."""
+    """Give a file the folder's owner and group, so that the correlator can use what root made there."""
     owners = folder.stat()
     with suppress(PermissionError):
         os.fchown(descriptor, owners.st_uid if os.geteuid() == 0 else -1, owners.st_gid)
@@ -37,7 +37,7 @@ def share(descriptor: int, folder: Path, mode: int) -> None:
 
 
 def make_shared_folder(folder: Path) -> None:
-    """It takes after the one that holds it, but is closed to other accounts."""
+    """It gets its parent's owner, group and mode, but is closed to other accounts."""
     folder.mkdir(0o700, exist_ok=True)
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:

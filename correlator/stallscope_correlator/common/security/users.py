@@ -1,4 +1,4 @@
-"""The users that a running correlator admits."""
+"""Looks up users by token or password, and reloads the users file when it changes."""
 
 import hmac
 import logging
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 class Users:
-    """Follows the file. While that cannot be read nobody is a user, because the edit may have been a removal."""
+    """While the file cannot be read, nobody is admitted, because the edit may have removed a user."""
 
     def __init__(
         self, path: Path, note: Callable[[str], None] = log.info, monotonic: Callable[[], float] = time.monotonic
@@ -43,7 +43,7 @@ class Users:
         return self._users.get(name)
 
     def with_token(self, token: str) -> User | None:
-        """The time that a look-up takes can tell only of digests, which give no token away."""
+        """The look-up need not take constant time: its timing can reveal only digests, and no token."""
         self.follow()
         return self._by_digest.get(digest(token))
 
@@ -53,7 +53,7 @@ class Users:
         return self._users.get(name) if any(each.matches(password) for each in self.verifiers(name)) else None
 
     def verifiers(self, name: str) -> tuple[Verifier, ...]:
-        """For one who may not read: one that matches nothing, with a steady salt, so that a login reveals no names."""
+        """An unknown user gets a verifier that matches nothing, with a fixed salt, so that logins reveal no names."""
         if (user := self.named(name)) and user.role in READING and user.verifiers:
             return user.verifiers
         salt = hmac.digest(self._secret, name.encode(), "sha256")[:SALT_BYTES]

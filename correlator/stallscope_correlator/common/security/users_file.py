@@ -1,4 +1,4 @@
-"""The users file has a line for each user. Empty lines and those that begin with `#` are skipped."""
+"""Reads and edits the users file: a line for each user. Empty lines and those that begin with `#` are skipped."""
 
 import fcntl
 import os

@@ -1,3 +1,5 @@
+"""The settings of the S3 bucket."""
+
 import re
 from pathlib import Path
 from typing import Annotated

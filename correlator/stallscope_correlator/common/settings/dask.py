@@ -1,3 +1,5 @@
+"""The settings of the connection to a Dask scheduler."""
+
 from pathlib import Path
 from urllib.parse import urlsplit
 

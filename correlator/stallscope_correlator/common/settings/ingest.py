@@ -1,3 +1,5 @@
+"""The limits on what agents may send."""
+
 from typing import Annotated
 
 import msgspec

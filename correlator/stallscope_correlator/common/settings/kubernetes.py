@@ -1,3 +1,5 @@
+"""The settings of one Kubernetes cluster."""
+
 from pathlib import Path
 from typing import Literal
 

@@ -1,3 +1,5 @@
+"""The settings of how long data is kept, and how much disk it may take."""
+
 import math
 from typing import Annotated
 

@@ -1,3 +1,5 @@
+"""The settings of the SQL port."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -16,7 +18,7 @@ class SqlSettings(msgspec.Struct, frozen=True, kw_only=True):
     threads: Annotated[int, msgspec.Meta(ge=1, le=256)] = 2
     memory_mb: Annotated[int, msgspec.Meta(ge=256, le=2**24)] = 2048
     timeout_s: Annotated[float, msgspec.Meta(ge=0.1, le=240)] = 60
-    """At most less than the time for which the store keeps a retired file for its readers."""
+    """Its maximum is below the time for which the store keeps a replaced file for its readers."""
     max_rows: Annotated[int, msgspec.Meta(ge=1, le=10**12)] = 1_000_000
     max_connections: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 100
     login_timeout_s: Annotated[float, msgspec.Meta(ge=0.1, le=600)] = 10

@@ -1,3 +1,5 @@
+"""The settings of which topology files are read, and how often."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -48,6 +48,8 @@ spec:
         - name: correlator
           {{- include "stallscope.container" . | nindent 10 }}
           args: [serve, --config, /etc/stallscope/config/stallscope.toml]
+          # For commands in `kubectl exec`.
+          env: [{name: STALLSCOPE_CONFIG, value: /etc/stallscope/config/stallscope.toml}]
           ports: [{name: https, containerPort: 9750}, {name: sql, containerPort: 9752}]
           resources: {{ toJson .Values.correlator.resources }}
           # An empty volume is restored from the bucket before it listens.

@@ -41,7 +41,7 @@ def test_each_node_has_its_own_answer(patient):
     patient.add("source_health", "whole", source="rdma", status="absent")
     patient.add("source_health", "whole", source="kernel_log", status="ok")
 
-    told = {each.cause: each for each in causes.told(patient.installation().signals)}
+    told = {each.cause: each for each in causes.coverage(patient.installation().signals)}
     blind = ["driverless", "sliced"]
     assert told["cpu"].nodes == {"yes": ["whole"], "partly": ["unprivileged"], "unchecked": ["jobless"], "no": blind}
     assert told["cpu"].lacks == ["gpus", "pressure"]

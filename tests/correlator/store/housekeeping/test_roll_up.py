@@ -122,7 +122,7 @@ def test_the_resolution_suits_the_range_and_what_is_left(store, arguments, raw_f
 def test_a_range_opens_no_file_outside_it(store):
     for start in (0, HOUR):
         add(store, "gpu", [gpu(start + second) for second in range(1, 10 + start // MINUTE)])
-    (store.folder / store.manifest.files[-1].path).write_bytes(b"not Parquet")
+    (store.folder / store.manifest.loose[-1].path).write_bytes(b"not Parquet")
     assert ask(store, f"SELECT count(*) FROM gpu_over({at(T)}, {at(T + MINUTE)})") == [(9,)]
 
 

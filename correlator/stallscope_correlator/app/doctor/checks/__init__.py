@@ -1,0 +1,1 @@
+"""The checks of `stallscope doctor`, one in each file."""

@@ -1,4 +1,4 @@
-"""Whether the agents deliver all that they sample."""
+"""Checks the agents for lost batches, backlogs and other versions."""
 
 from collections.abc import Iterator
 

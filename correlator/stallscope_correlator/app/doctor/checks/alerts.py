@@ -1,4 +1,4 @@
-"""Whether anyone would be told of an incident."""
+"""Checks that alert destinations are configured and reachable."""
 
 import asyncio
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ def alerts(installation: Installation) -> Iterator[CheckResult]:
 
 
 def _tried(settings: DestinationSettings, now: int) -> CheckResult:
-    """Sending no alerts takes a real one's way to Alertmanager, and does not call a webhook at all."""
+    """An empty list reaches Alertmanager as a real alert would. A webhook is not called."""
     try:
         asyncio.run(Destination(settings).send([], now))
     except UserError as error:

@@ -1,4 +1,4 @@
-"""Whether results keep up with the rows."""
+"""Checks that analysis keeps up with the newest rows."""
 
 from collections.abc import Iterator
 

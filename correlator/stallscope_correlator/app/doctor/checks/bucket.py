@@ -1,4 +1,4 @@
-"""What is not uploaded is lost with this host's disk."""
+"""Checks that the correlator has lately published to its bucket."""
 
 from collections.abc import Iterator
 

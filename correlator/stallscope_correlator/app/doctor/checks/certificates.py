@@ -1,4 +1,4 @@
-"""Every certificate and authority that the configuration names, whichever table it stands in."""
+"""Checks the expiry of every certificate that the configuration names."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -26,7 +26,7 @@ def certificates(installation: Installation) -> Iterator[CheckResult]:
         except ValueError:
             yield CheckResult("problem", f"{path} holds no certificate in PEM.", FIX)
         else:
-            # A chain ends with its first link. A bundle of authorities often keeps some that have expired.
+            # A chain expires with its earliest certificate. A bundle of authorities often keeps some that have expired.
             ends = (max if is_trust else min)(each.not_valid_after_utc.timestamp() for each in chain)
             yield _finding(path, ends, installation.now)
 

@@ -1,4 +1,4 @@
-"""Whether it runs, and all its stages do."""
+"""Checks that the correlator answers, that its stages work, and that it accepts batches."""
 
 from collections.abc import Iterator
 
@@ -25,9 +25,9 @@ def correlator(installation: Installation) -> Iterator[CheckResult]:
     for stage, times in installation.metric("stallscope_correlator_failures_total").items():
         if times:
             yield CheckResult("warning", f"Failures of `{stage}` since it started: {times:,.0f}.", f"Read {_LOG}.")
-    if namesakes := installation.metric("stallscope_correlator_name_clash"):
+    if clashes := installation.metric("stallscope_correlator_name_clash"):
         fix = f"Stop one, or give it its own `node` under [agent]. Their addresses are in {_LOG}."
-        yield on_nodes("problem", "two agents use this name, and their rows are mixed.", namesakes, fix)
+        yield on_nodes("problem", "two agents use this name, and their rows are mixed.", clashes, fix)
     replies = installation.metric("stallscope_correlator_batches_total")
     if refused := [f"{times:,.0f} with HTTP {code}" for code, times in replies.items() if times and code >= "400"]:
         fix = "The logs of the agents say why, and they keep what may yet be taken."

@@ -1,4 +1,4 @@
-"""Room for the data directory, now and once raw rows have reached their age."""
+"""Checks that the disk has room for the data directory, now and once raw rows have reached their retention."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Files that were set aside as damaged. Reading every file through is the work of `stallscope verify`."""
+"""Checks for quarantined files. Unlike `stallscope verify`, it does not read the others."""
 
 from collections.abc import Iterator
 
@@ -16,14 +16,14 @@ def files(installation: Installation) -> Iterator[CheckResult]:
     except (UserError, OSError) as error:
         yield CheckResult("problem", str(error), "Give doctor the correlator's --config or --data, as the same user.")
         return
-    if aside := list((data / damage.FOLDER).glob("*")):
+    if quarantined := list((data / damage.FOLDER).glob("*")):
         fix = "Check the disk. The view `damaged_files` says what they held. Restore them, or delete them to end this."
-        yield CheckResult("warning", f"{count(len(aside), 'file')} set aside in {data / damage.FOLDER}.", fix)
+        yield CheckResult("warning", f"{count(len(quarantined), 'file')} set aside in {data / damage.FOLDER}.", fix)
     else:
         yield CheckResult("ok", "None is set aside as damaged. `stallscope verify` reads them all.")
-    for parcel in sorted((data / inbox.FOLDER).glob(f"*{inbox.UNREADABLE}")):
+    for pending in sorted((data / inbox.FOLDER).glob(f"*{inbox.UNREADABLE}")):
         fix = "Run the command that left it again, as the correlator's user. Then delete the folder."
-        yield CheckResult("warning", f"The records in {parcel} could not be read.", fix)
+        yield CheckResult("warning", f"The records in {pending} could not be read.", fix)
 
 
 CHECK = files

@@ -1,4 +1,4 @@
-"""Expected against reporting nodes."""
+"""Checks that every expected node reports, and that none is refused."""
 
 from collections import defaultdict
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""How the correlator's own polls went. Asking the scheduler from here would try another user's rights."""
+"""Checks the correlator's last poll of each scheduler. A poll from here would test another account's rights."""
 
 from collections.abc import Iterator
 

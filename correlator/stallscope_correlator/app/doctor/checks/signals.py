@@ -1,4 +1,4 @@
-"""The evidence that attribution wants and does not get."""
+"""Checks which of the signals that attribution needs are not measured."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Sources that fail, or see only a part. Their own words usually hold the fix."""
+"""Checks for sources that fail or are limited. Their messages usually say what to do."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Grafana's dashboards read nothing else."""
+"""Checks that the SQL port, which Grafana's dashboards need, is open."""
 
 import socket
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""A shared part can be blamed only if it is known which nodes depend on it."""
+"""Checks that topology files can be read and cover the GPU nodes. Without them, no shared part can be blamed."""
 
 from collections.abc import Iterator
 

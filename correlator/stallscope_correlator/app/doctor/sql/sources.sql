@@ -1,4 +1,4 @@
--- The sources that are still asked, with the nodes on which they fare alike. One for a device is called KIND/DEVICE.
+-- The active sources, with their nodes grouped by status and reason. A device's source is called KIND/DEVICE.
 SELECT
     split_part(source, '/', 1) AS kind, status, list(DISTINCT node) AS nodes, count(DISTINCT source) AS devices,
     min({{'source': source, 'node': node, 'detail': detail}}) AS first, count(DISTINCT detail) AS details
