@@ -79,20 +79,30 @@ def _silent_now(
 def _expected(
     snapshot: Snapshot, silent: Mapping[str, Symptom], settings: AlertSettings, now: int
 ) -> dict[str, Symptom]:
-    """Without the nodes that were switched off. One that is switched on again is silent only from then."""
+    """Without the nodes that were switched off or renamed. One that is switched on again is silent only from then."""
     if not silent:
         return {}
     reader = SqlReader(__package__, snapshot, min(each.start for each in silent.values()) - LONGEST_REMOVAL_S)
     listings, short_name = {row["host"]: row for row in reader.rows("node_listings")}, node_names.known(snapshot).short
-    expected = {}
+    renamed, expected = _renamed(snapshot, [node for node in silent if short_name(node) not in listings]), {}
     for node, symptom in silent.items():
         listing = listings.get(short_name(node), {})
         returned = listing.get("returned") or 0
         if snapshot.manifest.latest.get(node, 0) >= now - REPORTING_WITHIN_S:
             expected[node] = symptom  # It cannot read its GPUs, which may be why Kubernetes no longer lists any.
-        elif not listing.get("departed") and now - returned >= settings.silent_s:
+        elif not (listing.get("departed") or node in renamed) and now - returned >= settings.silent_s:
             expected[node] = replace(symptom, start=max(symptom.start, returned))
     return expected
+
+
+def _renamed(snapshot: Snapshot, nodes: Sequence[str]) -> set[str]:
+    if not nodes:
+        return set()
+    last_seen = [snapshot.manifest.latest.get(node, 0) for node in nodes]
+    wanted = pl.DataFrame({"node": nodes, "last_seen": last_seen})
+    # Older sightings are in `gpu_seen`, so a node that has been silent for days does not make this read days.
+    reader = SqlReader(__package__, snapshot, snapshot.manifest.newest - WINDOW_S)
+    return {row["node"] for row in reader.rows("renamed_nodes", wanted=wanted)}
 
 
 def _returned(symptom: Symptom, last_seen: int, settings: AlertSettings) -> Symptom:
