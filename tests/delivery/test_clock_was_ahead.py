@@ -19,6 +19,7 @@ from stallscope_correlator.app.server.main import serving
 from stallscope_correlator.common.records.clusters import ClusterState, NodeState
 from stallscope_correlator.common.settings import CorrelatorSettings
 from stallscope_correlator.common.settings.alerts import AlertSettings, DestinationSettings
+from stallscope_correlator.inputs.ingest.name_clashes import NameClashes
 from stallscope_correlator.serving.reports.results import results
 from stallscope_correlator.store import manifest, records
 from stallscope_correlator.store.query import open_views
@@ -150,3 +151,10 @@ async def test_a_clock_that_is_wrongly_set_back_loses_no_result(tmp_path, retent
         await until(lambda: manifest.read(tmp_path).analysed_until == newest)
     with open_views(tmp_path) as views:
         assert results(views) == before
+
+
+def test_an_agent_that_restarts_afterwards_does_not_clash_with_its_own_past():
+    clashes = NameClashes()
+    for run, time in [("first", 0), ("first", YEAR), ("second", 100), ("second", 120)]:
+        clashes.note("n1", run, BEGAN + time, None)
+    assert clashes.clashing(BEGAN + 120) == []

@@ -24,7 +24,8 @@ class NameClashes:
 
     def note(self, node: str, boot: str, newest: int, address: str | None) -> None:
         """Take note of a live batch, whose newest row is from `newest`."""
-        runs = self._runs.pop(node, {})
+        # A run that is far ahead of a live batch is from before the clock was set back.
+        runs = {each: run for each, run in self._runs.pop(node, {}).items() if run.last <= newest + 2 * MEMORY_S}
         before = runs.pop(boot, _Run(newest, newest, address))
         run = _Run(min(before.first, newest), max(before.last, newest), address)
         others = dict([*runs.items()][-3:])
@@ -36,10 +37,10 @@ class NameClashes:
             self._clashed.pop(self._runs.popitem(last=False)[0], None)
 
     def clashing(self, now: float) -> list[str]:
-        return sorted(node for node, last in [*self._clashed.items()] if last > now - MEMORY_S)
+        return sorted(node for node, last in [*self._clashed.items()] if abs(last - now) < MEMORY_S)
 
     def _report(self, node: str, time: int, *addresses: str | None) -> None:
-        if self._clashed.get(node, 0) <= time - MEMORY_S:
+        if abs(self._clashed.get(node, 0) - time) >= MEMORY_S:
             log.warning(
                 "two agents call themselves %s, from %s and from %s. The rows of both are stored under that name: "
                 "stop one, or give it its own `node` in [agent]",
