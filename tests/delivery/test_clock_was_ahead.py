@@ -22,6 +22,7 @@ from stallscope_correlator.common.settings.alerts import AlertSettings, Destinat
 from stallscope_correlator.inputs.ingest.name_clashes import NameClashes
 from stallscope_correlator.serving.reports.results import results
 from stallscope_correlator.store import manifest, records
+from stallscope_correlator.store.housekeeping.roll_up import roll_up
 from stallscope_correlator.store.query import open_views
 from stallscope_correlator.store.writer import open_store
 from tests.support.alerts import post, receiving, until
@@ -103,7 +104,7 @@ async def test_a_new_fault_pages_and_the_misdated_page_is_resolved_and_never_sen
                 await after_the_clock_is_set()
 
 
-def test_schedulers_records_and_last_seen_rows_come_back_to_the_present(tmp_path):
+def test_schedulers_records_come_back_to_the_present(tmp_path):
     node, ahead, now = NodeState(cluster="c", node="n1", state="available"), BEGAN + YEAR, BEGAN + 100
     with open_store(tmp_path) as store:
         with store.change() as change:
@@ -111,7 +112,6 @@ def test_schedulers_records_and_last_seen_rows_come_back_to_the_present(tmp_path
             records.restate(change, NodeState, [replace(node, state="drained")], ahead)
             polled = ClusterState(cluster="c", scheduler="kubernetes", status="ok", start_time=BEGAN, seen_time=ahead)
             records.put(change, ClusterState, [polled])
-            change.append("gpu_seen", pl.DataFrame({"time": ahead, "first_time": BEGAN, "node": "n1", "gpu": "GPU-1"}))
         ClockCheck(store, lambda: now).run()
         with store.change() as change:
             records.restate(change, NodeState, [node], now + 50)
@@ -122,7 +122,17 @@ def test_schedulers_records_and_last_seen_rows_come_back_to_the_present(tmp_path
             ("available", now + 50, None),
         ]
         assert [each.seen_time for each in records.lasting(store.snapshot(), ClusterState)] == [now]
-        assert [file.last for file in store.manifest.files.of("gpu_seen")] == [now]
+
+
+def test_a_sources_status_from_the_future_does_not_hide_its_present_one(tmp_path):
+    with open_store(tmp_path) as store:
+        for time, status in (BEGAN + YEAR, "ok"), (BEGAN + 30, "failing"):
+            with store.change() as change:
+                row = {"time": time, "node": "n1", "source": "nvidia", "status": status}
+                change.append("source_health", pl.DataFrame([row]))
+            roll_up(store)
+            ClockCheck(store, lambda: BEGAN).run()
+    assert asked(tmp_path, "SELECT status FROM sources") == [("failing",)]
 
 
 @pytest.mark.parametrize("retention_has_run", [False, True])

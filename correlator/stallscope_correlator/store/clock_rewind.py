@@ -17,17 +17,20 @@ from stallscope_correlator.common.records.wiring import SharedPart, Wiring
 from stallscope_correlator.store import records
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.manifest import Manifest
-from stallscope_correlator.store.schemas import LAST_SEEN, RESULTS, TELEMETRY, TIME
+from stallscope_correlator.store.schemas import RESULTS, TELEMETRY, TIME
 from stallscope_correlator.store.writer import Change
 
 DATED_BY_OUR_CLOCK = NodeState, Wiring, SharedPart, Version, RefusedNode
+LATEST_ROWS = "gpu_info_seen", "source_health_seen"
+"""These keep the latest row about each thing, so one from the future would hide every new one."""
 GAP_S = 600
 
 
 def furthest(manifest: Manifest) -> int:
     """The latest time that any cursor of the store has reached."""
     polls = (file.seen or 0 for file in manifest.loose if file.table == ClusterState.table)
-    return max(manifest.newest, manifest.analysed_until or 0, *manifest.states, *polls)
+    latest_rows = (file.last for file in manifest.files.spans(*LATEST_ROWS))
+    return max(manifest.newest, manifest.analysed_until or 0, *manifest.states, *polls, *latest_rows)
 
 
 def can_rewind(snapshot: Snapshot, now: int) -> bool:
@@ -51,8 +54,8 @@ def rewind(change: Change, now: int) -> None:
         if (getattr(manifest, cursor) or 0) > ahead:
             setattr(manifest, cursor, None)
     _rewind_polls(change, now)
+    _rewind_latest_rows(change, now)
     if _is_in_a_gap(change.snapshot(), now):
-        _rewind_last_seen(change, now)
         for kind in DATED_BY_OUR_CLOCK:
             _end_now(change, kind, now)
             start_now(change, kind, now)
@@ -89,9 +92,8 @@ def _is_in_a_gap(snapshot: Snapshot, now: int) -> bool:
     return all(snapshot.scan(file).select("time").filter(inside).head(1).collect().is_empty() for file in files)
 
 
-def _rewind_last_seen(change: Change, now: int) -> None:
-    """These tables keep the latest row about each thing, so one from the future would hide every new one."""
+def _rewind_latest_rows(change: Change, now: int) -> None:
     present = pl.lit(now * 10**6).cast(TIME)
-    for file in [file for table in LAST_SEEN for file in change.manifest.files.of(table, now + STEP_S)]:
-        rows = change.take_rows(file).filter(pl.col("first_time") <= present)
-        change.add_rows(file.table, rows.with_columns(pl.col("time").clip(upper_bound=present)))
+    for file in [file for table in LATEST_ROWS for file in change.manifest.files.of(table, now + STEP_S)]:
+        rows = change.take_rows(file).with_columns(pl.col("time", "first_time").clip(upper_bound=present))
+        change.add_rows(file.table, rows)
