@@ -143,7 +143,7 @@ class Cooling(Row, table="cooling"):
 
 
 class LeakDetector(Row, table="leak_detector"):
-    """Each leak detector of a server, rack or CDU. Any `status` but `ok` means that it cannot vouch for dryness."""
+    """Each leak detector of a server, rack or CDU. Any `status` but `ok` means that a leak is not ruled out."""
 
     target: str | None = _target()
     host: str | None = _host()

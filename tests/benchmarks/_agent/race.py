@@ -14,31 +14,32 @@ from aiohttp import web
 
 from stallscope_collector.address import Address
 from stallscope_collector.service import listening
+from tests.benchmarks._agent import subjects
 from tests.benchmarks._agent.node import node
-from tests.benchmarks._agent.receiver import Receiver
+from tests.benchmarks._agent.receiver import SHARED_EACH_SECOND, Receiver
 from tests.support.commands import AGENT, free_port, output, running
 
 SETTLING_S, MEASURED_S, DELIVERY_S = 10, int(os.environ.get("MEASURED_S", "180")), 6
 MOST_MB = 60
 EXPORTER = "prometheus-node-exporter"
-SHARED_SUBJECTS = (
-    *("cpu", "meminfo", "vmstat", "pressure", "diskstats"),
-    *("filesystem", "mountstats", "netdev", "netstat", "infiniband"),
-)
-PEERS = {
-    "node_exporter": ("--no-collector.systemd",),  # Debian turns it on, and upstream does not.
-    "node_exporter, cut down": ("--collector.disable-defaults", *(f"--collector.{name}" for name in SHARED_SUBJECTS)),
-}
+WHOLE_AGENT, SAME_AGENT = "agent, all sources", "agent, same subjects"
+SAME_EXPORTER = "node_exporter, same subjects"
 
 
 async def race(server):
-    receiver, ports = Receiver(), {name: free_port() for name in PEERS}
+    configurations = {
+        WHOLE_AGENT: f'[agent.sources.progress]\nfolder = "{server.folder}/progress"\n',
+        SAME_AGENT: subjects.other_sources_disabled(),
+    }
+    receivers, port = {name: Receiver() for name in configurations}, free_port()
     async with AsyncExitStack() as stack:
-        app = web.Application()
-        app.router.add_route("*", "/{path:.*}", receiver.handle)
-        correlator = await stack.enter_async_context(listening(app, Address("127.0.0.1", 0)))
-        commands = {name: exporter_command(ports[name], flags) for name, flags in PEERS.items()}
-        commands["agent"] = agent_command(server.folder, correlator)
+        listen = f"--web.listen-address=127.0.0.1:{port}"
+        commands = {SAME_EXPORTER: (EXPORTER, listen, "--no-collector.netdev.netlink", *subjects.EXPORTER_FLAGS)}
+        for number, (name, configuration) in enumerate(configurations.items()):
+            app = web.Application()
+            app.router.add_route("*", "/{path:.*}", receivers[name].handle)
+            correlator = await stack.enter_async_context(listening(app, Address("127.0.0.1", 0)))
+            commands[name] = agent_command(server.folder / f"agent{number}", configuration, correlator)
         log = stack.enter_context((server.folder / "log").open("w"))
         pids = {
             name: stack.enter_context(running(*server.inside(), *command, env=server.environment, stderr=log)).pid
@@ -50,18 +51,15 @@ async def race(server):
         stack.callback(asyncio.create_task(keep_moving(server)).cancel)
         await asyncio.sleep(SETTLING_S)
         first, before = int(time.time()) + 1, {name: cpu_ms(pid) for name, pid in pids.items()}
-        pages = await asyncio.gather(*(scrape_each_second(session, port) for port in ports.values()))
+        page = await scrape_each_second(session, port)
         costs = {name: ((cpu_ms(pid) - before[name]) / MEASURED_S, peak_mb(pid)) for name, pid in pids.items()}
         await asyncio.sleep(DELIVERY_S)
-    return report(costs, dict(zip(PEERS, pages, strict=True)), receiver, range(first, first + MEASURED_S))
+    return report(costs, page, receivers, range(first, first + MEASURED_S))
 
 
-def exporter_command(port, flags):
-    return EXPORTER, f"--web.listen-address=127.0.0.1:{port}", "--no-collector.netdev.netlink", *flags
-
-
-def agent_command(folder, correlator):
-    (folder / "agent.toml").write_text(f'[agent.sources.progress]\nfolder = "{folder}/progress"\n')
+def agent_command(folder, configuration, correlator):
+    folder.mkdir()
+    (folder / "agent.toml").write_text(configuration)
     flags = f"--config={folder}/agent.toml", f"--spool={folder}/spool", f"--correlator=http://{correlator}"
     return AGENT, "run", "--listen=127.0.0.1:0", *flags
 
@@ -74,30 +72,37 @@ async def keep_moving(server):
 
 
 async def scrape_each_second(session, port):
-    """Return the last page."""
-    began = time.monotonic()
-    for second in range(1, MEASURED_S + 1):
-        async with session.get(f"http://127.0.0.1:{port}/metrics", raise_for_status=True) as reply:
+    """Return the first page, which has every collector."""
+    began, url, first_page = time.monotonic(), f"http://127.0.0.1:{port}/metrics", None
+    for second in range(MEASURED_S):
+        async with session.get(url, params=subjects.collectors_due(second), raise_for_status=True) as reply:
             page = await reply.text()
-        await asyncio.sleep(began + second - time.monotonic())
-    return page
+        first_page = first_page or page
+        await asyncio.sleep(began + second + 1 - time.monotonic())
+    return first_page
 
 
-def report(costs, pages, receiver, ticks):
+def report(costs, page, receivers, ticks):
     print(output(EXPORTER, "--version").splitlines()[0])
-    for name, page in pages.items():
-        collectors = re.findall(r'^node_scrape_collector_success\{collector="(\w+)"\} 1', page, re.MULTILINE)
-        print(f"{name}: {len(re.findall(r'(?m)^[a-z]', page))} series from {', '.join(collectors)}")
-    for status in ("ok", "limited", "absent"):
-        sources = {source.partition("/")[0] for source, each in receiver.statuses().items() if each == status}
-        print(f"agent's sources that are {status}: {', '.join(sorted(sources))}")
-    shortfalls = list(receiver.shortfalls(ticks))
+    collectors = re.findall(r'^node_scrape_collector_success\{collector="(\w+)"\} 1', page, re.MULTILINE)
+    print(f"{SAME_EXPORTER}: {len(re.findall(r'(?m)^[a-z]', page))} series from {', '.join(collectors)}")
+    for name, receiver in receivers.items():
+        sources = {source.partition("/")[0] for source, status in receiver.statuses().items() if status != "absent"}
+        print(f"{name}: {', '.join(sorted(sources))}")
+    shortfalls = [
+        *receivers[WHOLE_AGENT].shortfalls(ticks),
+        *receivers[SAME_AGENT].missing_rows(ticks, SHARED_EACH_SECOND),
+        *(f"node_exporter's {name} failed" for name in subjects.SHARED if name not in collectors),
+    ]
     print("; ".join(shortfalls) or f"every device has a row for each of {len(ticks)} seconds")
     for name, (ms, mb) in costs.items():
-        print(f"{name:24} {ms:5.1f} ms of CPU a second, {mb:.0f} MB at most")
-    (agent_ms, agent_mb), (peer_ms, _) = costs["agent"], costs["node_exporter"]
-    print(f"the agent takes {agent_ms / peer_ms:.2f} of node_exporter's CPU, and {agent_mb:.0f} MB")
-    return not shortfalls and agent_ms <= peer_ms and agent_mb < MOST_MB
+        print(f"{name:30} {ms:5.1f} ms of CPU a second, {mb:.0f} MB at most")
+    (whole_ms, whole_mb), (same_ms, _), (peer_ms, _) = map(costs.get, (WHOLE_AGENT, SAME_AGENT, SAME_EXPORTER))
+    print(
+        f"on the same subjects the agent takes {same_ms / peer_ms:.2f} of node_exporter's CPU; "
+        f"with all sources {whole_ms / peer_ms:.2f}, and {whole_mb:.0f} MB"
+    )
+    return not shortfalls and whole_ms <= peer_ms and whole_mb < MOST_MB
 
 
 def cpu_ms(pid):

@@ -24,6 +24,8 @@ EACH_SECOND = {
     "cgroup": (1, "cpu_ms"),
     "tasks": (1, "read_call_kib"),
 }
+SHARED_EACH_SECOND = {table: EACH_SECOND[table] for table in ("rdma_port", "nic", "disk", "host", "tcp")}
+SHARED_EACH_SECOND["mount"] = len(EXPORTS), "operations"  # Without Lustre.
 NOW_AND_THEN = {
     *("gpu_info", "gpu_counters", "gpu_fabric", "pci_device", "platform"),
     *("nvme", "mount_space", "tcp_latency", "progress"),
@@ -46,11 +48,14 @@ class Receiver:
     def statuses(self):
         return {row["source"]: row["status"] for row in self._rows["source_health"]}
 
-    def shortfalls(self, ticks):
-        for table, (each_second, column) in EACH_SECOND.items():
+    def missing_rows(self, ticks, tables):
+        for table, (each_second, column) in tables.items():
             good = sum(row["tick"] in ticks and row[column] > 0 for row in self._rows[table])
             if good != each_second * len(ticks):
                 yield f"{table} has {good} good rows of {each_second * len(ticks)}"
+
+    def shortfalls(self, ticks):
+        yield from self.missing_rows(ticks, EACH_SECOND)
         if any(row["processes"] != PROCESSES for row in self._rows["tasks"] if row["tick"] in ticks):
             yield f"not all {PROCESSES} processes were read"
         yield from (f"{table} has no rows" for table in sorted(NOW_AND_THEN) if not self._rows[table])
