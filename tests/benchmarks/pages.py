@@ -7,12 +7,15 @@ from tempfile import TemporaryDirectory
 import msgspec
 import polars as pl
 
+from stallscope_correlator.common.settings import CorrelatorSettings
 from stallscope_correlator.serving.reports.attempts import find
 from stallscope_correlator.serving.web import html, job
+from stallscope_correlator.serving.web.context import PageContext
 from stallscope_correlator.serving.web.measures import SOURCES
 from stallscope_correlator.serving.web.query_pool import Limits
 from stallscope_correlator.serving.web.time_axis import TimeSpan
 from stallscope_correlator.simulation import output
+from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.housekeeping.roll_up import roll_up
 from stallscope_correlator.store.query import open_views
 from stallscope_correlator.store.writer import open_store
@@ -58,7 +61,7 @@ def _page(folder, span):
     with open_views(folder) as views:
         views.execute(f"SET threads = {Limits().cores_each}; SET memory_limit = '{Limits().memory_mib_each} MiB'")
         start = time.process_time()
-        page = job.load(views, attempt, [], span)
-        size = len(html.job(page, "./").encode())
+        page = job.load(PageContext(views, Snapshot.of(folder), CorrelatorSettings(), span.until), attempt, [], span)
+        size = len(html.render("job", html.Frame("./", now=span.until), page=page).encode())
     assert all(plot.peers.median[len(plot.peers.median) // 2] is not None for plot in page.layers.plots[:4])
     return size / 1000, time.process_time() - start

@@ -51,13 +51,24 @@ def hot_gpu_site(folder):
         waiting = [Job(cluster="a", job=name, attempt=1, state="pending") for name in ODD_IDS]
         twice = [Job(cluster=name, job="7", attempt=n, state="pending") for name, n in (("a", 1), ("b", 2), ("b", 3))]
         with store.change() as change:
-            records.put(change, Job, [msgspec.structs.replace(job, name=NAME), *waiting, *twice])
+            named = msgspec.structs.replace(job, name=NAME, owner="ada", team="language")
+            records.put(change, Job, [named, *waiting, *twice, *_array()])
         catch_up(store, 600)
         with store.change() as change:
             change.manifest.analysed_until = plan.began + plan.duration_s
     snapshot = Snapshot(folder, manifest.read(folder))
     [incident] = records.lasting(snapshot, Incident, cause="thermal")
     return Site(snapshot, incident, plan.began + plan.duration_s)
+
+
+def _array():
+    """Array 900 of `bob`, whose last task has the array's own id, as in Slurm. Its first task failed."""
+    ran = {"cluster": "a", "attempt": BEGAN - 900, "start_time": BEGAN - 900, "end_time": BEGAN - 800, "gpus": 1}
+    about = {"owner": "bob", "team": "speech"} | ran
+    return [
+        Job(job=str(960 - n), shown_as=f"900_{n}", name=f"sweep-{n}", state="completed" if n > 1 else "failed", **about)
+        for n in range(1, 61)
+    ]
 
 
 def _thinned(frames):
@@ -75,5 +86,11 @@ def app(site, later_s=0, limits=None, **settings):
         lambda: site.now + later_s,
         QueryPool(folder, limits or Limits(seconds=300)),
     )
-    made.add_routes(pages.routes())
+    pages.add_to(made)
     return made
+
+
+async def read(client, path, **query):
+    reply = await client.get(path, params=query)
+    assert reply.status == 200, await reply.text()
+    return await reply.json()

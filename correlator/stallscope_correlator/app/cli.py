@@ -17,7 +17,7 @@ TOPICS = {
     },
     "Ask it": {
         "explain": "Show why a job was slow.",
-        "incidents": "List incidents, or show one.",
+        "incidents": "List incidents, show one, or respond to it.",
         "report": "Answer a capacity planner's question.",
         "sql": "Query the results and all telemetry.",
     },
@@ -29,6 +29,7 @@ TOPICS = {
     },
     "Alerts and access": {
         "alerts": "Send a test alert, or try settings on the past.",
+        "silence": "Stop the alerts of a job or a part for a while.",
         "maintenance": "Plan work during which nobody is paged.",
         "credentials": "Make and revoke tokens and certificates.",
         "sql-user": "Give a user of the SQL port a password.",

@@ -20,14 +20,20 @@ def notified(
 ) -> tuple[TrackedIncident, list[Notification]]:
     """Only a rise in severity is sent again. Otherwise a ticket about one job could hide the outage that it became."""
     incident = tracked.incident
-    level = SEVERITIES.index(incident.severity)
-    if over := [each for each in tracked.firing if not tracked.is_open or SEVERITIES.index(each.severity) > level]:
+    symptoms = tracked.remaining_risks(settings.recovery_s, now) or tracked.symptoms
+    leading = leading_symptoms(symptoms) if symptoms else []
+    is_silenced = tracked.is_open and bool(leading) and observation.suppressions.is_silenced(incident.id, leading, now)
+    if tracked.is_open and is_silenced != (incident.held == "silenced"):
+        incident = replace(incident, held="silenced" if is_silenced else "")
+        tracked = replace(tracked, incident=incident)
+    level = SEVERITIES.index(incident.severity) if tracked.is_open and not is_silenced else -1
+    if over := [each for each in tracked.firing if SEVERITIES.index(each.severity) > level]:
         ended = {"status": "resolved", "summary": incident.summary, "start_time": now, "end_time": now}
         still = [each for each in tracked.firing if each not in over]
         return replace(tracked, firing=still), [replace(each, **ended) for each in over]
-    if level <= highest_firing(tracked) or not tracked.symptoms or _waits(tracked, settings, now):
+    is_sent = SEVERITIES.index(incident.severity) <= highest_firing(tracked)
+    if is_silenced or is_sent or not symptoms or _waits(tracked, settings, now):
         return tracked, []
-    leading = leading_symptoms(tracked.remaining_risks(settings.recovery_s, now) or tracked.symptoms)
     hold = observation.suppressions.hold(leading, now)
     if hold or not tracked.is_open:
         held = incident.held or hold or "backfill" if not tracked.is_open else hold

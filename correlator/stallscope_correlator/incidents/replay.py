@@ -65,6 +65,7 @@ class IncidentReplay:
             yield from (each.end + RISK_CLEARING_S for each in observation.symptoms)
         yield from (recovery.time for recovery in observation.recoveries.values())
         yield from (each.end + later_s for each in observation.suppressions.all for later_s in (1, RISK_CLEARING_S + 1))
+        yield from (each.start for each in observation.suppressions.all if each.hold == "silenced")
         yield until
 
 

@@ -1,8 +1,9 @@
 """Decides an incident's severity from the GPU time that it loses, and from whether on-call can act on it."""
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import get_args
 
-from stallscope_correlator.common.records.incidents import Owner, Severity, Size
+from stallscope_correlator.common.records.incidents import Incident, Owner, Severity, Size
 from stallscope_correlator.common.settings.alerts import AlertSettings
 from stallscope_correlator.incidents.symptom import LONGEST_LAG_S, Symptom
 
@@ -29,6 +30,12 @@ def severity_and_owner(symptoms: Sequence[Symptom], owner: Owner, settings: Aler
 
 def size(gpus: int, settings: AlertSettings) -> Size:
     return "large" if gpus >= settings.critical_gpus else "medium" if gpus > SMALL_GPUS else "small"
+
+
+def cost_order(incident: Incident) -> tuple[object, ...]:
+    """A sort key for open incidents: by what they are losing now, and then by severity and by what they have lost."""
+    severity = get_args(Severity).index(incident.severity)
+    return bool(incident.chronic), -incident.losing_gpus_now, -severity, -incident.lost_gpu_seconds, incident.id
 
 
 def losing_gpus(symptoms: Sequence[Symptom]) -> float:

@@ -1,4 +1,4 @@
-"""Holds back alerts for drained nodes, for planned work, and for faults that were over before their rows came."""
+"""Holds back alerts for silences, drained nodes and planned work, and for faults that were over when seen."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -42,6 +42,21 @@ class Suppressions:
         for each in self.all:
             self._on[each.kind, each.name].append(each)
 
+    def is_silenced(self, incident: str, symptoms: Sequence[Symptom], now: int) -> bool:
+        """Whether a silence covers the incident, or each of its leading symptoms."""
+
+        def holds(part: Part) -> bool:
+            return any(each.hold == "silenced" and each.start <= now < each.end for each in self._on.get(part, ()))
+
+        def covers(each: Symptom) -> bool:
+            job = Part("job", "/".join(filter(None, [each.cluster, each.subject])))
+            nodes = [] if each.is_shared else [Part("node", node) for node in each.culprits]
+            return any(map(holds, filter(None, [job, each.part, *each.above]))) or (
+                bool(nodes) and all(map(holds, nodes))
+            )
+
+        return holds(Part("incident", incident)) or all(map(covers, symptoms))
+
     def hold(self, symptoms: Sequence[Symptom], now: int) -> Hold | None:
         """Why no alert is sent for these leading symptoms. One that is not suppressed is enough to send it."""
         current = [each for each in symptoms if each.end >= now - (LONGEST_BACKLOG_S if each.ongoing else STALE_S)]
@@ -62,7 +77,9 @@ class Suppressions:
 
     def _covers(self, symptom: Symptom, hold: Hold | None, part: Part) -> bool:
         clearing_s = RISK_CLEARING_S if symptom.source == "risk" else 0
-        suppressions = [each for each in self._on.get(part, ()) if hold in (None, each.hold)]
+        suppressions = [
+            each for each in self._on.get(part, ()) if hold in (None, each.hold) and each.hold != "silenced"
+        ]
         # Two may apply in turn: a node is drained, falls silent as it is switched off, and then is down.
         holds_now = any(each.start <= symptom.end <= each.end + clearing_s for each in suppressions)
         return holds_now and any(each.applies_to(symptom) for each in suppressions)

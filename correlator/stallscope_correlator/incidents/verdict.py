@@ -7,22 +7,13 @@ from typing import Any
 from stallscope_collector import hostlist
 from stallscope_correlator.common.records.incidents import Incident, IncidentJob, Owner
 from stallscope_correlator.common.settings.alerts import AlertSettings
+from stallscope_correlator.incidents.evidence import evidence
 from stallscope_correlator.incidents.grouping import is_widespread
 from stallscope_correlator.incidents.severity import losing_gpus, severity_and_owner, size
 from stallscope_correlator.incidents.symptom import OWNERS, Part, Symptom
 
-MOST_EVIDENCE = 12
 SMALLEST_FIRST = ("server", "leaf", "feed", "rack", "cooling_loop", "rail")
 """Nearly all nodes are under every spine, so sharing one says nothing."""
-# A cause is ruled out only if one of these was measured.
-SIGNALS_BY_CAUSE = {
-    "thermal": {"clock_reasons"},
-    "power": {"clock_reasons"},
-    "network": {"rdma", "tcp"},
-    "storage": {"pressure", "wait_channels"},
-    "cpu": {"pressure"},
-    "memory": {"pressure"},
-}
 
 
 def leading_symptoms(symptoms: Sequence[Symptom]) -> list[Symptom]:
@@ -65,7 +56,7 @@ def verdict(symptoms: Sequence[Symptom], settings: AlertSettings) -> dict[str, A
         "risks": sorted({each.risk for each in symptoms if each.risk}),
         "aggressor": next((each.aggressor for each in leading if each.aggressor), ""),
         "seen_time": max(each.end for each in symptoms),
-    } | _evidence(lead, [each for each in (*leading, *symptoms) if each.cause == lead.cause or each.risk])
+    } | evidence(lead, [each for each in (*leading, *symptoms) if each.cause == lead.cause or each.risk])
 
 
 def _part(leading: Sequence[Symptom]) -> Part | None:
@@ -100,28 +91,6 @@ def _owner(lead: Symptom, part: Part | None, widespread: bool) -> Owner:
     if widespread or lead.is_shared:
         return "operations"
     return "hardware" if lead.cause == "straggler" and part else "user"
-
-
-def _evidence(lead: Symptom, symptoms: Sequence[Symptom]) -> dict[str, list[str]]:
-    """The evidence of the first symptom of each sort, and what was ruled out or not measured for the first stall."""
-    firsts: dict[object, Symptom] = {}
-    for each in symptoms:
-        firsts.setdefault((each.source, each.risk), each)
-    lines_by_symptom = ([each.summary] * (each is not lead) + list(each.evidence) for each in firsts.values())
-    evidence = list(dict.fromkeys(line for lines in lines_by_symptom for line in lines))[:MOST_EVIDENCE]
-    if not (stall := firsts.get(("stall", None))):
-        return {"evidence": evidence, "ruled_out": [], "not_measured": []}
-    unseen = set(stall.not_measured)
-    competing = {lead.cause, "storage" if lead.cause in ("checkpoint", "unknown") else ""}
-    competing |= {
-        cause for cause in SIGNALS_BY_CAUSE for line in stall.evidence if f"at the same time, {cause}" in line
-    }
-    ruled_out = [cause for cause, signals in SIGNALS_BY_CAUSE.items() if signals - unseen and cause not in competing]
-    return {
-        "evidence": evidence,
-        "ruled_out": [] if "some_nodes" in unseen else ruled_out,
-        "not_measured": sorted(unseen),
-    }
 
 
 def affected_jobs(incident: Incident, symptoms: Sequence[Symptom]) -> list[IncidentJob]:

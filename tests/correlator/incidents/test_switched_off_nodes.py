@@ -3,7 +3,9 @@
 import pytest
 
 from stallscope_correlator.common.records.clusters import ClusterState, NodeState
-from stallscope_correlator.serving.web import overview
+from stallscope_correlator.common.settings import CorrelatorSettings
+from stallscope_correlator.serving.web import coverage
+from stallscope_correlator.serving.web.context import PageContext
 from stallscope_correlator.store.query import open_views
 from stallscope_correlator.store.writer import open_store
 from tests.support.incidents import Site, T
@@ -32,7 +34,8 @@ def test_one_that_is_off_pages_nobody_and_is_not_missing(site, off):
     assert (site.step(200, []), site.incidents) == ([], [])
     with open_views(site.store.folder) as views:
         assert views.sql(f"FROM _expected(to_timestamp({T + 200}))").fetchall() == []
-        assert overview.load(views, site.store.snapshot(), "n1", T + 200).sight.silent_nodes == []
+        context = PageContext(views, site.store.snapshot(), CorrelatorSettings(hosts="n1"), T + 200)
+        assert coverage.load(context).silent_nodes == coverage.load(context).silent_other_hosts == []
 
 
 def test_the_end_of_an_imported_list_switches_nothing_off(site):

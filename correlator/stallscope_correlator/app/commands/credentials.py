@@ -53,12 +53,19 @@ _names = click.argument("names", nargs=-1, required=True, callback=_expanded)
 @click.option("--role", type=click.Choice(ROLES, case_sensitive=False), help="[default: writer]")
 @click.option("--targets", metavar="HOSTLIST", help="The BMCs, their nodes, PDUs and switches that it may report on.")
 @click.option("--nodes", metavar="HOSTLIST", help="Other nodes that it may send as. Here and above, * is any text.")
+@click.option("--teams", metavar="TEAM,...", help="For an owner: the teams whose jobs it sees, besides its own.")
 @click.option(
     "--server", metavar="NAME", multiple=True, callback=_expanded, help="Also certify the correlator under this name."
 )
 @_in_folder
 def add(
-    store: Credentials, names: list[str], role: Role | None, targets: str | None, nodes: str | None, server: list[str]
+    store: Credentials,
+    names: list[str],
+    role: Role | None,
+    targets: str | None,
+    nodes: str | None,
+    teams: str | None,
+    server: list[str],
 ) -> None:
     """Give each new name a token. One that exists keeps its token, and changes only in what is given.
 
@@ -67,7 +74,7 @@ def add(
     """
     if server:
         alternative_names(server)
-    tokens = store.add(names, role, nodes, targets)
+    tokens = store.add(names, role, nodes, targets, teams)
     _show_tokens(store, tokens)
     if kept := set(names) - tokens.keys():
         click.echo(f"Kept the token of {hostlist.fold(kept)}.")
@@ -125,9 +132,11 @@ def list_users(store: Credentials) -> None:
     alike: dict[tuple[str, ...], list[str]] = {}
     for user in store.users().values():
         valid = str(max(len(user.digests), len(user.verifiers)))
-        alike.setdefault((user.role, valid, user.nodes, user.targets), []).append(user.name)
+        alike.setdefault((user.role, valid, user.nodes, user.targets, user.teams), []).append(user.name)
     rows = ([Text(cell) for cell in (hostlist.fold(names), *same)] for same, names in sorted(alike.items()))
-    terminal.console().print(table(("names", "role", "secrets", "nodes", "targets"), rows) if alike else "Nobody.")
+    terminal.console().print(
+        table(("names", "role", "secrets", "nodes", "targets", "teams"), rows) if alike else "Nobody."
+    )
 
 
 def _show_tokens(store: Credentials, tokens: dict[str, str]) -> None:

@@ -20,7 +20,7 @@ from stallscope_correlator.common.settings import CorrelatorSettings
 from stallscope_correlator.incidents.alerts.terminal import table
 from stallscope_correlator.incidents.alerts.wording import clock, one_line
 from stallscope_correlator.incidents.part_names import PartNames
-from stallscope_correlator.serving.reports import terminal
+from stallscope_correlator.serving.reports import lengths, terminal
 from stallscope_correlator.serving.reports.time_arguments import moment
 from stallscope_correlator.store import inbox, records
 from stallscope_correlator.store.database import Snapshot
@@ -93,10 +93,8 @@ def _span(since: str | None, until: str | None, length: str | None, now: int) ->
     def second(typed: str, flag: str) -> int:
         return int(moment(typed, datetime.fromtimestamp(now, UTC), UTC, flag).timestamp())
 
-    if length and not (length.strip()[:1].isdigit() and length.strip()[-1].isalpha()):
-        raise UserError(f"--for takes a length with its unit, such as 90min, 2h or 3d, not {length!r}")
     start = second(since, "--from") if since else now
-    end = start + now - second(length, "--for") if length else second(until or "", "--to")
+    end = start + lengths.seconds(length, "--for", now) if length else second(until or "", "--to")
     if not max(start, now) < end <= start + LONGEST_S:
         raise UserError(f"the work must end after it starts, after now, and within 90 days; not at {clock(end)}")
     return start, end

@@ -8,7 +8,7 @@ Severity = Literal["notice", "warning", "critical"]
 Owner = Literal["hardware", "fabric", "storage", "facilities", "operations", "user"]
 Phase = Literal["ongoing", "recovering", "unseen", "recovered", "jobs_ended", "withdrawn", "merged", "closed"]
 Size = Literal["small", "medium", "large"]
-Hold = Literal["drained", "planned", "backfill"]
+Hold = Literal["drained", "planned", "silenced", "backfill"]
 
 
 class Incident(Record, frozen=True, kw_only=True):
@@ -50,12 +50,16 @@ class Incident(Record, frozen=True, kw_only=True):
     """Causes whose signals were measured, and explain less."""
     not_measured: list[str]
     held: Literal[Hold, ""] | None = None
-    """Why nobody has been notified."""
+    """Why no alert fires for it."""
     merged_into: str | None = None
     detected_time: int
     notified_time: int | None = None
     seen_time: int
     """When the trouble was last seen."""
+
+    @property
+    def losing_gpus_now(self) -> float:
+        return self.losing_gpus or 0 if self.phase == "ongoing" else 0
 
     @property
     def is_one_jobs_own(self) -> bool:

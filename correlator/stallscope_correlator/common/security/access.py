@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from http import HTTPStatus
 
 import msgspec
@@ -15,16 +15,11 @@ from stallscope_collector.service import HEALTH_PATH
 from stallscope_collector.tables import facility
 from stallscope_collector.tables.fabric import SwitchPort
 from stallscope_correlator.common.security.audit import AuditLog
-from stallscope_correlator.common.security.user import READING, ROLES, Role, User
+from stallscope_correlator.common.security.permissions import roles_for
+from stallscope_correlator.common.security.user import READING, User
 from stallscope_correlator.common.security.users import Users
+from stallscope_correlator.common.settings.security import SecuritySettings
 
-AUDIT_PATH = "/v1/audit"
-ROLES_BY_PATH: dict[str, tuple[Role, ...]] = {
-    wire.BATCHES_PATH: ("writer",),
-    wire.CLOCK_PATH: ROLES,
-    AUDIT_PATH: ("admin",),
-}
-"""Any other route is for readers if it only reads, and otherwise for administrators."""
 TARGET_COLUMNS = {row.table: "target" for row in facility.ROWS} | {SwitchPort.table: "switch"}
 LONGEST_PERSON = 200
 
@@ -33,7 +28,7 @@ LONGEST_PERSON = 200
 class AccessControl:
     users: Users
     audit: AuditLog
-    proxy_header: str
+    settings: SecuritySettings
 
     @web.middleware
     async def check(self, request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -45,9 +40,9 @@ class AccessControl:
             reason = "the token or password is wrong, or was revoked" if sent else "this needs a token or a password"
             return self._refuse(request, None, HTTPStatus.UNAUTHORIZED, reason)
         if (acting := self._person(request) if user.role == "proxy" else user) is None:
-            reason = f"a proxy must name one person in {self.proxy_header}"
+            reason = f"a proxy must name one person in {self.settings.proxy_header}"
             return self._refuse(request, user, HTTPStatus.FORBIDDEN, reason)
-        allowed = ROLES_BY_PATH.get(path, READING if request.method in ("GET", "HEAD") else ("admin",))
+        allowed = roles_for(request.method, path)
         if acting.role not in allowed:
             reason = f"{path or 'this'} needs the role {' or '.join(allowed)}, and {acting.name} has {acting.role}"
             return self._refuse(request, acting, HTTPStatus.FORBIDDEN, reason)
@@ -68,10 +63,16 @@ class AccessControl:
 
     def _person(self, request: web.Request) -> User | None:
         """Two names mean that the proxy passed on one from its visitor."""
-        match request.headers.getall(self.proxy_header, []):
+        match request.headers.getall(self.settings.proxy_header, []):
             case [name] if 0 < len(name) <= LONGEST_PERSON and name.isprintable():
                 listed = self.users.named(name)
-                return listed if listed and listed.role == "admin" else User(name, "reader")
+                person = (
+                    listed if listed and listed.role in (*READING, "owner") else User(name, self.settings.proxy_role)
+                )
+                header = self.settings.proxy_teams_header
+                # As with the name, a second header may be the visitor's own.
+                teams = given if header and len(given := request.headers.getall(header, [])) == 1 else []
+                return replace(person, teams=",".join([person.teams, *teams]))
         return None
 
     def _refuse(self, request: web.Request, user: User | None, status: HTTPStatus, reason: str) -> web.Response:
@@ -84,6 +85,11 @@ class AccessControl:
 
 
 _ADMITTED: web.RequestKey[tuple[AccessControl, User]] = web.RequestKey("admitted", tuple)
+
+
+def acting_user(request: web.Request) -> User | None:
+    """Behind a proxy, the person that it names. None if there are no credentials."""
+    return request[_ADMITTED][1] if _ADMITTED in request else None
 
 
 def login_name(request: web.Request) -> str | None:

@@ -43,9 +43,9 @@ class AuditLog:
         self._largest = largest
         self._repeats: Counter[_Refusal] = Counter()
 
-    def action(self, what: str) -> None:
-        log.info("audit: %s", what)
-        self._write(ACTIONS, AuditEntry(_second(self._now()), None, None, what[:LONGEST_ACTION]))
+    def action(self, what: str, who: str | None = None, address: str | None = None) -> None:
+        log.info("audit: %s", f"{who} at {address}: {what!r}" if who else what)
+        self._write(ACTIONS, AuditEntry(_second(self._now()), who, address, what[:LONGEST_ACTION]))
 
     def refusal(self, who: str | None, address: str | None, what: str) -> None:
         self.refusals += 1
@@ -75,7 +75,7 @@ class AuditLog:
 
 def record_command(folder: Path, what: str) -> None:
     """Note what the account that runs this process has done."""
-    _append(folder / ACTIONS, AuditEntry(_second(time.time()), _account(), None, what[:LONGEST_ACTION]), LARGEST_FILE)
+    _append(folder / ACTIONS, AuditEntry(_second(time.time()), account(), None, what[:LONGEST_ACTION]), LARGEST_FILE)
 
 
 def record_change(data: Path, what: str) -> None:
@@ -119,6 +119,6 @@ def _second(moment: float) -> datetime:
     return datetime.fromtimestamp(int(moment), UTC)
 
 
-def _account() -> str:
+def account() -> str:
     name = account_name(os.getuid())
     return f"{person} as {name}" if (person := os.environ.get("SUDO_USER")) else name

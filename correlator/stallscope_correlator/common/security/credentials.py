@@ -33,14 +33,19 @@ class Credentials:
         return users_file.read(self._users)
 
     def add(
-        self, names: Iterable[str], role: Role | None = None, nodes: str | None = None, targets: str | None = None
+        self,
+        names: Iterable[str],
+        role: Role | None = None,
+        nodes: str | None = None,
+        targets: str | None = None,
+        teams: str | None = None,
     ) -> dict[str, str]:
         """Return the tokens of the names that are new. The others keep theirs, and change only in what is given."""
         self.folder.mkdir(0o750, parents=True, exist_ok=True)
         tokens, changed = {}, {}
         with users_file.editing(self._users, shared=True) as users:
             for name in dict.fromkeys(names):
-                user = _granted(users.get(name) or User(name, role or "writer"), role, nodes, targets)
+                user = _granted(users.get(name) or User(name, role or "writer"), role, nodes, targets, teams)
                 if name not in users:
                     tokens[name] = _new_token()
                     user = user.with_token(tokens[name])
@@ -104,12 +109,19 @@ class Credentials:
         record_command(self.folder, f"{deed} {hostlist.fold(names)}")
 
 
-def _granted(user: User, role: Role | None, nodes: str | None, targets: str | None) -> User:
+def _granted(user: User, role: Role | None, nodes: str | None, targets: str | None, teams: str | None) -> User:
     users_file.check_name(user.name, user.role)
     if role and role != user.role:  # Its token has been in other hands than the new role deserves.
         raise UserError(f"{user.name} has the role {user.role}: revoke it before you add it as {role}")
     if (nodes or targets) and user.role != "writer":
         raise UserError(f"only a writer has nodes and targets, and {user.name} has the role {user.role}")
+    if teams and user.role != "owner":
+        raise UserError(f"only an owner has teams, and {user.name} has the role {user.role}")
+    if teams is not None:
+        listed = [team.strip() for team in teams.split(",") if team.strip()]
+        if spaced := [team for team in listed if len(team.split()) > 1]:
+            raise UserError(f"separate teams with commas, not as in {spaced[0]!r}")
+        user = replace(user, teams=",".join(listed))
     return replace(user, nodes=_tidied(nodes, user.nodes), targets=_tidied(targets, user.targets))
 
 

@@ -22,8 +22,9 @@ from stallscope_collector.connections import Connections
 from stallscope_collector.service import HEALTH_PATH, METRICS, every
 from stallscope_collector.tls import Certificate
 from stallscope_correlator.common.security import audit
-from stallscope_correlator.common.security.access import AUDIT_PATH, AccessControl
+from stallscope_correlator.common.security.access import AccessControl
 from stallscope_correlator.common.security.local_accounts import LocalAccounts
+from stallscope_correlator.common.security.permissions import AUDIT_PATH
 from stallscope_correlator.common.security.refused_nodes import RefusedNodes
 from stallscope_correlator.common.security.users import Users
 from stallscope_correlator.common.settings import CorrelatorSettings
@@ -56,7 +57,7 @@ class ServerSecurity(Collector):
     async def protecting(self, app: web.Application) -> AsyncIterator[None]:
         app[METRICS].register(self)
         if self.users:
-            app.middlewares.append(AccessControl(self.users, self.audit, self._settings.proxy_header).check)
+            app.middlewares.append(AccessControl(self.users, self.audit, self._settings).check)
             app.router.add_get(AUDIT_PATH, self._show_audit)
         elif self.address.is_loopback:
             app.middlewares.append(self._check_account)

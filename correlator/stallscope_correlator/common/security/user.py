@@ -1,4 +1,4 @@
-"""One user, of HTTP and SQL alike, and its line: `NAME:SECRET... [role=ROLE] [nodes=LIST] [targets=LIST]`."""
+"""A user of HTTP and SQL, and its line: `NAME:SECRET... [role=ROLE] [nodes=LIST] [targets=LIST] [teams=LIST]`."""
 
 import hashlib
 import re
@@ -12,9 +12,11 @@ from stallscope_collector import hostlist
 from stallscope_correlator.common.node_names import prefixes
 from stallscope_correlator.common.security.scram import SALT_BYTES, Verifier
 
-Role = Literal["writer", "reader", "admin", "proxy"]
+Role = Literal["writer", "owner", "reader", "responder", "admin", "proxy"]
 ROLES: tuple[Role, ...] = get_args(Role)
-READING: tuple[Role, ...] = ("reader", "admin")
+RESPONDING: tuple[Role, ...] = ("responder", "admin")
+READING: tuple[Role, ...] = ("reader", *RESPONDING)
+"""Those who see all data, and may use SQL."""
 
 _DIGEST = re.compile(r"SHA-256\$([0-9a-f]{64})", re.IGNORECASE)
 
@@ -48,6 +50,8 @@ class User:
     """Of its password or tokens, for SQL. They share a salt, which is sent before the client says which it has."""
     nodes: str = ""
     targets: str = ""
+    teams: str = ""
+    """Separated by commas. An `owner` sees their jobs, as well as its own."""
 
     @cached_property
     def allowed_nodes(self) -> HostPatterns:
@@ -71,7 +75,7 @@ class User:
         digests, verifiers, given = [], [], dict[str, str]()
         for word in text.split():
             key, _, value = word.partition("=")
-            if (key := key.lower()) in ("role", "nodes", "targets") and key not in given:
+            if (key := key.lower()) in ("role", "nodes", "targets", "teams") and key not in given:
                 given[key] = value
             elif found := _DIGEST.fullmatch(word):
                 digests.append(bytes.fromhex(found[1]))
@@ -83,11 +87,11 @@ class User:
         nodes, targets = given.get("nodes", ""), given.get("targets", "")
         for hosts in nodes, targets:
             hostlist.expand(hosts)
-        return cls(name, role, tuple(digests), tuple(verifiers), nodes, targets)
+        return cls(name, role, tuple(digests), tuple(verifiers), nodes, targets, given.get("teams", ""))
 
     @property
     def rights(self) -> str:
-        stated = {"role": self.role, "nodes": self.nodes, "targets": self.targets}
+        stated = {"role": self.role, "nodes": self.nodes, "targets": self.targets, "teams": self.teams}
         return " ".join(f"{key}={value}" for key, value in stated.items() if value)
 
     def __str__(self) -> str:

@@ -62,6 +62,7 @@ class AlertSettings(msgspec.Struct, frozen=True, kw_only=True):
     recovery_s: Annotated[int, msgspec.Meta(ge=15, le=480)] = 120
     silent_s: Annotated[int, msgspec.Meta(ge=30, le=86_400)] = 90
     repeat_s: Annotated[float, msgspec.Meta(ge=0.1, le=3600)] = 30
+    health_check_max_pct: Percent = 5
     min_duration_s: dict[str, Seconds] = {}
     min_loss_pct: dict[str, Percent] = {}
     """Both by cause."""

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -13,6 +13,9 @@ class SecuritySettings(msgspec.Struct, frozen=True, kw_only=True):
     certificate: Path | None = None
     key: Path | None = None
     proxy_header: Annotated[str, msgspec.Meta(pattern=r"\A[A-Za-z0-9_-]+\Z")] = "X-Forwarded-User"
+    proxy_role: Literal["reader", "owner"] = "reader"
+    """Of a person whom a proxy names, and who is not among the users."""
+    proxy_teams_header: Annotated[str, msgspec.Meta(pattern=r"\A[A-Za-z0-9_-]*\Z")] = ""
     local_accounts: tuple[str, ...] = ()
     """Besides its own and root, who may use a loopback port that has no credentials. `*` is everyone."""
     max_connections: Annotated[int, msgspec.Meta(ge=1, le=10**6)] = 8192

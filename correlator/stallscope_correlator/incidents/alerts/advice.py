@@ -9,25 +9,11 @@ import msgspec
 from stallscope_collector import hostlist
 from stallscope_correlator.common.records.clusters import SIMULATED
 from stallscope_correlator.common.records.incidents import Incident
+from stallscope_correlator.incidents.alerts.actions import ACTIONS, OWNER_ACTIONS
 from stallscope_correlator.incidents.alerts.wording import one_line
+from stallscope_correlator.incidents.node_status import PROVEN_AFTER_MINUTES, Outage
 
 SURE = 0.7
-ACTIONS = {
-    "storage": "Check the file system's servers and the network to them. Do not drain its clients.",
-    "network": "Check that part of the fabric for congestion and bad links. Do not drain the nodes that wait.",
-    "thermal": "Check the cooling of these nodes: air, fans, pumps and coolant.",
-    "power": "Check the feed, its breakers and its power caps.",
-    "hardware": "Look for what these nodes share, such as a driver or firmware that has just changed.",
-    "cpu": "Give the job more CPUs or loader workers, or find what else runs on its CPUs.",
-    "memory": "Ask for more memory, or hold fewer batches in it.",
-    "checkpoint": "Write checkpoints in shards or in the background, and check the file system that takes them.",
-    "imbalance": "Spread the work evenly over the ranks.",
-    "straggler": "Find the slow rank in the job's own step times.",
-    "hang": "Take each rank's stack, then restart the job from its last checkpoint.",
-    "idle": "End the job if it no longer needs its GPUs.",
-    "unknown": "Compare the job's layers over time. What was not measured is the place to look.",
-    "unmeasured": "Check that the nodes are up, then their agents and the way to the correlator.",
-}
 
 
 class Culprit(msgspec.Struct, frozen=True, kw_only=True):
@@ -48,6 +34,8 @@ class Advice(msgspec.Struct, frozen=True):
     action: str
     command: str | None = None
     """It takes the culprit's node out of service."""
+    resume: str | None = None
+    """It returns the node to service after its repair."""
 
 
 def culprit(incident: Incident, listed: Mapping[str, Any], gpu: Mapping[str, Any]) -> Culprit | None:
@@ -61,15 +49,27 @@ def culprit(incident: Incident, listed: Mapping[str, Any], gpu: Mapping[str, Any
     return Culprit(kind=incident.part_kind or "nodes", name=name, nodes=nodes, scheduler=scheduler, **gpu)
 
 
-def advise(incident: Incident, culprit: Culprit | None, job: str | None) -> Advice:
+def advise(
+    incident: Incident, culprit: Culprit | None, job: str | None, outage: Outage | None = None, aggressor: str = ""
+) -> Advice:
+    """`outage` is that of the culprit's node, and `aggressor` names the job that caused it with its owner."""
     confirm, action = _quoted(_check(incident, culprit, job)), ACTIONS.get(incident.cause, ACTIONS["unknown"])
-    if incident.aggressor:
-        action = f"Job {incident.aggressor} takes most of the traffic: talk to its owner first. {action}"
+    if incident.chronic:
+        action = OWNER_ACTIONS.get(incident.cause, action)
+    if aggressor:
+        action = f"Job {aggressor} takes most of the traffic: talk to its owner first. {action}"
     if "filling_file_system" in incident.risks:
         return Advice(confirm, "Free space or inodes on the file system before writes fail.")
     is_local = culprit and culprit.kind in ("gpu", "node", "port") and len(culprit.nodes) == 1
     if not (culprit and is_local) or incident.is_one_jobs_own or incident.cause == "unmeasured":
         return Advice(confirm, action)
+    if outage and not outage.returned_time:
+        return Advice(confirm, f"Repair {outage.node}, then return it to service.", resume=_resume(culprit))
+    if outage and not outage.relapse_time:
+        is_proven = outage.loaded_minutes >= PROVEN_AFTER_MINUTES
+        return Advice(
+            confirm, "Nothing: the repair has held." if is_proven else "Let it run. Only load proves a repair."
+        )
     sure = incident.risks or (incident.confidence or 0) >= SURE
     take = "Take" if sure else "The evidence is indirect. Only if the check agrees, take"
     action = f"{take} {culprit.nodes[0]} out of service."
@@ -120,6 +120,15 @@ def _drain(culprit: Culprit, reason: str) -> str | None:
             return _quoted(["kubectl", "cordon", node])
         case _:
             return None
+
+
+def _resume(culprit: Culprit) -> str | None:
+    [node] = culprit.nodes
+    commands = {
+        "slurm": ["scontrol", "update", f"NodeName={node}", "State=RESUME"],
+        "kubernetes": ["kubectl", "uncordon", node],
+    }
+    return _quoted(commands[culprit.scheduler]) if culprit.scheduler in commands else None
 
 
 def _quoted(words: list[str]) -> str:

@@ -9,79 +9,45 @@ import msgspec
 
 from stallscope_correlator.common.records.clusters import SIMULATED
 from stallscope_correlator.common.records.incidents import Incident
+from stallscope_correlator.common.security.viewer import OPERATOR, Viewer
 from stallscope_correlator.common.settings import CorrelatorSettings
+from stallscope_correlator.incidents import node_status, responses
 from stallscope_correlator.incidents.alerts import advice, links, wording
-from stallscope_correlator.incidents.alerts.advice import Advice, Culprit
+from stallscope_correlator.incidents.alerts.facts import (
+    AffectedJob,
+    EarlierIncident,
+    IncidentDetails,
+    NamedJob,
+    PauseComparison,
+)
 from stallscope_correlator.incidents.queries import SqlReader
+from stallscope_correlator.incidents.redaction import without_other_jobs
+from stallscope_correlator.incidents.symptom import LOCAL_KINDS
 from stallscope_correlator.store import node_names
 from stallscope_correlator.store.database import Snapshot
 
 PAUSES_WITHIN_S = 7 * 86_400
 
 
-class AffectedJob(msgspec.Struct, frozen=True, kw_only=True):
-    """A job that lost time. Its name is its user's own text."""
-
-    cluster: str | None
-    job: str
-    attempt: int | None
-    shown_as: str | None = None
-    name: str | None = None
-    owner: str | None = None
-    team: str | None = None
-    gpu_model: str | None = None
-    gpus: int
-    lost_gpu_seconds: float
-    first_time: int
-    last_time: int
+def load(
+    snapshot: Snapshot, incident_id: str, settings: CorrelatorSettings, viewer: Viewer = OPERATOR
+) -> IncidentDetails | None:
+    """A job's owner gets only an incident that hit their own jobs, and nothing about others' jobs in it."""
+    found = describe(snapshot, stored(snapshot, [incident_id.strip().lower()]), settings, viewer)
+    return next((each for each in found if viewer.sees_all or each.jobs), None)
 
 
-class EarlierIncident(msgspec.Struct, frozen=True):
-    id: str
-    cause: str
-    start_time: int
-
-
-class PauseComparison(msgspec.Struct, frozen=True, kw_only=True):
-    """A job's hang, against its earlier checkpoints."""
-
-    hung_s: int
-    checkpoints: int
-    usual_s: int | None
-    longest_s: int | None
-
-
-class IncidentDetails(msgspec.Struct, frozen=True, kw_only=True):
-    incident: Incident
-    headline: str
-    """What stalled, how many GPUs, since when, and whether it goes on."""
-    simulated: bool
-    culprit: Culprit | None
-    jobs: list[AffectedJob]
-    pauses: PauseComparison | None = None
-    """Of the first job, if it hangs."""
-    cost: float | None
-    """None unless every job's GPUs have a price."""
-    currency: str
-    earlier: list[EarlierIncident]
-    """On the same part, the latest first."""
-    advice: Advice
-    runbook: str
-    """Its name. `runbooks.text` gives its Markdown."""
-    links: dict[str, str]
-    """Those of `dashboard`, `incident` and `runbook` whose URL is configured."""
-
-
-def load(snapshot: Snapshot, incident_id: str, settings: CorrelatorSettings) -> IncidentDetails | None:
-    return load_all(snapshot, [incident_id], settings).get(incident_id)
+def stored(snapshot: Snapshot, ids: list[str]) -> list[Incident]:
+    return [Incident(**row) for row in SqlReader(__package__, snapshot).rows("incidents", ids=ids)] if ids else []
 
 
 def load_all(snapshot: Snapshot, ids: list[str], settings: CorrelatorSettings) -> dict[str, IncidentDetails]:
-    rows = SqlReader(__package__, snapshot).rows("incidents", ids=ids) if ids else []
-    return {each.incident.id: each for each in describe(snapshot, [Incident(**row) for row in rows], settings)}
+    return {each.incident.id: each for each in describe(snapshot, stored(snapshot, ids), settings)}
 
 
-def describe(snapshot: Snapshot, incidents: Sequence[Incident], settings: CorrelatorSettings) -> list[IncidentDetails]:
+def describe(
+    snapshot: Snapshot, incidents: Sequence[Incident], settings: CorrelatorSettings, viewer: Viewer = OPERATOR
+) -> list[IncidentDetails]:
     """Describing many is hardly slower than one. `records.lasting(snapshot, Incident)` gives those that are open."""
     if not incidents:
         return []
@@ -95,23 +61,37 @@ def describe(snapshot: Snapshot, incidents: Sequence[Incident], settings: Correl
     listed = {node: hosts.get(name) for node, name in short.items()}
     gpus = _gpus(snapshot, [each.part for each in incidents if each.part_kind == "gpu"])
     pauses = _pauses(snapshot, [each for each in incidents if each.cause == "hang"])
+    outages = _outages(snapshot, incidents, first)
+    caused = [each.id for each in incidents if each.aggressor and viewer.sees_all]
+    aggressors = _by_incident(since_first.rows("aggressors", ids=caused) if caused else [])
+    notes = responses.notes(snapshot, incidents)
 
     def details_of(incident: Incident) -> IncidentDetails:
-        jobs = [AffectedJob(**row) for row in jobs_by_incident[incident.id]]
+        rows = jobs_by_incident[incident.id]
+        jobs = [AffectedJob(**row) for row in rows if viewer.may_see(row["owner"], row["team"])]
+        incident = incident if viewer.sees_all else without_other_jobs(incident)
+        aggressor = next((NamedJob(**row) for row in aggressors[incident.id]), None)
+        owned_by = f" of {aggressor.owner}" if aggressor and aggressor.owner else ""
+        stalled_s = max((each.stalled_seconds for each in jobs), default=0)
         culprit = advice.culprit(incident, listed, gpus.get(incident.part, {}))
         job = jobs[0].job if jobs else None
         last_stalled = max((each.last_time for each in jobs), default=None)
         return IncidentDetails(
             incident=incident,
-            headline=wording.headline(incident, job and (jobs[0].shown_as or job), last_stalled),
+            headline=wording.headline(incident, job and (jobs[0].shown_as or job), last_stalled, stalled_s),
             simulated=incident.cluster == SIMULATED,
             culprit=culprit,
+            outage=outages.get(incident.id),
             jobs=jobs,
-            pauses=pauses.get(incident.id),
-            cost=_cost(jobs, settings.reports.prices),
+            aggressor=aggressor,
+            notes=notes[incident.id] if viewer.sees_all else [],
+            pauses=pauses.get(incident.id) if len(jobs) == len(rows) else None,
+            cost=_cost(jobs, settings.reports.prices) if len(jobs) == len(rows) else None,
             currency=settings.reports.currency,
-            earlier=[EarlierIncident(**row) for row in earlier[incident.id]],
-            advice=advice.advise(incident, culprit, job),
+            earlier=[EarlierIncident(**row) for row in earlier[incident.id] if viewer.sees_all],
+            advice=advice.advise(
+                incident, culprit, job, outages.get(incident.id), (incident.aggressor or "") + owned_by
+            ),
             runbook=incident.cause,
             links=links.of(incident, job, settings.alerts),
         )
@@ -119,11 +99,34 @@ def describe(snapshot: Snapshot, incidents: Sequence[Incident], settings: Correl
     return [details_of(each) for each in incidents]
 
 
+def costs(snapshot: Snapshot, incidents: Sequence[Incident], settings: CorrelatorSettings) -> dict[str, float]:
+    """By incident, for those whose GPUs all have a price."""
+    if not (incidents and (prices := settings.reports.prices)):
+        return {}
+    reader = SqlReader(__package__, snapshot, min(each.start_time or 0 for each in incidents))
+    jobs = _by_incident(reader.rows("affected_jobs", ids=[each.id for each in incidents]))
+    found = {name: _cost([AffectedJob(**row) for row in rows], prices) for name, rows in jobs.items()}
+    return {name: cost for name, cost in found.items() if cost is not None}
+
+
 def _by_incident(rows: list[dict[str, Any]]) -> dict[str, list[dict[str, Any]]]:
     grouped = defaultdict(list)
     for row in rows:
         grouped[row.pop("incident")].append(row)
     return grouped
+
+
+def _outages(snapshot: Snapshot, incidents: Sequence[Incident], since: int) -> dict[str, node_status.Outage]:
+    local = [each for each in incidents if each.part_kind in LOCAL_KINDS and len(each.nodes) == 1]
+    by_host, short = (
+        node_status.outages(snapshot, (each.nodes[0] for each in local), since),
+        node_names.known(snapshot).short,
+    )
+    return {
+        each.id: node_status.followed_up(snapshot, outage)
+        for each in local
+        if (outage := node_status.latest_during(by_host[short(each.nodes[0])], each.start_time or 0, each.end_time))
+    }
 
 
 def _gpus(snapshot: Snapshot, wanted: list[str | None]) -> dict[str | None, dict[str, Any]]:

@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from stallscope_collector import hostlist
+from stallscope_correlator.common.records.responses import IncidentNote
 from stallscope_correlator.incidents.alerts.advice import Culprit
-from stallscope_correlator.incidents.alerts.details import AffectedJob, IncidentDetails, PauseComparison
-from stallscope_correlator.incidents.alerts.wording import HOLDS, clock, count, duration, one_line
+from stallscope_correlator.incidents.alerts.facts import AffectedJob, IncidentDetails, NamedJob, PauseComparison
+from stallscope_correlator.incidents.alerts.wording import HOLDS, clock, count, duration, one_line, outage
 
 MOST_LISTED = 5
 LONGEST_LINE = 600
+NOTE_LABELS = {"acknowledged": "Acknowledged", "note": "Note", "right": "Marked right", "wrong": "Marked wrong"}
 
 
 def text(details: IncidentDetails) -> str:
@@ -24,7 +26,8 @@ def lines(details: IncidentDetails) -> list[tuple[str, str]]:
     facts = [(label, _shortened(one_line(line), LONGEST_LINE)) for label, line in _facts(details) if line]
     advice = details.advice
     steps = [("Confirm", advice.confirm), ("Action", one_line(advice.action)), ("Run", advice.command or "")]
-    pending = details.incident.phase not in ("recovered", "withdrawn", "merged")
+    steps += [("After the repair", advice.resume or "")]
+    pending = details.incident.phase not in ("recovered", "withdrawn", "merged") or advice.resume
     links = {"runbook": f"alerts/runbooks/{details.runbook}.md"} | details.links
     return [
         *facts,
@@ -42,13 +45,16 @@ def _facts(details: IncidentDetails) -> Iterator[tuple[str, str]]:
     yield "Not sent", HOLDS.get(incident.held or "", "")
     unnamed = "the job itself" if incident.owner == "user" else "cannot tell which part"
     yield "Culprit", _culprit(details.culprit) if details.culprit else unnamed
+    yield "Node", outage(details.outage) if details.outage else ""
+    yield "Caused by", _named(details.aggressor, details.aggressor.team) if details.aggressor else ""
     if details.pauses:
         yield "No progress", _pauses(details.jobs[0], details.pauses)
     for line in incident.evidence:
-        yield "Evidence", line
+        is_in_culprit = line.startswith("PCI address: ") and details.culprit and details.culprit.pci_address
+        yield "Evidence", "" if is_in_culprit else line
     yield "Ruled out as the main cause", ", ".join(incident.ruled_out)
     yield "Not measured", ", ".join(incident.not_measured).replace("_", " ")
-    yield "Jobs", _some([_job(each) for each in details.jobs])
+    yield "Jobs", _some([_named(each, count(each.gpus, "GPU")) for each in details.jobs])
     if len(details.jobs) > MOST_LISTED:
         yield "Owners", _some(list(dict.fromkeys(each.owner for each in details.jobs if each.owner)), most=20)
     if incident.jobs:
@@ -57,6 +63,13 @@ def _facts(details: IncidentDetails) -> Iterator[tuple[str, str]]:
     if incident.part:
         before = [f"{each.id} ({each.cause}, {clock(each.start_time)})" for each in details.earlier]
         yield "Earlier on this part", _some(before, most=3) or "none"
+    for each in details.notes[-MOST_LISTED:]:
+        yield NOTE_LABELS[each.kind], _note(each)
+
+
+def _note(note: IncidentNote) -> str:
+    said = " ".join(filter(None, [note.true_cause and f"the true cause is {note.true_cause}.", note.text, note.link]))
+    return f"by {note.who} at {clock(note.start_time or 0)}" + (f": {said}" if said else "")
 
 
 def _culprit(culprit: Culprit) -> str:
@@ -81,8 +94,8 @@ def _pauses(job: AffectedJob, pauses: PauseComparison) -> str:
     return f"{hung}; {usual} ({count(pauses.checkpoints, 'earlier checkpoint')})"
 
 
-def _job(job: AffectedJob) -> str:
-    facts = [job.name and f'"{_shortened(job.name, 60)}"', job.owner, count(job.gpus, "GPU")]
+def _named(job: NamedJob, more: str | None) -> str:
+    facts = [job.name and f'"{_shortened(job.name, 60)}"', job.owner, more]
     return f"{job.shown_as or job.job} ({', '.join(filter(None, facts))})"
 
 

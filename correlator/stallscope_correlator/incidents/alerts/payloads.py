@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from stallscope_correlator.common.records.clusters import SIMULATED
 from stallscope_correlator.common.records.incidents import Notification
 from stallscope_correlator.incidents.alerts import message
-from stallscope_correlator.incidents.alerts.details import IncidentDetails
+from stallscope_correlator.incidents.alerts.facts import IncidentDetails
 
 ALERT_NAME = "StallscopeIncident"
 TEST_ID = "test"
@@ -77,7 +77,8 @@ def for_slack(alert: Alert) -> dict[str, Any]:
     lines = message.lines(details)
     body = "\n".join(f"{label}: {line}" for label, line in lines if label.lower() not in details.links)
     links = " · ".join(f"<{html.escape(url)}|{name.title()}>" for name, url in details.links.items())
-    state = sent.severity if sent.status == "firing" else "resolved"
+    is_silenced = details.incident.held == "silenced" and not details.incident.end_time
+    state = sent.severity if sent.status == "firing" else "silenced" if is_silenced else "resolved"
     return {"text": f"*{state.upper()}* {_escaped(details.headline)}\n```\n{_escaped(body)}\n```\n{links}".rstrip()}
 
 

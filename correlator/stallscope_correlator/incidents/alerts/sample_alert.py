@@ -4,7 +4,7 @@ from stallscope_correlator.common.records.incidents import Incident, Notificatio
 from stallscope_correlator.common.settings.alerts import AlertSettings
 from stallscope_correlator.incidents.alerts import links
 from stallscope_correlator.incidents.alerts.advice import Advice
-from stallscope_correlator.incidents.alerts.details import IncidentDetails
+from stallscope_correlator.incidents.alerts.facts import IncidentDetails
 from stallscope_correlator.incidents.alerts.payloads import TEST_ID, Alert
 from stallscope_correlator.incidents.alerts.wording import clock
 

@@ -10,7 +10,7 @@ from rich.text import Text
 from stallscope_correlator.common.records.clusters import SIMULATED
 from stallscope_correlator.common.records.incidents import Incident
 from stallscope_correlator.incidents.alerts import message
-from stallscope_correlator.incidents.alerts.details import IncidentDetails
+from stallscope_correlator.incidents.alerts.facts import IncidentDetails
 from stallscope_correlator.incidents.alerts.wording import clock, one_line
 
 STYLES = {"critical": "bold red", "warning": "yellow", "notice": "cyan"}
@@ -27,17 +27,28 @@ def incident_table(incidents: Sequence[Incident]) -> Table:
         state = each.phase.replace("_", " ") + (f" (held: {each.held})" if each.held else "")
         mark = "[SIMULATED] " if each.cluster == SIMULATED else ""
         start = clock(each.start_time or 0).removesuffix(" UTC")
-        plain = (each.owner, start, state, f"{each.gpus:,}", f"{each.jobs:,}", one_line(mark + each.summary))
+        plain = (
+            each.owner,
+            start,
+            state,
+            f"{each.gpus:,}",
+            f"{each.jobs:,}",
+            f"{each.lost_gpu_seconds / 3600:,.2f}",
+            one_line(mark + each.summary),
+        )
         return [Text(each.id), Text(each.severity, STYLES[each.severity]), *map(Text, plain)]
 
-    return table(("incident", "severity", "for", "since (UTC)", "state", "GPUs", "jobs", "what"), map(row, incidents))
+    return table(
+        ("incident", "severity", "for", "since (UTC)", "state", "GPUs", "jobs", "GPU-h lost", "what"),
+        map(row, incidents),
+    )
 
 
 def table(names: Sequence[str], rows: Iterable[Sequence[Text]]) -> Table:
     """The last column takes the width that is left."""
     made = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for name in names:
-        made.add_column(name, justify="right" if name in ("GPUs", "jobs") else "left", overflow="fold")
+        made.add_column(name, justify="right" if name in ("GPUs", "jobs", "GPU-h lost") else "left", overflow="fold")
         made.columns[-1].no_wrap = name == names[0]
     for row in rows:
         made.add_row(*row)

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from stallscope_correlator.common.records.clusters import SIMULATED
 from stallscope_correlator.common.records.incidents import Incident
+from stallscope_correlator.incidents.node_status import PROVEN_AFTER_MINUTES, Outage
 from stallscope_correlator.incidents.symptom import LONGEST_LAG_S
 
 PHASES = {
@@ -20,26 +21,47 @@ PHASES = {
 HOLDS = {
     "drained": "its nodes are drained",
     "planned": "it is planned work",
+    "silenced": "it is silenced",
     "backfill": "it was over when it was seen",
 }
 
 
-def headline(incident: Incident, job: str | None, last_stalled: int | None = None) -> str:
-    """`job` names the one that was hit worst."""
+def headline(incident: Incident, job: str | None, last_stalled: int | None = None, stalled_s: int = 0) -> str:
+    """`job` names the one that was hit worst, and `stalled_s` is the longest that any job stalled."""
     jobs = f"job {job}" if incident.jobs == 1 and job else count(incident.jobs, "job")
     gpus = count(incident.gpus, "GPU")
     what = (
-        f"{jobs} on {gpus} {'idle' if incident.cause == 'idle' else 'stalled'}"
+        f"{jobs} on {gpus} {'idle' if incident.cause == 'idle' else 'waiting' if incident.chronic else 'stalled'}"
         if incident.jobs
         else (f"{gpus} " if incident.gpus else "") + ("not reporting" if incident.cause == "unmeasured" else "at risk")
     )
     start, state = incident.start_time or 0, PHASES[incident.phase].format(merged_into=incident.merged_into)
-    if incident.phase == "ongoing" and last_stalled and last_stalled < incident.seen_time - LONGEST_LAG_S:
-        state = f"last at {clock(last_stalled)}, but the fault is still there"
-    over = incident.end_time and incident.phase != "merged"
-    when = f"for {duration(incident.seen_time - start)} from {clock(start)}" if over else f"since {clock(start)}"
+    length_s, has_ended = incident.seen_time - start, bool(incident.end_time) and incident.phase != "merged"
+    outlasts_stalls = bool(last_stalled and last_stalled < incident.seen_time - LONGEST_LAG_S)
+    if incident.phase == "ongoing" and outlasts_stalls:
+        state = "no job stalls now, but the incident is still open"
+    when = f"since {clock(start)}"
+    if stalled_s and length_s > stalled_s + LONGEST_LAG_S and (has_ended or outlasts_stalls):
+        when = (
+            f"for {duration(stalled_s)} of the {duration(length_s)} {'from' if has_ended else 'since'} {clock(start)}"
+        )
+    elif has_ended:
+        when = f"for {duration(stalled_s or length_s)} from {clock(start)}"
+    if incident.held == "silenced" and not has_ended:
+        state = f"silenced, {state}"
     mark = "[SIMULATED] " if incident.cluster == SIMULATED else ""
     return one_line(f"{mark}{what} {when}, {state}: {incident.summary}")
+
+
+def outage(found: Outage) -> str:
+    """Where a node stands in its repair."""
+    if not found.returned_time:
+        return f"{found.node} is {found.state} since {clock(found.since)}" + (
+            f" ({found.reason})" if found.reason else ""
+        )
+    back = f"{found.node} is back in service since {clock(found.returned_time)}"
+    relapse = f", but a fault was seen on it at {clock(found.relapse_time)}" if found.relapse_time else ""
+    return back + (relapse or f", {found.loaded_minutes} of {PROVEN_AFTER_MINUTES} healthy minutes under load")
 
 
 def one_line(text: str) -> str:
@@ -56,6 +78,8 @@ def clock(time: float) -> str:
 
 
 def duration(seconds: int) -> str:
+    if seconds >= 2 * 86_400:
+        return f"{seconds / 86_400:.0f} days"
     return (
         f"{seconds} s" if seconds < 120 else f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
     )

@@ -1,8 +1,11 @@
-"""Finds the attempt that a person means by a job's id or name."""
+"""Finds the attempts of a job from its id as a person types it."""
+
+import re
 
 import msgspec
 
 from stallscope_collector.errors import UserError
+from stallscope_correlator.common.security.viewer import MAY_SEE, OPERATOR, Viewer
 from stallscope_correlator.store.database import Connection
 
 IS_THE_ATTEMPT = "job = $job AND cluster IS NOT DISTINCT FROM $cluster AND attempt IS NOT DISTINCT FROM $attempt"
@@ -20,6 +23,7 @@ class FoundAttempt(msgspec.Struct, frozen=True):
     owner: str | None
     team: str | None
     state: str | None
+    shown_as: str | None = None
 
     @property
     def key(self) -> dict[str, object]:
@@ -27,32 +31,49 @@ class FoundAttempt(msgspec.Struct, frozen=True):
         return {"job": self.job, "cluster": self.cluster, "attempt": self.attempt}
 
 
-def attempts(views: Connection, called: str | None = None, most: int | None = None) -> list[FoundAttempt]:
+class AmbiguousJobError(UserError):
+    pass
+
+
+def plain_id(typed: str) -> str:
+    """`1030` for `#1030`, `job 1030`, `JobId=1030` and the step `1030.batch`."""
+    found = re.fullmatch(r"(?:job(?:id)?[ =:]*)?#?(\d+(?:[_+]\d+)?)(?:\.\w+\+?)?", typed.strip(), re.IGNORECASE)
+    return found[1] if found else typed.strip()
+
+
+def attempts(
+    views: Connection, called: str | None = None, most: int | None = None, viewer: Viewer = OPERATOR
+) -> list[FoundAttempt]:
     """The newest first. A job goes by its id, by what its scheduler shows, and by its name without the namespace."""
     rows = views.execute(
-        """WITH known AS (
+        f"""WITH known AS (
             SELECT job, cluster, attempt, start_time, coalesce(end_time, seen_time) AS end_time,
-                name, owner, team, state
-            FROM jobs WHERE $called IS NULL OR $called IN (job, shown_as, split_part(job, '/', 2))
+                name, owner, team, state, shown_as
+            FROM jobs WHERE {MAY_SEE} AND ($called IS NULL OR $called IN (job, shown_as, split_part(job, '/', 2)))
             UNION ALL BY NAME
             SELECT job, min(time) AS start_time, max(time) + INTERVAL 1 MINUTE AS end_time
-            FROM stored.ledger WHERE cluster IS NULL AND job = coalesce($called, job) GROUP BY job
+            FROM stored.ledger WHERE $viewer IS NULL AND cluster IS NULL AND job = coalesce($called, job) GROUP BY job
         )
         SELECT * REPLACE (epoch(start_time)::BIGINT AS start_time, epoch(end_time)::BIGINT AS end_time) FROM known
         ORDER BY start_time DESC NULLS LAST, attempt DESC NULLS LAST, job LIMIT $most""",
-        {"called": called, "most": most},
+        {"called": called, "most": most} | viewer.parameters,
     ).fetchall()
     return [FoundAttempt(*row) for row in rows]
 
 
-def find(views: Connection, called: str, cluster: str | None = None, attempt: int | None = None) -> list[FoundAttempt]:
+def find(
+    views: Connection, called: str, cluster: str | None = None, attempt: int | None = None, viewer: Viewer = OPERATOR
+) -> list[FoundAttempt]:
     """The attempt that is meant, and then the job's others."""
-    found = [each for each in attempts(views, called) if cluster in (None, each.cluster)]
+    found = [each for each in attempts(views, plain_id(called), viewer=viewer) if cluster in (None, each.cluster)]
     if not found:
-        known = ", ".join(dict.fromkeys(each.job for each in attempts(views, most=LATEST_NAMED)))
-        raise UserError(f"no job {called!r}. " + (f"The latest are: {known}" if known else "No GPU has held one yet."))
+        known = ", ".join(dict.fromkeys(each.job for each in attempts(views, most=LATEST_NAMED, viewer=viewer)))
+        whose = "" if viewer.sees_all else f" among those that {viewer.owner} may see"
+        raise UserError(f"no job {called!r}{whose}. " + (f"The latest are: {known}" if known else "None is known yet."))
     if len(clusters := sorted({each.cluster for each in found if each.cluster})) > 1:
-        raise UserError(f"clusters {' and '.join(clusters)} each have a job {called!r}; choose one with --cluster")
+        raise AmbiguousJobError(
+            f"clusters {' and '.join(clusters)} each have a job {called!r}; choose one with --cluster"
+        )
     if attempt not in (None, *(each.attempt for each in found)):
         raise UserError(
             f"job {called!r} has no attempt {attempt}, but {', '.join(str(each.attempt) for each in found)}"

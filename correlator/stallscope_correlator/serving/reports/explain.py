@@ -1,4 +1,4 @@
-"""One job's verdict, timeline, stalls and ledger, for a person."""
+"""What `stallscope explain` prints: one job's verdict, timeline, stalls and ledger."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,9 @@ from rich.text import Text
 
 from stallscope_collector import hostlist
 from stallscope_correlator.common.records.clusters import SIMULATED
-from stallscope_correlator.serving.reports import results, timeline
+from stallscope_correlator.common.security.viewer import OPERATOR, Viewer
+from stallscope_correlator.incidents.redaction import without_other_jobs
+from stallscope_correlator.serving.reports import efficiency, job_failure, results, suggestions, timeline
 from stallscope_correlator.serving.reports.attempts import IS_THE_ATTEMPT, FoundAttempt
 from stallscope_correlator.serving.reports.colours import COLOURS
 from stallscope_correlator.serving.reports.results import Results, Stall
@@ -27,9 +29,11 @@ INDENT = " " * len("00:00:00  ")
 
 
 def explain(
-    views: Connection, attempt: FoundAttempt, width: int, others: Sequence[FoundAttempt] = ()
+    views: Connection, attempt: FoundAttempt, width: int, others: Sequence[FoundAttempt] = (), viewer: Viewer = OPERATOR
 ) -> RenderableType:
     found = results.results(views, attempt)
+    if not viewer.sees_all:
+        found.stalls = [*map(without_other_jobs, found.stalls)]
     [(nodes, first, last, finest_s, imported)] = views.execute(
         f"""SELECT
             (SELECT list(DISTINCT node ORDER BY node) FILTER (node IS NOT NULL) FROM (
@@ -54,14 +58,24 @@ def explain(
     if first is not None and last is not None:
         title += f", {_moment(first):%Y-%m-%d %H:%M:%S} to {_clock(last, first)} UTC ({duration(last - first)})"
     heading = [text(title, "bold"), *_record(attempt, others)]
+    if failure := job_failure.load(views, attempt):
+        heading.append(text(failure.sentence, "bold red" if failure.blame == "infrastructure" else ""))
     if not found.gpu_seconds:
         return Group(*heading, Text("It has held no GPU."))
     details: list[RenderableType] = [
         *chart,
         *_stalls(found.stalls, first),
         _ledger(found.gpu_seconds),
-        *_blind_spots(found),
+        *([Text(), Text(measured.sentence)] if (measured := efficiency.load(views, attempt)) else []),
+        *_unread_sources(found),
         *([Text(), Text(IMPORTED, "dim")] if imported else []),
+        Text(f"\n{suggestions.HEADING}:", "bold"),
+        *map(
+            Text,
+            suggestions.lines(
+                found.gpu_seconds, suggestions.suggest(found.gpu_seconds, found.chronic_gpu_seconds, found.stalls)
+            ),
+        ),
     ]
     return Group(*heading, _verdict(found.gpu_seconds), "", *details)
 
@@ -92,6 +106,8 @@ def _verdict(gpu_seconds: dict[str, float]) -> Text:
             if gpu_seconds.keys() & {"working", "underused"}
             else "It has not begun to compute."
         )
+    if underused := gpu_seconds.get("underused"):
+        verdict += Text(f" Its GPUs were underused for {underused / total:.0%}, which is its own way of working.")
     return verdict + (f" {math.ceil(unmeasured / total * 100)}% was not measured." if unmeasured else "")
 
 
@@ -106,6 +122,7 @@ def _stalls(stalls: list[Stall], job_start: float) -> Iterator[RenderableType]:
             f": {stall.lost_fraction:.0%} lost for {length}",
         )
         notes = [f"confidence {stall.confidence:.0%}"]
+        notes += ["chronic: no part is shown to be at fault"] if stall.chronic else []
         notes += [f"not measured: {', '.join(stall.not_measured)}"] if stall.not_measured else []
         notes += [f"seen on {_some(stall.culprits)}"] if stall.culprits else []
         yield from (text(INDENT + line) for line in stall.evidence)
@@ -126,7 +143,7 @@ def _ledger(gpu_seconds: dict[str, float]) -> Table:
     return table
 
 
-def _blind_spots(found: Results) -> Iterator[RenderableType]:
+def _unread_sources(found: Results) -> Iterator[RenderableType]:
     nodes: dict[str, list[str]] = {}
     for spot in found.blind_spots:
         nodes.setdefault(f"{spot.source} was {spot.status}: {spot.detail}", []).append(spot.node)

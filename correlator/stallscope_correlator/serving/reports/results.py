@@ -1,4 +1,4 @@
-"""Stalls and the ledger as plain values. This is what `replay --json` prints."""
+"""Loads stalls and the ledger as plain values. This is what `replay --json` prints."""
 
 import msgspec
 
@@ -27,9 +27,11 @@ class Stall(msgspec.Struct):
     part_kind: str | None
     part: str | None
     aggressor: str | None
+    id: str | None = None
+    chronic: bool | None = None
 
 
-class BlindSpot(msgspec.Struct):
+class UnreadSource(msgspec.Struct):
     node: str
     source: str
     status: str
@@ -39,7 +41,9 @@ class BlindSpot(msgspec.Struct):
 class Results(msgspec.Struct):
     stalls: list[Stall]
     gpu_seconds: dict[str, float]
-    blind_spots: list[BlindSpot]
+    blind_spots: list[UnreadSource]
+    chronic_gpu_seconds: dict[str, float] = {}
+    """The part of `gpu_seconds` that is chronic."""
 
 
 def results(views: Connection, attempt: FoundAttempt | None = None) -> Results:
@@ -55,7 +59,8 @@ def results(views: Connection, attempt: FoundAttempt | None = None) -> Results:
         key,
     ).fetchall()
     ledger = views.execute(
-        f"SELECT state, sum(gpu_ms) / 1000 AS seconds FROM {used} GROUP BY state ORDER BY seconds DESC, state",
+        f"SELECT state, sum(gpu_ms) / 1000 AS seconds, sum(gpu_ms) FILTER (chronic) / 1000 FROM {used} "
+        "GROUP BY state ORDER BY seconds DESC, state",
         key | span,
     ).fetchall()
     on_its_nodes = f"AND short_name(node) IN (SELECT short_name(node) FROM {used})" if attempt else ""
@@ -66,4 +71,9 @@ def results(views: Connection, attempt: FoundAttempt | None = None) -> Results:
         ORDER BY ALL""",
         key | span,
     ).fetchall()
-    return Results([Stall(*row) for row in stalls], dict(ledger), [BlindSpot(*row) for row in blind_spots])
+    return Results(
+        stalls=[Stall(*row) for row in stalls],
+        gpu_seconds={state: seconds for state, seconds, _ in ledger},
+        blind_spots=[UnreadSource(*row) for row in blind_spots],
+        chronic_gpu_seconds={state: seconds for state, _, seconds in ledger if seconds},
+    )

@@ -1,4 +1,4 @@
-"""The rows of a query, as JSON, CSV, Parquet or a table."""
+"""Writes the rows of a query as JSON, CSV, Parquet or a table."""
 
 import csv
 import io

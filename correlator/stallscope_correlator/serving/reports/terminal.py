@@ -1,4 +1,4 @@
-"""How things look in a terminal."""
+"""Helpers for printing to a terminal: the console, safe text, durations and GPU time."""
 
 import io
 import re

@@ -1,4 +1,4 @@
-"""A job's progress over time, as a bar chart with its stalls named beneath."""
+"""Draws a job's progress over time in a terminal, as a bar chart with its stalls named below."""
 
 import math
 from collections.abc import Iterator
@@ -34,7 +34,7 @@ def draw(views: Connection, attempt: FoundAttempt, first: int, last: int, width:
     rows = views.execute(
         f"""SELECT (epoch(time)::BIGINT - $first) // $step AS cell, mode(state ORDER BY time),
             -- A job's first seconds of work are what its normal is taken from.
-            avg(coalesce(progress, (state = 'working')::INT))
+            avg(coalesce(progress, (state IN ('working', 'underused'))::INT))
         FROM ({MOMENTS}) GROUP BY cell""",
         attempt.key | {"first": first, "step": step},
     ).fetchall()

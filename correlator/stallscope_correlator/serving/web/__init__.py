@@ -1,4 +1,4 @@
-"""The read-only pages and their JSON. See docs/pages.md.
+"""The web pages and their JSON. See docs/pages.md.
 
-`overview`, `incident` and `job` each load one structure. The API encodes it, and `html` renders the same.
+Each page's module loads one structure. The API encodes it as JSON, and `html` renders it with a template.
 """

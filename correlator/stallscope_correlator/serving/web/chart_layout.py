@@ -1,4 +1,4 @@
-"""Plots as places in pictures. They stretch to any width, so that a phone shows the whole axis."""
+"""Turns plots into SVG paths. They stretch to any width, so that a phone shows the whole axis."""
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC
@@ -28,7 +28,7 @@ class ChartRow(NamedTuple):
 
 class ChartGroup(NamedTuple):
     title: str
-    strips: list[ChartRow]
+    rows: list[ChartRow]
     zeros: list[str]
     """The titles of what was zero whenever it was read."""
     unread: list[str]
@@ -50,11 +50,11 @@ class Chart:
         for layer in dict.fromkeys(["work", *leading, *LAYERS]):
             plots = [plot for plot in self.layers.plots if plot.layer == layer]
             zeros = [plot for plot in plots if layer != "work" and not _highest(plot)]
-            strips = [_strip(plot) for plot in plots if plot not in zeros]
+            rows = [_row(plot) for plot in plots if plot not in zeros]
             read = {plot.name for plot in plots}
             unread = [each.title for name, each in MEASURES.items() if each.layer == layer and name not in read]
             if plots or layer in self.layers.not_measured:
-                yield ChartGroup(LAYERS[layer], strips, [plot.title for plot in zeros], unread)
+                yield ChartGroup(LAYERS[layer], rows, [plot.title for plot in zeros], unread)
 
     def _shades(self) -> Iterator[tuple[str, str]]:
         """One outline for each cause."""
@@ -69,28 +69,28 @@ class Chart:
 
 
 def _highest(plot: Plot) -> float:
-    return max(value or 0 for spread in (plot.peers, plot.culprit) if spread for value in spread.high)
+    return max(value or 0 for devices in (plot.peers, plot.culprit) if devices for value in devices.high)
 
 
-def _strip(plot: Plot) -> ChartRow:
+def _row(plot: Plot) -> ChartRow:
     top = value_ticks(max(_highest(plot), MEASURES[plot.name].least_top))[-1]
     sides = {"peers": plot.peers, "culprit": plot.culprit}
-    return ChartRow(plot, top, [_drawn(side, spread, top) for side, spread in sides.items() if spread])
+    return ChartRow(plot, top, [_drawn(side, devices, top) for side, devices in sides.items() if devices])
 
 
-def _drawn(side: str, spread: DeviceRange, top: float) -> SvgPaths:
+def _drawn(side: str, devices: DeviceRange, top: float) -> SvgPaths:
     """Here x counts steps. Each run of measured ones is a shape of its own, which leaves gaps open."""
     low, median, high = (
         [round(HEIGHT - (value or 0) / top * HEIGHT) for value in values]
-        for values in (spread.low, spread.median, spread.high)
+        for values in (devices.low, devices.median, devices.high)
     )
     band = line = ""
-    for measured, steps in groupby(range(len(median)), key=lambda step: spread.median[step] is not None):
+    for measured, steps in groupby(range(len(median)), key=lambda step: devices.median[step] is not None):
         if measured:
             first, *_, last = [*(run := list(steps)), run[-1] + 1]
             line += f"M{first} {median[first]}{_stairs(median[first:last], 1)}"
             band += f"M{first} {high[first]}{_stairs(high[first:last], 1)}{_stairs(low[first:last][::-1], -1)}Z"
-    return SvgPaths(side, band if spread.devices > 1 else "", line)
+    return SvgPaths(side, band if devices.devices > 1 else "", line)
 
 
 def _stairs(heights: Sequence[int], direction: int) -> str:

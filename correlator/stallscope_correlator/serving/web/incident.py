@@ -1,37 +1,56 @@
-"""One incident: all that its message says, and its layers."""
+"""The page of one incident: all that its message says, and its plots."""
 
 import msgspec
 
-from stallscope_correlator.common.settings import CorrelatorSettings
+from stallscope_correlator.common.records.responses import Silence
+from stallscope_correlator.incidents import responses
 from stallscope_correlator.incidents.alerts import details, message
-from stallscope_correlator.incidents.alerts.details import IncidentDetails
+from stallscope_correlator.incidents.alerts.facts import IncidentDetails
+from stallscope_correlator.serving.reports import freshness
 from stallscope_correlator.serving.web import layers
+from stallscope_correlator.serving.web.context import PageContext
 from stallscope_correlator.serving.web.layers import Layers, PlottedCulprit, StallSpan
 from stallscope_correlator.serving.web.time_axis import TimeSpan
-from stallscope_correlator.store.database import Connection, Snapshot
 
-LEAST_MARGIN_S = 120
+LEAST_MARGIN_S = 90
 
 
 class IncidentPage(IncidentDetails, frozen=True, kw_only=True):
     message: str
+    silences: list[Silence]
+    """Those that hold now for it, its culprit or its jobs."""
+    stale: str | None
+    """How old the results are, if they are not current."""
     layers: Layers
 
 
-def load(
-    views: Connection, snapshot: Snapshot, settings: CorrelatorSettings, name: str, span: TimeSpan
-) -> IncidentPage | None:
-    if not (found := details.load(snapshot, name.strip().lower(), settings)):
+def load(context: PageContext, name: str, span: TimeSpan) -> IncidentPage | None:
+    if not (found := details.load(context.snapshot, name, context.settings, context.viewer)):
         return None
     incident = found.incident
-    start, end = incident.start_time or incident.detected_time, incident.seen_time
+    # A fault may stay for hours after a stall of a minute, which is what there is to see.
+    start = min((each.first_time for each in found.jobs), default=incident.start_time or incident.detected_time)
+    end = max((each.last_time for each in found.jobs), default=incident.seen_time)
     margin_s = max(LEAST_MARGIN_S, (end - start) // 4)
-    newest = max(end, snapshot.manifest.newest)
     plotted = layers.load(
-        views,
+        context.views,
+        context.snapshot,
         [(each.cluster, each.job, each.attempt) for each in found.jobs],
         PlottedCulprit(incident.part_kind, incident.part, incident.nodes),
         [StallSpan(incident.cause, start, end)],
-        *span.or_else(start - margin_s, min(end + margin_s, newest)),
+        span.or_else(start - margin_s, min(end + margin_s, max(end, context.snapshot.manifest.newest))),
     )
-    return IncidentPage(**msgspec.structs.asdict(found), message=message.text(found), layers=plotted)
+    about = {
+        incident.id,
+        incident.part,
+        *(found.culprit.nodes if found.culprit else ()),
+        *(each.job for each in found.jobs),
+    }
+    silences = responses.silences(context.snapshot, context.now) if context.viewer.sees_all else []
+    return IncidentPage(
+        **msgspec.structs.asdict(found),
+        message=message.text(found),
+        silences=[each for each in silences if each.name in about],
+        stale=freshness.warning(context.snapshot.manifest, context.now),
+        layers=plotted,
+    )

@@ -1,4 +1,4 @@
-"""What is plotted. Each measure is a column of its source's file in `sql/sources/`."""
+"""Lists the measures that are plotted. Each is a column of its source's file in `sql/sources/`."""
 
 from typing import NamedTuple
 

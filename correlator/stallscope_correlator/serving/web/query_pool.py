@@ -36,20 +36,20 @@ class QueryPool:
         self._folder = folder
         self._limits = limits
         self._threads = ThreadPoolExecutor(limits.at_once, "page")
-        self._readings: set[_RunningQuery] = set()
+        self._running: set[_RunningQuery] = set()
 
     async def run(self, read: Callable[[Connection], Result]) -> Result:
         """Raises `PoolBusyError` or `TimeoutError`. Work that is given up on is stopped."""
-        if len(self._readings) >= self._limits.admitted:
+        if len(self._running) >= self._limits.admitted:
             raise PoolBusyError
-        self._readings.add(reading := _RunningQuery())
-        work = self._threads.submit(reading.run, self._folder, self._limits, read)
+        self._running.add(query := _RunningQuery())
+        work = self._threads.submit(query.run, self._folder, self._limits, read)
         try:
             return await asyncio.wait_for(asyncio.wrap_future(work), self._limits.seconds)
         finally:
-            self._readings.remove(reading)
+            self._running.remove(query)
             if not work.done() and not work.cancel():
-                threading.Thread(target=reading.stop, name="page-stop").start()
+                threading.Thread(target=query.stop, name="page-stop").start()
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)

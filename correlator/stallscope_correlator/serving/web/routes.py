@@ -1,120 +1,92 @@
-"""Each page, and the same data as JSON under `/v1/`."""
+"""Serves each page, and the same data as JSON under `/v1/`."""
 
 import logging
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from http import HTTPStatus
-from typing import Any
+from typing import TypeVar
 
-import msgspec
 from aiohttp import web
 
 from stallscope_collector.errors import UserError
+from stallscope_correlator.common.security.access import acting_user
+from stallscope_correlator.common.security.viewer import viewer_of
 from stallscope_correlator.common.settings import CorrelatorSettings
-from stallscope_correlator.incidents.alerts import runbooks
-from stallscope_correlator.serving.reports.attempts import find
-from stallscope_correlator.serving.web import html, incident, job, overview, requests
+from stallscope_correlator.serving.reports import freshness
+from stallscope_correlator.serving.web import html, loaders, replies, requests
+from stallscope_correlator.serving.web.context import PageContext
+from stallscope_correlator.serving.web.html import Frame
+from stallscope_correlator.serving.web.loaders import Answer, PlainText, Redirect
 from stallscope_correlator.serving.web.query_pool import PoolBusyError, QueryPool
-from stallscope_correlator.serving.web.requests import BadRequestError
-from stallscope_correlator.store.database import Connection, Snapshot
+from stallscope_correlator.serving.web.requests import RequestError
+from stallscope_correlator.store.database import Snapshot
 
-HEADERS = {
-    "Content-Security-Policy": f"{html.POLICY}; frame-ancestors 'none'",
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "no-referrer",
-    "Cache-Control": "no-store",
+Load = Callable[[web.Request, PageContext], Answer]
+Result = TypeVar("Result")
+WITH_JSON: dict[str, Load] = {
+    "/search": loaders.search_results,
+    "/jobs": loaders.jobs,
+    "/jobs/{job:.*}": loaders.jobs,
+    "/incidents": loaders.incidents,
+    "/incidents/{id}": loaders.one_incident,
+    "/nodes/{name}": loaders.one_part,
+    "/parts": loaders.one_part,
 }
-
-Load = Callable[[web.Request, Connection], Any]
-Render = Callable[[Any, str], str]
+LOADERS = WITH_JSON | {f"/v1{path}": load for path, load in WITH_JSON.items()}
+LOADERS |= {"/": loaders.first_page, "/runbooks/{name}": loaders.runbook}
+LOADERS |= {"/v1/overview": loaders.first_page, "/v1/silences": loaders.silences}
 
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
 class Pages:
-    def __init__(
-        self,
-        settings: CorrelatorSettings,
-        snapshot: Callable[[], Snapshot],
-        now: Callable[[], float],
-        readers: QueryPool,
-    ) -> None:
-        self._settings = settings
-        self._snapshot = snapshot
-        self._now = now
-        self._readers = readers
+    settings: CorrelatorSettings
+    snapshot: Callable[[], Snapshot]
+    now: Callable[[], float]
+    pool: QueryPool
 
-    def routes(self) -> list[web.RouteDef]:
-        """A path with no way to render it is JSON."""
-        paths: dict[str, tuple[Load, Render | None]] = {
-            "/": (self._overview, html.overview),
-            "/incidents/{id}": (self._incident, html.incident),
-            "/jobs": (_job, html.job),
-            "/jobs/{job:.*}": (_job, html.job),
-            "/runbooks/{name}": (_runbook, html.runbook),
-            "/v1/overview": (self._overview, None),
-            "/v1/incidents/{id}": (self._incident, None),
-            "/v1/jobs": (_job, None),
-            "/v1/jobs/{job:.*}": (_job, None),
-        }
-        return [web.get(path, partial(self._answer, *ways)) for path, ways in paths.items()]
+    def add_to(self, app: web.Application) -> None:
+        app.middlewares.insert(0, replies.readable_errors)
+        app.add_routes(web.get(path, partial(self._answer, load)) for path, load in LOADERS.items())
 
-    async def _answer(self, load: Load, render: Render | None, request: web.Request) -> web.Response:
-        root = requests.root(request)
-
-        def body(views: Connection) -> bytes:
-            page = load(request, views)
-            return render(page, root).encode() if render else msgspec.json.encode(page)
-
+    async def read(self, request: web.Request, work: Callable[[PageContext], Result]) -> Result:
+        """Run `work` in the pool of queries."""
+        requests.check_host(request, self.settings)
+        viewer = viewer_of(acting_user(request))
         try:
-            requests.check_host(request, self._settings)
-            status, content = HTTPStatus.OK, await self._read(body)
-        except BadRequestError as refused:
-            status, reason = refused.status, str(refused)
-            content = html.refusal(status.phrase, reason, root).encode() if render else _error(reason)
-        kind = "text/html" if render else "application/json"
-        return web.Response(status=status, body=content, content_type=kind, charset="utf-8", headers=HEADERS)
-
-    async def _read(self, body: Callable[[Connection], bytes]) -> bytes:
-        try:
-            return await self._readers.run(body)
+            return await self.pool.run(
+                lambda views: work(PageContext(views, self.snapshot(), self.settings, int(self.now()), viewer))
+            )
         except PoolBusyError:
-            raise BadRequestError(HTTPStatus.SERVICE_UNAVAILABLE, "Too many pages are being made. Try again.") from None
+            raise RequestError(HTTPStatus.SERVICE_UNAVAILABLE, "Too many pages are being made. Try again.") from None
         except TimeoutError:
-            reason = "This took too long. Try again, or ask for a shorter range with `since` and `until`."
-            raise BadRequestError(HTTPStatus.GATEWAY_TIMEOUT, reason) from None
+            raise RequestError(
+                HTTPStatus.GATEWAY_TIMEOUT, "This took too long. Try again, or a shorter range."
+            ) from None
         except UserError as error:
             log.warning("a page could not be made: %s", error)
             reason = "The data could not be read. The correlator's log says why."
-            raise BadRequestError(HTTPStatus.INTERNAL_SERVER_ERROR, reason) from None
+            raise RequestError(HTTPStatus.INTERNAL_SERVER_ERROR, reason) from None
 
-    def _overview(self, _: web.Request, views: Connection) -> overview.Overview:
-        return overview.load(views, self._snapshot(), self._settings.hosts, int(self._now()))
+    async def _answer(self, load: Load, request: web.Request) -> web.Response:
+        may_respond = requests.responder(request) is not None
 
-    def _incident(self, request: web.Request, views: Connection) -> incident.IncidentPage:
-        name = request.match_info["id"]
-        if page := incident.load(views, self._snapshot(), self._settings, name, requests.choices(request).span):
-            return page
-        raise BadRequestError(HTTPStatus.NOT_FOUND, f"There is no incident {name!r}.")
+        def reply(context: PageContext) -> web.Response:
+            answer = load(request, context)
+            if isinstance(answer, Redirect):
+                return replies.redirect(request, answer.path)
+            if isinstance(answer, PlainText):
+                return replies.text(answer.text, "text/plain")
+            stale, sees_all = freshness.warning(context.snapshot.manifest, context.now), context.viewer.sees_all
+            if request.query.get("format") == "html" and answer.template in ("job", "incident"):
+                frame = Frame(None, sees_all, stale=stale, now=context.now)
+            elif replies.is_api(request):
+                return replies.json(answer.page)
+            else:
+                typed = request.query.get("q", "")
+                frame = Frame(requests.root(request), sees_all, may_respond, request.query, typed, stale, context.now)
+            return replies.text(html.render(answer.template, frame, page=answer.page))
 
-
-def _job(request: web.Request, views: Connection) -> job.JobPage:
-    chosen = requests.choices(request)
-    try:
-        meant, *others = find(views, chosen.job.strip(), chosen.cluster, chosen.attempt)
-    except UserError as error:
-        raise BadRequestError(
-            HTTPStatus.NOT_FOUND, str(error).replace("--cluster", "`cluster=` in the address")
-        ) from None
-    return job.load(views, meant, others, chosen.span)
-
-
-def _runbook(request: web.Request, _: Connection) -> str:
-    name = request.match_info["name"].removesuffix(".md")  # They link to each other as files.
-    if markdown := runbooks.text(name):
-        return markdown
-    raise BadRequestError(HTTPStatus.NOT_FOUND, f"There is no runbook {name!r}.")
-
-
-def _error(reason: str) -> bytes:
-    return msgspec.json.encode({"error": reason})
+        return await self.read(request, reply)

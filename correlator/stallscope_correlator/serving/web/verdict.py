@@ -1,33 +1,40 @@
-"""What is said of a job, to an operator and to its user."""
+"""Puts a job's verdict into sentences, for an operator and for its owner."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
 from stallscope_correlator.common.records.clusters import SIMULATED
-from stallscope_correlator.incidents.alerts.advice import ACTIONS
 from stallscope_correlator.incidents.alerts.wording import clock, one_line
 from stallscope_correlator.incidents.symptom import LOCAL_KINDS, OWNERS
 from stallscope_correlator.serving.reports.attempts import FoundAttempt
+from stallscope_correlator.serving.reports.charts.axes import figure
 from stallscope_correlator.serving.reports.explain import NOT_LOST
+from stallscope_correlator.serving.reports.job_failure import JobFailure
 from stallscope_correlator.serving.reports.results import Stall
-from stallscope_correlator.serving.reports.terminal import duration, gpu_time
+from stallscope_correlator.serving.reports.suggestions import Suggestion
+from stallscope_correlator.serving.reports.terminal import duration
 
 MOST_IN_REPLY = 3
 UNDECIDED = ("unknown", "straggler", "hang")
 
 
-def sentences(gpu_seconds: Mapping[str, float], stalls: Sequence[Stall]) -> list[str]:
+def sentences(
+    gpu_seconds: Mapping[str, float], stalls: Sequence[Stall], failure: JobFailure | None = None
+) -> list[str]:
     """The stalls come with the costliest first."""
-    return [one_line(each) for each in _sentences(gpu_seconds, stalls)]
+    return [*([failure.sentence] if failure else []), *map(one_line, _sentences(gpu_seconds, stalls))]
 
 
-def reply(attempt: FoundAttempt, gpu_seconds: Mapping[str, float], stalls: Sequence[Stall]) -> str:
-    title = ("[SIMULATED] " if attempt.cluster == SIMULATED else "") + f"Job {attempt.job}"
+def reply(attempt: FoundAttempt, verdict: Sequence[str], stalls: Sequence[Stall], advice: Sequence[Suggestion]) -> str:
+    title = ("[SIMULATED] " if attempt.cluster == SIMULATED else "") + f"Job {attempt.shown_as or attempt.job}"
     title += f' ("{attempt.name}")' if attempt.name else ""
     title += f", {clock(attempt.since)} to {clock(attempt.until)}" if attempt.since and attempt.until else ""
-    lines = [title, " ".join(_sentences(gpu_seconds, stalls)), *map(_stall, stalls[:MOST_IN_REPLY])]
-    if stalls and not _is_the_clusters(stalls[0]) and stalls[0].cause != "unknown":
-        lines.append(f"What may help: {ACTIONS[stalls[0].cause]}")
+    lines = [title, " ".join(verdict), *map(_stall, stalls[:MOST_IN_REPLY])]
+    lines += [f"What may help: {each.action}" for each in advice]
     return "\n".join(map(one_line, lines))
+
+
+def gpu_hours(seconds: float) -> str:
+    return f"{figure(seconds / 3600)} GPU-hours"
 
 
 def share(fraction: float) -> str:
@@ -44,18 +51,22 @@ def _sentences(gpu_seconds: Mapping[str, float], stalls: Sequence[Stall]) -> Ite
         yield "No verdict: its GPUs were shared, split by MIG, or not read by an agent."
     elif lost:
         causes = ", ".join(f"{state} {share(seconds / total)}" for state, seconds in lost.items())
-        yield f"It lost {share(sum(lost.values()) / total)} of {gpu_time(total)}: {causes}."
+        yield f"It lost {share(sum(lost.values()) / total)} of {gpu_hours(total)}: {causes}."
         yield from map(_whose, stalls[:1])
     elif gpu_seconds.keys() & {"working", "underused"}:
-        yield f"No stall was found in the {gpu_time(total - unmeasured)} that were measured."
+        yield f"No stall was found in the {gpu_hours(total - unmeasured)} that were measured."
     else:
         yield "It has not begun to compute."
+    if underused := gpu_seconds.get("underused"):
+        yield f"Its GPUs were underused for {share(underused / total)}, which is its own way of working."
     if 0 < unmeasured < total:
         yield f"Of its time, {share(unmeasured / total)} was not measured."
 
 
 def _whose(stall: Stall) -> str:
-    if _is_the_clusters(stall):
+    if stall.chronic:
+        whose = "is the job's usual waiting, and no part is shown to be at fault"
+    elif _is_the_clusters(stall):
         whose = "points to the cluster, not to the job"
     elif stall.cause in UNDECIDED or stall.part:
         whose = "may be the job's own or the cluster's"

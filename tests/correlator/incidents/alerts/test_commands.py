@@ -52,6 +52,19 @@ def test_an_incident_is_listed_shown_and_closed(data):
     assert "no incident 'x'" in run("incidents", "x", "--data", data, fails=True)
 
 
+def test_a_response_and_a_silence_are_stored_and_audited_without_a_correlator(data):
+    [listed] = json.loads(run("incidents", "--data", data, "--format", "json"))
+    said = run("incidents", listed["id"], "--ack", "--wrong", "Network", "--note", "a\x1b[2J", "--data", data)
+    assert ("\nAcknowledged: by " in said, "true cause is network. a\\x1b[2J" in said) == (True, True)
+    assert "Did you mean one of these: leaf leaf07" in run(
+        "silence", "--part", "leaf0", "--for", "1h", "--data", data, fails=True
+    )
+    assert "30 days" in run("silence", "--part", "n2", "--for", "31d", "--data", data, fails=True)
+    assert "nfs:/data" in run("silence", "--part", "/data/", "--for", "1h", "--data", data)
+    assert run("silence", "--part", "nfs:/data", "--cancel", "--data", data) == "Nothing is silenced.\n"
+    assert len((data / "audit/actions.jsonl").read_text().splitlines()) == 4
+
+
 def test_a_backtest_follows_the_settings_and_stores_nothing(data, tmp_path):
     before = (data / manifest.NAME).read_bytes()
     assert "Would have sent 0 critical, 1 warning and 0 notices" in run("alerts", "backtest", "--data", data)

@@ -4,7 +4,9 @@ import msgspec
 import pytest
 
 from stallscope_correlator.common.records.clusters import ClusterState
+from stallscope_correlator.common.records.jobs import Job
 from stallscope_correlator.common.records.risks import Risk
+from stallscope_correlator.common.security.viewer import Viewer
 from stallscope_correlator.common.settings import CorrelatorSettings
 from stallscope_correlator.common.settings.alerts import AlertSettings, DestinationSettings
 from stallscope_correlator.common.settings.reports import ReportSettings
@@ -96,7 +98,7 @@ def test_an_alert_that_resolves_before_its_risk_stays_resolved_and_says_what_is_
     stalled.stalled(0, 50, ongoing=False, **stalled.hot)
     stalled.worked(170)
     stalled.step(175)
-    assert "last at 2026-09-21 14:14:10 UTC, but the fault is still there" in latest(stalled).headline
+    assert "stalled for 50 s of the 3 min since 2026-09-21 14:13:20 UTC, no job stalls now" in latest(stalled).headline
     queue = NotificationQueue(
         stalled.store.folder, DestinationSettings(kind="alertmanager", url="http://127.0.0.1"), T + 9000
     )
@@ -119,3 +121,32 @@ def test_a_hang_is_set_against_its_jobs_own_checkpoints(stalled, lengths, usual)
     stalled.stalled(5000, 5090, job="8", cause="hang", **own)
     stalled.step(5090)
     assert dict(message.lines(latest(stalled)))["No progress"] == f"90 s in job 8; {usual}"
+
+
+def test_the_aggressor_is_named_with_its_owner_but_not_to_the_owner_of_a_job_that_it_hit(stalled):
+    stalled.put(Job(cluster="c", job="88", attempt=T, state="running", owner="bob", start_time=T))
+    for job in ("7", "9"):
+        stalled.stalled(
+            5000, 5060, job=job, beside=True, aggressor="88", evidence=["job 88 has taken 51% of its traffic"]
+        )
+    stalled.step(5060)
+    said = dict(message.lines(latest(stalled)))
+    assert (said["Caused by"], said["Action"].startswith("Job 88 of bob")) == ("88 (bob)", True)
+
+    seen = details.load(stalled.store.snapshot(), stalled.incidents[-1].id, SETTINGS, Viewer("ada"))
+    assert ([each.job for each in seen.jobs], seen.incident.evidence) == (
+        ["7"],
+        ["another job has taken 51% of its traffic"],
+    )
+    assert (seen.aggressor, seen.incident.aggressor, "bob" in message.text(seen)) == (None, None, False)
+
+
+def test_a_fault_that_a_risk_and_a_stall_both_report_is_said_once(stalled):
+    about = {"part_kind": "gpu", "part": "GPU-1", "node": "n1.lan", "summary": "a GPU of n1 is lost"}
+    stalled.put(
+        Risk(kind="gpu_lost", severity="critical", owner="hardware", start_time=T, evidence=["xid 79"], **about)
+    )
+    lines = ["GPU work: 0% of normal", "GPU 1 is lost → all 8 GPUs lost time", "the driver reports it lost"]
+    stalled.stalled(0, 55, evidence=lines, **stalled.hot | {"cause": "hardware", "summary": "GPU 1 is lost"})
+    stalled.step(55)
+    assert latest(stalled).incident.evidence == ["xid 79", "GPU work: 0% of normal"]

@@ -190,7 +190,7 @@ async def test_two_agents_with_one_name_are_reported_once_and_a_restart_is_not(p
 async def test_one_login_cannot_take_every_place_with_made_up_domains(intake, aiohttp_client, tmp_path):
     tokens, audit = Credentials(tmp_path / "keys").add(["n1", "n2"]), AuditLog(tmp_path / "audit", lambda: NOW)
     users = Users(SecuritySettings(credentials=tmp_path / "keys").users, audit.action)
-    app = web.Application(middlewares=[AccessControl(users, audit, "").check])
+    app = web.Application(middlewares=[AccessControl(users, audit, SecuritySettings()).check])
     app.add_routes(intake.routes())
     client = await aiohttp_client(app)
 

@@ -80,6 +80,7 @@ def test_a_requeued_array_task_is_found_as_slurm_shows_it_and_each_attempt_stand
         "This is attempt 2. For another, add --attempt with 1.",
         "No stall in 35 GPU-seconds.",
     ]
-    assert said("3_0", "--attempt", "1")[3] == "No stall in 25 GPU-seconds."
+    ending, verdict = said("#3_0.batch", "--attempt", "1")[3:5]
+    assert (ending.startswith("It was requeued at"), verdict) == (True, "No stall in 25 GPU-seconds.")
     assert said("7") == ["Error: clusters c and d each have a job '7'; choose one with --cluster"]
-    assert said("7", "--cluster", "d")[2].startswith("No verdict")
+    assert said("7", "--cluster", "d")[3].startswith("No verdict")

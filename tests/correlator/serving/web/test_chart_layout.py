@@ -12,7 +12,7 @@ def groups(*plots, shades=()):
 
 
 def test_a_gap_breaks_the_line_and_the_band():
-    [strip] = groups(plot("cpu_busy", "cpu", [50, None, 20, 20], [100, None, 30, 40]))["CPU and memory"].strips
+    [strip] = groups(plot("cpu_busy", "cpu", [50, None, 20, 20], [100, None, 30, 40]))["CPU and memory"].rows
 
     assert strip.drawn == [("peers", "M0 0V0h1V50h-1ZM2 70V70h1V60h1V80h-2Z", "M0 50V50h1M2 80V80h2")]
 
@@ -20,7 +20,7 @@ def test_a_gap_breaks_the_line_and_the_band():
 def test_zero_is_told_from_unread_and_no_progress_is_still_drawn():
     found = groups(plot("progress", "work", [0] * 4), plot("cpu_pressure", "cpu", [0, None, 0, 0]))
 
-    assert len(found["Work"].strips) == 1
+    assert len(found["Work"].rows) == 1
     assert found["CPU and memory"][1:] == ([], ["cpu_pressure"], ["CPUs busy", "Memory pressure"])
 
 

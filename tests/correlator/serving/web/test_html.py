@@ -1,6 +1,6 @@
 import pytest
 
-from stallscope_correlator.serving.web import html
+from stallscope_correlator.serving.web import html, paths
 
 
 @pytest.mark.parametrize(
@@ -13,10 +13,10 @@ from stallscope_correlator.serving.web import html
     ],
 )
 def test_a_link_to_a_job_survives_browsers_and_proxies(job, path):
-    assert html.job_path(job, cluster=None, attempt=5) == path
+    assert paths.job(job, cluster=None, attempt=5) == path
 
 
 def test_a_runbook_is_markdown_without_markup_of_its_own():
-    page = html.runbook("# Heat\n\n<b>x</b> `nvidia-smi -i <UUID>`", "../")
+    page = html.render("runbook", html.Frame("../"), page="# Heat\n\n<b>x</b> `nvidia-smi -i <UUID>`")
 
     assert "<h1>Heat</h1>\n<p>&lt;b&gt;x&lt;/b&gt; <code>nvidia-smi -i &lt;UUID&gt;</code></p>" in page

@@ -5,6 +5,7 @@ from stallscope_correlator.common.records.wiring import Wiring
 from stallscope_correlator.serving.web import layers
 from stallscope_correlator.serving.web.layers import PlottedCulprit
 from stallscope_correlator.store import records
+from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.query import open_views
 from stallscope_correlator.store.writer import open_store
 from tests.support.history import MIDNIGHT, add
@@ -35,7 +36,7 @@ def folder(tmp_path_factory):
 
 def load(folder, attempts, blame):
     with open_views(folder) as views:
-        return layers.load(views, attempts, blame, [], MIDNIGHT, MIDNIGHT + 1)
+        return layers.load(views, Snapshot.of(folder), attempts, blame, [], (MIDNIGHT, MIDNIGHT + 1))
 
 
 @pytest.mark.parametrize(

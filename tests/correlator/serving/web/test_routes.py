@@ -6,13 +6,7 @@ from stallscope_correlator.common.settings import CorrelatorSettings
 from stallscope_correlator.common.settings.alerts import AlertSettings
 from stallscope_correlator.serving.web.query_pool import Limits
 from tests.support import pages
-from tests.support.pages import BEGAN, GAP, JOB, NAME
-
-
-async def read(client, path, **query):
-    reply = await client.get(path, params=query)
-    assert reply.status == 200, await reply.text()
-    return await reply.json()
+from tests.support.pages import BEGAN, GAP, JOB, NAME, read
 
 
 def at(layers, name, side, time):
@@ -109,8 +103,10 @@ async def test_a_bad_request_is_told_why(client, path, status, words):
     assert (reply.status, words in await reply.text()) == (status, True)
 
 
-async def test_nothing_but_reading_is_allowed(client):
-    assert (await client.post("/")).status == 405
+async def test_an_unknown_address_or_method_gets_a_page_or_json(client):
+    page, api = await client.post("/"), await client.get("/v1/nothing")
+
+    assert (page.status, page.content_type, api.status, list(await api.json())) == (405, "text/html", 404, ["error"])
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stallscope_correlator.serving.web.time_axis import MOST_POINTS, TimeSpan, window
+from stallscope_correlator.serving.web.time_axis import BY_THE_SECOND_UP_TO_S, MOST_POINTS, TimeSpan, raw_part, window
 
 DAY = 86_400
 
@@ -11,6 +11,7 @@ DAY = 86_400
     ("length_s", "nodes", "kept", "step_s"),
     [
         (200, 8, {}, 1),
+        (400, 8192, {}, 1),
         (1800, 8, {}, 10),
         (600, 1024, {}, 5),
         (1800, 1024, {}, 60),
@@ -25,12 +26,17 @@ def test_the_step_follows_length_size_and_retention(length_s, nodes, kept, step_
     assert window(DAY, DAY + length_s, min(nodes, 64), nodes, **kept).step_s == step_s
 
 
+@pytest.mark.parametrize(("spans", "kept"), [([(51, 120), (121, 260)], (50, 260)), ([(1, 100)], None), ([], None)])
+def test_raw_rows_that_retention_has_left_are_used_if_they_cover_half_of_the_range(spans, kept):
+    assert raw_part(0, 300, spans) == kept
+
+
 @given(st.integers(0, 2**32), st.integers(1, 2**32), st.integers(0, 10_000))
 def test_a_window_covers_its_range_in_few_points(since, length_s, nodes):
     made = window(since, since + length_s, nodes, nodes)
 
     assert made.since <= since < since + length_s <= made.until
-    assert 1 <= made.points <= MOST_POINTS + 1
+    assert 1 <= made.points <= max(MOST_POINTS + 1, BY_THE_SECOND_UP_TO_S)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@ import pytest
 
 from stallscope_correlator.serving.reports.attempts import FoundAttempt
 from stallscope_correlator.serving.reports.results import Stall
+from stallscope_correlator.serving.reports.suggestions import suggest
 from stallscope_correlator.serving.web import verdict
 
 
@@ -17,9 +18,9 @@ def stall(cause, part_kind=None):
         ({"startup": 9}, ["It has not begun to compute."]),
         (
             {"working": 10, "unmeasured": 30},
-            ["No stall was found in the 10 GPU-seconds that were measured.", "Of its time, 75% was not measured."],
+            ["No stall was found in the 0.00278 GPU-hours that were measured.", "Of its time, 75% was not measured."],
         ),
-        ({"working": 999, "cpu": 1}, ["It lost under 1% of 1,000 GPU-seconds: cpu under 1%."]),
+        ({"working": 999, "cpu": 1}, ["It lost under 1% of 0.278 GPU-hours: cpu under 1%."]),
     ],
 )
 def test_what_was_not_measured_is_never_called_healthy(gpu_seconds, expected):
@@ -41,14 +42,31 @@ def test_it_says_whose_the_stall_is(costliest, words):
     assert words in verdict.sentences({costliest.cause: 45}, [costliest])[1]
 
 
-def test_the_reply_advises_a_user_only_on_what_is_theirs():
+def test_the_reply_keeps_a_name_on_one_line_and_ends_with_advice():
     attempt = FoundAttempt("7", "a", 1, 60, 180, "two\nlines", None, None, "completed")
+    ledger, stalls = {"working": 75, "idle": 45}, [stall("idle")]
 
-    assert verdict.reply(attempt, {"working": 75, "idle": 45}, [stall("idle")]).splitlines() == [
-        'Job 7 ("two\\nlines"), 1970-01-01 00:01:00 UTC to 1970-01-01 00:03:00 UTC',
-        "It lost 38% of 120 GPU-seconds: idle 38%. "
-        "The costliest stall points to the job itself: slow, with confidence 90%.",
-        "- From 1970-01-01 00:01:00 UTC, 50% of progress lost for 1 min 30 s: slow.",
-        "What may help: End the job if it no longer needs its GPUs.",
-    ]
-    assert "What may help" not in verdict.reply(attempt, {"storage": 45}, [stall("storage")])
+    title, said, listed, advice = verdict.reply(
+        attempt, verdict.sentences(ledger, stalls), stalls, suggest(ledger, {}, stalls)
+    ).splitlines()
+    assert title == 'Job 7 ("two\\nlines"), 1970-01-01 00:01:00 UTC to 1970-01-01 00:03:00 UTC'
+    assert ("idle 38%" in said, "1 min 30 s" in listed, "End the job" in advice) == (True, True, True)
+
+
+@pytest.mark.parametrize(
+    ("ledger", "chronic", "stalls", "states"),
+    [
+        ({"working": 50, "storage": 50}, {}, [stall("storage", "mount")], []),
+        ({"working": 50, "storage": 50}, {"storage": 40}, [], ["storage"]),
+        ({"working": 55, "checkpoint": 45}, {}, [stall("checkpoint", "mount")], []),
+        ({"working": 20, "checkpoint": 30, "underused": 49, "cpu": 1}, {}, [], ["underused", "checkpoint"]),
+        ({"unmeasured": 990, "startup": 10}, {}, [], ["startup"]),
+    ],
+)
+def test_an_owner_is_advised_only_on_what_is_theirs_and_large(ledger, chronic, stalls, states):
+    assert [each.state for each in suggest(ledger, chronic, stalls)] == states
+
+
+def test_underused_time_is_no_loss():
+    first, second = verdict.sentences({"underused": 2700, "working": 900}, [])
+    assert (first.startswith("No stall"), "underused for 75%" in second) == (True, True)

@@ -1,8 +1,8 @@
 -- The short names of the nodes to plot: the jobs' and the culprit's. With no job, the most alike by name are its peers.
--- Of many, always the same few are taken.
+-- Of many, those with the lowest `position` are plotted, which are always the same.
 CREATE OR REPLACE TEMP TABLE hosts AS
 WITH used AS (
-    SELECT node FROM grants SEMI JOIN chosen USING (cluster, job, attempt)
+    SELECT node FROM _files_grants($first_attempt, 2**37) SEMI JOIN chosen USING (cluster, job, attempt)
     UNION
     SELECT node FROM _files_ledger($since - 60, $until)
     WHERE cluster IS NULL AND job IN (SELECT job FROM chosen WHERE cluster IS NULL)
@@ -23,8 +23,8 @@ SELECT
     short_name(node) AS host,
     -- A file system's clients only wait for it.
     bool_or(is_suspect) AND coalesce($kind, '') NOT IN ('mount', 'server') AS blamed,
-    count(*) OVER () AS in_all
+    count(*) OVER () AS in_all,
+    row_number() OVER (PARTITION BY blamed ORDER BY hash(host)) AS position
 FROM (SELECT node, true AS is_suspect FROM suspects UNION ALL SELECT node, false FROM (FROM used UNION FROM alike))
 WHERE node IS NOT NULL
 GROUP BY host
-QUALIFY row_number() OVER (PARTITION BY blamed ORDER BY hash(host)) <= $most_nodes

@@ -2,3 +2,4 @@
 CREATE OR REPLACE TEMP TABLE members AS
 SELECT node, host, blamed, node NOT IN (SELECT node FROM held) AS is_whole
 FROM _latest() JOIN hosts ON host = short_name(node)
+WHERE position <= $most_nodes

@@ -1,7 +1,7 @@
 WITH loops AS (SELECT part, bool_or(blamed) AS blamed FROM wired WHERE kind = 'cooling_loop' GROUP BY part),
 polls AS (
     SELECT *, unnest([if(side = 'primary', NULL, target), target || '/' || loop]) AS part
-    FROM cooling_over(to_timestamp($read_from), to_timestamp($until), step := to_seconds($step_s))
+    FROM {cooling}
 )
 SELECT
     time, resolution_s, hash(target, loop) AS device, blamed,

@@ -1,3 +1,3 @@
 SELECT time, resolution_s, node AS device, blamed, max(queue_ms / nullif(interval_ms, 0)) AS disk_queue
-FROM disk_over(to_timestamp($read_from), to_timestamp($until), step := to_seconds($step_s)) JOIN members USING (node)
+FROM {disk} JOIN members USING (node)
 GROUP BY time, resolution_s, node, blamed

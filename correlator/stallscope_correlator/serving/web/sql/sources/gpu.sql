@@ -2,5 +2,5 @@ SELECT
     time, resolution_s, hash(gpu) AS device, if($kind = 'gpu', gpu = $part, blamed) AS blamed,
     tensor_active_permille / 10 AS tensor_activity, utilisation_pct AS utilisation, sm_clock_mhz AS sm_clock,
     temperature_c AS gpu_temperature, power_w AS gpu_power
-FROM gpu_over(to_timestamp($read_from), to_timestamp($until), step := to_seconds($step_s)) JOIN members USING (node)
+FROM {gpu} JOIN members USING (node)
 WHERE is_whole OR gpu IN (SELECT gpu FROM held)

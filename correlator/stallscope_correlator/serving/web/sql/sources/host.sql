@@ -4,4 +4,4 @@ SELECT
     (cpu_user_ms + cpu_system_ms) * 100 / nullif(interval_ms * cpus, 0) AS cpu_busy,
     cpu_pressure_ms * 100 / nullif(interval_ms, 0) AS cpu_pressure,
     memory_pressure_ms * 100 / nullif(interval_ms, 0) AS memory_pressure
-FROM host_over(to_timestamp($read_from), to_timestamp($until), step := to_seconds($step_s)) JOIN members USING (node)
+FROM {host} JOIN members USING (node)

@@ -1,7 +1,7 @@
 -- Where it is known which mounts jobs use, the idle others are left out, unless they are a culprit's peers.
 WITH used AS (
     SELECT DISTINCT node, file_system
-    FROM job_mount_over(to_timestamp($read_from), to_timestamp($until), step := to_seconds($step_s)) JOIN members USING (node)
+    FROM {job_mount} JOIN members USING (node)
 )
 SELECT
     time, resolution_s, hash(node, file_system) AS device,
@@ -9,6 +9,6 @@ SELECT
     wait_ms / nullif(operations, 0) AS mount_latency,
     (read_kib + written_kib) / 1.024 / nullif(interval_ms, 0) AS mount_traffic,
     hung * 100 AS mount_hung
-FROM mount_over(to_timestamp($read_from), to_timestamp($until), step := to_seconds($step_s)) JOIN members USING (node)
+FROM {mount} JOIN members USING (node)
 WHERE $kind IN ('mount', 'server') OR node NOT IN (SELECT node FROM used)
     OR hash(node, file_system) IN (SELECT hash(node, file_system) FROM used)

@@ -2,5 +2,5 @@
 SELECT
     time, resolution_s, node AS device, blamed,
     max(greatest(tx_kib, rx_kib) * 8.192e-3 / nullif(interval_ms, 0)) AS nic_traffic
-FROM nic_over(to_timestamp($read_from), to_timestamp($until), step := to_seconds($step_s)) JOIN members USING (node)
+FROM {nic} JOIN members USING (node)
 GROUP BY ALL

@@ -10,5 +10,5 @@ SELECT
     if(up = 0, 0, rate_mbit_per_s / 1000) AS rdma_rate,
     transmit_wait_ticks / 1000 / nullif(interval_ms, 0) AS transmit_wait,
     lost_packets * 1000 / nullif(interval_ms, 0) AS rdma_losses
-FROM rdma_port_over(to_timestamp($read_from), to_timestamp($until), step := to_seconds($step_s)) AS ports
+FROM {rdma_port} AS ports
 JOIN members USING (node)

@@ -1,5 +1,4 @@
 SELECT
     time, resolution_s, hash(switch, port) AS device, $part IN (switch, switch || '/' || port) AS blamed,
     greatest(tx_kib, rx_kib) * 819.2 / nullif(interval_ms * rate_mbit_per_s, 0) AS switch_load
-FROM switch_port_over(to_timestamp($read_from), to_timestamp($until), step := to_seconds($step_s))
-WHERE switch IN (SELECT part FROM wired WHERE kind IN ('leaf', 'spine'))
+FROM {switch_port}

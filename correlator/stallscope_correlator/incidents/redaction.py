@@ -1,0 +1,20 @@
+"""Removes what an incident or a stall says about other people's jobs, for the owner of a job."""
+
+import re
+from typing import Any, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+Verdict = TypeVar("Verdict", bound=Struct)
+
+
+def without_other_jobs(verdict: Verdict) -> Verdict:
+    """`verdict` has `summary`, `evidence` and `aggressor`."""
+    given: Any = verdict
+
+    def redacted(line: str) -> str:
+        # An incident's evidence may come from the stall of another job, and name a job that is not its aggressor.
+        return re.sub(r"\b[Jj]ob (?=\S*[\d/:])\S+", "another job", line)
+
+    return replace(verdict, aggressor=None, summary=redacted(given.summary), evidence=[*map(redacted, given.evidence)])

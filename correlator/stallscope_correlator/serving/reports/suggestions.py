@@ -1,0 +1,49 @@
+"""What the owner of a job could change, from its ledger."""
+
+from collections.abc import Iterable, Mapping
+
+import msgspec
+
+from stallscope_correlator.incidents.alerts.actions import OWNER_ACTIONS
+from stallscope_correlator.incidents.symptom import LOCAL_KINDS, OWNERS
+from stallscope_correlator.serving.reports.results import Stall
+
+LEAST_SHARE = 0.05
+MOST = 3
+HEADING = "What its owner could change"
+
+
+class Suggestion(msgspec.Struct, frozen=True):
+    state: str
+    gpu_seconds: float
+    share: float
+    """Of the measured GPU time."""
+    action: str
+
+
+def suggest(
+    gpu_seconds: Mapping[str, float], chronic: Mapping[str, float], stalls: Iterable[Stall]
+) -> list[Suggestion]:
+    """The largest first. Time that the infrastructure or a shared part caused is left out, unless it is chronic."""
+    own = {state: chronic.get(state, 0) if state in OWNERS else seconds for state, seconds in gpu_seconds.items()}
+    for stall in stalls:
+        if stall.cause in own.keys() - OWNERS and not stall.chronic and stall.part_kind not in (None, *LOCAL_KINDS):
+            own[stall.cause] -= stall.lost_gpu_seconds
+    measured = _measured(gpu_seconds)
+    return [
+        Suggestion(state, seconds, seconds / measured, OWNER_ACTIONS[state])
+        for state, seconds in sorted(own.items(), key=lambda item: -item[1])
+        if state in OWNER_ACTIONS and measured and seconds >= LEAST_SHARE * measured
+    ][:MOST]
+
+
+def lines(gpu_seconds: Mapping[str, float], found: Iterable[Suggestion]) -> list[str]:
+    if said := [f"{each.state.capitalize()}, {each.share:.0%} of its GPU time. {each.action}" for each in found]:
+        return said
+    if _measured(gpu_seconds):
+        return [f"Nothing that the job controls took {LEAST_SHARE:.0%} of its measured GPU time."]
+    return ["Not known, because none of its time was measured."]
+
+
+def _measured(gpu_seconds: Mapping[str, float]) -> float:
+    return sum(seconds for state, seconds in gpu_seconds.items() if state != "unmeasured")
