@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from stallscope_correlator.common.records.clusters import NodeState
 from stallscope_correlator.common.records.incidents import Incident, IncidentJob
 from stallscope_correlator.common.records.jobs import Grant, Job
 from stallscope_correlator.simulation.cluster import GPUS_PER_NODE
@@ -13,7 +14,7 @@ from stallscope_correlator.store.schemas import FOLD_DELAY_S
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 YEAR = 365 * DAY
-ATTEMPTS_PER_NODE, TEAMS, STALLS_PER_NODE = 1000, 40, 100
+ATTEMPTS_PER_NODE, TEAMS, USERS, STALLS_PER_NODE = 1000, 40, 300, 100
 CAUSES = ["storage", "network", "thermal", "checkpoint", "idle"]
 GRANT = "cluster", "job", "attempt", "node", "start_time", "end_time"
 
@@ -37,6 +38,22 @@ def write(change, running, until):
     _write_stalls(change, pl.concat([earlier, recent], how="vertical_relaxed").sort("start_time"))
 
 
+def add_long_history(change, running, until):
+    """What reports read and dashboards of the last hour do not: the nodes' past, and 200 days of the ledger's hours."""
+    since, nodes = until - YEAR, running.cluster.names["node"]
+    past = {
+        "cluster": CLUSTER,
+        "state": "available",
+        "gpus": GPUS_PER_NODE,
+        "start_time": since,
+        "end_time": running.began,
+    }
+    records.put(change, NodeState, [NodeState(node=str(node), **past) for node in nodes])
+    held, last = _past_jobs(nodes, since, running.began).select(GRANT), (until - FOLD_DELAY_S) // DAY * DAY - DAY
+    for first in range(last - 200 * DAY, last, 10 * DAY):
+        change.append("ledger_hours", _ledger(held, HOUR, first, first + 10 * DAY))
+
+
 def _past_jobs(nodes, since, until):
     cuts = np.sort(np.random.default_rng(0).integers(since, until, (len(nodes), ATTEMPTS_PER_NODE + 1)))
     spans = {"start_time": cuts[:, :-1].ravel(), "end_time": cuts[:, 1:].ravel()}
@@ -46,7 +63,8 @@ def _past_jobs(nodes, since, until):
         attempt=start - 100,
         submit_time=start - 100,
         team="team" + (number % TEAMS).cast(str),
-        state=pl.lit("completed"),
+        owner="user" + (number % USERS).cast(str),
+        state=pl.when(number % 500 == 0).then(pl.lit("node_fail")).otherwise(pl.lit("completed")),
         gpus=GPUS_PER_NODE,
     )
 

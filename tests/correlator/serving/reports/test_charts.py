@@ -39,16 +39,13 @@ def test_a_chart_without_values_says_so():
 def test_bars_stack_their_parts_and_a_missing_bar_is_not_zero():
     bars = [Bar("<i>", {"b": 3, "a": 1}, limit=10), Bar("dark", {"a": None})]
     svg = drawn(BarChart("t", "kW", bars, {"a": "red", "b": "blue", "unused": "green"}))
-    assert [(rect.get("fill"), float(rect.get("x")), float(rect.get("width"))) for rect in svg.iter("rect")] == [
-        ("red", 0, 66),
-        ("blue", 66, 198),
+    tracks = [each for each in svg.iter("div") if each.get("class") == "track"]
+    assert [part.get("style") for track in tracks for part in track.iter("i")] == [
+        "width: 10.0%; background: red",
+        "width: 30.0%; background: blue",
     ]
-    assert [text.text for bar in svg.iter("g") for text in bar.iter("text")] == [
-        "<i>",
-        "4 of 10",
-        "dark",
-        "not measured",
-    ]
+    assert [each.text for each in svg.iter("div") if each.get("class") == "label"] == ["<i>", "dark"]
+    assert [track.findtext("span") for track in tracks] == ["4 of 10", "not measured"]
     assert ["".join(item.itertext()) for item in svg.iter("li")] == ["a", "b", "limit"]
 
 

@@ -13,10 +13,11 @@ SELECT
     $by,
     sum(hours) * 3600 / max(seconds) AS allocated_gpus,
     sum(hours) FILTER (state <> 'unmeasured') AS measured_gpu_hours,
-    100 * sum(if(state = 'working', hours, 0)) FILTER (counts) / sum(hours) FILTER (counts) AS goodput_pct,
+    -- Rounded, so that the order of adding cannot decide a verdict.
+    round(100 * sum(if(state = 'working', hours, 0)) FILTER (counts) / sum(hours) FILTER (counts), 6) AS goodput_pct,
     100 * sum(if(state = 'underused', hours, 0)) FILTER (counts AND is_new) / sum(hours) FILTER (counts) AS underused_pct,
-    100 * sum(if(state = 'working' AND counts, hours, 0)) / sum(hours) AS at_least_pct,
-    100 * sum(if(state IN ('working', 'unmeasured'), hours, 0)) / sum(hours) AS at_most_pct,
+    round(100 * sum(if(state = 'working' AND counts, hours, 0)) / sum(hours), 6) AS at_least_pct,
+    round(100 * sum(if(state IN ('working', 'unmeasured'), hours, 0)) / sum(hours), 6) AS at_most_pct,
     $target AS target_pct,
     if(goodput_pct >= target_pct, 0, (target_pct - goodput_pct) / 100 * sum(hours) FILTER (counts)) AS shortfall_gpu_hours,
     CASE

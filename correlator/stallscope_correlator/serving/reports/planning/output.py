@@ -2,6 +2,7 @@
 
 import io
 import textwrap
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
@@ -65,7 +66,9 @@ def expect_charts(reports: Sequence[Report]) -> None:
 
 def _as_page(reports: Sequence[Report]) -> str:
     expect_charts(reports)
-    return render("planning.html", reports=reports, shown=shown, version=__version__)
+    said = Counter(caveat for report in reports if report.rows for caveat in report.caveats())
+    shared_caveats = [caveat for caveat, times in said.items() if times > 1]
+    return render("planning.html", reports=reports, shared_caveats=shared_caveats, shown=shown, version=__version__)
 
 
 def _as_json(reports: Sequence[Report]) -> str:

@@ -38,7 +38,7 @@ def caveats(context: ReportContext) -> Iterator[str]:
         yield f"The rules changed to version {version} at {when}, so before and after may not compare."
     if spans_both_definitions(context.states):
         yield (
-            f"`working` and goodput changed their meaning in this range. From rules {FIRST_WITHOUT_WAITING} on they "
+            f"“Working” and goodput changed their meaning in this range. From rules {FIRST_WITHOUT_WAITING} on they "
             "leave out waiting, which is booked to its cause or as underused. Earlier figures count it as working, so "
-            "the two do not compare. `stallscope reanalyse` applies the new rules to the past."
+            "the two do not compare. The command reanalyse applies the new rules to the past."
         )

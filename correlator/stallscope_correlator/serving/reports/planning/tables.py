@@ -46,7 +46,12 @@ def shown(report: Report) -> FormattedTable:
     ]
     left_out = f"The first {MOST_ROWS} of {len(report.rows):,} rows. CSV and JSON give all."
     total = report.total if len(rows) > 1 else {}
-    sums = [_cell(name, total[name], decimals[name]) if name in total else "" for name in names[1:]]
+    sums = [
+        _cell(name, total[name], decimals[name])
+        if total.get(name) is not None or (name in total and _is_number(name, rows))
+        else ""
+        for name in names[1:]
+    ]
     columns = [_column(report, name, rows) for name in names]
     return FormattedTable(columns, cells, ["Total", *sums] if total else [], left_out * (len(report.rows) > MOST_ROWS))
 
@@ -61,6 +66,10 @@ def _is_informative(name: str, rows: list[Row]) -> bool:
     return any(value is not None for value in values)
 
 
+def _is_number(name: str, rows: list[Row]) -> bool:
+    return any(isinstance(row[name], int | float) for row in rows)
+
+
 def _ending(name: str) -> str:
     return next((ending for ending in (*UNITS, "cost") if name.endswith(ending)), name)
 
@@ -69,7 +78,7 @@ def _column(report: Report, name: str, rows: list[Row]) -> ReportColumn:
     ending = _ending(name)
     words = report.unit if name == "period" else name.removesuffix(ending) if ending in UNITS else name
     unit = report.settings.currency if ending == "cost" else UNITS.get(ending, "")
-    numeric = name not in report.by and any(isinstance(row[name], int | float) for row in rows)
+    numeric = name not in report.by and _is_number(name, rows)
     return ReportColumn(words.replace("_", " ").replace("gpu", "GPU").replace("qos", "QOS"), unit, numeric)
 
 

@@ -39,7 +39,10 @@ queue AS (
     WHERE submit_time IS NOT NULL AND NOT _is_held(start_time, reason) AND _is_selected(cluster, coalesce(only_clusters, ['*']))
 )
 SELECT
-    fix, gpu_hours / if(is_measured, measured_h, recorded_h) AS gained_gpus, gpu_hours AS gained_gpu_hours, chronic_gpu_hours,
+    fix,
+    -- No scheduler could have started more than was queued.
+    least(gpu_hours, if(fix = 'tighter scheduling', queued_gpu_hours, NULL)) AS gained_gpu_hours,
+    gained_gpu_hours / if(is_measured, measured_h, recorded_h) AS gained_gpus, chronic_gpu_hours,
     queued_gpu_hours / recorded_h AS queued_gpus, 100 * gained_gpus / nullif(queued_gpus, 0) AS of_queue_pct
 FROM gains, hours, queue
 WHERE gpu_hours IS NOT NULL

@@ -105,6 +105,11 @@ def test_fixes_are_ranked_beside_the_queue_and_agree_with_the_ledger(tmp_path):
     ]
 
 
+def test_scheduling_gives_back_no_more_than_was_queued(tmp_path):
+    write(tmp_path, node("n1", 0, 4), *job("1", None, 4, 2, submit=0, state="cancelled"))
+    assert pick(report("fixes", tmp_path)[:1], "fix", "gained_gpus") == [("tighter scheduling", 2)]
+
+
 def test_a_fix_that_nothing_measured_is_not_said_to_gain_nothing(tmp_path):
     rows = report("fixes", write(tmp_path, *job("1", 0, 4), node("n1", 0, 4)))
     assert pick(rows, "fix", "queued_gpus") == [("faster repairs", None), ("tighter scheduling", None)]
