@@ -14,7 +14,7 @@ from stallscope_collector.machine.live import LiveMachine
 from stallscope_collector.machine.recording import Failure
 from stallscope_collector.machine.sock_diag import ESTABLISHED, LISTEN, SYN_SENT
 from stallscope_collector.sources.job.sockets.ownership import SocketOwnership
-from tests.collector.nodes import Node, machine
+from tests.collector.nodes import Node, gpu, machine, process
 from tests.collector.sources.job.waiting_jobs import SLOWED, seconds
 
 NAMESPACES = {"network_namespaces": {"10": 1, "self": 1}}
@@ -120,6 +120,17 @@ def test_a_namespace_with_thousands_of_sockets_is_read_less_often():
     files = {"/proc/self/net/sockstat": "TCP: inuse 1500 orphan 0\n", "/proc/self/net/sockstat6": "TCP6: inuse 600\n"}
     ticks = seconds(Node(), [SLOWED] * 10, files, answers=NAMESPACES)
     assert [each for node in ticks for each in node.column("job_tcp", "interval_ms")] == [None, 3000, 3000]
+
+
+def test_many_pods_are_read_in_turn():
+    pids, node = range(10, 16), Node()
+    files = {path: text for pid in pids for path, text in process(pid, cgroup=f"0::/slurm/job_{pid}").items()}
+    gpus = [gpu(pid, uuid=f"GPU-{pid}", answers={"NVML_GPM_METRIC_SM_UTIL": 1}) for pid in pids]
+    answers = {"network_namespaces": {"self": 1} | {str(pid): pid for pid in pids}}
+    answers["job_sockets"] = {f"job_sockets {pid}": [] for pid in pids}
+    ticks = [node.tick(files, gpus, driver="580.1", answers=answers).column("job_tcp", "workload") for _ in range(4)]
+    assert [len(each) for each in ticks] == [0, 2, 2, 2]
+    assert len({workload for each in ticks for workload in each}) == len(pids)
 
 
 def test_open_files_are_read_in_turn_within_a_budget():

@@ -1,5 +1,6 @@
 """Reads the TCP sockets of each waiting job, in whichever network namespace it runs."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -26,6 +27,7 @@ from stallscope_collector.sources.network import tcp
 DESCRIPTORS_PER_S = 1000  # For the whole node.
 SOCKETS_PER_JOB = 256
 SOCKETS_PER_S = 1000
+NAMESPACES_PER_S = 2
 LONGEST_PAUSE_S = 10
 TCP_SOCKETS = re.compile(r"^TCP6?: inuse (\d{1,9})", re.MULTILINE | re.ASCII)
 NO_STATISTICS = Unreadable(
@@ -65,9 +67,9 @@ class JobSockets(Source):
         for job in waiting:
             if job.workload.name in namespaces:
                 by_namespace[namespaces[job.workload.name]].append(job)
-        for namespace, jobs in by_namespace.items():
+        for turn, (namespace, jobs) in enumerate(by_namespace.items()):
             pid = None if namespace == namespaces.get(None) else min(jobs[0].workload.gpu_pids)
-            if tick % _pause_s(machine, pid):
+            if (tick + turn) % _pause_s(machine, pid, len(by_namespace)):
                 continue
             with suppress(FileNotFoundError, ProcessLookupError):  # The job has just ended.
                 if pid and users[namespace] == 1:
@@ -113,10 +115,11 @@ class JobSockets(Source):
             yield NO_STATISTICS
 
 
-def _pause_s(machine: Machine, pid: int | None) -> int:
-    """The kernel lists all of a namespace's sockets each time, so one with thousands is read less often."""
+def _pause_s(machine: Machine, pid: int | None, namespaces: int) -> int:
+    """For each reading the kernel walks its whole table of connections, and lists all those of the namespace."""
     texts = (read_optional(machine, f"/proc/{pid or 'self'}/net/{name}") for name in ("sockstat", "sockstat6"))
-    return min(LONGEST_PAUSE_S, 1 + sum(map(int, TCP_SOCKETS.findall("".join(texts)))) // SOCKETS_PER_S)
+    sockets = sum(map(int, TCP_SOCKETS.findall("".join(texts))))
+    return min(LONGEST_PAUSE_S, math.ceil(namespaces / NAMESPACES_PER_S) + sockets // SOCKETS_PER_S)
 
 
 SOURCE = JobSockets
