@@ -26,7 +26,7 @@ from stallscope_collector.sources import (
 )
 from stallscope_collector.tables.agent import SourceHealth
 
-LOOK_AGAIN_S = 30
+RETRY_ABSENT_S = 30
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ class SourceRunner:
         self.health: SourceStatus | None = None
         # Sources with one period are spread over it, so that a thousand BMCs are not asked in the same second.
         self._turn = Interval(source.period_s, offset_s=zlib.crc32(source.name.encode()))
-        self._look_again = Interval(LOOK_AGAIN_S)
+        self._retry_absent = Interval(RETRY_ABSENT_S)
         self._dropped_values = 0
         self._report_due = Interval(30)
         self._log_due = Interval(600)
@@ -65,8 +65,8 @@ class SourceRunner:
         return self.source.period_s > 1
 
     def due(self, tick: int) -> bool:
-        turn, look_again = self._turn.due(tick), self._look_again.due(tick)
-        return look_again if self.health and self.health.status == "absent" else turn
+        turn, retry_absent = self._turn.due(tick), self._retry_absent.due(tick)
+        return retry_absent if self.health and self.health.status == "absent" else turn
 
     def overdue(self, began: int, tick: int) -> bool:
         return abs(tick - began) >= self.source.patience_s
@@ -88,7 +88,7 @@ class SourceRunner:
         return outcome
 
     def report(self, outcome: SampleResult, tick: int) -> list[Row]:
-        """Return the outcome's rows, with one about the source's health if that is news or due."""
+        """Return the outcome's rows, with one about the source's health if that has changed or is due."""
         self._dropped_values += outcome.dropped_values
         if not self._report_due.due(tick) and outcome.health == self.health:
             return outcome.rows
@@ -103,7 +103,7 @@ class SourceRunner:
         ]
 
     def _log(self, health: SourceStatus, tick: int) -> None:
-        """Say each piece of news once in a while, so that a source that flaps cannot flood the log."""
+        """Log each status only once in a while, so that a source that flaps cannot flood the log."""
         if self._log_due.due(tick):
             self._logged.clear()
         if health != (self.health or SourceStatus("ok")) and health not in self._logged:
@@ -149,28 +149,30 @@ class SourceRunners:
             name: config.convert(given.get(name, {}), each.Options, f"[agent.sources.{name}]")
             for name, each in found.items()
         }
-        self._findings = SharedState(options=chosen, bookmarks=bookmarks or {})
-        self._probe = partial(SourceRunner, quiet=quiet)
-        self._probes = {name: self._probe(each(self._findings)) for name, each in found.items() if chosen[name].enabled}
+        self._shared = SharedState(options=chosen, bookmarks=bookmarks or {})
+        self._new_runner = partial(SourceRunner, quiet=quiet)
+        self._runners = {
+            name: self._new_runner(each(self._shared)) for name, each in found.items() if chosen[name].enabled
+        }
 
     def __iter__(self) -> Iterator[SourceRunner]:
-        for name, device in self._findings.devices.copy().items():
-            if name not in self._probes:
-                self._probes[name] = self._probe(device)
-        return iter(self._probes.values())
+        for name, device in self._shared.devices.copy().items():
+            if name not in self._runners:
+                self._runners[name] = self._new_runner(device)
+        return iter(self._runners.values())
 
     def at(self, stage: Stage) -> list[SourceRunner]:
-        return [probe for probe in self if probe.source.stage == stage]
+        return [runner for runner in self if runner.source.stage == stage]
 
     def sample_in_turn(self, machine: Machine, tick: int, calls: Calls | None = None) -> list[Row]:
         """One tick without threads, for a machine that cannot block. `calls` says how a recorded one went."""
         rows = []
-        for probe in (probe for stage in Stage for probe in self.at(stage)):
-            name = probe.source.name
-            if calls and probe.is_slow and name in calls.ended:
-                rows += probe.report(probe.read(machine, calls.ended[name]), tick)
+        for runner in (runner for stage in Stage for runner in self.at(stage)):
+            name = runner.source.name
+            if calls and runner.is_slow and name in calls.ended:
+                rows += runner.report(runner.read(machine, calls.ended[name]), tick)
             elif calls and name in calls.running:
-                rows += probe.report(SampleResult(BLOCKED), tick) if probe.overdue(calls.running[name], tick) else []
-            elif not (calls and probe.is_slow) and probe.due(tick):
-                rows += probe.report(probe.read(machine, tick), tick)
+                rows += runner.report(SampleResult(BLOCKED), tick) if runner.overdue(calls.running[name], tick) else []
+            elif not (calls and runner.is_slow) and runner.due(tick):
+                rows += runner.report(runner.read(machine, tick), tick)
         return rows

@@ -1,3 +1,5 @@
+"""`stallscope credentials`: makes, rotates, revokes and lists tokens and certificates."""
+
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path

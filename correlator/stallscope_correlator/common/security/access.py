@@ -1,4 +1,4 @@
-"""Who a request is from, and whether they may."""
+"""Authenticates HTTP requests, and checks that the user may call the route or write the batch."""
 
 import base64
 from collections.abc import Iterator
@@ -62,7 +62,7 @@ class AccessControl:
         return self.users.with_password(name, password)
 
     def _person(self, request: web.Request) -> User | None:
-        """Two names mean that the proxy passed on one from its visitor."""
+        """Two names are refused: one of them came from the proxy's client."""
         match request.headers.getall(self.settings.proxy_header, []):
             case [name] if 0 < len(name) <= LONGEST_PERSON and name.isprintable():
                 listed = self.users.named(name)
@@ -80,7 +80,7 @@ class AccessControl:
         reply = web.json_response(body=msgspec.json.encode(wire.Refusal(reason)), status=status)
         if status == HTTPStatus.UNAUTHORIZED:
             reply.headers["WWW-Authenticate"] = 'Basic realm="stallscope", charset="UTF-8"'
-        reply.force_close()  # Each guess costs its maker a handshake.
+        reply.force_close()  # So each guess costs a new TLS handshake.
         return reply
 
 
@@ -93,7 +93,7 @@ def acting_user(request: web.Request) -> User | None:
 
 
 def login_name(request: web.Request) -> str | None:
-    """Of a token that stands for one node. None if many nodes share it, or there are no credentials."""
+    """The name of a token that stands for one node. None if many nodes share it, or there are no credentials."""
     _, user = request.get(_ADMITTED, (None, None))
     return user.name if user and not user.nodes else None
 
@@ -102,13 +102,13 @@ def why_forbidden(request: web.Request, batch: wire.Batch) -> str | None:
     """None if whoever sent the request may write the batch, as anyone may where there are no credentials."""
     if (admitted := request.get(_ADMITTED)) is None:
         return None
-    gate, user = admitted
-    if reason := next(_trespasses(gate.users, user, batch), None):
-        gate.audit.refusal(user.name, request.remote, reason)
+    control, user = admitted
+    if reason := next(_violations(control.users, user, batch), None):
+        control.audit.refusal(user.name, request.remote, reason)
     return reason
 
 
-def _trespasses(users: Users, user: User, batch: wire.Batch) -> Iterator[str]:
+def _violations(users: Users, user: User, batch: wire.Batch) -> Iterator[str]:
     node = batch.node
     if users.belongs_to_another(node, user):
         yield f"{user.name} may not send as {node!r}, which has a credential of its own"

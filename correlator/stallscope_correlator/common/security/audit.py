@@ -1,4 +1,4 @@
-"""The audit log. Strangers can cause refusals, so those are bounded in rate and size, and kept apart from actions."""
+"""Writes the audit log. Anyone can cause refusals, so those are limited in rate and size, and have their own file."""
 
 import logging
 import os
@@ -65,7 +65,9 @@ class AuditLog:
         self._repeats.clear()
 
     def _write_refusal(self, who: str | None, address: str | None, what: str, count: int) -> None:
-        log.warning("refused %s at %s%s: %r", who or "a stranger", address, f" {count} times" * (count > 1), what)
+        log.warning(
+            "refused %s at %s%s: %r", who or "an unknown client", address, f" {count} times" * (count > 1), what
+        )
         self._write(REFUSALS, AuditEntry(_second(self._now()), who, address, what, count))
 
     def _write(self, name: str, entry: AuditEntry) -> None:

@@ -51,7 +51,7 @@ class Credentials:
                     user = user.with_token(tokens[name])
                 if user != users.get(name):
                     users[name] = changed[name] = user
-        self._hand_out(tokens)
+        self._write_tokens(tokens)
         for rights in sorted({user.rights for user in changed.values()}):
             self._record(f"gave {rights} to", [name for name, user in changed.items() if user.rights == rights])
         return tokens
@@ -61,7 +61,7 @@ class Credentials:
         tokens = {name: _new_token() for name in self._known(names)}
         with users_file.editing(self._users) as users:
             users |= {name: users[name].with_token(tokens[name]) for name in tokens.keys() & users.keys()}
-        self._hand_out(tokens)
+        self._write_tokens(tokens)
         self._record("rotated the tokens of", tokens)
         return tokens
 
@@ -100,18 +100,18 @@ class Credentials:
             raise UserError(f"{self._users} does not have {hostlist.fold(unknown)[:200]}, so nothing was changed")
         return wanted
 
-    def _hand_out(self, tokens: dict[str, str]) -> None:
+    def _write_tokens(self, tokens: dict[str, str]) -> None:
         for name, token in tokens.items():
             self.token_file(name).parent.mkdir(0o700, exist_ok=True)
             secret_files.replace(self.token_file(name), f"{token}\n".encode())
 
-    def _record(self, deed: str, names: Iterable[str]) -> None:
-        record_command(self.folder, f"{deed} {hostlist.fold(names)}")
+    def _record(self, action: str, names: Iterable[str]) -> None:
+        record_command(self.folder, f"{action} {hostlist.fold(names)}")
 
 
 def _granted(user: User, role: Role | None, nodes: str | None, targets: str | None, teams: str | None) -> User:
     users_file.check_name(user.name, user.role)
-    if role and role != user.role:  # Its token has been in other hands than the new role deserves.
+    if role and role != user.role:  # Those who have had its token may not be trusted with the new role.
         raise UserError(f"{user.name} has the role {user.role}: revoke it before you add it as {role}")
     if (nodes or targets) and user.role != "writer":
         raise UserError(f"only a writer has nodes and targets, and {user.name} has the role {user.role}")
@@ -122,10 +122,10 @@ def _granted(user: User, role: Role | None, nodes: str | None, targets: str | No
         if spaced := [team for team in listed if len(team.split()) > 1]:
             raise UserError(f"separate teams with commas, not as in {spaced[0]!r}")
         user = replace(user, teams=",".join(listed))
-    return replace(user, nodes=_tidied(nodes, user.nodes), targets=_tidied(targets, user.targets))
+    return replace(user, nodes=_normalised(nodes, user.nodes), targets=_normalised(targets, user.targets))
 
 
-def _tidied(hosts: str | None, otherwise: str) -> str:
+def _normalised(hosts: str | None, otherwise: str) -> str:
     return otherwise if hosts is None else hostlist.fold(hostlist.expand(hosts))
 
 

@@ -1,4 +1,4 @@
-"""What protects a running correlator, set up from its settings."""
+"""Sets up TLS, logins, connection limits and the audit log of a running correlator from its settings."""
 
 import asyncio
 import logging
@@ -93,7 +93,7 @@ class ServerSecurity(Collector):
         return reply
 
     def _follow(self) -> None:
-        """So that a change is on record even if nobody calls."""
+        """Reload changed files, so that the audit log has the change even if no request comes."""
         if self.users:
             self.users.follow()
         if self.certificate and (context := self.certificate.context()) is not self._context:

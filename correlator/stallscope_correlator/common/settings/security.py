@@ -1,3 +1,5 @@
+"""The settings of credentials, TLS and who is admitted."""
+
 from pathlib import Path
 from typing import Annotated, Literal
 
