@@ -11,6 +11,7 @@ from stallscope_correlator.common.settings.alerts import MIN_DURATION_S, AlertSe
 from stallscope_correlator.incidents.parent_parts import with_parent_parts
 from stallscope_correlator.incidents.queries import SqlReader
 from stallscope_correlator.incidents.recovery import recoveries
+from stallscope_correlator.incidents.silent_nodes import departures
 from stallscope_correlator.incidents.suppression import RISK_CLEARING_S, Suppression, Suppressions
 from stallscope_correlator.incidents.symptom import CONDITIONAL_RISKS, OWNERS, Part, Recovery, Symptom
 from stallscope_correlator.incidents.tracked_incident import Observation, TrackedIncident
@@ -76,11 +77,16 @@ def _risks(
     """A risk's end is dated back to when the part became healthy, which may be well before `since`."""
     pending = {(each.subject, each.start) for each in known if each.source == "risk"}
     found, short_name = [], node_names.known(snapshot).short
-    for risk in records.lasting(snapshot, Risk, past=min([since, *(start for _, start in pending)]) - 1):
+    risks = records.lasting(snapshot, Risk, past=min([since, *(start for _, start in pending)]) - 1)
+    hosts = {short_name(risk.node) for risk in risks if risk.node and not risk.end_time}
+    departed = departures(snapshot, {host: last_seen[host] for host in hosts & last_seen.keys()}, until)
+    for risk in risks:
         subject, start = "/".join(filter(None, (risk.kind, risk.part, risk.node, risk.device))), risk.start_time or 0
-        if start <= until and ((risk.end_time or FOREVER) >= since or (subject, start) in pending):
+        left = None if risk.end_time else departed.get(short_name(risk.node or ""))
+        if start <= until and ((risk.end_time or left or FOREVER) >= since or (subject, start) in pending):
             node_last_seen = max(start, min(until, last_seen.get(short_name(risk.node or ""), until)))
-            found.append(_symptom(risk, subject, risk.end_time or node_last_seen))
+            symptom = _symptom(risk, subject, risk.end_time or node_last_seen)
+            found.append(replace(symptom, ongoing=False, recovery=Recovery(left, "withdrawn")) if left else symptom)
     return found
 
 

@@ -95,6 +95,15 @@ def _expected(
     return expected
 
 
+def departures(snapshot: Snapshot, last_seen: Mapping[str, int], now: int) -> dict[str, int]:
+    """Since when each of some nodes is both silent and switched off by its scheduler. Names are short."""
+    if not (silent := {host: time for host, time in last_seen.items() if time < now - REPORTING_WITHIN_S}):
+        return {}
+    listings = SqlReader(__package__, snapshot, min(silent.values()) - LONGEST_REMOVAL_S).rows("node_listings")
+    left = {row["host"]: row["departed"] for row in listings if row["departed"] and row["host"] in silent}
+    return {host: max(time, silent[host]) for host, time in left.items()}
+
+
 def _renamed(snapshot: Snapshot, nodes: Sequence[str]) -> set[str]:
     if not nodes:
         return set()

@@ -3,6 +3,7 @@
 import pytest
 
 from stallscope_correlator.common.records.clusters import ClusterState, NodeState
+from stallscope_correlator.common.records.risks import Risk
 from stallscope_correlator.common.settings import CorrelatorSettings
 from stallscope_correlator.serving.web import coverage
 from stallscope_correlator.serving.web.context import PageContext
@@ -64,6 +65,16 @@ def test_one_that_is_switched_on_again_has_the_usual_time_to_report(site, report
     assert site.step(3605, []) + site.step(3685, []) == []
     assert site.step(3690, reporting) == sent
     assert [each.start_time for each in site.incidents] == [T + 3600] * len(sent)
+
+
+def test_the_incident_of_its_lost_gpu_ends_while_it_is_off_and_opens_again_with_it(site):
+    about = {"kind": "gpu_lost", "part_kind": "gpu", "part": "G", "node": "n1", "summary": "lost", "evidence": []}
+    site.put(listed(-99), Risk(**about, severity="critical", owner="hardware", start_time=T))
+    assert site.step(5) == [("firing", "hardware")]
+    site.put(listed(-99, 20))
+    assert [site.step(now, []) for now in (60, 65, 700, 5000)] == [[("resolved", "hardware")], [], [], []]
+    site.put(listed(6000))
+    assert site.step(6005) + site.step(6010) == [("firing", "hardware")]
 
 
 def test_the_time_that_it_is_off_is_not_installed(site):
