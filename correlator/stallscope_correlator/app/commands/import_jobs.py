@@ -1,3 +1,5 @@
+"""The `import-jobs` command: loads past jobs and lists of nodes from files."""
+
 import hashlib
 import io
 import time

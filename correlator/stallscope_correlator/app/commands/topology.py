@@ -1,3 +1,5 @@
+"""The `topology` command: loads topology files, and shows the stored topology."""
+
 import time
 from datetime import UTC, datetime
 from pathlib import Path
