@@ -59,6 +59,14 @@ def worker_of(connection):
     return Path("/proc", pid)
 
 
+def columns_of(connection, view):
+    return [column.name for column in connection.execute(f"FROM {view} LIMIT 0").description]
+
+
+def count(connection, view):
+    return connection.execute(f"SELECT count(*) FROM {view}").fetchone()[0]
+
+
 def message(kind, *fields):
     body = b"".join(field.encode() + b"\0" if isinstance(field, str) else field for field in fields)
     return kind + struct.pack("!i", len(body) + 4) + body

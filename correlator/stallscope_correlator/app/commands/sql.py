@@ -15,10 +15,13 @@ import click
 from rich.console import Console
 from rich.table import Table
 
+from stallscope_collector.config import load
 from stallscope_collector.service import config_option
 from stallscope_correlator.app.commands._options import data_option, example_option, views_of
+from stallscope_correlator.common.settings import CorrelatorSettings
 from stallscope_correlator.serving.reports import rows, terminal
 from stallscope_correlator.serving.sql_port import statements
+from stallscope_correlator.store import query as query_views
 from stallscope_correlator.store.database import Connection
 
 UNBOUNDED_WIDTH = 100_000
@@ -26,7 +29,7 @@ FORMATS = ("table", "csv", "json", "parquet")
 
 
 @click.command("sql")
-@click.argument("query")
+@click.argument("query", required=False)
 @data_option
 @example_option
 @click.option(
@@ -41,22 +44,31 @@ FORMATS = ("table", "csv", "json", "parquet")
     help="[default: by the ending of --output, or else table]",
 )
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file.")
+@click.option("--print-views", is_flag=True, help="In place of a query: the SQL that creates the views in any DuckDB.")
 @config_option
 def sql_command(
-    query: str,
+    query: str | None,
     data: str | None,
     example: bool,
     server: str | None,
     style: str | None,
     output: Path | None,
+    print_views: bool,
     config: Path | None,
 ) -> None:
-    """Query the stalls, the ledger and all telemetry with DuckDB's SQL. `SHOW TABLES` lists the views.
+    """Query the stalls, the ledger and all telemetry with DuckDB's SQL. `SHOW TABLES` lists the main views.
 
     \b
     Example: stallscope sql "SELECT state, sum(gpu_ms) / 1000 FROM ledger GROUP BY state" --example
     """
-    if not statements.split(query):
+    if print_views:
+        if query or server or example:
+            raise click.UsageError("--print-views takes a data directory, and no query")
+        script = query_views.definitions(load(config, "correlator", CorrelatorSettings, data=data).data)
+        with _destination(output) as stream:
+            stream.writelines(f"{statement}\n;\n".encode() for statement in script)
+        return
+    if not query or not statements.split(query):
         raise click.UsageError("the query is empty")
     ending = output.suffix[1:].lower() if output else ""
     style = style or (ending if ending in FORMATS else "table")

@@ -40,11 +40,11 @@ def as_csv(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> Iterator[str]
     """A header and then each row, with its line end. Text that a spreadsheet would run gets an apostrophe in front."""
     for row in chain([names], rows):
         line = io.StringIO()
-        csv.writer(line).writerow(_inert(_shown(value)) for value in row)
+        csv.writer(line).writerow(inert(_shown(value)) for value in row)
         yield line.getvalue()
 
 
-def _inert(value: Any) -> Any:
+def inert(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(_STARTS_OF_FORMULAS) else value
 
 

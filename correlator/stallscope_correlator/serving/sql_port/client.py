@@ -13,6 +13,7 @@ from stallscope_collector.errors import UserError
 from stallscope_correlator.serving.sql_port import columns, statements
 from stallscope_correlator.store import database
 from stallscope_correlator.store.database import Connection
+from stallscope_correlator.store.query.listing import with_short_listing
 
 _UNLESS_GIVEN = {"connect_timeout": "10", "application_name": "stallscope"}
 
@@ -26,7 +27,7 @@ def fetched(url: str, sql: str, warn: Callable[[str], None]) -> Iterator[tuple[C
             server.add_notice_handler(lambda notice: warn(notice.message_primary or ""))
             for statement in earlier:
                 server.execute(statement.encode())
-            yield local, _fetch(server, last, local)
+            yield local, _fetch(server, with_short_listing(last), local)
     except (psycopg.Error, duckdb.Error) as error:
         raise UserError(str(error).strip()) from error
 

@@ -1,7 +1,8 @@
 """Runs users' statements on a DuckDB that is locked down."""
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,8 @@ import duckdb
 import msgspec
 
 from stallscope_collector.errors import UserError
-from stallscope_correlator.serving.sql_port import catalogue, columns, oids, parameters, read_only_check
+from stallscope_correlator.serving.sql_port import columns, fixed_answers, oids, parameters, pg_catalog, read_only_check
+from stallscope_correlator.serving.sql_port.copy_rows import CopyEncoder
 from stallscope_correlator.serving.sql_port.errors import SqlError, SqlState
 from stallscope_correlator.serving.sql_port.restricted_duckdb import connect, explained
 from stallscope_correlator.serving.sql_port.worker_messages import (
@@ -26,6 +28,7 @@ from stallscope_correlator.serving.sql_port.worker_messages import (
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.manifest import VERSION, Manifest
 from stallscope_correlator.store.query.catalogue import Catalogue
+from stallscope_correlator.store.query.listing import with_short_listing
 
 LARGEST_ROW = 2**24
 MOST_COLUMNS = 1664
@@ -36,6 +39,8 @@ _FOLDER = Path("/proc/self/cwd")
 _AS_TEXT = "SELECT CASE WHEN false THEN COLUMNS(*) END, COLUMNS(*)::VARCHAR FROM (\n{}\n)"
 """Each column twice: empty, for its type, and as text. Asking for the types first would plan the query twice."""
 
+_RowEncoder = Callable[[Sequence[str | None]], bytes]
+
 
 class QueryEngine:
     def __init__(self, setup: WorkerSetup) -> None:
@@ -44,6 +49,7 @@ class QueryEngine:
         self._connection = connect(setup)
         self._views = Catalogue(self._connection)
         self._snapshot = Snapshot(_FOLDER, Manifest(VERSION))
+        self._has_pg_catalog = False
 
     def follow(self, manifest: msgspec.Raw) -> None:
         self._snapshot = Snapshot(_FOLDER, msgspec.msgpack.decode(manifest, type=Manifest))
@@ -63,10 +69,8 @@ class QueryEngine:
             yield Done()
 
     def _results(self, request: Request) -> Iterator[Reply]:
-        sql = catalogue.translate(request.sql)
         self._connection.abort()
-        read_only_check.check(self._connection, sql)
-        self._views.define(self._snapshot, used_in=sql)
+        sql = self._prepared(request.sql)
         if request.describe_only:
             yield ResultColumns(self._described(sql, parameters.examples(request.parameters)))
             return
@@ -76,9 +80,27 @@ class QueryEngine:
             raise SqlError(SqlState.NOT_SUPPORTED, "the columns have changed since this statement was prepared")
         shown = list(request.described_columns or found)
         yield ResultColumns(shown)
-        yield from self._rows(
-            [columns.encoder(oid, is_binary(request.formats, at)) for at, (_, oid) in enumerate(shown)]
-        )
+        if request.copy:
+            copy = CopyEncoder(request.copy, shown)
+            yield ResultRows(0, copy.start())
+            yield from self._rows(copy.row, len(shown))
+            yield ResultRows(0, copy.end())
+        else:
+            encoders = [columns.encoder(oid, is_binary(request.formats, at)) for at, (_, oid) in enumerate(shown)]
+            yield from self._rows(partial(columns.data_row, encoders), len(shown))
+
+    def _prepared(self, given: str) -> str:
+        """The statement as DuckDB will run it, once it has been checked and its views exist."""
+        sql = with_short_listing(fixed_answers.translate(given))
+        if reads_catalogue := pg_catalog.is_asked_by(sql):
+            sql = pg_catalog.rewritten(sql)
+        read_only_check.check(self._connection, sql)
+        if reads_catalogue and not self._has_pg_catalog:
+            self._views.define(self._snapshot)
+            pg_catalog.create(self._connection)
+            self._has_pg_catalog = True
+        self._views.define(self._snapshot, used_in=pg_catalog.without_own_names(sql) if reads_catalogue else sql)
+        return sql
 
     def _described(self, sql: str, values: list[object]) -> list[ResultColumn]:
         relation = self._connection.sql(sql, params=values or None)
@@ -94,7 +116,7 @@ class QueryEngine:
             self._connection.execute(_AS_TEXT.format(sql), values)
         return found
 
-    def _rows(self, encoders: Sequence[columns.Encoder]) -> Iterator[ResultRows]:
+    def _rows(self, encode: _RowEncoder, width: int) -> Iterator[ResultRows]:
         count, batch, size = 0, [], 0
         while rows := self._connection.fetchmany(2048):
             if self.interrupted:
@@ -104,7 +126,7 @@ class QueryEngine:
                     SqlState.LIMIT_EXCEEDED, f"the result has more than {self._setup.max_rows:,} rows (`max_rows`)"
                 )
             for row in rows:
-                batch.append(_encoded(encoders, row[len(encoders) :]))
+                batch.append(_encoded(encode, row[width:]))
                 if (size := size + len(batch[-1])) >= _BATCH_BYTES:
                     yield ResultRows(len(batch), b"".join(batch))
                     batch, size = [], 0
@@ -118,9 +140,9 @@ def _columns(description: Sequence[Sequence[Any]]) -> list[ResultColumn]:
     return [ResultColumn(name[:_LONGEST_NAME], columns.OIDS.get(kind.id, oids.TEXT)) for name, kind, *_ in description]
 
 
-def _encoded(encoders: Sequence[columns.Encoder], row: Sequence[str | None]) -> bytes:
+def _encoded(encode: _RowEncoder, row: Sequence[str | None]) -> bytes:
     try:
-        message = columns.data_row(encoders, row)
+        message = encode(row)
     except (ValueError, OverflowError, struct.error) as error:
         raise SqlError(
             SqlState.BAD_DATA, f"a value does not fit its column's binary form, so cast it: {error}"

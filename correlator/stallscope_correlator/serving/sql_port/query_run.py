@@ -54,17 +54,17 @@ class QueryRun:
             self._columns, self._next = reply.columns, None
         return self._columns
 
-    async def relay(self, wire: ClientStream, most: int = 0) -> int | None:
+    async def relay(self, stream: ClientStream, most: int = 0) -> int | None:
         """Send the rows, up to `most` if that is positive. Returns how many, or None if more are left."""
         await self.columns()
         sent = 0
         while isinstance(rows := await self._peek(), ResultRows):
             if 0 < most < sent + rows.count:
                 head, self._next = _cut(rows, most - sent)
-                await wire.relay(head)
+                await stream.relay(head)
                 return None
             sent, self._next = sent + rows.count, None
-            await wire.relay(rows.messages)
+            await stream.relay(rows.messages)
         return sent
 
     async def _peek(self) -> Reply:

@@ -13,8 +13,8 @@ from stallscope_collector.tls import Certificate
 from stallscope_correlator.common.security.users import Users
 from stallscope_correlator.common.settings.sql import SqlSettings
 from stallscope_correlator.serving.sql_port import landlock
-from stallscope_correlator.serving.sql_port.catalogue import REPORTED
 from stallscope_correlator.serving.sql_port.errors import FatalError, SqlError, SqlState
+from stallscope_correlator.serving.sql_port.fixed_answers import REPORTED
 from stallscope_correlator.serving.sql_port.login import Cancellation, LoggedInUser, LoginPolicy
 from stallscope_correlator.serving.sql_port.pool import Pool, open_pool
 from stallscope_correlator.serving.sql_port.protocol import ClientStream, string
@@ -33,8 +33,8 @@ async def serving(
 ) -> AsyncIterator[Address]:
     """Answer queries on whatever `snapshot` gives, for as long as the context lasts."""
     address = listening_address(settings.listen or "", insecure=True)
-    door = _door(settings, address, main_port or LoginPolicy())
-    if not (address.is_loopback or settings.insecure or (door.tls and door.users)):
+    policy = _policy(settings, address, main_port or LoginPolicy())
+    if not (address.is_loopback or settings.insecure or (policy.tls and policy.users)):
         raise UserError(
             f"the SQL port {address} is open to other machines, so [correlator.sql] needs `certificate`, `key` and "
             "`users`, or the correlator --credentials. On a network that you trust, `insecure = true` there allows "
@@ -43,7 +43,7 @@ async def serving(
     if not landlock.version():
         log.warning("this kernel offers no Landlock, so only stallscope's and DuckDB's own checks confine SQL")
     async with open_pool(settings, snapshot) as pool:
-        clients = _Clients(door, pool)
+        clients = _Clients(policy, pool)
         try:
             server = await asyncio.start_server(clients.accept, address.host, address.port)
         except OSError as error:
@@ -55,7 +55,7 @@ async def serving(
             await clients.close()
 
 
-def _door(settings: SqlSettings, address: Address, main_port: LoginPolicy) -> LoginPolicy:
+def _policy(settings: SqlSettings, address: Address, main_port: LoginPolicy) -> LoginPolicy:
     """What the port does not name for itself, it shares with HTTP."""
     tls = Certificate(settings.certificate, settings.key) if settings.certificate and settings.key else main_port.tls
     users = Users(settings.users, main_port.audit.action) if settings.users else main_port.users
@@ -64,8 +64,8 @@ def _door(settings: SqlSettings, address: Address, main_port: LoginPolicy) -> Lo
 
 
 class _Clients:
-    def __init__(self, door: LoginPolicy, pool: Pool) -> None:
-        self._door = door
+    def __init__(self, policy: LoginPolicy, pool: Pool) -> None:
+        self._policy = policy
         self._pool = pool
         self._sessions: dict[bytes, Session] = {}
         self._logging_in = 0
@@ -82,46 +82,46 @@ class _Clients:
             task.cancel()
         await asyncio.wait(self._tasks)
 
-    async def _serve(self, wire: ClientStream) -> None:
+    async def _serve(self, stream: ClientStream) -> None:
         try:
-            match await self._greet(wire):
+            match await self._greet(stream):
                 case LoggedInUser() as login:
-                    await self._admit(wire, login)
+                    await self._admit(stream, login)
                 case Cancellation(key) if key in self._sessions:
                     self._sessions[key].cancel()
         except SqlError as error:
-            self._dismiss(wire, error)
+            self._dismiss(stream, error)
         except (OSError, asyncio.IncompleteReadError) as error:
-            log.debug("sql connection from %s lost: %s", wire.peer, error)
+            log.debug("sql connection from %s lost: %s", stream.peer, error)
         finally:
-            wire.close()
+            stream.close()
 
-    def _dismiss(self, wire: ClientStream, error: SqlError) -> None:
-        self._door.audit.refusal(None, wire.peer, f"SQL port: {error}")
-        wire.send_error(FatalError(error.state, str(error)))
-        wire.close()
+    def _dismiss(self, stream: ClientStream, error: SqlError) -> None:
+        self._policy.audit.refusal(None, stream.peer, f"SQL port: {error}")
+        stream.send_error(FatalError(error.state, str(error)))
+        stream.close()
 
-    async def _greet(self, wire: ClientStream) -> LoggedInUser | Cancellation:
+    async def _greet(self, stream: ClientStream) -> LoggedInUser | Cancellation:
         """These are counted apart from sessions, so that a full port can still be asked to cancel."""
         if self._logging_in >= MOST_LOGGING_IN:
             raise FatalError(SqlState.TOO_MANY_CONNECTIONS, f"{MOST_LOGGING_IN} other connections are logging in")
         self._logging_in += 1
         try:
             async with asyncio.timeout(limit := self._pool.settings.login_timeout_s):
-                return await self._door.greet(wire)
+                return await self._policy.greet(stream)
         except TimeoutError:
             raise FatalError(SqlState.CANCELLED, f"logging in took more than {limit:g} s (`login_timeout_s`)") from None
         finally:
             self._logging_in -= 1
 
-    async def _admit(self, wire: ClientStream, login: LoggedInUser) -> None:
+    async def _admit(self, stream: ClientStream, login: LoggedInUser) -> None:
         if len(self._sessions) >= (most := self._pool.settings.max_connections):
             raise FatalError(SqlState.TOO_MANY_CONNECTIONS, f"all {most} connections are in use (`max_connections`)")
         for name, value in REPORTED.items():
-            wire.send(b"S", string(name) + string(value))
+            stream.send(b"S", string(name) + string(value))
         key = (1 + secrets.randbelow(2**31 - 1)).to_bytes(4) + secrets.token_bytes(4)  # libpq wants a positive pid.
-        wire.send(b"K", key)
-        self._sessions[key] = Session(wire, login, self._pool)
+        stream.send(b"K", key)
+        self._sessions[key] = Session(stream, login, self._pool)
         try:
             await self._sessions[key].serve()
         finally:
@@ -132,11 +132,11 @@ class _Clients:
         while True:
             await asyncio.sleep(_LOOK_FOR_ABANDONED_S)
             for session in self._sessions.values():
-                if session.wire.abandoned:
+                if session.stream.abandoned:
                     session.cancel()
                     continue
                 try:
                     session.login.confirm()
                 except FatalError as error:
                     session.cancel()
-                    self._dismiss(session.wire, error)
+                    self._dismiss(session.stream, error)

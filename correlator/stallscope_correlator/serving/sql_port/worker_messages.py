@@ -33,6 +33,14 @@ class Parameter(NamedTuple):
     value: bytes | None = None
 
 
+class CopyFormat(NamedTuple):
+    style: str
+    """`text`, `csv` or `binary`."""
+    header: bool
+    delimiter: str
+    null: str
+
+
 class Request(msgspec.Struct, frozen=True, tag=True):
     sql: str
     parameters: Sequence[Parameter] = ()
@@ -40,6 +48,8 @@ class Request(msgspec.Struct, frozen=True, tag=True):
     described_columns: Sequence[ResultColumn] | None = None
     """The columns that the client was told to expect, before it gave its parameters."""
     describe_only: bool = False
+    copy: CopyFormat | None = None
+    """Set if the rows are for `COPY ... TO STDOUT`."""
 
 
 class ManifestUpdate(msgspec.Struct, frozen=True, tag=True):

@@ -1,9 +1,10 @@
 """Opens the SQL views of a data directory: the files in `views/`, `macros/` and `tables/`, and the generated ones."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, cast
+from types import SimpleNamespace
+from typing import Any, Self, cast
 
 import duckdb
 
@@ -11,6 +12,7 @@ from stallscope_collector.errors import UserError
 from stallscope_correlator.store import database, manifest
 from stallscope_correlator.store.database import Connection, Snapshot
 from stallscope_correlator.store.query.catalogue import Catalogue
+from stallscope_correlator.store.query.listing import with_short_listing
 
 
 @contextmanager
@@ -20,7 +22,7 @@ def open_views(folder: Path, used_in: str | None = None) -> Iterator[Connection]
     try:
         with database.connect() as connection:
             if used_in is None:
-                yield cast(Connection, _OnDemand(connection, snapshot))
+                yield cast(Connection, _OnDemand(connection, lambda: snapshot))
             else:
                 define(connection, snapshot, used_in)
                 yield connection
@@ -33,23 +35,45 @@ def define(connection: Connection, snapshot: Snapshot, used_in: str | None = Non
     Catalogue(connection).define(snapshot, used_in)
 
 
+def follow(folder: Path) -> Connection:
+    """A lasting connection, on which each query sees what is published at that moment."""
+    Snapshot.of(folder)  # A wrong folder is reported here, not at the first query.
+    return cast(Connection, _OnDemand(database.connect(), lambda: Snapshot.of(folder)))
+
+
+def definitions(folder: Path) -> list[str]:
+    """The statements that create every view and macro, over the files that are published now."""
+    statements: list[str] = []
+    snapshot = Snapshot.of(folder)
+    if snapshot.manifest.origin:
+        raise UserError("some of this data is in a bucket, which only stallscope can read: use the SQL port")
+    Catalogue(cast(Connection, SimpleNamespace(execute=statements.append))).define(snapshot)
+    return ["SET TimeZone = 'UTC'", *statements]
+
+
 class _OnDemand:
     """A connection that creates each view when `sql` or `execute` is first given a query that names it."""
 
-    def __init__(self, connection: Connection, snapshot: Snapshot) -> None:
+    def __init__(self, connection: Connection, snapshot: Callable[[], Snapshot]) -> None:
         self._connection = connection
         self._snapshot = snapshot
         self._catalogue = Catalogue(connection)
 
     def sql(self, query: str, **options: Any) -> duckdb.DuckDBPyRelation:
-        return self._ready_for(query).sql(query, **options)
+        return self._connection.sql(self._prepared(query), **options)
 
     def execute(self, query: str, parameters: object = None) -> Connection:
-        return self._ready_for(query).execute(query, parameters)
+        return self._connection.execute(self._prepared(query), parameters)
 
     def __getattr__(self, name: str) -> object:
         return getattr(self._connection, name)
 
-    def _ready_for(self, query: str) -> Connection:
-        self._catalogue.define(self._snapshot, query)
-        return self._connection
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._connection.close()
+
+    def _prepared(self, query: str) -> str:
+        self._catalogue.define(self._snapshot(), query := with_short_listing(query))
+        return query

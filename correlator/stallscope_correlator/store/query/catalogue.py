@@ -8,7 +8,8 @@ from graphlib import TopologicalSorter
 from stallscope_correlator.store import database
 from stallscope_correlator.store.database import Connection, Snapshot
 from stallscope_correlator.store.manifest import Manifest
-from stallscope_correlator.store.query.generated import GENERATED, INDEXED
+from stallscope_correlator.store.query import listing
+from stallscope_correlator.store.query.generated import GENERATED, GENERATED_VIEWS, INDEXED
 from stallscope_correlator.store.schemas import LAST_SEEN, SCHEMAS
 
 UNPUBLISHED = {*LAST_SEEN, "ledger_days", "team_days"}
@@ -18,6 +19,8 @@ _FOLDERS = {
     "tables": ("stored.{}", "CREATE OR REPLACE TABLE {name} AS {text}"),
 }
 """The name and the statement that a file in each stands for. A table is something small that many queries join."""
+_SCHEMAS = ("stored", *listing.OTHER_SCHEMAS)
+_QUALIFIED = re.compile(rf"""\b({"|".join(_SCHEMAS)})"?\s*\.\s*"?(\w+)""")
 _ALIAS = re.compile(r"\bas \w+(?=,)")
 _LISTS_VIEWS = re.compile(r"\b(show\b|information_schema|pragma|describe\W*$|(pg|duckdb|sqlite)_\w+)")
 
@@ -30,7 +33,7 @@ class Catalogue:
         self._created: dict[str, set[str]] = {}
         self._manifest: Manifest | None = None
         self._statements: dict[str, str] = {}
-        connection.execute("CREATE SCHEMA IF NOT EXISTS stored")
+        connection.execute("; ".join(f"CREATE SCHEMA IF NOT EXISTS {schema}" for schema in _SCHEMAS))
 
     def define(self, snapshot: Snapshot, used_in: str | None = None) -> None:
         """The snapshot's manifest must not be edited afterwards."""
@@ -55,7 +58,7 @@ class Catalogue:
     def _needed(self, snapshot: Snapshot, used_in: str | None) -> dict[str, frozenset[str]]:
         """Each name that the SQL needs, with those that it needs in turn. Their statements are made on the way."""
         if used_in is None or _LISTS_VIEWS.search(_code(used_in)):
-            wanted = {name for name in _makers() if name[0] != "_"}
+            wanted = {name for name in _makers() if name[0] != "_"} - _aliases().keys() | _names(used_in or "")
         else:
             wanted = set(_names(used_in))
         needs = {}
@@ -76,7 +79,30 @@ def _makers() -> dict[str, Callable[[Snapshot], str]]:
         **{name: partial(_plain_view, name) for name in tables},
         **GENERATED,
         **{name: partial(_from_file, name) for name in written},
+        **{alias: partial(_alias_view, alias) for alias in _aliases()},
+        "contents": lambda _: listing.contents(public_views(), public_macros()),
     }
+
+
+@cache
+def public_views() -> list[str]:
+    tables = SCHEMAS.keys() - UNPUBLISHED
+    written = {name for name, statement in _written().items() if statement.startswith("CREATE OR REPLACE VIEW")}
+    return sorted(name for name in {*tables, *written, *GENERATED_VIEWS, "contents"} if name[0] != "_")
+
+
+def public_macros() -> list[str]:
+    return sorted(name for name in _makers().keys() - public_views() if name[0] != "_" and "." not in name)
+
+
+@cache
+def _aliases() -> dict[str, str]:
+    """Each view that is listed in another schema, by its name there."""
+    return {f"{listing.schema_of(view)}.{view}": view for view in public_views() if view not in listing.MAIN_VIEWS}
+
+
+def _alias_view(alias: str, _: Snapshot) -> str:
+    return f"CREATE OR REPLACE VIEW {alias} AS FROM main.{_aliases()[alias]}"
 
 
 def _plain_view(name: str, _: Snapshot) -> str:
@@ -100,6 +126,8 @@ def _written() -> dict[str, str]:
 
 def _needs(name: str, statement: str) -> frozenset[str]:
     """What is made from the manifest is a long list of files or nodes, and is not searched."""
+    if name in _aliases() or name == "contents":
+        return frozenset(filter(None, [_aliases().get(name)]))
     if name.startswith("_files_"):
         return frozenset([name.replace("_files_", "_indexed_")])
     if name in _written() or name.endswith("_over"):
@@ -114,9 +142,8 @@ def _fixed_names(statement: str) -> frozenset[str]:
 
 def _names(sql: str) -> frozenset[str]:
     """The tables, views and macros that some SQL may refer to. A column of the same name only costs time."""
-    words = set(re.findall(r"\w+", _ALIAS.sub("", _code(sql))))
-    if "stored" in words:
-        words |= {f"stored.{word}" for word in words}
+    code = _ALIAS.sub("", _code(sql))
+    words = {*re.findall(r"\w+", code), *map(".".join, _QUALIFIED.findall(code))}
     return frozenset(words & _makers().keys())
 
 

@@ -95,6 +95,7 @@ def _removals(snapshot: Snapshot) -> str:
     return f"CREATE OR REPLACE VIEW removals AS SELECT {columns} FROM ({rows})"
 
 
+GENERATED_VIEWS = {"removals"}
 INDEXED = {f"_indexed_{table}": partial(_indexed, table) for table in SCHEMAS}
 """These depend on the manifest's indexes alone."""
 GENERATED: dict[str, Callable[[Snapshot], str]] = {

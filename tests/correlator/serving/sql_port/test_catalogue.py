@@ -17,7 +17,10 @@ def test_the_editor_lists_every_view_and_its_columns(connection, data):
     columns = """SELECT quote_ident(column_name) AS "column", data_type AS "type"
         FROM information_schema.columns WHERE array_length(parse_ident({}), 1) = 2"""
     with open_views(data) as views:
-        assert connection.execute(tables).fetchall() == views.sql("SHOW TABLES").fetchall()
+        listed = connection.execute(tables).fetchall()
+        assert listed[:12] == views.sql("SHOW TABLES").select("name").fetchall()
+        assert ("telemetry.nic",) in listed
+        assert connection.execute(columns.format("'telemetry.nic'")).fetchall()
         found = connection.execute(columns.format("'ledger'")).fetchall()
         assert [name for name, _ in found] == views.sql("FROM ledger").columns
     assert ("time", "timestamp with time zone") in found

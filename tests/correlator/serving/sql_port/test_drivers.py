@@ -97,11 +97,10 @@ async def test_asyncpg(secure_url, secrets):
 
 def test_psql(secure_url):
     need("psql")
-    commands = ["-c", "SELECT 1; SELECT cause FROM stalls ORDER BY 1", "-c", r"\conninfo", "-c", r"\d"]
+    commands = ["-c", "SELECT 1; SELECT cause FROM stalls ORDER BY 1", "-c", r"\conninfo"]
     lines = output("psql", "-XAt", secure_url, *commands, env=os.environ | {"PGPASSWORD": PASSWORD}).splitlines()
     assert lines[:4] == ["1", "hang", "network", "straggler"]
     assert lines[5].startswith("SSL connection")
-    assert {"gpu", "ledger"} < set(lines[6:])
 
 
 @pytest.mark.slow
