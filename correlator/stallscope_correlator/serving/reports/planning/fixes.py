@@ -30,11 +30,12 @@ class FixesReport(Report):
         return {"clusters": [*self.context.filters.get("cluster", ())] or None}
 
     def findings(self) -> Iterator[str]:
-        best, queued = self.rows[0], self.rows[0]["queued_gpus"]
+        best = next(row for row in self.rows if row["fix"] != "unexplained losses")
+        queued = best["queued_gpus"]
         if not best["gained_gpus"]:
-            yield "No fix would give back any of the GPU time that is known."
+            yield "No fix is known to give back any GPU time."
         else:
-            yield f"The largest gain is from {best['fix']}: up to {count(best['gained_gpus'], 'GPU')}."
+            yield f"The largest known gain is from {best['fix']}: up to {count(best['gained_gpus'], 'GPU')}."
         if queued is None:
             yield "The queue is unknown, since no job has a time of submission."
         elif not queued:

@@ -45,7 +45,7 @@ class GoodputReport(Report):
         else:
             yield from self._compared(f"Goodput was {goodput}", verdict)
         if now["underused_pct"]:
-            yield f"Another {percent(now['underused_pct'])} was underused."
+            yield f"Where it is measured, underused time was {percent(now['underused_pct'])}."
 
     def coverage(self) -> str:
         return f"{percent(self.total['coverage_pct'])} of allocated GPU time was measured."

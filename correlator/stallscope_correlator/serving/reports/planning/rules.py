@@ -42,3 +42,5 @@ def caveats(context: ReportContext) -> Iterator[str]:
             "leave out waiting, which is booked to its cause or as underused. Earlier figures count it as working, so "
             "the two do not compare. The command reanalyse applies the new rules to the past."
         )
+    elif measured_with_waiting(context.states):
+        yield f"Rules before {FIRST_WITHOUT_WAITING} gave these figures. They count steady waiting as working."

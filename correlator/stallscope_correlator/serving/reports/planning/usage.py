@@ -42,10 +42,8 @@ class UsageReport(Report):
         total, currency = self.total, self.settings.currency
         held = f"{count(total['jobs'], 'job')} held {figure(total['allocated_gpu_hours'])} GPU-hours"
         if measured := total["allocated_gpu_hours"] - total["unmeasured_gpu_hours"]:
-            shares = (
-                f"{percent(total[f'{state}_gpu_hours'], measured)} {state}"
-                for state in ("working", "underused", "idle")
-            )
+            hours = {state: total[f"{state}_gpu_hours"] for state in ("working", "underused", "idle")}
+            shares = (f"{percent(each, measured)} {state}" for state, each in hours.items() if each is not None)
             yield f"{held}. The time that was measured was {', '.join(shares)}."
         else:
             yield f"{held}. No agent measured whether they worked."

@@ -8,7 +8,8 @@ WITH facts AS (
 states AS (
     SELECT
         $by, state AS its_state, blame, sum(gpu_hours) AS hours, sum(cost) AS full_cost, sum(charged_cost) AS charged,
-        sum(gpu_hours) FILTER (cost IS NULL) AS unpriced, sum(COLUMNS('^(busy|watched_hours|kwh|metered_hours)$$'))
+        max(rules_version) AS newest_rules, sum(gpu_hours) FILTER (cost IS NULL) AS unpriced,
+        sum(COLUMNS('^(busy|watched_hours|kwh|metered_hours)$$'))
     FROM facts
     GROUP BY $by, state, blame
 ),
@@ -18,7 +19,8 @@ SELECT
     max(attempts) AS jobs,
     sum(hours) AS allocated_gpu_hours,
     sum(if(its_state = 'working', hours, 0)) FILTER (its_state <> 'unmeasured') AS working_gpu_hours,
-    sum(if(its_state = 'underused', hours, 0)) FILTER (its_state <> 'unmeasured') AS underused_gpu_hours,
+    -- Rules before 5 did not measure it.
+    sum(if(its_state = 'underused', hours, 0)) FILTER (its_state <> 'unmeasured' AND newest_rules >= 5) AS underused_gpu_hours,
     sum(if(its_state = 'idle', hours, 0)) FILTER (its_state <> 'unmeasured') AS idle_gpu_hours,
     sum(if(blame = 'job' AND its_state <> 'idle', hours, 0)) FILTER (its_state <> 'unmeasured') AS job_losses_gpu_hours,
     sum(if(blame = 'infrastructure', hours, 0)) FILTER (its_state <> 'unmeasured') AS infrastructure_gpu_hours,

@@ -37,14 +37,13 @@ class WasteReport(Report):
     def findings(self) -> Iterator[str]:
         total, worst = self.total, min(self.rows, key=lambda row: row["rank"])
         if not total["wasted_gpu_hours"]:
-            yield "No measured GPU time was idle or underused."
+            yield "No GPU time was found to be idle or underused."
             return
         yield (
             f"{self.label(worst)} wasted most: {self._amount(worst)}, which is {percent(worst['wasted_pct'])} of its "
             f"measured time. Its leading cause is {worst['leading_cause']}."
         )
-        idle, underused = figure(total["idle_gpu_hours"]), figure(total["underused_gpu_hours"])
-        yield f"In all, {self._amount(total)} were wasted: {idle} idle and {underused} underused."
+        yield f"In all, {self._amount(total)} were wasted, of which {figure(total['idle_gpu_hours'])} were idle."
 
     @property
     def total(self) -> Row:

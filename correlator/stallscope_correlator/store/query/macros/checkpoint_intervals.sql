@@ -1,12 +1,12 @@
 -- How often jobs of each size should write a checkpoint, by Young's formula and the site's own rate of killed jobs.
 CREATE OR REPLACE MACRO checkpoint_intervals(since, until, unseen_checkpoint_s := 60) AS TABLE
 WITH attempts AS (
-    SELECT
-        cluster, job, attempt, (2 ** ceil(log2(greatest(gpus, 1))))::BIGINT AS up_to_gpus,
-        gpus * (least(epoch(coalesce(end_time, seen_time, start_time)), _ms(until) / 1000) - greatest(epoch(start_time), _ms(since) / 1000))
-        / 3600 AS hours
-    FROM _jobs_in(since, until)
-    WHERE start_time IS NOT NULL AND hours > 0
+    SELECT cluster, job, attempt, (2 ** ceil(log2(greatest(gpus, 1))))::BIGINT AS up_to_gpus, hours
+    FROM (
+        SELECT cluster, job, attempt, sum(gpus * (end_ms - start_ms)) / 3.6e6 AS hours
+        FROM _granted(_ms(since), _ms(until)) GROUP BY ALL
+    ) JOIN _jobs_in(since, until) USING (cluster, job, attempt)
+    WHERE hours > 0
 ),
 sizes AS (SELECT up_to_gpus, count(*) AS jobs, sum(hours) AS gpu_hours FROM attempts GROUP BY ALL),
 written AS (

@@ -21,6 +21,7 @@ gains AS (
         sum(if(list_contains(states, state) AND chronic, gpu_ms, 0)) / 3.6e6 AS chronic_gpu_hours, true AS is_measured
     FROM remedies, used
     GROUP BY fix
+    HAVING fix <> 'busier jobs' OR gpu_hours > 0  -- Rules before 5 did not measure it, and `team_usage` cannot tell.
     UNION ALL
     SELECT 'fewer killed jobs', sum(lost_at_most_gpu_hours - in_ledger_gpu_hours), NULL, false
     FROM killed_jobs(since, until) WHERE _is_selected(cluster, coalesce(only_clusters, ['*']))

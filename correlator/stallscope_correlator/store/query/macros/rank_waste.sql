@@ -2,7 +2,7 @@
 CREATE OR REPLACE MACRO rank_waste(relation) AS TABLE
 WITH states AS (
     SELECT
-        who, state, blame, state IN ('idle', 'underused') AS is_waste, sum(gpu_hours) AS hours,
+        who, state, blame, state IN ('idle', 'underused') AS is_waste, sum(gpu_hours) AS hours, max(rules_version) AS newest_rules,
         if(count(cost) = count(*), sum(cost), NULL) AS state_cost
     FROM query_table(relation)
     GROUP BY who, state, blame
@@ -10,7 +10,8 @@ WITH states AS (
 sums AS (
     SELECT
         who, sum(hours) AS allocated_gpu_hours, sum(hours) FILTER (state <> 'unmeasured') AS measured,
-        sum(if(state = 'idle', hours, 0)) AS idle_gpu_hours, sum(if(state = 'underused', hours, 0)) AS underused_gpu_hours,
+        sum(if(state = 'idle', hours, 0)) AS idle_gpu_hours,
+        sum(if(state = 'underused', hours, 0)) FILTER (newest_rules >= 5) AS underused_gpu_hours,
         sum(hours) FILTER (is_waste) AS wasted_gpu_hours,
         if(bool_and(state_cost IS NOT NULL) FILTER (is_waste), sum(state_cost) FILTER (is_waste), NULL) AS wasted_cost,
         sum(if(blame = 'job' AND NOT is_waste, hours, 0)) AS job_losses_gpu_hours,

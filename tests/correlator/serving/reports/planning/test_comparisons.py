@@ -27,6 +27,13 @@ def test_goodput_is_not_compared_across_the_change_in_its_meaning(tmp_path):
     assert "by earlier rules" in printed("goodput", tmp_path, "--format", "html")
 
 
+def test_time_from_earlier_rules_is_not_said_to_have_nothing_underused(tmp_path):
+    write(tmp_path, *RUNS, ledger=[*booked(RUNS, 0, 3, "working", 4), *booked(RUNS, 3, 4, "idle", 4)])
+    for name in "usage", "waste":
+        assert pick(report(name, tmp_path, "--by", "day"), "idle_gpu_hours", "underused_gpu_hours") == [(8, None)]
+    assert "Rules before 5" in words("usage", tmp_path)
+
+
 @pytest.mark.parametrize(("begins", "gpus", "compared"), [(119 / 60, 8, False), (0, 0.5, False), (0.5, 8, True)])
 def test_a_time_before_that_holds_little_is_not_compared_with(tmp_path, begins, gpus, compared):
     before, now = job("1", begins, 2, gpus), job("2", 2, 4)

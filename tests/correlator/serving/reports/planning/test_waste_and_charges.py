@@ -101,7 +101,7 @@ def test_fixes_are_ranked_beside_the_queue_and_agree_with_the_ledger(tmp_path):
         ("faster repairs", 3, 12, 4, 75),
         ("storage", 2, 8, 4, 50),
         ("cooling", 1, 4, 4, 25),
-        ("busier jobs", 0, 0, 4, 0),
+        ("ending idle jobs", 0, 0, 4, 0),
     ]
 
 
