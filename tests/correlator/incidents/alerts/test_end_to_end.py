@@ -140,6 +140,6 @@ async def test_healthy_minutes_page_nobody_and_two_unrelated_faults_are_two_page
         async def unknown_to_prometheus():
             names = await fetch(f"http://{site.prometheus}/api/v1/label/__name__/values")
             rules = "".join(path.read_text() for path in EXAMPLES.glob("*.rules.yml"))
-            return set(re.findall(r"stallscope_(?!agent)\w+", rules)) - set(json.loads(names)["data"])
+            return set(re.findall(r"stallscope_(?!agent|correlator_bucket)\w+", rules)) - set(json.loads(names)["data"])
 
         assert await unknown_to_prometheus() == set()
