@@ -22,7 +22,7 @@ from stallscope_correlator.serving.sql_port.session import Session
 from stallscope_correlator.store.database import Snapshot
 
 MOST_LOGGING_IN = 100
-_LOOK_FOR_ABANDONED_S = 1
+_CHECK_ABANDONED_EVERY_S = 1
 
 log = logging.getLogger(__name__)
 
@@ -90,13 +90,13 @@ class _Clients:
                 case Cancellation(key) if key in self._sessions:
                     self._sessions[key].cancel()
         except SqlError as error:
-            self._dismiss(stream, error)
+            self._reject(stream, error)
         except (OSError, asyncio.IncompleteReadError) as error:
             log.debug("sql connection from %s lost: %s", stream.peer, error)
         finally:
             stream.close()
 
-    def _dismiss(self, stream: ClientStream, error: SqlError) -> None:
+    def _reject(self, stream: ClientStream, error: SqlError) -> None:
         self._policy.audit.refusal(None, stream.peer, f"SQL port: {error}")
         stream.send_error(FatalError(error.state, str(error)))
         stream.close()
@@ -130,7 +130,7 @@ class _Clients:
     async def _cancel_abandoned(self) -> None:
         """A session does not read while it waits for rows, so it cannot see its client leave, nor its user go."""
         while True:
-            await asyncio.sleep(_LOOK_FOR_ABANDONED_S)
+            await asyncio.sleep(_CHECK_ABANDONED_EVERY_S)
             for session in self._sessions.values():
                 if session.stream.abandoned:
                     session.cancel()
@@ -139,4 +139,4 @@ class _Clients:
                     session.login.confirm()
                 except FatalError as error:
                     session.cancel()
-                    self._dismiss(session.stream, error)
+                    self._reject(session.stream, error)

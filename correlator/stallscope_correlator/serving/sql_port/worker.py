@@ -34,7 +34,7 @@ def main(setup: WorkerSetup) -> None:
 
 def _listen(engine: "QueryEngine", requests: SimpleQueue[Request]) -> None:
     """Messages are taken in turn, so a late interruption never reaches the next query."""
-    decoder = msgspec.msgpack.Decoder(worker_messages.Order)
+    decoder = msgspec.msgpack.Decoder(worker_messages.ToWorker)
     try:
         while size := int.from_bytes(sys.stdin.buffer.read(4)):
             match decoder.decode(sys.stdin.buffer.read(size)):

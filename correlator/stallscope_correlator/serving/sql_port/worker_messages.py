@@ -81,11 +81,11 @@ class Failed(msgspec.Struct, frozen=True, tag=True):
     message: str
 
 
-Order = Request | ManifestUpdate | Interrupt
+ToWorker = Request | ManifestUpdate | Interrupt
 Reply = ResultColumns | ResultRows | Done | Failed
 
 
-def frame(message: Order | Reply) -> bytes:
+def frame(message: ToWorker | Reply) -> bytes:
     content = msgspec.msgpack.encode(message)
     return len(content).to_bytes(4) + content
 

@@ -21,10 +21,10 @@ from stallscope_correlator.serving.sql_port.worker_messages import (
     Failed,
     Interrupt,
     ManifestUpdate,
-    Order,
     Request,
     ResultColumns,
     ResultRows,
+    ToWorker,
     WorkerSetup,
 )
 from stallscope_correlator.store.bucket.proxy import serve_proxy
@@ -32,7 +32,7 @@ from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.manifest import TABLES, Manifest
 from stallscope_correlator.store.origin import BucketProxy
 
-_PATIENCE_S = 1
+_STOP_TIMEOUT_S = 1
 _INTERRUPT_EVERY_S = 0.05
 _RESTING_MB = 128
 _INHERITED = ("HOME", "LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE")
@@ -48,7 +48,7 @@ class WorkerProcess:
         self._process: Process | None = None
         self._manifest: Manifest | None = None
         self._relay: BucketProxy | None = None
-        self._busy = self._spoilt = False
+        self._busy = self._must_restart = False
         self._awaited_bytes = 0
 
     async def ask(self, request: Request) -> None:
@@ -69,7 +69,7 @@ class WorkerProcess:
             self._awaited_bytes = self._awaited_bytes or int.from_bytes(await replies.readexactly(4))
             content = await replies.readexactly(self._awaited_bytes)
         except asyncio.IncompleteReadError:
-            self._busy, self._spoilt = False, True
+            self._busy, self._must_restart = False, True
             raise SqlError(
                 SqlState.OUT_OF_MEMORY, "the query's process ended, most likely for want of memory"
             ) from None
@@ -77,16 +77,16 @@ class WorkerProcess:
         reply: worker_messages.Reply = _REPLIES.decode(content)
         self._busy = isinstance(reply, ResultColumns | ResultRows)
         if isinstance(reply, Failed):
-            self._spoilt = reply.state in (SqlState.OUT_OF_MEMORY, SqlState.INTERNAL)
+            self._must_restart = reply.state in (SqlState.OUT_OF_MEMORY, SqlState.INTERNAL)
             raise SqlError(reply.state, reply.message)
         return reply
 
     async def make_ready(self) -> None:
         """End what it is doing. Replace it if it will not stop, has died, or has kept much memory."""
         with suppress(TimeoutError, SqlError):
-            async with asyncio.timeout(_PATIENCE_S):
+            async with asyncio.timeout(_STOP_TIMEOUT_S):
                 await self._interrupt()
-        if self._busy or self._spoilt or not self._is_lean():
+        if self._busy or self._must_restart or not self._is_alive_and_small():
             await self.kill()
             await self._start()
 
@@ -96,7 +96,7 @@ class WorkerProcess:
                 self._process.kill()
             await self._process.communicate(b"")
         self._process = self._manifest = None
-        self._busy = self._spoilt = False
+        self._busy = self._must_restart = False
         self._awaited_bytes = 0
         await asyncio.to_thread(shutil.rmtree, self._scratch, ignore_errors=True)
 
@@ -107,7 +107,7 @@ class WorkerProcess:
                 async with asyncio.timeout(_INTERRUPT_EVERY_S):
                     await self.reply()
 
-    def _is_lean(self) -> bool:
+    def _is_alive_and_small(self) -> bool:
         if self._process is None or self._process.returncode is not None:
             return False
         try:
@@ -133,7 +133,7 @@ class WorkerProcess:
                 process_group=0,  # Ctrl-C is for the correlator, which then stops its workers.
             )
 
-    def _send(self, order: Order) -> None:
-        orders = self._process and self._process.stdin
-        if orders and not orders.is_closing():  # If it has died, `reply` says so.
-            orders.write(worker_messages.frame(order))
+    def _send(self, message: ToWorker) -> None:
+        stdin = self._process and self._process.stdin
+        if stdin and not stdin.is_closing():  # If it has died, `reply` says so.
+            stdin.write(worker_messages.frame(message))

@@ -12,12 +12,12 @@ cards AS (
     FROM (SELECT DISTINCT ON (gpu) * FROM gpu_info_over($since, $until, INTERVAL 1 HOUR) ORDER BY gpu, time DESC)
     GROUP BY host
 ),
-visits AS (
+process_gpus AS (
     SELECT
-        short_name(node) AS host, list(DISTINCT gpu) AS visited,
+        short_name(node) AS host, list(DISTINCT gpu) AS seen_on,
         regexp_replace(
             regexp_extract(workload, 'job_\d+$$|s[0-9A-Z]{13}$$|pod[-_0-9a-f]{32,36}'), '^job|[-_]', '', 'g'
-        ) AS visitor
+        ) AS workload_key
     FROM (SELECT DISTINCT node, gpu, workload FROM gpu_holder_over($since, $until, $resolution))
     GROUP BY ALL
 ),
@@ -27,7 +27,7 @@ holds AS (
         cut, cluster, job, attempt, node, slot_s,
         coalesce(
             gpu_uuids, [cards[index + 1] FOR index IN gpu_indexes],
-            CASE ceil(grants.gpus) WHEN len(cards) THEN cards WHEN len(visited) THEN visited END
+            CASE ceil(grants.gpus) WHEN len(cards) THEN cards WHEN len(seen_on) THEN seen_on END
         ) AS held,
         least(grants.gpus / len(held), 1) AS share,
         greatest(epoch(grants.start_time), epoch(cut), read_from)::BIGINT AS since,
@@ -37,11 +37,11 @@ holds AS (
     JOIN (SELECT unnest($cuts) AS cut, unnest($cut_ends) AS cut_end)
         ON grants.start_time < cut_end AND coalesce(grants.end_time, jobs.end_time, seen_time) > cut
     LEFT JOIN cards ON cards.host = short_name(node)
-    LEFT JOIN visits ON visits.host = short_name(node) AND visitor = replace(coalesce(workload, job), '-', '')
+    LEFT JOIN process_gpus ON process_gpus.host = short_name(node) AND workload_key = replace(coalesce(workload, job), '-', '')
     CROSS JOIN read
     WHERE since < until AND slot_s IS NOT NULL
 ),
-pieces AS (
+slots AS (
     SELECT *, unnest(range(since // slot_s * slot_s, until, slot_s)) AS slot
     FROM (SELECT *, unnest(held) AS gpu FROM holds)
 ),
@@ -52,7 +52,7 @@ activity AS (
         sum(hours * power_w) / 1000 AS kwh, sum(hours) FILTER (power_w IS NOT NULL) AS metered_hours
     FROM (
         SELECT *, share * least(least(until, slot + slot_s) - greatest(since, slot), covered_s) / 3600 AS hours
-        FROM pieces JOIN readings USING (gpu, slot)
+        FROM slots JOIN readings USING (gpu, slot)
     )
     GROUP BY ALL
 )
