@@ -17,12 +17,17 @@ route:
       group_interval: 1m
       repeat_interval: 24h
       routes:
+        # A job's own fault that is costly is for operations. Its user is told too.
+        - matchers: ['owner="operations"', 'user!=""']
+          receiver: users
+          continue: true
         - matchers: ['owner="user"']
           receiver: users
         # For a pager in each team, add routes with owner="hardware", "fabric", "storage" or "facilities" above this.
         - matchers: ['severity="critical"', 'simulated!="true"']
           receiver: pager
           repeat_interval: 4h
+        - receiver: tickets
     - matchers: ['severity="critical"']
       receiver: pager
 

@@ -10,11 +10,12 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
-from stallscope_collector import agent, check
+from stallscope_collector import agent, check, health_check
 from stallscope_collector.clock import SharedClock
 from stallscope_collector.command_line import Program
 from stallscope_collector.config import load
 from stallscope_collector.delivery_check import try_delivery
+from stallscope_collector.errors import UserError
 from stallscope_collector.machine.live import LiveMachine
 from stallscope_collector.record import record
 from stallscope_collector.service import config_option, insecure_option, run_until_stopped
@@ -104,3 +105,34 @@ def check_command(**options: Any) -> None:
     lines.append(check.Line("delivery", *asyncio.run(try_delivery(settings))))
     click.echo("\n".join(check.table(lines)))
     sys.exit(any(line.status == "failing" for line in lines))
+
+
+class _HealthCommand(click.Command):
+    """Status 1 gets a node drained, so every failure of the check itself must have another."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except (UserError, OSError) as error:
+            raise click.UsageError(str(error)) from None
+
+
+@main.command("health", cls=_HealthCommand, short_help="A health check for Slurm or Kubernetes.")
+@config_option
+@delivery_options
+@click.option("--unless-drained", is_flag=True, help="Pass if the node is known to be out of service already.")
+def health_command(unless_drained: bool, **options: Any) -> None:
+    """Ask the correlator whether this node's own hardware has a fault, and print why. It changes nothing.
+
+    Exits 0 if not, 1 if so, and 2 if that cannot be known.
+
+    \b
+    Example: stallscope-agent health
+    """
+    try:
+        health = asyncio.run(health_check.ask(_settings(**options)))
+    except Exception as error:
+        click.echo(f"unknown: {error}")
+        sys.exit(2)
+    click.echo("".join(each if each.isprintable() else " " for each in health.reason))
+    sys.exit(not health.healthy and not (unless_drained and health.out_of_service))

@@ -33,6 +33,8 @@ def test_the_examples_are_accepted():
     ("labels", "receiver"),
     [
         ("alertname=StallscopeIncident severity=critical owner=storage", "pager"),
+        ("alertname=StallscopeIncident severity=critical owner=operations user=ada", "users,pager"),
+        ("alertname=StallscopeIncident severity=warning owner=operations user=ada", "users,tickets"),
         ("alertname=StallscopeIncident severity=critical owner=storage simulated=true", "tickets"),
         ("alertname=StallscopeIncident severity=warning owner=fabric", "tickets"),
         ("alertname=StallscopeIncident severity=notice owner=user", "users"),

@@ -33,20 +33,20 @@ class Site(NamedTuple):
     now: int
 
 
-def hot_gpu_site(folder):
+def hot_gpu_site(folder, duration_s=230, fault_s=300):
     family = scenario.load_set("development")["hot-gpu"]
     family = msgspec.structs.replace(
         family,
-        duration_s=230,
+        duration_s=duration_s,
         job={"shape": "language", "nodes": 3, "start_s": -100},
         neighbours=[{"shape": "vision", "gpus_per_node": 2, "exchange": 0, "start_s": -100}] * 2,
-        fault={"start_s": 120, "duration_s": 300},
+        fault={"start_s": 120, "duration_s": fault_s},
     )
     plan = scenario.draw(family, seed=1)
     with open_store(folder) as store:
         with store.change() as change:
             output.store_records(change, [plan])
-            output.store_frames(change, [_thinned(next(output.telemetry(plan)))])
+            output.store_frames(change, [_thinned(next(output.telemetry(plan, duration_s)))])
         [job] = records.lasting(store.snapshot(), Job, job=JOB)
         waiting = [Job(cluster="a", job=name, attempt=1, state="pending") for name in ODD_IDS]
         twice = [Job(cluster=name, job="7", attempt=n, state="pending") for name, n in (("a", 1), ("b", 2), ("b", 3))]
@@ -57,7 +57,7 @@ def hot_gpu_site(folder):
         with store.change() as change:
             change.manifest.analysed_until = plan.began + plan.duration_s
     snapshot = Snapshot(folder, manifest.read(folder))
-    [incident] = records.lasting(snapshot, Incident, cause="thermal")
+    [incident] = records.lasting(snapshot, Incident, 0, cause="thermal")
     return Site(snapshot, incident, plan.began + plan.duration_s)
 
 

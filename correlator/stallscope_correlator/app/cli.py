@@ -18,6 +18,7 @@ TOPICS = {
     "Ask it": {
         "explain": "Show why a job was slow.",
         "incidents": "List incidents, show one, or respond to it.",
+        "export-incident": "Save an incident, without names, for a bug report.",
         "report": "Answer a capacity planner's question.",
         "sql": "Query the results and all telemetry.",
     },

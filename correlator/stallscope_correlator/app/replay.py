@@ -13,6 +13,7 @@ from stallscope_collector.errors import UserError
 from stallscope_collector.machine import recording
 from stallscope_collector.machine.replay import ReplayMachine
 from stallscope_collector.source_runner import SourceRunners
+from stallscope_correlator.app.incident_file import reading
 from stallscope_correlator.app.pipeline import catch_up
 from stallscope_correlator.inputs.ingest.deduplication import note_if_new
 from stallscope_correlator.inputs.ingest.flush import store_batches
@@ -30,6 +31,9 @@ def replay(recordings: Sequence[Path], data: Path, startup_grace_s: int) -> None
     with open_store(data) as store:
         with store.change() as change:
             for path in recordings:
+                if path.suffix.lower() == ".zip":
+                    reading.store(change, path)
+                    continue
                 batches = _batches(path)
                 while some := list(islice(batches, BATCHES_PER_FILE)):
                     _check_age(path, some[0], change.manifest, data)

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-import msgspec
-
+from stallscope_collector.health_check import NodeHealth
 from stallscope_correlator.common.records.clusters import NodeState
 from stallscope_correlator.common.records.incidents import Incident
 from stallscope_correlator.common.records.risks import Risk
@@ -14,14 +13,6 @@ from stallscope_correlator.store.database import Snapshot
 
 CONFIDENT = 0.85
 REASON_PREFIX = "stallscope "
-
-
-class NodeHealth(msgspec.Struct, frozen=True):
-    node: str
-    healthy: bool
-    reason: str
-    incident: str | None = None
-    out_of_service: bool = False
 
 
 class FleetHealth:

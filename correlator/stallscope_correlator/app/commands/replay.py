@@ -22,7 +22,7 @@ from stallscope_correlator.store.database import Connection
 @click.option("--json", "as_json", is_flag=True, help="Print the stalls and the ledger as one JSON object.")
 @config_option
 def replay_command(files: tuple[Path, ...], data: Path | None, as_json: bool, config: Path | None) -> None:
-    """Explain recordings, one for each node.
+    """Explain recordings, one for each node, or a file from `export-incident`.
 
     \b
     Example: stallscope replay gpu01.jsonl.gz gpu02.jsonl.gz

@@ -20,6 +20,7 @@ from stallscope_correlator.app.server.clock_check import ClockCheck
 from stallscope_correlator.app.server.damage_metrics import count_damage
 from stallscope_correlator.app.server.pages import serve_pages
 from stallscope_correlator.app.server.refused_nodes import record_refused_nodes
+from stallscope_correlator.app.server.reports import serve_reports
 from stallscope_correlator.app.server.schedulers import follow_schedulers
 from stallscope_correlator.app.server.service import Correlator
 from stallscope_correlator.app.server.sql_port import serve_sql
@@ -37,6 +38,7 @@ SERVICES = (
     count_damage,
     record_refused_nodes,
     serve_pages,
+    serve_reports,
     serve_sql,
     follow_schedulers,
     watch_topology,

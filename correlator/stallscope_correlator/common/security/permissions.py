@@ -10,7 +10,16 @@ _ROLES_BY_PATH: dict[str, tuple[Role, ...]] = {
     AUDIT_PATH: ("admin",),
     "/v1/health/{node}": ("writer", *READING),
 }
-_FILTERED_FOR_OWNERS = {"/", "/search", "/jobs", "/jobs/{job}", "/incidents", "/incidents/{id}", "/runbooks/{name}"}
+_FILTERED_FOR_OWNERS = {
+    "/",
+    "/search",
+    "/jobs",
+    "/jobs/{job}",
+    "/incidents",
+    "/incidents/{id}",
+    "/runbooks/{name}",
+    "/reports/{name}",
+}
 """Each of these, and its JSON, shows an owner only their own and their teams' jobs."""
 _RESPONSES = {"/incidents/{id}/notes", "/silences"}
 

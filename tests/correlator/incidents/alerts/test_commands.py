@@ -65,6 +65,19 @@ def test_a_response_and_a_silence_are_stored_and_audited_without_a_correlator(da
     assert len((data / "audit/actions.jsonl").read_text().splitlines()) == 4
 
 
+def test_the_precision_report_counts_the_last_mark_on_each_incident(data):
+    def precision():
+        [row] = json.loads(run("report", "precision", "--from", "2026-09-01", "--format", "json", "--data", data))
+        return row["cause"], row["incidents"], row["precision_pct"], row["usual_true_cause"]
+
+    [listed] = json.loads(run("incidents", "--data", data, "--format", "json"))
+    assert precision() == ("storage", 1, None, None)
+    run("incidents", listed["id"], "--wrong", "network", "--data", data)
+    assert precision() == ("storage", 1, 0, "network")
+    run("incidents", listed["id"], "--right", "--data", data)
+    assert precision() == ("storage", 1, 100, None)
+
+
 def test_a_backtest_follows_the_settings_and_stores_nothing(data, tmp_path):
     before = (data / manifest.NAME).read_bytes()
     assert "Would have sent 0 critical, 1 warning and 0 notices" in run("alerts", "backtest", "--data", data)

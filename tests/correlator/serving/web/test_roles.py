@@ -33,6 +33,13 @@ async def test_an_owner_reaches_only_their_own_and_their_teams_jobs(correlator, 
             assert json.loads((await running.ask("bob", f"/v1/search?q={typed}"))[1])["matches"] == []
 
 
+async def test_a_node_may_ask_only_about_its_own_health(correlator, site):
+    [node] = site.incident.nodes
+    async with correlator() as running:
+        asked = [(node, node), (node, "other"), ("reader", "other")]
+        assert [(await running.ask(who, f"/v1/health/{about}"))[0] for who, about in asked] == [200, 403, 404]
+
+
 async def test_behind_a_proxy_a_person_is_an_owner_unless_listed(correlator):
     async with correlator(proxy_role="owner", proxy_teams_header="X-Groups") as running:
 
@@ -92,4 +99,9 @@ async def test_commands_ask_the_server_and_say_what_they_say_of_the_directory(co
         await run("responder", "silence", "--part", site.incident.nodes[0].upper(), "--for", "2h")
         [silence] = json.loads(await run("reader", "silence", "--format", "json"))
         assert (silence["name"], silence["end_time"] - site.now) == (site.incident.nodes[0], 7200)
+        usage = "report", "usage", "--by", "user", "--format", "json"
+        assert await run("reader", *usage) == await run("reader", *usage, *local)
+        assert [row["owner"] for row in json.loads(await run("ada", *usage))] == ["ada"]
+        assert "only your own" in await run("bob", *usage, "--team", "language", status=1)
+        assert "cannot filter" in await run("bob", "report", "power", status=1)
         assert "https://" in await run("ada", "explain", JOB, "--server", "http://head01.invalid", status=1)

@@ -5,7 +5,9 @@ from stallscope_correlator.app.server.main import serving
 from stallscope_correlator.common.settings import CorrelatorSettings
 from stallscope_correlator.common.settings.alerts import AlertSettings
 from stallscope_correlator.serving.web.query_pool import Limits
+from stallscope_correlator.store.writer import open_store
 from tests.support import pages
+from tests.support.incidents import Site, T
 from tests.support.pages import BEGAN, GAP, JOB, NAME, read
 
 
@@ -130,3 +132,30 @@ async def test_a_page_past_a_limit_is_refused(site, aiohttp_client, limits, stat
     client = await aiohttp_client(pages.app(site, limits=limits))
 
     assert (await client.get("/v1/overview")).status == status
+
+
+async def test_the_overview_counts_a_host_without_gpus_apart(client, site):
+    seen = (await read(client, "/v1/overview"))["sight"]
+    others = seen["other_hosts"] + len(seen["silent_other_hosts"])
+
+    assert (seen["reporting_nodes"], others) == (len(site.snapshot.manifest.latest) - 1, 1)
+
+
+async def test_the_overview_ranks_by_cost_and_passes_over_routine_checkpoints(tmp_path, aiohttp_client):
+    own = {"part_kind": None, "part": None, "beside": True}
+    with open_store(tmp_path) as store:
+        made = Site(store)
+        made.stalled(0, 600, job="chronic", chronic=True, gpus=4096, **own)
+        made.stalled(590, 600, job="saving", cause="checkpoint", gpus=2048, **own)
+        made.stalled(100, 600, job="slowed", gpus=128, lost_fraction=0.2, beside=True)
+        made.stalled(300, 600, job="hung", cause="hang", gpus=32, lost_fraction=1.0, **own)
+        made.step(600)
+        client = await aiohttp_client(pages.app(pages.Site(store.snapshot(), None, T + 600)))
+    page = await read(client, "/v1/overview")
+
+    assert [(each["cause"], each["losing_gpus"]) for each in page["open"][:2]] == [("hang", 32), ("storage", 25.6)]
+    assert [(each["job"], each["is_stalled"]) for each in page["losing_jobs"]] == [
+        ("hung", True),
+        ("slowed", True),
+        ("chronic", False),
+    ]
