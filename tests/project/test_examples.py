@@ -24,7 +24,7 @@ from tests.support.inventory import ManagementHost
 from tests.support.planning import booked, job, minutes, node, stallscope, write
 
 ONLY_PARSED = re.compile(
-    r"incidents \d{6}-|silence --|\$SLURM_JOB_ID|"  # They name what only a real site has.
+    r"incidents? \d{6}-|silence --|\$SLURM_JOB_ID|"  # They name what only a real site has.
     r"^stallscope(-agent| (serve|up|demo|doctor|import-prometheus|alerts test|sql .*--server|.*s3:)\b)"
     r"|^stallscope (alerts backtest|reanalyse|replay|report (all|losses))"
 )
