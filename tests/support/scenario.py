@@ -17,7 +17,8 @@ from stallscope_correlator.simulation.targets import TARGETS, TargetJob, with_ag
 from tests.support import placement
 
 FOLDER = Path(__file__).parents[1] / "scenarios"
-COMMON = "_common"
+COMMON, SHAPES = "_common", "_shapes"
+INTO_PHASE_S = 8
 MOST_DRAWS = 500
 
 Table = dict[str, Any]
@@ -35,10 +36,12 @@ class FaultTable(msgspec.Struct, frozen=True):
     job: int = 0
     """The job to hit: 0 for the scenario's own, then its neighbours."""
     aggressor: bool = False
+    in_phase: bool = False
+    """Whether it waits, from `start_s`, until the job has just entered its second phase."""
 
 
 class Scenario(msgspec.Struct, frozen=True):
-    """A family of runs. Its tables lie over those of its set's `_common.toml`."""
+    """A family of runs. Its tables override the keys of the same tables in its set's `_common.toml`."""
 
     about: str
     duration_s: int
@@ -59,13 +62,19 @@ def load_set(name: str) -> dict[str, Scenario]:
     sets = {folder.name: folder for folder in FOLDER.iterdir()}
     if name not in sets:
         raise UserError(f"there is no set of scenarios called `{name}`. Known: {', '.join(sorted(sets))}.")
-    texts = {path.name.removesuffix(".toml"): path.read_text(encoding="utf-8") for path in sets[name].iterdir()}
-    common = config.parse(texts.pop(COMMON), f"{name}/{COMMON}")
-    return {family: parse(texts[family], common, f"{name}/{family}") for family in sorted(texts)}
+    files = {path.stem: config.parse(path.read_text(encoding="utf-8"), str(path)) for path in sets[name].iterdir()}
+    common = files.pop(COMMON) | files.pop(SHAPES)
+    families = {family: table for tables in files.values() for family, table in tables.items()}
+    for family, table in families.items():
+        families[family] = families[table.pop("like")] | table if "like" in table else table
+    return {family: _merged(families[family], common, f"{name}/{family}") for family in sorted(families)}
 
 
 def parse(text: str, common: Table, place: str) -> Scenario:
-    own = config.parse(text, place)
+    return _merged(config.parse(text, place), common, place)
+
+
+def _merged(own: Table, common: Table, place: str) -> Scenario:
     merged = {key: common.get(key, {}) | value if isinstance(value, dict) else value for key, value in own.items()}
     scenario = config.convert(common | merged, Scenario, place)
     for fault in scenario.faults:
@@ -75,10 +84,10 @@ def parse(text: str, common: Table, place: str) -> Scenario:
 
 def draw(scenario: Scenario, seed: int, site: int = 0, most_nodes: int = 2**20) -> Plan:
     """One run of the family. Clusters are drawn until one has a place for every fault."""
-    dice = _Sampler(scenario, np.random.default_rng(seed), most_nodes)
+    sampler = _Sampler(scenario, np.random.default_rng(seed), most_nodes)
     for _ in range(MOST_DRAWS):
-        cluster, seating = dice.cluster(site)
-        faults = [dice.fault(table, cluster, seating) for table in scenario.faults]
+        cluster, seating = sampler.cluster(site)
+        faults = [sampler.fault(table, cluster, seating) for table in scenario.faults]
         if all(faults):
             return Plan(cluster, seating, tuple(filter(None, faults)), scenario.duration_s, seed)
     raise UserError(f"no cluster that was drawn has a place for the faults of: {scenario.about}")
@@ -110,16 +119,26 @@ class _Sampler:
         if not targets:
             return None
         start, target = round(wish.start_s), targets[self.random.integers(len(targets))]
+        if wish.in_phase:
+            due = seating.timetable(np.arange(start, self.scenario.duration_s))["phase_due"][:, wish.job]
+            entries = np.flatnonzero(due[1:] & ~due[:-1])
+            if not len(entries) or entries[0] + INTO_PHASE_S + wish.duration_s > len(due):
+                return None
+            start += int(entries[0]) + INTO_PHASE_S
         end = start + round(wish.duration_s)
         return Fault(wish.knob, target, wish.strength, start, end, wish.ramp_s, wish.on_s, wish.off_s)
 
     def _shape(self, table: Table) -> JobShape:
         own = self._drawn(table)
         [name] = config.match_names({own.pop("shape", ""): None}, self.scenario.shapes, "", "shape")
-        shape = config.convert(
-            {"name": name} | self._drawn(self.scenario.shapes[name]) | own, JobShape, f"shape {name}"
-        )
-        return msgspec.structs.replace(shape, nodes=min(shape.nodes, self.most_nodes))
+        shape = config.convert({"name": name} | self._inherited(name) | own, JobShape, f"shape {name}")
+        nodes = min(shape.nodes, self.most_nodes)
+        return msgspec.structs.replace(shape, nodes=nodes, exchange=shape.exchange * (nodes > 1))
+
+    def _inherited(self, name: str) -> Table:
+        """A shape that is `like` another has that one's values, but for its own."""
+        own = self._drawn(self.scenario.shapes[name])
+        return self._inherited(own.pop("like")) | own if "like" in own else own
 
     def _drawn(self, table: Table) -> Table:
         return {key: self._value(value) for key, value in table.items()}

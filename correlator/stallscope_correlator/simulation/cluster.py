@@ -7,6 +7,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from stallscope_correlator.simulation.gpu_models import GPU_MODELS, GpuSpecification
+
 Array = NDArray[Any]
 
 GPUS_PER_NODE = 8
@@ -14,6 +16,7 @@ NODES_PER_RACK = 4
 NODES_PER_LOOP = 8
 UPLINKS_PER_LEAF = 2
 LINE_MBIT_PER_S = 400_000
+ETHERNET_MBIT_PER_S = 200_000
 EXPORTS = ("datasets", "scratch", "projects")
 MOUNT_SERVER = np.array([0, 0, 1])
 
@@ -27,6 +30,10 @@ class Cluster(msgspec.Struct, kw_only=True, dict=True):
     prefix: str = ""
     """What every name begins with."""
     link_layer: Literal["infiniband", "ethernet"] = "infiniband"
+    link_efficiency: float = 0.94
+    """The share of the line rate that a collective reaches. Published nccl-tests results lie from 0.8 to 0.97."""
+    tcp_retransmit_share: float = 3e-4
+    gpu_model: Literal["H200", "A100"] = "H200"
     rails: int = 4
     """RDMA ports in each node."""
     rail_optimised: bool = True
@@ -39,6 +46,10 @@ class Cluster(msgspec.Struct, kw_only=True, dict=True):
     missing_share: float = 0.05
     clock_error_s: float = 0.4
     """The spread of what is left of the nodes' clock offsets after correction."""
+
+    @property
+    def gpu_specification(self) -> GpuSpecification:
+        return GPU_MODELS[self.gpu_model]
 
     @cached_property
     def gpu_node(self) -> Array:

@@ -24,6 +24,7 @@ KNOBS = {
     "lost_flow": Knob("thermal", "node"),  # Share of the coolant's flow.
     "brake": Knob("power", "gpu", gradual=False),  # Share of the clock.
     "lowered_limit": Knob("power", "gpu", gradual=False),  # Share of the power limit.
+    "lowered_clock": Knob("power", "gpu", gradual=False),  # Share of the highest clock, as by `nvidia-smi -lgc`.
     "feed_rivals": Knob("power", "feed"),  # Other load, as a share of the rating.
     "lost_gpu": Knob("hardware", "gpu", gradual=False, hard=True),
     "uncorrectable": Knob("hardware", "gpu", gradual=False, hard=True),
@@ -35,6 +36,7 @@ KNOBS = {
     "link_errors": Knob("network", "port"),  # Share of the traffic that is sent again.
     "link_down": Knob("network", "port", gradual=False, hard=True),
     "traffic_rivals": Knob("network", "uplink"),  # Other traffic offered, in capacities.
+    "tcp_collectives": Knob("network", "gpu", gradual=False),  # Share of the Ethernet's rate that they reach.
     "slow_mount": Knob("storage", "mount"),  # Bandwidth is divided by one more than this.
     "slow_server": Knob("storage", "server"),
     "slow_disk": Knob("storage", "node"),
@@ -50,6 +52,7 @@ KNOBS = {
     "extra_work": Knob("imbalance", "gpu"),  # Share of work taken over from the other ranks.
     "uneven_work": Knob("imbalance", "gpu"),  # The same, but drawn anew in each step.
     "stuck": Knob("hang", "gpu", gradual=False),  # The rank never reaches the collective.
+    "exited": Knob("hang", "gpu", gradual=False),  # The rank's process is gone, and its peers wait for it.
     "deadlock": Knob("hang", "gpu", gradual=False),  # The collective never ends.
     "asleep": Knob("idle", "gpu", gradual=False),
 }

@@ -34,6 +34,15 @@ class JobShape(msgspec.Struct, frozen=True, kw_only=True):
     """What it would draw above idle at the highest clock, if there were no limit."""
     memory_bound: float = 0.1
     memory_mib: float = 60_000
+    """It and `dynamic_w` are on an H200, and are scaled for other models."""
+    gpu_offset: float = 0.01
+    """The spread of lasting differences in SM activity between its GPUs."""
+    gpu_noise: float = 0.02
+    """The spread of each GPU's activity around the job's, from second to second."""
+    job_noise: float = 0.025
+    """The spread of the whole job's activity from second to second."""
+    bystander_gpus: int = 0
+    """On so many of its GPUs, a process of no job holds a little memory."""
 
     synchronous: bool = True
     step_s: float = 0.5
@@ -46,6 +55,16 @@ class JobShape(msgspec.Struct, frozen=True, kw_only=True):
     nvlink: float = 0.03
     spins: bool = True
     """Whether a rank waits for its peers in a kernel, as with NCCL, or asleep on the CPU."""
+    spin_sm_active: float = 0.015
+    """The share of the SMs that such a kernel takes: one SM for each of NCCL's channels."""
+    stages: int = 1
+    """Of a pipeline. The last has `stage_skew` more work than the first, and each waits for the others for `bubble`."""
+    stage_skew: float = 0
+    bubble: float = 0
+    host_work: float = 0
+    """The share for which the GPU is idle in each step, while the main thread works."""
+    main_thread: float = 0.95
+    """The part of a CPU that the main thread uses while the job computes."""
     copy: float = 0.005
     launch: float = 0.3
     """The share for which the main thread needs a CPU to keep the GPU fed."""
@@ -56,6 +75,7 @@ class JobShape(msgspec.Struct, frozen=True, kw_only=True):
     loader_cpu: float = 0.02
     loader_io: float = 0.002
     read_mib_per_s: float = 8
+    request_kib: float = 1024
     prefetch_s: float = 2
     local_data: bool = False
     mount: int = 0
@@ -63,9 +83,20 @@ class JobShape(msgspec.Struct, frozen=True, kw_only=True):
     checkpoint_s: float = 10
     sharded: bool = True
     """Whether every rank writes its part of a checkpoint. If not, the others wait for the first."""
-    evaluation_every_s: float = NEVER
-    evaluation_s: float = 20
-    evaluation_load: float = 1
+
+    phase_every_s: float = NEVER
+    """A second kind of work, such as evaluation or generation, takes about `phase_s` of each such period."""
+    phase_s: float = 20
+    phase_sm: float = 1
+    """It and the next five are factors on the job's usual values."""
+    phase_tensor: float = 1
+    phase_dram: float = 1
+    phase_power: float = 1
+    phase_exchange: float = 0
+    phase_input: float = 1
+    phase_host_work: float = 0
+    phase_tail: float = 0
+    """In this last part of the phase the GPUs finish one by one, as when answers differ in length."""
 
 
 class JobPlacement:
@@ -80,6 +111,8 @@ class JobPlacement:
         )
         self.seat_job, self.seat_node = gpu_job[self.seat_gpu], cluster.gpu_node[self.seat_gpu]
         self.job_gpus = np.bincount(gpu_job, minlength=len(self.shapes))
+        by_job = np.argsort(gpu_job, kind="stable")
+        self.gpu_rank = np.argsort(by_job) - (self.job_gpus.cumsum() - self.job_gpus)[gpu_job]
         self.seat_leads = np.diff(self.seat_job, prepend=-1) > 0
         self.job = {
             name: np.array([getattr(each, name) for each in self.shapes]) for name in JobShape.__struct_fields__
@@ -110,13 +143,18 @@ class JobPlacement:
         generation, age, running = self.occupants(seconds)
         worked = age - job["startup_s"]
         working = running & (worked > 0)
+        # The sine makes each phase up to a fifth longer or shorter than the mean.
+        period_s = job["phase_every_s"]
+        left_s = -(worked + 0.09 * period_s * np.sin(2.3 * worked / period_s)) % period_s
+        in_phase = working & (left_s < job["phase_s"])
         return {
             "generation": generation,
             "running": running,
             "started": np.clip(age / job["startup_s"], 0, 1) * running,
             "working": working,
             "checkpoint_due": working & (worked > 1) & (worked % job["checkpoint_every_s"] < 1),
-            "evaluating": working & (-worked % job["evaluation_every_s"] < job["evaluation_s"]),
+            "phase_due": in_phase,
+            "phase_left": np.where(in_phase, left_s / job["phase_s"], 1),
         }
 
     @property

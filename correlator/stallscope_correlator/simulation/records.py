@@ -11,7 +11,6 @@ from stallscope_correlator.common.records.jobs import Grant, Job
 from stallscope_correlator.common.records.wiring import PartKind, SharedPart, Wiring
 from stallscope_correlator.simulation.cluster import GPUS_PER_NODE, LINE_MBIT_PER_S, UPLINKS_PER_LEAF
 from stallscope_correlator.simulation.plan import Plan
-from stallscope_correlator.simulation.sensors.inventory import MODEL
 
 CLUSTER = SIMULATED
 TEAMS = "language", "speech", "vision", "platform"
@@ -21,7 +20,12 @@ def records(plan: Plan, until_s: int) -> Iterator[Record]:
     """All that is known at that second of the plan. Nothing is known of the time before it, so nothing starts then."""
     for node in plan.cluster.names["node"]:
         yield NodeState(
-            cluster=CLUSTER, node=node, state="available", gpus=GPUS_PER_NODE, gpu_model=MODEL, start_time=plan.began
+            cluster=CLUSTER,
+            node=node,
+            state="available",
+            gpus=GPUS_PER_NODE,
+            gpu_model=plan.cluster.gpu_specification.name,
+            start_time=plan.began,
         )
     yield from topology(plan)
     for job, shape in enumerate(plan.seating.shapes):
@@ -58,7 +62,7 @@ def _attempt(plan: Plan, job: int, generation: int, start_s: int, until_s: int) 
         submit_time=start,
         seen_time=plan.began + min(until_s, end_s),
         gpus=len(gpus),
-        gpu_model=MODEL,
+        gpu_model=plan.cluster.gpu_specification.name,
         node_count=shape.nodes,
     )
     for node in np.unique(gpus // GPUS_PER_NODE):

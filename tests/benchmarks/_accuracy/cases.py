@@ -9,7 +9,6 @@ from itertools import count
 from stallscope_correlator.simulation.faults import KNOBS
 from tests.support import scenario
 
-HEALTHY = "healthy"
 SECONDS_A_DAY = 86_400
 PARTS = "faults", "healthy", "layers", "dcgm"
 
@@ -19,13 +18,11 @@ scenarios = cache(scenario.load_set)
 @dataclass(frozen=True)
 class Options:
     scenario_set: str = "development"
-    faults: int = 560
+    faults: int = 540
     families: tuple[str, ...] = ()
     parts: tuple[str, ...] = PARTS
     most_nodes: int = 128
     node_days: float = 100
-    verbose: bool = False
-    first_healthy: int = 0
 
     @classmethod
     def from_environment(cls, environment=os.environ):
@@ -42,15 +39,13 @@ class Options:
             given("PARTS", listed, cls.parts),
             given("MAX_NODES", int, cls.most_nodes),
             given("NODE_DAYS", float, cls.node_days),
-            given("VERBOSE", "1".__eq__, cls.verbose),
-            given("FIRST_HEALTHY", int, cls.first_healthy),
         )
         for kind, asked, known in (
             ("part", options.parts, PARTS),
             ("family", options.families, scenarios(options.scenario_set)),
         ):
-            if strangers := set(asked) - set(known):
-                raise SystemExit(f"there is no {kind} called {', '.join(strangers)}. Known: {', '.join(known)}.")
+            if unknown := set(asked) - set(known):
+                raise SystemExit(f"there is no {kind} called {', '.join(unknown)}. Known: {', '.join(known)}.")
         return options
 
 
@@ -64,10 +59,6 @@ class Case:
     def plan(self, site=0):
         seed = zlib.crc32(f"{self.scenario_set}/{self.family}/{self.number}".encode())
         return scenario.draw(scenarios(self.scenario_set)[self.family], seed, site, self.most_nodes)
-
-    def command(self, view):
-        name = f"{self.scenario_set} {self.family} {self.number} {self.most_nodes} {view}"
-        return f"python -m tests.benchmarks._accuracy.reproduce {name} DIR"
 
 
 def faulty(options):
@@ -91,12 +82,18 @@ def faulty(options):
 
 
 def healthy(options):
+    """Each family without faults in proportion to its weight."""
+    families = [name for name, each in scenarios(options.scenario_set).items() for _ in range(_healthy_turns(each))]
     days = 0
-    for number in count(options.first_healthy):
+    for number in count():
         if days >= options.node_days:
             return
-        yield (case := Case(options.scenario_set, HEALTHY, number, options.most_nodes))
+        yield (case := Case(options.scenario_set, families[number % len(families)], number, options.most_nodes))
         days += node_days(case.plan())
+
+
+def _healthy_turns(family):
+    return 0 if family.faults else round(family.weight)
 
 
 def node_days(plan):

@@ -5,77 +5,76 @@ from collections import Counter
 
 import numpy as np
 
-from stallscope_correlator.simulation.plan import BEGAN
-from tests.benchmarks._accuracy import views
-from tests.benchmarks._accuracy.judging import incidents, judge
+from tests.benchmarks._accuracy import baselines, ledger_score, views
+from tests.benchmarks._accuracy.judging import false_incidents, is_routine, judge
+from tests.benchmarks._accuracy.mistakes import LATE_S
 
-OVERALL, EACH_CAUSE = 0.95, 0.90
-SLOWDOWN_S, HARD_FAULT_S = 30, 10
-LARGEST_ERROR = 0.10
+OVERALL, EACH_CAUSE = 0.97, 0.90
 MOST_MISLED = 0.02
 
 
-def faults(outcomes, verbose):
+def faults(outcomes):
     judgement = judge(outcomes)
     injected = sum(len(each.truths) for each in outcomes)
     print(f"\n{injected} faults, of which {len(judgement.faults)} cost a job 10 % or more")
-    if verbose:
-        _misses(judgement)
-    _confusion(judgement)
-    met = [_by_cause(judgement, outcomes), _delays(judgement)]
-    _weak_families(judgement)
+    met = [_by_cause(judgement), _by_onset(judgement), ledger_score.print_table(outcomes)[0]]
     blamed = [each for each in judgement.faults if each.truth.aggressor]
     named = sum(any(verdict.aggressor == each.truth.aggressor for verdict in each.right) for each in blamed)
     invented = sum(any(v.aggressor for v in each.right) for each in judgement.faults if not each.truth.aggressor)
-    print(f"Aggressor named in {named} of {len(blamed)} faults that had one, and in {invented} that had none")
-    _baselines(outcomes)
-    scores = judgement.precision(), judgement.recall()
-    return all(met) and _reach(scores, OVERALL), "precision {}, recall {}".format(*map(_share, scores))
+    print(f"\nAggressor named in {named} of {len(blamed)} faults that had one, and in {invented} that had none")
+    baselines.print_scores(outcomes)
+    return all(met) and _reach((judgement.precision(), judgement.recall()), OVERALL), scores(judgement)
 
 
-def healthy(outcomes, verbose):
-    judgement, days = judge(outcomes), sum(each.node_days for each in outcomes)
-    causes = Counter(incident.cause for _, incident in judgement.wrong)
-    print(f"\nHealthy load: {len(judgement.wrong)} false incidents in {days:.1f} node-days {dict(causes) or ''}")
-    if verbose:
-        _misses(judgement)
-    if not judgement.wrong:
+def healthy(outcomes):
+    days = sum(each.node_days for each in outcomes)
+    false = Counter(incident.cause for each in outcomes for incident in false_incidents(each))
+    stalls = Counter(stall.cause for _, incident in judge(outcomes).wrong for stall in incident.verdicts)
+    notices = Counter(v.cause for each in outcomes for v in each.stalls if v.chronic and is_routine(each, v))
+    print(f"\nHealthy load: {false.total()} false incidents in {days:.1f} node-days {dict(false) or ''}")
+    if not false:
         print(f"  so fewer than {-math.log(0.05) / days * 100:.1f} in 100 node-days, with 95 % confidence")
-    for name, alerts in (("utilisation threshold", _low_utilisation), ("per-layer thresholds", _layer_alerts)):
-        print(f"  baseline, {name}: {sum(len(incidents(alerts(each))) for each in outcomes)}")
-    return not judgement.wrong, f"{len(judgement.wrong)} false incidents in {days:.0f} node-days"
+    print(f"  false stalls, whether or not they became incidents: {stalls.total()} {dict(stalls) or ''}")
+    print(f"  right chronic stalls: {notices.total()} {dict(notices) or ''}")
+    baselines.print_false_alerts(outcomes)
+    met, share = ledger_score.print_table(outcomes)
+    return met and not false, f"{false.total()} false incidents in {days:.0f} node-days, {share:.1%} misbooked"
 
 
-def layers(outcomes, verbose):
+def layers(outcomes):
     judgement = judge(outcomes)
-    answers = Counter((each.outcome.view, _blind_answer(each)) for each in judgement.faults)
+    answers = Counter((each.outcome.view, _answer_without_layer(each)) for each in judgement.faults)
     kinds = "unknown, named", "still its cause", "unknown, unnamed", "nothing", "another cause"
     print(f"\n{'Layer removed':16}" + "".join(f"{kind:>18}" for kind in kinds))
     for layer in views.LAYERS:
         print(f"{layer:16}" + "".join(f"{answers[layer, kind]:>18}" for kind in kinds))
-    for fault in judgement.faults if verbose else ():
-        if _blind_answer(fault) not in kinds[:2]:
-            describe(fault.outcome, _blind_answer(fault))
     misled, unnamed = (sum(answers[layer, kind] for layer in views.LAYERS) for kind in (kinds[4], kinds[2]))
     share = misled / max(len(judgement.faults), 1)
     return share < MOST_MISLED and not unnamed, f"another cause in {share:.1%} with a layer removed"
 
 
-def dcgm(outcomes, verbose):
+def dcgm(outcomes):
     judgement = judge(outcomes)
-    delays = [each.delay_s for each in judgement.faults if each.right]
+    delays = [each.delay_s for each in judgement.faults if each.right and each.truth.onset in LATE_S]
     print(
         f"\nGPUs seen only through stock dcgm-exporter fields at 30 s, other layers as before, {len(judgement.faults)} "
-        f"faults: precision {_share(judgement.precision())}, recall {_share(judgement.recall())}, "
-        f"95 % of verdicts within {_slowest(delays):.0f} s"
+        f"faults: {scores(judgement)}, 95 % of verdicts on sudden faults within {_slowest(delays):.0f} s"
     )
-    if verbose:
-        _misses(judgement)
     return True, f"recall {_share(judgement.recall())} on stock dcgm-exporter"
 
 
-def _blind_answer(fault):
-    causes = {each.cause for each in fault.said}
+def scores(judgement):
+    return f"precision {_share(judgement.precision())}, recall {_share(judgement.recall())}"
+
+
+def costs(outcomes):
+    gpu_seconds = sum(each.gpu_seconds for each in outcomes)
+    simulating, analysing = (sum(getattr(each, work) for each in outcomes) for work in ("simulating_s", "analysing_s"))
+    return f"CPU for {gpu_seconds / 3600:.0f} GPU-hours: {simulating:.0f} s to simulate, {analysing:.0f} s to analyse"
+
+
+def _answer_without_layer(fault):
+    causes = {each.cause for each in fault.said + fault.right}
     if causes - {fault.truth.cause, "unknown"}:
         return "another cause"
     if "unknown" not in causes:
@@ -85,107 +84,41 @@ def _blind_answer(fault):
     return "unknown, named" if named else "unknown, unnamed"
 
 
-def _confusion(judgement):
+def _by_cause(judgement):
     def answer(fault):
-        if fault.right or not fault.said:
-            return fault.truth.cause if fault.right else "missed"
-        return "bad part" if any(each.cause == fault.truth.cause for each in fault.said) else fault.said[0].cause
+        if any(each.cause == fault.truth.cause for each in fault.said):
+            return "wrong part"
+        return fault.said[0].cause if fault.said else "nothing"
 
-    counts = Counter((each.truth.cause, answer(each)) for each in judgement.faults)
-    causes = sorted({cause for cause, _ in counts})
-    columns = causes + sorted({said for _, said in counts} - {*causes})
-    print(f"{'true / said':12}" + "".join(f"{name[:8]:>9}" for name in columns))
-    for cause in causes:
-        print(f"{cause:12}" + "".join(f"{counts[cause, said] or '.':>9}" for said in columns))
-
-
-def _by_cause(judgement, outcomes):
-    """All checkpoint time counts as lost, as in the ledger."""
-    true, booked = Counter(), sum((each.booked for each in outcomes), Counter())
-    for outcome in outcomes:
-        true["checkpoint"] += outcome.saving_gpu_seconds
-        for truth in outcome.truths:
-            true[truth.cause] += sum(truth.lost_gpu_seconds.values()) * (truth.cause != "checkpoint")
-    print(f"\n{'':12}{'precision':>10}{'recall':>10}{'true GPU-h':>12}{'booked':>10}{'error':>10}")
+    print(f"{'':12}{'faults':>8}{'precision':>10}{'recall':>10}  said instead")
     met = True
-    for cause in sorted({*+true, *booked} - {"working", "startup"}):
-        scores = judgement.precision(cause), judgement.recall(cause)
-        error = booked[cause] / true[cause] - 1 if true[cause] else None
-        hours = (
-            f"{true[cause] / 3600:>12.1f}{booked[cause] / 3600:>10.1f}{'-' if error is None else f'{error:+.0%}':>10}"
-        )
-        print(f"{cause:12}{_share(scores[0]):>10}{_share(scores[1]):>10}{hours}")
-        met &= _reach(scores, EACH_CAUSE) and abs(error or 0) <= LARGEST_ERROR
+    for cause in sorted({each.truth.cause for each in judgement.faults} | {each.cause for _, each in judgement.wrong}):
+        own = [each for each in judgement.faults if each.truth.cause == cause]
+        instead = Counter(answer(each) for each in own if not each.right)
+        both = judgement.precision(cause), judgement.recall(cause)
+        print(f"{cause:12}{len(own):>8}{_share(both[0]):>10}{_share(both[1]):>10}  {dict(instead) or ''}")
+        met &= not own or _reach(both, EACH_CAUSE)
     return met
 
 
-def _delays(judgement):
+def _by_onset(judgement):
+    print(f"\n{'Onset':16}{'faults':>8}{'recall':>10}  time to the verdict")
     met = True
-    for name, hard, target in (("slowdowns and hangs", False, SLOWDOWN_S), ("hard faults", True, HARD_FAULT_S)):
-        if delays := [each.delay_s for each in judgement.faults if each.right and each.truth.hard == hard]:
-            print(f"Time to the verdict, {name}: median {np.median(delays):.0f} s, 95 % {_slowest(delays):.0f} s")
-            met &= _slowest(delays) <= target
+    for onset in sorted({each.truth.onset for each in judgement.faults}):
+        own = [each for each in judgement.faults if each.truth.onset == onset]
+        delays = [each.delay_s for each in own if each.right]
+        times = f"median {np.median(delays):.0f} s, 95 % {_slowest(delays):.0f} s" if delays else ""
+        print(f"{onset:16}{len(own):>8}{_share(len(delays) / len(own)):>10}  {times}")
+        met &= onset not in LATE_S or _slowest(delays) <= LATE_S[onset]
     return met
-
-
-def _weak_families(judgement):
-    missed = Counter(each.outcome.case.family for each in judgement.faults if not each.right)
-    drawn = Counter(each.outcome.case.family for each in judgement.faults)
-    wrong = Counter(outcome.case.family for outcome, incident in judgement.wrong if incident.cause != "unknown")
-    print("Missed:", ", ".join(f"{name} {count}/{drawn[name]}" for name, count in missed.most_common()) or "none")
-    print("Wrong incidents:", ", ".join(f"{name} {count}" for name, count in wrong.most_common()) or "none")
-
-
-def _baselines(outcomes):
-    low, layered = judge(outcomes, _low_utilisation), judge(outcomes, _layer_alerts)
-    noticed = sum(any(alert.culprits[0] in each.outcome.slowed_nodes for alert in each.said) for each in low.faults)
-    print(f"Baseline, utilisation under 50 %: fires for {noticed} of {len(low.faults)} faults, and names no cause")
-    right_layer = sum(any(alert.cause == each.truth.cause for alert in each.said) for each in layered.faults)
-    print(
-        f"Baseline, per-layer thresholds: precision {_share(layered.precision())}, recall {_share(layered.recall())}, "
-        f"with an incident for each device that alerts; the right layer fires for {right_layer} faults"
-    )
-
-
-def _low_utilisation(outcome):
-    return [each for each in outcome.alerts if each.cause == "utilisation"]
-
-
-def _layer_alerts(outcome):
-    return [each for each in outcome.alerts if each.cause != "utilisation"]
-
-
-def _misses(judgement):
-    troubled = {id(outcome): (outcome, "wrong incident") for outcome, _ in judgement.wrong}
-    for fault in judgement.faults:
-        if not fault.right or fault.delay_s > (HARD_FAULT_S if fault.truth.hard else SLOWDOWN_S):
-            troubled[id(fault.outcome)] = fault.outcome, "late" if fault.right else "missed"
-    for outcome, trouble in sorted(troubled.values(), key=lambda each: each[0].case.family):
-        describe(outcome, trouble)
-
-
-def describe(outcome, trouble, most_stalls=8):
-    print(f"{trouble}: {outcome.setting}: {outcome.case.command(outcome.view)}")
-    for truth in outcome.truths:
-        felt = f"felt from {truth.felt - BEGAN}" if truth.felt else "never felt"
-        print(f"    true {_what(truth)}, {felt}, jobs {' '.join(truth.lost_gpu_seconds)}, aggressor {truth.aggressor}")
-    normal = {"idle": outcome.on_demand}
-    for stall in [each for each in outcome.stalls if each.job not in normal.get(each.cause, ())][:most_stalls]:
-        blame = f"{len(stall.culprits)} culprits, not measured {stall.not_measured}"
-        print(f"    said {_what(stall)}, found {stall.detected - BEGAN:.0f}, job {stall.job}, {blame}")
-
-
-def _what(each):
-    span = f"{each.start - BEGAN:.0f}-{each.end - BEGAN:.0f}"
-    return f"{each.cause} {each.part_kind or '-'} {each.part or '-'} {span}, loss {_share(each.lost_fraction)}"
 
 
 def _slowest(delays):
     return np.percentile(delays, 95) if delays else math.nan
 
 
-def _reach(scores, target):
-    return all(score is None or score >= target for score in scores)
+def _reach(figures, target):
+    return all(figure is None or figure >= target for figure in figures)
 
 
 def _share(value):

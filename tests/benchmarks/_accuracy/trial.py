@@ -1,136 +1,126 @@
 """Runs cases through the real store and analysis. Several share a data directory, each as a site of its own."""
 
-from collections import Counter
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import process_time
 
 import numpy as np
 
+from stallscope_correlator import incidents
 from stallscope_correlator.analysis.attribution.analysis import Analysis
 from stallscope_correlator.analysis.attribution.runner import update_results
 from stallscope_correlator.simulation import output
-from stallscope_correlator.simulation.jobs import IDS_PER_SITE
 from stallscope_correlator.simulation.physics.engine import Engine
 from stallscope_correlator.simulation.records import records
 from stallscope_correlator.simulation.sensors import Sensors
 from stallscope_correlator.store.query import open_views
 from stallscope_correlator.store.writer import open_store
-from tests.benchmarks._accuracy import cases, views
-from tests.support.truth import Truth, truths
+from tests.benchmarks._accuracy import baselines, cases, views
+from tests.benchmarks._accuracy.results import IncidentOfJob, Outcome, Verdict
+from tests.benchmarks._accuracy.true_ledger import by_job, true_ledger
+from tests.support import truth
 
 STARTUP_GRACE_S = 600
-ALERT_S = 30
-BASELINES = Path(__file__).with_name("baselines.sql").read_text()
+NODES_TOGETHER = 160
+"""Small clusters share a data directory, to share the fixed cost of an analysis."""
 STALLS = """
 SELECT job, cause, part_kind, part, epoch(start_time), epoch(end_time), epoch(detected_time), coalesce(culprits, []),
-    lost_fraction, aggressor, coalesce(not_measured, []), summary
+    lost_fraction, aggressor, coalesce(not_measured, []), summary, coalesce(chronic, false)
 FROM stalls ORDER BY start_time, job
 """
-LEDGER = "SELECT job, state, sum(gpu_ms) / 1000 FROM ledger GROUP BY ALL"
+LEDGER = "SELECT job, node, state, sum(gpu_ms) / 1000 FROM ledger GROUP BY ALL"
+INCIDENTS = """
+SELECT id, severity, cause, job, epoch(coalesce(first_time, incidents.start_time)),
+    epoch(coalesce(last_time, seen_time)), summary
+FROM incidents LEFT JOIN incident_jobs ON incident = id
+"""
 
 
-@dataclass(frozen=True)
-class Verdict:
-    """A stall, or a baseline's alert, which has no job."""
-
-    job: str | None
-    cause: str
-    part_kind: str | None
-    part: str | None
-    start: float
-    end: float
-    detected: float
-    culprits: list[str] = field(default_factory=list)
-    lost_fraction: float | None = None
-    aggressor: str | None = None
-    not_measured: list[str] = field(default_factory=list)
-    summary: str = ""
+def analyse(store):
+    """The benchmark's only call into the analysis."""
+    update_results(store, Analysis(STARTUP_GRACE_S, threads=1), max(store.manifest.latest.values()))
 
 
-@dataclass
-class Outcome:
-    case: cases.Case
-    view: str
-    setting: str = ""
-    node_days: float = 0
-    gpu_seconds: int = 0
-    truths: list[Truth] = field(default_factory=list)
-    slowed_nodes: set[str] = field(default_factory=set)
-    saving_gpu_seconds: float = 0
-    on_demand: set[str] = field(default_factory=set)
-    """Notebooks and servers, whose idleness is no fault."""
-    stalls: list[Verdict] = field(default_factory=list)
-    alerts: list[Verdict] = field(default_factory=list)
-    booked: Counter = field(default_factory=Counter)
-    simulating_s: float = 0
-    analysing_s: float = 0
+def grouped(trials):
+    """Splits (case, view) pairs into those that share a data directory. A healthy case has its own."""
+    groups, nodes, last = [], 0, None
+    for (case, view), plan in sorted(((each, each[0].plan()) for each in trials), key=lambda pair: pair[1].duration_s):
+        if nodes + plan.cluster.nodes > NODES_TOGETHER or plan.duration_s != last or not plan.faults:
+            groups, nodes = [*groups, []], 0
+        groups[-1].append((case, view))
+        nodes, last = nodes + plan.cluster.nodes, plan.duration_s
+    return groups
 
 
-def run_together(trials):
+def run_together(trials, with_baselines=False):
     with TemporaryDirectory() as folder:
-        return run_in(Path(folder), trials)
+        return run_in(Path(folder), trials, with_baselines)
 
 
-def run_in(folder, trials):
+def run_in(folder, trials, with_baselines=False):
     """The outcome of each (case, view). They must last equally long."""
-    began = process_time()
-    outcomes = dict(enumerate((Outcome(*trial) for trial in trials), start=1))
-    plans = {site: outcome.case.plan(site) for site, outcome in outcomes.items()}
+    began, outcomes = process_time(), [Outcome(*trial) for trial in trials]
+    plans = [outcome.case.plan(site) for site, outcome in enumerate(outcomes, start=1)]
+    healthy = len(plans) == 1 and not plans[0].faults
     with open_store(folder) as store:
         with store.change() as change:
-            output.store_records(change, plans.values())
-            for frames in zip(*(_simulate(plans[site], outcomes[site]) for site in plans), strict=True):
+            output.store_records(change, plans)
+            for frames in zip(*map(_simulate, plans, outcomes), strict=True):
                 output.store_frames(change, frames)
         simulated = process_time()
-        update_results(store, Analysis(STARTUP_GRACE_S, threads=1), max(store.manifest.latest.values()))
-    outcomes[1].simulating_s, outcomes[1].analysing_s = simulated - began, process_time() - simulated
-    _read_results(folder, outcomes)
-    if trials[0][1] == views.WHOLE:
-        _read_baselines(folder, {node: outcomes[site] for site in plans for node in plans[site].cluster.names["node"]})
-    return list(outcomes.values())
+        analyse(store)
+        if healthy:
+            incidents.update(store, max(store.manifest.latest.values()))
+    outcomes[0].simulating_s, outcomes[0].analysing_s = simulated - began, process_time() - simulated
+    by_node = {node: each for plan, each in zip(plans, outcomes, strict=True) for node in plan.cluster.names["node"]}
+    with open_views(folder, used_in=STALLS + LEDGER + INCIDENTS + baselines.QUERY * with_baselines) as connection:
+        _read_results(connection, by_node)
+        if healthy:
+            outcomes[0].incidents = [IncidentOfJob(*row) for row in connection.execute(INCIDENTS).fetchall()]
+        for alert in baselines.alerts(connection) if with_baselines else ():
+            by_node[alert.part].alerts.append(alert)
+    return outcomes
 
 
 def _simulate(plan, outcome):
-    """Truth needs a whole history, so only a healthy run comes in pieces."""
-    job, cluster = plan.seating.shapes[0], plan.cluster
-    outcome.setting = f"{job.name} on {job.nodes} of {cluster.nodes} nodes, {cluster.rails} x {cluster.link_layer}"
-    outcome.node_days, outcome.gpu_seconds = cases.node_days(plan), len(cluster.gpu_node) * plan.duration_s
-    known = list(records(plan, plan.duration_s))
-    outcome.on_demand = {each.job for each in known if each.table == "jobs" and each.kind != "batch"}
-    if not plan.faults:
-        yield from output.telemetry(plan)
+    """Yields the telemetry, and fills in the truth. Only a healthy run comes in several parts."""
+    _describe(plan, outcome)
+    engine, sensors = Engine(plan), Sensors(plan)
+    if plan.faults:
+        history = engine.advance(plan.duration_s)
+        losses = truth.losses(plan, history)
+        outcome.truths = truth.truths(plan, history, losses)
+        outcome.ledger = true_ledger(plan, by_job(plan, losses.reference), history["saving"], losses.by_fault)
+        frames = sensors.read(history)
+        del history, losses
+        yield views.seen_through(outcome.view, frames)
         return
-    history = Engine(plan).advance(plan.duration_s)
-    outcome.truths = truths(plan, history)
-    slowed = {job for truth in outcome.truths for job in truth.lost_gpu_seconds} - outcome.on_demand
-    outcome.slowed_nodes = {each.node for each in known if each.table == "grants" and each.job in slowed}
-    outcome.saving_gpu_seconds = float(np.sum(_saving(plan, history, outcome.truths) * plan.seating.job_gpus))
-    frames = Sensors(plan).read(history)
-    del history
-    yield views.seen_through(outcome.view, frames)
+    parts = []
+    while (left_s := plan.duration_s - engine.second) > 0:
+        history = engine.advance(min(output.FILE_S, left_s))
+        parts.append(by_job(plan, history))
+        yield sensors.read(history)
+    whole = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    outcome.ledger = true_ledger(plan, whole, whole["saving"], [])
 
 
-def _saving(plan, history, truths):
-    """What a storage fault adds to a checkpoint is that fault's loss, and must not count twice."""
-    if all(truth.cause != "storage" for truth in truths):
-        return history["saving"]
-    return history["saving"] & Engine(replace(plan, faults=())).advance(plan.duration_s)["saving"]
+def _describe(plan, outcome):
+    cluster = plan.cluster
+    outcome.setting = f"{cluster.nodes} nodes of {cluster.gpu_model}, {cluster.rails} x {cluster.link_layer}"
+    outcome.node_days, outcome.gpu_seconds = cases.node_days(plan), len(cluster.gpu_node) * plan.duration_s
+    for record in records(plan, plan.duration_s):
+        if record.table == "grants":
+            outcome.job_nodes.setdefault(record.job, set()).add(record.node)
+        elif record.table == "jobs":
+            outcome.jobs[record.job] = f"{record.name} on {record.gpus} GPUs"
+            outcome.on_demand |= {record.job} if record.kind != "batch" else set()
 
 
-def _read_results(folder, outcomes):
-    with open_views(folder, used_in=STALLS + LEDGER) as connection:
-        for row in connection.execute(STALLS).fetchall():
-            outcomes[int(row[0]) // IDS_PER_SITE].stalls.append(Verdict(*row))
-        for job, state, gpu_seconds in connection.execute(LEDGER).fetchall():
-            outcome = outcomes[int(job) // IDS_PER_SITE]
-            if not (state == "idle" and job in outcome.on_demand):
-                outcome.booked[state] += gpu_seconds
-
-
-def _read_baselines(folder, outcomes_by_node):
-    with open_views(folder, used_in=BASELINES) as connection:
-        for node, cause, part_kind, part, start in connection.execute(BASELINES).fetchall():
-            end = start + ALERT_S
-            outcomes_by_node[node].alerts.append(Verdict(None, cause, part_kind, part, start, end, end, [node]))
+def _read_results(connection, by_node):
+    """An idle notebook or server is `underused` here: either state is right for it."""
+    by_job_id = {job: outcome for outcome in by_node.values() for job in outcome.jobs}
+    for job, node, state, gpu_seconds in connection.execute(LEDGER).fetchall():
+        outcome = by_job_id.setdefault(job, by_node[node])
+        outcome.booked[job, "underused" if state == "idle" and job in outcome.on_demand else state] += gpu_seconds
+    for row in connection.execute(STALLS).fetchall():
+        by_job_id[row[0]].stalls.append(Verdict(*row))

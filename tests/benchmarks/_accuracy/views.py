@@ -87,9 +87,10 @@ def _without(layer, frames):
 def _stock_dcgm(frames):
     """The agent repeats the exporter's last values every second, with their age. Other layers stay as they are."""
     clock = pl.col("time") + pl.col("node").rank("dense") * 11  # Each node's exporter has its own phase.
+    means = [name for name in STOCK_MEANS if name in frames["gpu"].columns]
     rows = frames["gpu"].with_columns(scrape=clock // SCRAPE_S, activity_age_ms=clock % SCRAPE_S * 1000)
     scraped = rows.group_by("gpu", pl.col("scrape") + 1).agg(
-        pl.col(STOCK_MEANS).mean().round(), pl.col(STOCK_INSTANTS).last(), gone=pl.col("lost").last()
+        pl.col(means).mean().round(), pl.col(STOCK_INSTANTS).last(), gone=pl.col("lost").last()
     )
     held = rows.select("time", "node", "gpu", "gpu_index", "scrape", "activity_age_ms").join(scraped, ["gpu", "scrape"])
     stock = {

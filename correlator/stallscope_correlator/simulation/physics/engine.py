@@ -38,6 +38,7 @@ class Engine:
     def _moments(self, script: Moment) -> Iterator[Moment]:
         for values in zip(*script.values(), strict=True):
             now = dict(zip(script, values, strict=True))
+            self._steps.set_phase(now)
             self._silicon.set_clocks(now)
             self._fabric.set_speeds(now)
             self._loaders.supply(now)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stallscope_correlator.simulation.cluster import Array
+from stallscope_correlator.simulation.cluster import ETHERNET_MBIT_PER_S, LINE_MBIT_PER_S, Array
 from stallscope_correlator.simulation.physics import FOR_EVER_S, Moment, RandomDrift
 from stallscope_correlator.simulation.plan import Plan
 
@@ -37,13 +37,18 @@ class FabricModel:
         link = (1 - now["lost_rate"]) * (1 - now["link_errors"]) * (1 - now["link_down"])
         pcie = PCIE_HEADROOM * (1 - now["lost_lanes"]) * self._port_gpus[cluster.gpu_port]  # GPUs share their port.
         speed = np.minimum(np.minimum(link, now["path_share"])[cluster.gpu_port], pcie)
+        over_tcp = now["tcp_collectives"] * ETHERNET_MBIT_PER_S / (cluster.rails * LINE_MBIT_PER_S)
+        speed = np.where(over_tcp > 0, over_tcp, speed)
         now["send_speed"] = np.maximum(speed, 1 / FOR_EVER_S)
 
     def carry(self, now: Moment) -> None:
         """Traffic in shares of the line rate, and the share of time for which each port was held back."""
         cluster = self._cluster
-        sent = np.bincount(cluster.gpu_port, now["gpu_sent"]) / self._port_gpus
-        held_back = np.bincount(cluster.gpu_port, now["sending"]) / self._port_gpus * (1 - now["path_share"])
+        over_rdma = now["tcp_collectives"] == 0
+        sent = np.bincount(cluster.gpu_port, now["gpu_sent"] * over_rdma) / self._port_gpus
+        held_back = (
+            np.bincount(cluster.gpu_port, now["sending"] * over_rdma) / self._port_gpus * (1 - now["path_share"])
+        )
         collectives = self._on_uplinks(sent)
         rivals = np.minimum(now["rivals"], np.maximum(0.97 - collectives, 0))
         now["received"] = sent.copy()

@@ -37,13 +37,14 @@ class Loaders:
         now["batch_cpu"] = (seat["loader_cpu"] + now["slow_loaders"][gpu]) * size
         now["batch_io"] = seat["loader_io"] * stretch * size
         self._supply = 1 / (now["batch_cpu"] / now["cpu_share"] + now["batch_io"] + now["reclaim"][node])
-        now["available"] = self._queued + self._supply
+        self._needed = np.where(now["in_phase"][self._seating.seat_job], seat["phase_input"], 1)
+        now["input_time"] = self._needed / (self._queued + self._supply)
         writing = np.minimum(queueing, WORST_WRITE_STRETCH) * (1 + now["slow_writes"])
         now["write_speed"] = (1 - now["hung_mount"]) / writing
 
     def consume(self, now: Moment) -> None:
         seat, job = self._seat, self._seating.seat_job
-        used = now["pace"][job]
+        used = now["pace"][job] * self._needed
         room = np.maximum(seat["prefetch_s"] - self._queued, 0)
         now["loaded"] = np.minimum(self._supply, used + room) * now["working"][job]
         self._queued = np.maximum(self._queued + now["loaded"] - used, 0) * now["working"][job]

@@ -1,101 +1,110 @@
-"""Training steps. Each rank gets its input, computes, and waits in a collective for the slowest and for the wire."""
+"""Training steps. Each rank gets its input, computes, and waits in a collective for the slowest and for the network."""
 
 import numpy as np
 
 from stallscope_correlator.simulation.cluster import Array
 from stallscope_correlator.simulation.physics import FOR_EVER_S, Moment, RandomDrift
-from stallscope_correlator.simulation.physics.gpu import LIMIT_W, clock_at
+from stallscope_correlator.simulation.physics.demand import Demand
 from stallscope_correlator.simulation.plan import Plan
-
-WIRE_EFFICIENCY = 0.9
 
 
 class Steps:
     def __init__(self, plan: Plan) -> None:
         seating = self._seating = plan.seating
-        self._random = plan.random("steps")
-        jobs, gpus = len(seating.shapes), len(seating.gpu_job)
-        self._usual_clock = np.minimum(clock_at(LIMIT_W, seating.gpu["dynamic_w"]), 1)
+        self._random, self._link_efficiency = plan.random("steps"), plan.cluster.link_efficiency
+        jobs, gpus, stages = len(seating.shapes), len(seating.gpu_job), seating.gpu["stages"]
         errors_s = plan.clock_errors_s[plan.cluster.gpu_node]
-        self._looks_early_s = errors_s - np.rint(errors_s)
-        self._leads = np.zeros(gpus, dtype=bool)
-        self._leads[seating.seat_gpu[seating.seat_leads]] = True
-        self._phase, self._unsaved_s = self._random.random(jobs), np.zeros(jobs)
-        self._luck = self._random.random(gpus)
-        self._drift, self._demand = RandomDrift(self._random, jobs, 30), RandomDrift(self._random, jobs, 40)
+        stage = seating.gpu_rank * stages // seating.job_gpus[seating.gpu_job]
+        stage_delay_s = stage / stages * seating.gpu["bubble"] * seating.gpu["step_s"]
+        self._lag_s = errors_s - np.rint(errors_s) + stage_delay_s
+        self._stage_work = 1 + seating.gpu["stage_skew"] * stage / np.maximum(stages - 1, 1)
+        self._position, self._unsaved_s = self._random.random(jobs), np.zeros(jobs)
+        self._luck, self._tail_luck = self._random.random((2, gpus))
+        self._drift, self._mix = RandomDrift(self._random, jobs, 30), RandomDrift(self._random, jobs, 2)
+        self._demand = Demand(plan)
+        self._in_phase, self._blocked = np.zeros((2, jobs), dtype=bool)
+
+    def set_phase(self, now: Moment) -> None:
+        """Phases follow the clock, but a job that cannot finish its step stays in its phase."""
+        now["in_phase"] = self._in_phase = np.where(self._blocked, self._in_phase, now["phase_due"])
 
     def advance(self, now: Moment) -> None:
         seating, gpu = self._seating, self._seating.gpu
-        failed = now["lost_gpu"] + now["uncorrectable"] + now["firmware_timeout"] + now["stuck"]
-        self._save(now, is_stuck=seating.highest(failed + now["deadlock"]) > 0)
+        failed = now["lost_gpu"] + now["uncorrectable"] + now["firmware_timeout"] + now["stuck"] + now["exited"]
+        is_stuck = self._blocked | (seating.highest(failed + now["deadlock"]) > 0)
+        self._save(now, is_stuck)
         active = now["working"] & ~now["saving"] & (seating.mean(now["asleep"]) < 1)
-        slowness = gpu["memory_bound"] + (1 - gpu["memory_bound"]) * self._usual_clock / now["clock"]
-        slowness *= 1 + now["drag"] + now["correctable"]
+        drag = 1 + now["drag"] + now["correctable"]
+        slowness = drag * (gpu["memory_bound"] + (1 - gpu["memory_bound"]) * now["usual_clock"] / now["clock"])
         stepping = active & seating.job["synchronous"]
-        self._step(now, slowness, failed, stepping)
+        finished = (now["phase_left"] + is_stuck)[seating.gpu_job] < gpu["phase_tail"] * self._tail_luck
+        self._step(now, slowness, failed, stepping, finished)
         serving = (active & ~stepping)[seating.gpu_job] & (failed == 0)
-        served = np.minimum(self._asked() * slowness, 1) * serving
+        asked = np.maximum(self._demand.step() * (0.9 + 0.2 * self._luck), 0)
+        served = np.minimum(np.minimum(asked, 1) * slowness, 1) * serving
         now["computing"] += served
         now["pace"] += seating.mean(served / slowness)
-        waits_for_writer = now["saving"][seating.gpu_job] & ~gpu["sharded"] & ~self._leads
-        now["waiting"] += waits_for_writer
-        now["held"] = now["running"][seating.gpu_job]
-        effort = np.where(now["evaluating"], seating.job["evaluation_load"], 1)[seating.gpu_job]
-        now["work"] = now["computing"] * effort / slowness * self._usual_clock
-        intensity = effort / (1 + now["drag"] + now["correctable"])
-        now["load"], now["mean_load"] = now["computing"] * intensity, (now["mean_load"] + served) * intensity
+        now["waiting"] += now["saving"][seating.gpu_job] & ~gpu["sharded"] & (seating.gpu_rank > 0)
+        now["held"] = now["running"][seating.gpu_job] & (now["exited"] == 0)
+        now["work"] = now["computing"] / slowness * now["usual_clock"]
+        now["load"], now["mean_load"] = now["computing"] / drag, (now["mean_load"] + served) / drag
+        now["kernel_mix"] = self._mix.step()
 
     def _save(self, now: Moment, is_stuck: Array) -> None:
         """A job that cannot finish its step never gets to its checkpoint."""
         job = self._seating.job
-        begins = now["checkpoint_due"] & ~is_stuck & (self._unsaved_s <= 0)
+        awake = self._seating.mean(now["asleep"]) < 1
+        begins = now["checkpoint_due"] & ~is_stuck & awake & (self._unsaved_s <= 0)
         begun = np.where(begins, job["checkpoint_s"], self._unsaved_s)
         now["unsaved_s"] = begun * now["running"]
         now["saving"] = now["unsaved_s"] > 0
         self._unsaved_s = now["unsaved_s"] - now["write_speed"][job["mount"]]
 
-    def _asked(self) -> Array:
-        seating = self._seating
-        demand = (seating.job["demand"] + seating.job["demand_swing"] * self._demand.step())[seating.gpu_job]
-        return np.asarray(np.minimum(np.maximum(demand * (0.9 + 0.2 * self._luck), 0), 1))
-
     def _shares(self, now: Moment) -> Array:
         """Each rank's share of the work. Imbalance moves work about, and adds none."""
         seating = self._seating
-        shares = 1 + now["extra_work"] + (now["uneven_work"] + seating.gpu["unevenness"]) * self._luck**3
+        uneven = (now["uneven_work"] + seating.gpu["unevenness"]) * self._luck**3
+        shares = self._stage_work + now["extra_work"] + uneven
         return np.asarray(shares * ((1 + 0.01 * self._drift.step()) / (seating.mean(shares) + 1e-9))[seating.gpu_job])
 
-    def _step(self, now: Moment, slowness: Array, failed: Array, stepping: Array) -> None:
-        """Times are in units of the job's `step_s`."""
+    def _step(self, now: Moment, slowness: Array, failed: Array, stepping: Array, finished: Array) -> None:
+        """Times are in units of the job's `step_s`. A rank that has finished its phase holds nobody up."""
         seating, job, gpu, of_job = self._seating, self._seating.job, self._seating.gpu, self._seating.gpu_job
-        exchange = job["exchange"] * ~now["evaluating"]
+        exchange = job["exchange"] * np.where(now["in_phase"], job["phase_exchange"], 1)
         wire = exchange * seating.highest(1 / now["send_speed"])
-        nvlink = job["nvlink"] * (1 + seating.highest(now["nvlinks_down"]))
-        collective = wire - job["hidden"] * exchange + nvlink + FOR_EVER_S * seating.highest(now["deadlock"])
-        compute = self._shares(now) * slowness
-        launched = np.maximum(compute, gpu["launch"] / now["cpu_share"][seating.gpu_seat])
+        exposed = wire - job["hidden"] * exchange
+        nvlink = job["nvlink"] * (1 + seating.highest(now["nvlinks_down"])) * (seating.job_gpus > 1)
+        collective = exposed + nvlink + job["bubble"] + FOR_EVER_S * seating.highest(now["deadlock"])
+        compute, cpu_share = self._shares(now) * slowness, now["cpu_share"][seating.gpu_seat]
+        host_work = np.where(now["in_phase"], job["phase_host_work"], job["host_work"])[of_job] / cpu_share
         delays = gpu["copy"] / (1 - now["lost_lanes"]) + now["pause"] + now["far_memory"] + FOR_EVER_S * failed
-        ready = np.maximum(launched + delays, (1 / now["available"])[seating.gpu_seat] - collective[of_job])
+        with_input = np.maximum(compute, gpu["launch"] / cpu_share) + host_work + delays
+        ready = np.maximum(with_input, now["input_time"][seating.gpu_seat] - collective[of_job]) * ~finished
         step = np.maximum(seating.highest(ready) + collective, 1e-3)
 
-        length, seconds = step[of_job], (step * job["step_s"])[of_job]
-        second = _Second(self._phase[of_job] - self._looks_early_s / seconds, seconds, stepping[of_job])
+        length, seconds, running = step[of_job], (step * job["step_s"])[of_job], stepping[of_job] & ~finished
+        second = _Second(self._position[of_job] - self._lag_s / seconds, seconds, running)
         idle, done = second.before((ready - compute) / length), second.before(ready / length)
-        now["computing"], now["waiting"] = np.maximum(done - idle, 0), stepping[of_job] - done
-        now["mean_load"] = compute / length * stepping[of_job]
-        now["sending"] = stepping[of_job] - second.before(1 - (wire / step)[of_job])
-        now["gpu_sent"] = now["sending"] * (WIRE_EFFICIENCY * exchange / np.maximum(wire, 1e-9))[of_job]
-        now["pace"] = stepping / step
-        steps, self._phase = np.divmod(self._phase + now["pace"] / job["step_s"], 1)
-        self._luck = np.where(((steps > 0) | ~stepping)[of_job], self._random.random(len(of_job)), self._luck)
+        now["computing"], now["waiting"] = np.maximum(done - idle, 0), running - done
+        now["on_host"] = second.before(host_work / length)
+        now["mean_load"] = compute / length * running
+        now["sending"] = running - second.before(1 - (wire / step)[of_job])
+        now["gpu_sent"] = now["sending"] * (self._link_efficiency * exchange / np.maximum(wire, 1e-9))[of_job]
+        now["pace"], self._blocked = stepping / step, stepping & (step > FOR_EVER_S / 1000)
+        now["network_wait"] = exposed * now["pace"]
+        now["input_wait"] = (step - collective - seating.highest(with_input * ~finished)) * now["pace"]
+        steps, self._position = np.divmod(self._position + now["pace"] / job["step_s"], 1)
+        fresh = self._random.random(len(of_job))
+        self._luck = np.where(((steps > 0) | ~stepping)[of_job], fresh, self._luck)
+        self._tail_luck = np.where(now["in_phase"][of_job], self._tail_luck, fresh)
 
 
 class _Second:
-    """The stretch of each rank's steps that falls into one second. Long steps make the counters swing."""
+    """The part of each rank's steps that falls into one second. Long steps make the counters swing."""
 
-    def __init__(self, phase: Array, step_s: Array, stepping: Array) -> None:
-        first, last = np.floor(phase), np.floor(phase + 1 / step_s)
-        self._whole, self._from, self._to = last - first, phase - first, phase + 1 / step_s - last
+    def __init__(self, position: Array, step_s: Array, stepping: Array) -> None:
+        first, last = np.floor(position), np.floor(position + 1 / step_s)
+        self._whole, self._from, self._to = last - first, position - first, position + 1 / step_s - last
         self._scale = step_s * stepping
 
     def before(self, point: Array) -> Array:

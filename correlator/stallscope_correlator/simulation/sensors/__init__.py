@@ -1,11 +1,23 @@
 """What agents would report of a history: only what they can know, with noise, gaps and their clocks' errors."""
 
+import polars as pl
+
 from stallscope_correlator.simulation.physics import Moment
 from stallscope_correlator.simulation.plan import Plan
-from stallscope_correlator.simulation.sensors import ethernet, events, facility, gpu, host, inventory, network, storage
+from stallscope_correlator.simulation.sensors import (
+    ethernet,
+    events,
+    facility,
+    gpu,
+    gpu_processes,
+    host,
+    inventory,
+    network,
+    storage,
+)
 from stallscope_correlator.simulation.sensors.row_builder import Frames, Memory, RowBuilder
 
-LAYERS = gpu, host, network, ethernet, storage, facility, inventory, events
+LAYERS = gpu, host, gpu_processes, network, ethernet, storage, facility, inventory, events
 
 
 class Sensors:
@@ -17,4 +29,8 @@ class Sensors:
     def read(self, history: Moment) -> Frames:
         """Each table's rows, with times in Unix seconds. Histories must follow each other without a gap."""
         reading = RowBuilder(self._plan, history, self._random, self._memory)
-        return {table: rows for layer in LAYERS for table, rows in layer.tables(reading) if len(rows)}
+        frames: Frames = {}
+        for table, rows in (each for layer in LAYERS for each in layer.tables(reading)):
+            if len(rows):
+                frames[table] = pl.concat([frames[table], rows], how="diagonal") if table in frames else rows
+        return frames

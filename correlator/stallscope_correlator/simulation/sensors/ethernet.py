@@ -1,7 +1,9 @@
-"""The Ethernet that carries NFS and the bystanders' traffic. A few retransmits are normal."""
+"""The `nic` and `tcp` tables: NFS, other programs' traffic, and collectives that do not use RDMA."""
 
 import numpy as np
 
+from stallscope_correlator.simulation.cluster import ETHERNET_MBIT_PER_S, GPUS_PER_NODE
+from stallscope_correlator.simulation.sensors.network import LINE_KIB_PER_S
 from stallscope_correlator.simulation.sensors.process_activity import ProcessActivity
 from stallscope_correlator.simulation.sensors.row_builder import RowBuilder, Tables
 
@@ -12,8 +14,10 @@ def tables(seen: RowBuilder) -> Tables:
     effort, seating = ProcessActivity(seen), seen.seating
     read_kib = seen.added(effort.read_kib * ~seating.seat["local_data"], seating.seat_node, seen.cluster.nodes)
     written_kib = seen.added(effort.written_kib, seating.seat_node, seen.cluster.nodes)
-    rx_kib = seen.noisy(20 + read_kib + 200_000 * seen["bystander"], 0.05)
-    tx_kib = seen.noisy(30 + written_kib + 0.004 * rx_kib, 0.05)
+    over_tcp = seen.added(seen["gpu_sent"] * (seen["tcp_collectives"] > 0), seen.cluster.gpu_node, seen.cluster.nodes)
+    collective_kib = np.maximum(over_tcp, 0) * LINE_KIB_PER_S * seen.cluster.rails / GPUS_PER_NODE
+    rx_kib = seen.noisy(20 + collective_kib + read_kib + 200_000 * seen["bystander"], 0.05)
+    tx_kib = seen.noisy(30 + collective_kib + written_kib + 0.004 * rx_kib, 0.05)
     segments_in, segments_out = 10 + rx_kib / SEGMENT_KIB, 10 + (tx_kib + 0.1 * rx_kib) / SEGMENT_KIB
     faultless = dict.fromkeys(("rx_drops", "tx_drops", "errors", "errors_total"), 0)
     yield (
@@ -23,7 +27,7 @@ def tables(seen: RowBuilder) -> Tables:
             interface="eth0",
             interval_ms=1000,
             up=1,
-            speed_mbit_per_s=200_000,
+            speed_mbit_per_s=ETHERNET_MBIT_PER_S,
             rx_kib=rx_kib,
             tx_kib=tx_kib,
             rx_packets=segments_in,
@@ -31,7 +35,7 @@ def tables(seen: RowBuilder) -> Tables:
             **faultless,
         ),
     )
-    retransmits = segments_out * 3e-4 * np.exp(seen.noise(segments_out))
+    retransmits = segments_out * seen.cluster.tcp_retransmit_share * np.exp(0.7 * seen.noise(segments_out) - 0.25)
     yield (
         "tcp",
         seen.rows(

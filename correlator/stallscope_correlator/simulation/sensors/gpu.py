@@ -1,17 +1,17 @@
-"""NVML. A rank that waits in a collective reads 100 % utilisation, with 1.5 % of its SMs active and idle power."""
+"""The `gpu` and `gpu_counters` tables, as NVML would give them."""
 
 import numpy as np
 import polars as pl
 
-from stallscope_correlator.simulation.cluster import GPUS_PER_NODE, LINE_MBIT_PER_S, Array
+from stallscope_correlator.simulation.cluster import GPUS_PER_NODE, Array
 from stallscope_correlator.simulation.physics import gpu
+from stallscope_correlator.simulation.sensors.gpu_activity import activity
+from stallscope_correlator.simulation.sensors.gpu_processes import memory_used_mib
 from stallscope_correlator.simulation.sensors.row_builder import RowBuilder, Tables
 
 NVLINKS, LANES = 18, 16
-SPINNING_SM = 0.015
 POWER_LAG = 0.25
 COUNTERS_PERIOD_S = 10
-LINE_MIB_PER_S = LINE_MBIT_PER_S * 1e6 / 8 / 2**20
 
 
 def tables(seen: RowBuilder) -> Tables:
@@ -19,11 +19,10 @@ def tables(seen: RowBuilder) -> Tables:
     reasons = seen["reasons"] | (gpu.HARDWARE_HEAT | gpu.HARDWARE_SLOWDOWN) * too_hot
     yield "gpu", _gpus(seen, reasons)
     yield "gpu_counters", _counters(seen, reasons)
-    yield "gpu_holder", _holders(seen)
 
 
 def _gpus(seen: RowBuilder, reasons: Array) -> pl.DataFrame:
-    measures = _activity(seen) | _conditions(seen, reasons) | _memory_errors(seen)
+    measures = activity(seen) | _conditions(seen, reasons) | _memory_errors(seen)
     rows = seen.rows(
         seen.cluster.gpu_node,
         gpu=seen.cluster.names["gpu"],
@@ -34,48 +33,24 @@ def _gpus(seen: RowBuilder, reasons: Array) -> pl.DataFrame:
     return rows.with_columns(pl.when(lost=0).then(pl.col(*measures))) if seen["lost_gpu"].any() else rows
 
 
-def _activity(seen: RowBuilder) -> dict[str, Array | float]:
-    shape, computing = seen.seating.gpu, seen["computing"]
-    spinning = seen["waiting"] * shape["spins"]
-    busy = np.clip(computing + spinning, 0, 1)
-    work = seen.noisy(seen["work"], 0.005)
-    sm_active = np.clip(seen.noisy(computing, 0.004) * shape["sm_active"] + SPINNING_SM * spinning, 0, 1)
-    dram = np.clip(work * shape["dram_active"], 0, 1)
-    exchanged = seen["gpu_sent"] * LINE_MIB_PER_S * seen.cluster.rails / GPUS_PER_NODE
-    nvlink = work * shape["nvlink"] * 400_000 * (seen.seating.job_gpus[seen.seating.gpu_job] > 1)
-    return {
-        # Utilisation covers only the last sixth of the second.
-        "utilisation_pct": 100 * np.clip(busy + 1.1 * busy * (1 - busy) * seen.noise(busy), 0, 1),
-        "memory_utilisation_pct": np.minimum(130 * dram, 100),
-        "graphics_active_permille": 999 * busy,
-        "sm_active_permille": 1000 * sm_active,
-        "sm_occupancy_permille": 370 * sm_active,
-        "tensor_active_permille": 1000 * np.clip(work * shape["tensor_active"] / seen["clock"], 0, 1),
-        "dram_active_permille": 1000 * dram,
-        "pcie_tx_mib_per_s": exchanged + 25 * spinning + 10 * work,
-        "pcie_rx_mib_per_s": exchanged + 68 * spinning + 3.5 * shape["read_mib_per_s"] * work,
-        "nvlink_tx_mib_per_s": nvlink,
-        "nvlink_rx_mib_per_s": nvlink,
-    }
-
-
 def _conditions(seen: RowBuilder, reasons: Array) -> dict[str, Array | float]:
+    model = seen.cluster.gpu_specification
     power = seen["power_w"] + POWER_LAG * np.where(
         seen.seconds[:, None] > 1, seen.previous("power", seen["power_w"]) - seen["power_w"], 0
     )
     # A governed clock hunts, and is read at one instant.
-    clock = seen.noisy(seen["clock"] * gpu.TOP_MHZ, 0.04 * (reasons & (gpu.POWER_CAP | gpu.DRIVER_HEAT) > 0))
+    clock = seen.noisy(seen["clock"] * model.top_mhz, 0.04 * (reasons & (gpu.POWER_CAP | gpu.DRIVER_HEAT) > 0))
     temperature = seen["temperature_c"] + 0.5 * seen.noise(power)
     return {
         "mig_enabled": 0,
-        "memory_used_mib": _memory_mib(seen) + 600,
-        "power_w": seen.noisy(power, 0.007),
+        "memory_used_mib": memory_used_mib(seen) + 600,
+        "power_w": seen.noisy(power, 0.004 + (model.power_noise - 0.004) * seen["load"]),
         "power_limit_w": seen["limit_w"],
-        "default_power_limit_w": gpu.LIMIT_W,
+        "default_power_limit_w": model.limit_w,
         "temperature_c": temperature,
         "memory_temperature_c": temperature + 5 - power / 80,
-        "sm_clock_mhz": np.where(seen["held"], np.minimum(np.rint(clock / 15) * 15, gpu.TOP_MHZ), gpu.LOWEST_MHZ),
-        "max_sm_clock_mhz": gpu.TOP_MHZ,
+        "sm_clock_mhz": np.where(seen["held"], np.minimum(np.rint(clock / 15) * 15, model.top_mhz), gpu.LOWEST_MHZ),
+        "max_sm_clock_mhz": model.top_mhz,
         "memory_clock_mhz": 3201,
         "clock_reasons": reasons | ~seen["held"],
         "pcie_width": LANES * (1 - seen["lost_lanes"]),
@@ -121,23 +96,3 @@ def _counters(seen: RowBuilder, reasons: Array) -> pl.DataFrame:
         nvlink_errors=seen.gathered("nvlink_errors", link_errors, COUNTERS_PERIOD_S),
         nvlink_errors_total=seen.total("nvlink_errors_total", link_errors),
     )
-
-
-def _holders(seen: RowBuilder) -> pl.DataFrame:
-    """A lost GPU is still held by its last process."""
-    workloads, picks = seen.workloads
-    picks = np.where(seen["held"], picks[:, seen.seating.gpu_job], len(workloads))
-    free = np.where(seen["held"], 0, np.nan)
-    rank = np.arange(len(seen.cluster.gpu_node)) % GPUS_PER_NODE
-    return seen.rows(
-        seen.cluster.gpu_node,
-        gpu=seen.cluster.names["gpu"],
-        pid=free + 4000 + rank + 100 * (seen["generation"][:, seen.seating.gpu_job] % 1000),
-        cgroup=([*(f"{each}/step_0/user/task_0" for each in workloads), None], picks),
-        workload=([*workloads, None], picks),
-        memory_used_mib=np.where(seen["lost_gpu"], np.nan, free + _memory_mib(seen)),
-    )
-
-
-def _memory_mib(seen: RowBuilder) -> Array:
-    return np.asarray((seen["started"] ** 3 * seen.seating.job["memory_mib"])[:, seen.seating.gpu_job])

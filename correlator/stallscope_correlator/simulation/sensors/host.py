@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from stallscope_correlator.simulation.cluster import Array
-from stallscope_correlator.simulation.sensors.process_activity import BURST, ProcessActivity
+from stallscope_correlator.simulation.sensors.process_activity import BURST, WORKERS_PER_GPU, ProcessActivity
 from stallscope_correlator.simulation.sensors.row_builder import RowBuilder, Tables
 
 CPUS, MEMORY_MIB, MIB_PER_GPU = 112, 2_060_000, 90_000
@@ -20,7 +20,7 @@ def tables(seen: RowBuilder) -> Tables:
     times = {
         "cpu_ms": ranks_cpu + effort.worker_cpu * effort.workers,
         # The kernel counts time held back by a quota as pressure too.
-        "cpu_pressure_ms": wants_cpu * (1 - share) + 0.004 * effort.worker_cpu,
+        "cpu_pressure_ms": wants_cpu * (1 - share) + 0.001 * effort.worker_cpu,
         "io_pressure_ms": io,
         "memory_pressure_ms": 0.85 * effort.worker_reclaim,
     }
@@ -56,7 +56,12 @@ def _tasks(seen: RowBuilder, effort: ProcessActivity, ms: dict[str, Array]) -> p
     reading = seen.random.binomial(effort.workers, np.clip(effort.worker_io, 0, 1))
     reclaiming = seen.random.binomial(effort.workers - reading, np.clip(effort.worker_reclaim, 0, 1))
     in_storage = reading + effort.writers * effort.syncing
-    between_batches = (1 - effort.rank_busy) * ~effort.starting * (effort.writers == 0) * seating.seat["synchronous"]
+    between_batches = (
+        np.maximum(1 - effort.rank_busy - effort.on_host, 0)
+        * ~effort.starting
+        * (effort.writers == 0)
+        * seating.seat["synchronous"]
+    )
     asleep = np.where(seen["asleep"][:, seating.seat_gpu] > 0, 0, between_batches)
     hung = seen["hung_mount"][:, seating.seat["mount"]] > 0
     written_kib = effort.written_kib * effort.bursting / BURST
@@ -67,7 +72,7 @@ def _tasks(seen: RowBuilder, effort: ProcessActivity, ms: dict[str, Array]) -> p
         effort.running,
         workload=workload(seen),
         interval_ms=1000,
-        processes=seating.seat_gpus + effort.workers,
+        processes=seating.seat_gpus + effort.workers - (1 + WORKERS_PER_GPU) * effort.exited,
         cpu_ms=ms["cpu_ms"],
         helper_cpu_ms=np.minimum(1000 * effort.worker_cpu * effort.workers, ms["cpu_ms"]),
         busiest_helper_ms=np.minimum(seen.noisy(1050 * effort.worker_cpu, 0.03), 1020),
@@ -85,7 +90,7 @@ def _tasks(seen: RowBuilder, effort: ProcessActivity, ms: dict[str, Array]) -> p
         blocked=in_storage + reclaiming,
         waiting_for_storage=in_storage,
         waiting_for_memory=reclaiming,
-        waiting_for_peer=seen.random.binomial(seating.seat_gpus, asleep),
+        waiting_for_peer=seen.random.binomial(seating.seat_gpus, asleep * (effort.exited == 0)),
         wait_channel=(WAIT_CHANNELS, np.where(reclaiming > in_storage, 3, (in_storage > 0) * (1 + hung))),
     )
 

@@ -5,12 +5,13 @@ import polars as pl
 
 from stallscope_collector import __version__
 from stallscope_correlator.simulation.cluster import GPUS_PER_NODE, Array
+from stallscope_correlator.simulation.gpu_models import H200
 from stallscope_correlator.simulation.physics.gpu import HARDWARE_SLOWS_C
 from stallscope_correlator.simulation.sensors.gpu import LANES
 from stallscope_correlator.simulation.sensors.network import interface
 from stallscope_correlator.simulation.sensors.row_builder import BATCH_S, RowBuilder, Tables, Values
 
-MODEL, DRIVER = "NVIDIA H200", "580.178.04"
+MODEL, DRIVER = H200.name, "580.178.04"
 PERIOD_S = 60
 SOURCES = (
     *("nvidia", "gpu_inventory", "holders", "host", "cgroup", "tasks", "kernel_log", "pci", "platform"),
@@ -33,12 +34,12 @@ def tables(seen: RowBuilder) -> Tables:
             PERIOD_S,
             seen["lost_gpu"] == 0,
             gpu=cluster.names["gpu"],
-            model=MODEL,
+            model=cluster.gpu_specification.name,
             serial=[f"{cluster.site:06}{index:07}" for index in range(len(slot))],
             pci_address=([f"0000{pci_address(each)}" for each in range(GPUS_PER_NODE)], slot),
             driver=DRIVER,
             minor=slot,
-            memory_total_mib=143_771,
+            memory_total_mib=cluster.gpu_specification.memory_mib,
             max_pcie_width=LANES,
             max_pcie_generation=5,
             slowdown_temperature_c=HARDWARE_SLOWS_C,
@@ -47,7 +48,14 @@ def tables(seen: RowBuilder) -> Tables:
     yield "pci_device", pl.concat([_gpus(seen, slot), _nics(seen)], how="diagonal")
     yield (
         "platform",
-        seen.rows(seen.nodes, PERIOD_S, kernel="6.8.0-60-generic", vendor="Simulated", product="8 x H200", bios="2.4"),
+        seen.rows(
+            seen.nodes,
+            PERIOD_S,
+            kernel="6.8.0-60-generic",
+            vendor="Simulated",
+            product=f"8 x {cluster.gpu_model}",
+            bios="2.4",
+        ),
     )
     offsets_ms = seen.plan.random("offsets").normal(0, 800, cluster.nodes)
     yield (
@@ -76,7 +84,7 @@ def _gpus(seen: RowBuilder, slot: Array) -> pl.DataFrame:
         **_place(slot, 0),
         kind="gpu",
         device=seen.cluster.names["gpu"],
-        pci_id="10de:2335",
+        pci_id=seen.cluster.gpu_specification.pci_id,
         link_lanes=LANES * (1 - seen["lost_lanes"]),
         driver="nvidia",
         driver_version=DRIVER,

@@ -33,7 +33,11 @@ class ProcessActivity:
 
         self.rank_busy = self._by_seat(seen, seen["computing"] + seen["waiting"] * seating.gpu["spins"])
         self.rank_waiting = self._by_seat(seen, seen["waiting"])
-        self.rank_cpu = np.minimum(0.95 * self.rank_busy + self.starting + 0.9 * self.bursting + 0.003, 1)
+        self.on_host = self._by_seat(seen, seen["on_host"])
+        spinning = self.rank_waiting * shape["spins"]
+        in_steps = shape["main_thread"] * (self.rank_busy - spinning + self.on_host) + spinning
+        self.rank_cpu = np.minimum(in_steps + self.starting + 0.9 * self.bursting + 0.003, 1)
+        self.exited = self._by_seat(seen, seen["exited"]) * seating.seat_gpus
 
     @staticmethod
     def _by_seat(seen: RowBuilder, by_gpu: Array) -> Array:

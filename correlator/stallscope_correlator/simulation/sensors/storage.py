@@ -60,7 +60,8 @@ def _mounts(seen: RowBuilder, effort: ProcessActivity, mount: Array) -> dict[str
     getattrs = seen.rare(read_kib, 3) * answers
     write_ms = written_kib / REQUEST_KIB * WRITE_MS / np.maximum(seen["write_speed"][:, mount], 1e-3)
     wait_ms = seen.noisy(1000 * readers * answers + write_ms + getattrs * GETATTR_MS * stretch, 0.08)
-    operations = np.ceil((read_kib + written_kib) / REQUEST_KIB) + getattrs
+    reads = on_mount(effort.read_kib * ~shape["local_data"] / shape["request_kib"])
+    operations = np.ceil(reads + written_kib / REQUEST_KIB) + getattrs
     return {
         "operations": operations,
         "read_kib": read_kib,
@@ -101,7 +102,7 @@ def _disks(seen: RowBuilder, effort: ProcessActivity) -> pl.DataFrame:
         device=DISK,
         interval_ms=1000,
         stacked=0,
-        reads=np.ceil(read_kib / REQUEST_KIB),
+        reads=np.ceil(on_node(effort.read_kib / seen.seating.seat["request_kib"])),
         writes=writes,
         read_kib=read_kib,
         written_kib=256 * writes,
