@@ -158,7 +158,8 @@ def test_network_points_at_the_congested_leaf_and_its_rail(connection, shown):
     assert highest(titled(network, "Congestion"), CONGESTED) == seeded.LEAF
     assert highest(titled(network, "Fullest port"), CONGESTED) == seeded.LEAF
     assert len(titled(network, "Congestion")) == 7
-    assert set(columns(titled(network, "Node ports")[:4], "Leaf", "Rail")) == {(seeded.LEAF, "rail02")}
+    without_errors = [row for row in titled(network, "Node ports") if not row["Link errors"]]
+    assert set(columns(without_errors[:4], "Leaf", "Rail")) == {(seeded.LEAF, "rail02")}
     assert highest(panel(connection, "network", "Congestion", by="rail"), CONGESTED) == "congestion: rail02"
 
 

@@ -5,7 +5,7 @@ from stallscope_correlator.simulation.faults import KNOBS
 from tests.support import scenario
 
 
-@pytest.mark.parametrize("name", ["development"])
+@pytest.mark.parametrize("name", ["development", "held-out"])
 def test_every_family_can_be_drawn_and_every_cause_has_one(name):
     plans = [scenario.draw(family, seed=3, most_nodes=8) for family in scenario.load_set(name).values()]
     causes = {KNOBS[fault.knob].cause for plan in plans for fault in plan.faults}

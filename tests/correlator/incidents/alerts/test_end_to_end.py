@@ -120,7 +120,7 @@ async def incidents_in(alertmanager):
 
 
 async def test_healthy_minutes_page_nobody_and_two_unrelated_faults_are_two_pages(site):
-    saving = {"checkpoint_every_s": 100, "evaluation_every_s": 150}
+    saving = {"checkpoint_every_s": 100, "phase_every_s": 150}
     jobs = [SMALL_JOB | saving, SMALL_JOB | {"mount": 1}, {"shape": "language", "nodes": 2, "start_s": 20, "mount": 2}]
     faults = [
         {"knob": "hung_mount", "on": "mount", "start_s": 250},
