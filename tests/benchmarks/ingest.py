@@ -1,33 +1,42 @@
-"""A simulated fleet reports in real time to stallscope, VictoriaMetrics and Prometheus in turn.
+"""A simulated busy fleet reports to the real correlator, and to VictoriaMetrics and Prometheus.
 
-INGEST_PARTS picks among speed, growth, largest, disk, hour and start. INGEST_NODES, INGEST_LARGEST and INGEST_MINUTES
-change the sizes. stallscope checks TLS and a token for each node; its peers are spared both.
+docs/simulation.md describes the fleet, the parts, and the settings that pick parts and make them smaller.
 """
 
 import asyncio
 import os
 import resource
+import shutil
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
-from itertools import count, islice
+from functools import cache
+from itertools import count
 from pathlib import Path
 
-from tests.benchmarks._ingest import ageing, remote_write, servers, sizes, speed
-from tests.benchmarks._ingest.speed import MINUTE
-from tests.benchmarks._ingest.workload import Workload, bytes_per_sample
+from tests.benchmarks._ingest import comparison, fleet, late_node, sizes, speed, start_up, storm, turnover
+from tests.benchmarks._ingest.workload import HISTORY_S, Workload
 
-PARTS = os.environ.get("INGEST_PARTS", "speed growth largest disk hour start").replace(",", " ").split()
-NODES = int(os.environ.get("INGEST_NODES", "1024"))
-LARGEST = int(os.environ.get("INGEST_LARGEST", "0"))
-"""Without it, as many nodes are tried as should take one core."""
-MINUTES = int(os.environ.get("INGEST_MINUTES", "60"))
-FEW_NODES, NODES_FOR_SIZES = NODES // 10, 16
-LEAD, MOST_MB, FLAT, LONGEST_LAG_S = 2.5, 3000, 1.2, 10
+
+def _setting(name, default):
+    return type(default)(os.environ.get(f"INGEST_{name}", default))
+
+
+ALL_PARTS = "speed", "growth", "storm", "late", "largest", "day", "disk", "start"
+PARTS = _setting("PARTS", " ".join(ALL_PARTS)).replace(",", " ").split()
+NODES, RUNS, LARGEST, TRIES = (
+    _setting("NODES", 1024),
+    _setting("RUNS", 3),
+    _setting("LARGEST", 4096),
+    _setting("TRIES", 3),
+)
+MINUTES, HOURS = _setting("MINUTES", 10), _setting("HOURS", 24.0)
+FEW_NODES, NODES_FOR_A_DAY, NODES_FOR_SIZES = max(NODES // 10, 4), max(NODES // 32, 4), min(NODES, 16)
+FLAT = 1.2
 
 
 def run():
+    if unknown := [part for part in PARTS if part not in ALL_PARTS]:
+        raise SystemExit(f"there is no part called {', '.join(unknown)}. Known: {', '.join(ALL_PARTS)}.")
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     with tempfile.TemporaryDirectory() as scratch:
         benchmark = _Benchmark(Path(scratch))
@@ -40,94 +49,58 @@ def run():
 class _Benchmark:
     def __init__(self, scratch):
         self._folders = (scratch / str(number) for number in count())
+        self._workload = cache(lambda nodes: _workload(next(self._folders), nodes, minutes=2))
         self.headline = ""
 
     def speed(self):
-        fleet, (whole, lag_s) = self._fleet, self._whole
-        print(f"{NODES} simulated nodes, {fleet.samples_per_s:,.0f} samples a second")
-        # An hour old, because the peers get the same bodies one after the other.
-        rounds = list(islice(fleet.rounds(int(time.time()) - 3600, remote_write.encode), MINUTE * 3 // 2))
-        with servers.victoria_metrics(self._folder()) as server:
-            victoria = speed.peer(server, fleet, rounds, warm_up=MINUTE // 2)
-            self._print(f"VictoriaMetrics {servers.packaged_version('victoria-metrics')}", victoria)
-        with servers.prometheus(self._folder()) as server:
-            prometheus = speed.peer(server, fleet, rounds[: MINUTE * 3 // 4], warm_up=MINUTE // 4)
-            self._print(f"Prometheus {servers.packaged_version('prometheus')}", prometheus)
-        ingest, merges = speed.storing(self._folder(), fleet), speed.later_merges(self._folder(), fleet)
-        self._print("stallscope, ingest alone", ingest := ingest._replace(cores=ingest.cores + merges))
-        self._print("stallscope, all of it", whole := whole._replace(cores=whole.cores + merges))
-        print(f"both include {merges:.3f} cores for later merges, timed apart; results are {lag_s:.0f} s behind")
-        ours, theirs = fleet.bytes_per_sample, bytes_per_sample(rounds, fleet.samples_per_s)
-        print(f"on the wire: {ours:.2f} B a sample, {theirs / ours:.1f} times below remote write (target {LEAD})")
-        lead, share = victoria.cores / ingest.cores, whole.cores / victoria.cores
-        self.headline = (
-            f"ingest takes {lead:.2f} times less CPU than VictoriaMetrics (target {LEAD}), and the whole correlator "
-            f"{share:.2f} of its CPU (target 1) in {whole.peak_mb:,.0f} MB (target {MOST_MB:,}); "
-        )
-        return min(lead, theirs / ours) >= LEAD and share < 1 and whole.peak_mb < MOST_MB and lag_s <= LONGEST_LAG_S
+        met, self.headline = comparison.run(self._folders, self._workload(NODES), RUNS)
+        return met
 
     def growth(self):
-        many, few = self._whole[0], self._few
-        cpu, memory, times = many.cores / few.cores, many.peak_mb / few.peak_mb, NODES / FEW_NODES
-        print(f"{FEW_NODES} nodes take {few.cores:.3f} cores and {few.peak_mb:,.0f} MB")
+        few, many = (asyncio.run(speed.whole(next(self._folders), self._workload(each))) for each in (FEW_NODES, NODES))
+        cpu, memory, times = many.cost.cores / few.cost.cores, many.cost.peak_mb / few.cost.peak_mb, NODES / FEW_NODES
+        print(f"{FEW_NODES} nodes were {few}\n{NODES} nodes were {many}")
         print(f"{times:.1f} times the nodes take {cpu:.1f} times the CPU and {memory:.1f} times the memory", flush=True)
-        return max(cpu, memory) <= times
+        return max(cpu, memory) <= times and not few.troubles and not many.troubles
+
+    def storm(self):
+        return storm.run(self._folders, jobs=8 * NODES)
+
+    def late(self):
+        return late_node.run(self._folders, NODES)
 
     def largest(self):
-        nodes = LARGEST or min(round(NODES / self._whole[0].cores / 256) * 256, 4 * NODES)
-        cost, lag_s = speed.whole(self._folder(), Workload(nodes, 2 * MINUTE))
-        print(
-            f"{nodes} nodes were {'held' if cost.p99_s < 5 and lag_s <= LONGEST_LAG_S else 'NOT held'} for a minute: "
-            f"{cost.cores:.2f} cores, {cost.peak_mb:,.0f} MB, p99 {cost.p99_s:.1f} s, results {lag_s:.0f} s behind"
-        )
-        return True  # It has no target.
+        """Tries the target first, and then searches for the limit above or below it."""
+        nodes, most_held, least_failed = LARGEST, 0, None
+        for _ in range(TRIES):
+            batches, data = next(self._folders), next(self._folders)
+            result = asyncio.run(speed.whole(data, _workload(batches, nodes, minutes=1 + MINUTES)))
+            print(f"{8 * nodes:,} GPUs for {MINUTES} minutes were {result}", flush=True)
+            for folder in batches, data:
+                shutil.rmtree(folder)
+            most_held, least_failed = (most_held, nodes) if result.troubles else (nodes, least_failed)
+            nodes = max((most_held + (least_failed or 2 * most_held)) // 8 * 4, 4)
+        limit = f"{8 * least_failed:,} were not" if least_failed else "the limit was not found"
+        print(f"{8 * most_held:,} GPUs were held (target {8 * LARGEST:,}), and {limit}")
+        return most_held >= LARGEST
+
+    def day(self):
+        return turnover.run(self._folders, NODES_FOR_A_DAY, HOURS)
 
     def disk(self):
-        found = self._sizes
-        print(f"on disk, {NODES_FOR_SIZES} nodes for {MINUTES} minutes, in B a sample: ", end="")
+        found = sizes.bytes_per_sample(next(self._folders), NODES_FOR_SIZES, minutes=6 * MINUTES)
+        print(f"on disk, {NODES_FOR_SIZES} nodes for {6 * MINUTES} minutes, in B a sample: ", end="")
         print(", ".join(f"{name} {size:.3f}" for name, size in found.items()), flush=True)
         return found["stallscope"] <= found["VictoriaMetrics"]
 
-    def hour(self):
-        thirds, peak = asyncio.run(ageing.memory_mb(self._folder(), FEW_NODES, MINUTES))
-        print(f"{FEW_NODES} nodes for {MINUTES} minutes on an injected clock, in steps of {ageing.STEP_S} s: ", end="")
-        print(f"{', '.join(f'{size:,.0f}' for size in thirds)} MB in each third, and {peak:,.0f} at most", flush=True)
-        return thirds[2] <= FLAT * thirds[1]
-
     def start(self):
-        workload = Workload(FEW_NODES, periods=1)
-        (short_s, few), (long_s, many) = (ageing.start_up_s(self._folder(), workload, days) for days in (0, 13))
+        workload = _workload(next(self._folders), FEW_NODES, minutes=1)
+        (short_s, few), (long_s, many) = (start_up.cpu_s(next(self._folders), workload, days) for days in (0, 13))
         print(f"start-up takes {short_s:.2f} CPU-s with {few} files, and {long_s:.2f} with 13 days in {many:,}")
         return long_s <= FLAT * short_s
 
-    @cached_property
-    def _fleet(self):
-        return Workload(NODES, 2 * MINUTE)
 
-    @cached_property
-    def _whole(self):
-        return speed.whole(self._folder(), self._fleet)
-
-    @cached_property
-    def _few(self):
-        """This leaves the machine nearly idle, so sizes, which no load can change, are measured meanwhile."""
-        workload = Workload(FEW_NODES, 2 * MINUTE)
-        with ThreadPoolExecutor(1) as beside:
-            measured = beside.submit(speed.whole, self._folder(), workload)
-            if "disk" in PARTS:
-                _ = self._sizes
-            return measured.result()[0]
-
-    @cached_property
-    def _sizes(self):
-        return sizes.bytes_per_sample(self._folder(), NODES_FOR_SIZES, MINUTES)
-
-    def _folder(self):
-        return next(self._folders)
-
-    def _print(self, name, cost):
-        print(
-            f"{name:40} {cost.cores:5.3f} cores, {cost.cores / self._fleet.samples_per_s * 1e6:4.2f} CPU-s a million "
-            f"samples, {cost.peak_mb:5,.0f} MB, acknowledged in {cost.median_s:.2f} s (p99 {cost.p99_s:.2f})",
-            flush=True,
-        )
+def _workload(folder, nodes, minutes):
+    """It has just ended, so that servers on the real clock take its rows."""
+    seconds = HISTORY_S + 60 * minutes
+    return Workload(folder, fleet.busy(nodes, seconds, began=int(time.time()) // 60 * 60 - seconds))

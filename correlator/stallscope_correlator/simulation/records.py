@@ -28,10 +28,15 @@ def records(plan: Plan, until_s: int) -> Iterator[Record]:
             start_time=plan.began,
         )
     yield from topology(plan)
-    for job, shape in enumerate(plan.seating.shapes):
-        starts = range(int(np.ceil(shape.start_s)), until_s, int(plan.seating.turn_s[job]))
-        for generation, start_s in enumerate(starts):
-            if start_s + shape.lifetime_s > 0:
+    yield from job_records(plan, until_s)
+
+
+def job_records(plan: Plan, until_s: int, since_s: int | None = None) -> Iterator[Record]:
+    """The jobs and their grants as of `until_s`. With `since_s`, only those that have started or ended since then."""
+    for job, (shape, turn_s) in enumerate(zip(plan.seating.shapes, plan.seating.turn_s, strict=True)):
+        for generation, start_s in enumerate(range(int(np.ceil(shape.start_s)), until_s, int(turn_s))):
+            end_s = start_s + np.ceil(shape.lifetime_s)
+            if end_s > 0 and (since_s is None or start_s >= since_s or since_s < end_s <= until_s):
                 yield from _attempt(plan, job, generation, start_s, until_s)
 
 

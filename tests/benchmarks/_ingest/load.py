@@ -23,11 +23,12 @@ class Cost(NamedTuple):
 
 @asynccontextmanager
 async def connected(server, names):
-    """Give a function that sends one body for each node, and returns when each was acknowledged."""
+    """Give a function that sends one body or None for each node, and returns when each was acknowledged."""
 
     async def post(session, body):
-        async with session.post(server.url + server.write_path, data=body) as reply:
-            await reply.read()
+        if body:
+            async with session.post(server.url + server.write_path, data=body) as reply:
+                await reply.read()
         return time.time()
 
     async with AsyncExitStack() as stack:
@@ -40,19 +41,19 @@ async def connected(server, names):
         yield lambda bodies: asyncio.gather(*(post(*pair) for pair in zip(sessions, bodies, strict=True)))
 
 
-def next_period(after_s=0):
-    return int(time.time() + after_s) // BATCH_S * BATCH_S + BATCH_S
-
-
-async def paced(server, names, rounds, began, warm_up):
-    """The cost of the rounds after the first `warm_up`."""
-    due, delays, marks = began + AFTER_THE_TICK_S, [], []
+async def paced(server, names, rounds, warm_up, clock_from=None):
+    """The cost of the rounds after the first `warm_up`. An injected clock starts from `clock_from` as they begin."""
+    delays, marks = [], []
 
     async def mark_next_period():
         await asyncio.sleep(due + BATCH_S - time.time())
         marks.append(server.cpu_s())
 
     async with connected(server, names) as send:
+        began = int(time.time()) // BATCH_S * BATCH_S + BATCH_S
+        due = began + AFTER_THE_TICK_S
+        if clock_from:
+            server.set_clock(clock_from, began)
         for bodies in rounds:
             await mark_next_period()
             due += BATCH_S

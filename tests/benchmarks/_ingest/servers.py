@@ -1,10 +1,12 @@
 """The servers under test, as real processes on loopback."""
 
+import math
 import os
 import re
 import ssl
 import subprocess
 import sys
+import time
 import urllib.request
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -17,7 +19,9 @@ from tests.support.commands import STALLSCOPE, eventually, free_port, output, ru
 
 WHOLE = STALLSCOPE, "serve"
 STORING = sys.executable, "-m", "tests.benchmarks._ingest.storing"
-ON_A_GIVEN_CLOCK = sys.executable, "-m", "tests.benchmarks._ingest.given_clock"
+CORRELATOR = sys.executable, "-m", "tests.benchmarks._ingest.correlator"
+QUICK_CORRELATOR = *CORRELATOR, "--cycle", 0.4
+ANALYSED = "stallscope_correlator_analysed_timestamp_seconds"
 
 
 @dataclass
@@ -29,6 +33,23 @@ class Server:
     write_path: str = "/api/v1/write"
     tls: ssl.SSLContext | None = None
     tokens: dict[str, str] = field(default_factory=dict)
+    clock: tuple[float, float] = 0, math.inf
+    """Of a server on an injected clock: the time at which it stands, and the real time from which it runs."""
+
+    def set_clock(self, time_s, runs_from=math.inf):
+        self.clock = time_s, runs_from
+        print(*self.clock, file=self.process.stdin, flush=True)
+
+    def now(self):
+        return self.clock[0] + max(time.time() - self.clock[1], 0)
+
+    def cycles(self):
+        """When each of the correlator's cycles began on its clock, and how long it took."""
+        log = self.folder.with_suffix(".cycles")
+        return [tuple(map(float, line.split())) for line in log.read_text().splitlines()] if log.exists() else []
+
+    def longest_cycle_s(self, since):
+        return max((took_s for at, took_s in self.cycles() if at + took_s >= since), default=math.inf)
 
     def headers(self, name):
         if not self.tokens:
@@ -76,6 +97,13 @@ def stallscope(command, data, names, **options):
         tls = ssl.create_default_context(cafile=folder / "ca.pem")
         server = Server(ours, f"https://127.0.0.1:{port}", data, wire.CLOCK_PATH, wire.BATCHES_PATH, tls, tokens)
         eventually(lambda: server.metric("stallscope_correlator_log_bytes") is not None)
+        yield server
+
+
+@contextmanager
+def on_injected_clock(command, data, names, time_s):
+    with stallscope((*command, "--began", time_s), data, names, stdin=subprocess.PIPE, text=True) as server:
+        server.set_clock(time_s)
         yield server
 
 

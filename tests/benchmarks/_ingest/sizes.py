@@ -16,7 +16,7 @@ from tests.support.commands import eventually
 
 
 def bytes_per_sample(folder, nodes, minutes):
-    plan, samples = fleet.plan(nodes, minutes * 60, began=int(time.time()) // 7200 * 7200 - 7200), 0
+    plan, samples = fleet.busy(nodes, minutes * 60, began=int(time.time()) // 7200 * 7200 - 7200), 0
     with ExitStack() as stack:
         store = stack.enter_context(open_store(folder / "ours"))
         victoria = stack.enter_context(servers.victoria_metrics(folder / "victoria"))

@@ -1,7 +1,6 @@
 """A correlator that only ingests: the real guard, routes, log, flush and compaction, and no analysis or roll-ups."""
 
 import asyncio
-import time
 from pathlib import Path
 
 import click
@@ -17,6 +16,7 @@ from stallscope_correlator.inputs.ingest.routes import IngestRoutes
 from stallscope_correlator.inputs.ingest.write_ahead_log import GroupCommit, WriteAheadLog
 from stallscope_correlator.store.compaction import compact
 from stallscope_correlator.store.writer import open_store
+from tests.benchmarks._ingest.clock import InjectedClock
 
 
 class _Metrics(Collector):
@@ -24,7 +24,7 @@ class _Metrics(Collector):
         self.collect = intake.metrics
 
 
-async def serve(settings):
+async def serve(settings, now):
     def cycle():
         flush_log(log, store)
         compact(store)
@@ -33,24 +33,26 @@ async def serve(settings):
     collect_garbage_rarely()
     with open_store(settings.data) as store:
         guard, log = (
-            ServerSecurity(settings, time.time),
+            ServerSecurity(settings, now),
             WriteAheadLog(settings.data / "log", store.manifest.stored_segment),
         )
-        intake = IngestRoutes(GroupCommit(log))
+        intake = IngestRoutes(GroupCommit(log), now)
         app = metrics_app(_Metrics(intake))
         app.add_routes(intake.routes())
         async with guard.protecting(app), listening(app, guard.address, guard.certificate, guard.connections):
             while True:
-                await asyncio.sleep((CYCLE_PHASE_S - time.time()) % CYCLE_S)
+                await asyncio.sleep((CYCLE_PHASE_S - now()) % CYCLE_S)
                 await asyncio.to_thread(cycle)
 
 
 @click.command()
+@click.option("--began", type=float)
 @click.option("--data", type=Path)
 @click.option("--listen")
 @click.option("--credentials", type=Path)
-def main(data, listen, credentials):
-    asyncio.run(serve(CorrelatorSettings(data, listen, security=SecuritySettings(credentials=credentials))))
+def main(began, data, listen, credentials):
+    settings = CorrelatorSettings(data, listen, security=SecuritySettings(credentials=credentials))
+    asyncio.run(serve(settings, InjectedClock(began)))
 
 
 main()

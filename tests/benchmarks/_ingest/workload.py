@@ -1,71 +1,85 @@
-"""A fleet's batches, made once and then sent to each server."""
+"""A fleet's batches, made once, kept on disk, and then sent to each server."""
 
-from dataclasses import replace
-from functools import cached_property
+import shutil
+from collections import deque
 from itertools import islice
 
+import msgspec
 import polars as pl
 
 from stallscope_collector import wire
 from stallscope_collector.batcher import BATCH_S
 from stallscope_correlator.simulation import output
 from stallscope_correlator.store.writer import open_store
-from tests.benchmarks._ingest import fleet, remote_write
+from tests.benchmarks._ingest import fleet, remote_write, scheduler
 
 HISTORY_S = 120
+LATE_NODES_EVERY, LATE_S = 100, 60
+"""One node in so many sends each batch so late."""
+SAMPLE_NODES = 128
 
 
 class Workload:
-    """Two minutes of history, so that analysis has something to look back on, and then `periods` rounds of batches."""
+    """The plan's first two minutes are stored, so that the analysis has a past. The rest are rounds of batches."""
 
-    def __init__(self, nodes, periods):
-        self._plan = fleet.plan(nodes, HISTORY_S + periods * BATCH_S)
-        self.names = self._plan.cluster.names["node"][:nodes]
-        simulated = map(self._of_the_nodes, output.telemetry(self._plan, BATCH_S))
-        self.history = [_joined(list(islice(simulated, 60 // BATCH_S))) for _ in range(HISTORY_S // 60)]
-        self._rounds, samples = [], 0
-        for sequence, frames in enumerate(simulated):
-            by_node = {batch.node: batch for batch in output.batches(frames, fleet.BOOT, sequence)}
-            self._rounds.append([wire.encode(by_node[name]) for name in self.names])
-            samples += sum(map(remote_write.samples, by_node.values()))
-        self.samples_per_s = samples / periods / BATCH_S
+    def __init__(self, folder, plan, with_late_nodes=True):
+        self.plan, self._folder, self.began = plan, folder, plan.began + HISTORY_S
+        self.names = plan.cluster.names["node"]
+        self.periods = (plan.duration_s - HISTORY_S) // BATCH_S
+        self._late = late_nodes(plan) if with_late_nodes else []
+        self._delayed = deque()
+        folder.mkdir()
+        simulated = enumerate(output.telemetry(plan, BATCH_S))
+        self._store_history(simulated)
+        samples = size = 0
+        for period, (sequence, frames) in enumerate(simulated):
+            batches = delayed(self._delayed, self._batches(frames, sequence), self._late)
+            bodies = [wire.encode(batches[name]) for name in self.names]
+            (folder / f"round-{period}").write_bytes(msgspec.msgpack.encode(bodies))
+            samples, size = samples + sum(map(remote_write.samples, batches.values())), size + sum(map(len, bodies))
+        self.samples_per_s, self.bytes_per_sample = samples / self.periods / BATCH_S, size / samples
 
-    def store_history(self, folder, until):
-        shift = self._shift(until)
-        fleet.store_records(folder, replace(self._plan, began=self._plan.began + shift))
-        with open_store(folder) as store, store.change() as change:
-            for frames in self.history:
-                moved = {table: rows.with_columns(pl.col("time") + shift) for table, rows in frames.items()}
-                output.store_frames(change, [moved])
+    def copy_history(self, folder):
+        shutil.copytree(self._folder / "history", folder)
 
-    def rounds(self, began, encode=wire.encode):
-        """Each round's bodies, dated as if the first began at that time."""
-        shift = self._shift(began)
-        for bodies in self._rounds:
-            yield [encode(_moved(wire.decode(body), shift)) for body in bodies]
+    def rounds(self, count=None):
+        """Each round's bodies, in the order of `names`."""
+        for period in range(count or self.periods):
+            yield msgspec.msgpack.decode((self._folder / f"round-{period}").read_bytes())
 
-    @cached_property
-    def bytes_per_sample(self):
-        return bytes_per_sample(self._rounds, self.samples_per_s)
+    def _store_history(self, simulated):
+        """Also keeps `sample_minute`, the last minute of some nodes."""
+        scheduler.store_known(self.plan, self._folder / "history", self.began)
+        with open_store(self._folder / "history") as store:
+            for first_s in range(0, HISTORY_S, 60):
+                late = self._late if first_s >= HISTORY_S - LATE_S else []
+                periods = list(islice(simulated, 60 // BATCH_S))
+                self._delayed.extend(
+                    self._batches(of_nodes(frames, late), number) for number, frames in periods if late
+                )
+                on_time = [of_nodes(frames, sorted({*self.names} - {*late})) for _, frames in periods]
+                with store.change() as change:
+                    output.store_frames(change, on_time)
+        self.sample_minute = [of_nodes(frames, self.names[:SAMPLE_NODES]) for frames in on_time]
 
-    def _shift(self, history_ends):
-        return history_ends - self._plan.began - HISTORY_S
-
-    def _of_the_nodes(self, frames):
-        own = {table: rows.filter(pl.col("node").is_in(self.names)) for table, rows in frames.items()}
-        return {table: rows for table, rows in own.items() if len(rows)}
-
-
-def bytes_per_sample(rounds, samples_per_s):
-    return sum(len(body) for bodies in rounds for body in bodies) / len(rounds) / BATCH_S / samples_per_s
-
-
-def _joined(periods):
-    tables = {table for frames in periods for table in frames}
-    return {table: pl.concat([each[table] for each in periods if table in each], how="diagonal") for table in tables}
+    def _batches(self, frames, sequence):
+        return by_node(fleet.of_the_nodes(self.plan, output.batches(frames, fleet.BOOT, sequence)))
 
 
-def _moved(batch, seconds):
-    for block in batch.tables.values():
-        block.times = [time + seconds for time in block.times]
-    return batch
+def late_nodes(plan):
+    return plan.cluster.names["node"][::LATE_NODES_EVERY]
+
+
+def by_node(batches):
+    return {batch.node: batch for batch in batches}
+
+
+def delayed(queue, batches, late):
+    """The batches of the late nodes join the queue, and the oldest in the queue take their place."""
+    queue.append({name: batches[name] for name in late})
+    return batches | queue.popleft()
+
+
+def of_nodes(frames, names):
+    own = {table: rows.filter(pl.col("node").is_in(names)) for table, rows in frames.items()}
+    return {table: rows for table, rows in own.items() if len(rows)}
