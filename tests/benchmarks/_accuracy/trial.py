@@ -90,7 +90,7 @@ def _simulate(plan, outcome):
         history = engine.advance(plan.duration_s)
         losses = truth.losses(plan, history)
         outcome.truths = truth.truths(plan, history, losses)
-        outcome.ledger = true_ledger(plan, by_job(plan, losses.reference), history["saving"], losses.by_fault)
+        outcome.ledger = true_ledger(plan, by_job(plan, losses.reference), by_job(plan, history), losses.by_fault)
         frames = sensors.read(history)
         del history, losses
         yield views.seen_through(outcome.view, frames)
@@ -101,7 +101,7 @@ def _simulate(plan, outcome):
         parts.append(by_job(plan, history))
         yield sensors.read(history)
     whole = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    outcome.ledger = true_ledger(plan, whole, whole["saving"], [])
+    outcome.ledger = true_ledger(plan, whole, whole, [])
 
 
 def _describe(plan, outcome):

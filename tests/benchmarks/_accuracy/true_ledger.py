@@ -50,9 +50,9 @@ def by_job(plan, history):
     }
 
 
-def true_ledger(plan, reference, saving, losses):
-    """`reference` is `by_job` of the run without faults, and `saving` is from the run with them."""
-    causes = [KNOBS[fault.knob].cause for fault in plan.faults]
+def true_ledger(plan, reference, actual, losses):
+    """`reference` and `actual` are `by_job` of the run without its faults and with them."""
+    saving, causes = actual["saving"], [KNOBS[fault.knob].cause for fault in plan.faults]
     # What a storage fault adds to a checkpoint is that fault's loss.
     checkpoint = saving & (reference["saving"] | ("storage" not in causes))
     stepping = reference["working"] & ~checkpoint
@@ -62,9 +62,11 @@ def true_ledger(plan, reference, saving, losses):
     filled = computing * np.minimum(reference["sm_active"], 1)
     cpu, storage, network = (reference[cause] for cause in ("cpu", "storage", "network"))
     starting = reference["running"] & ~reference["working"]
+    # A power-capped GPU clocks up while it waits, so it needs less time for the work that a fault leaves.
+    sped_up = np.maximum(kept * filled - actual["computing"] * np.minimum(actual["sm_active"], 1), 0) * (sum(lost) > 0)
     usual_waiting = sum(lost) * (1 - filled)
     shares = [
-        ("working", kept * filled, kept * computing),
+        ("working", kept * filled - sped_up, kept * computing),
         ("underused", kept * (1 - computing - cpu - storage - network), kept * (1 - filled - cpu - storage)),
         ("underused", 0 * kept, usual_waiting),
         ("cpu", kept * cpu, stepping * cpu),
@@ -72,7 +74,7 @@ def true_ledger(plan, reference, saving, losses):
         ("network", 0 * kept, stepping * network),
         ("checkpoint", checkpoint, checkpoint),
         ("startup", starting, starting),
-        *((cause, each * filled, each) for cause, each in zip(causes, lost, strict=True)),
+        *((cause, each * filled, each + sped_up * (each > 0)) for cause, each in zip(causes, lost, strict=True)),
     ]
     routine = {"cpu": cpu, "storage": storage, "network": network, "checkpoint": saving, "startup": starting}
     ledger, ids = TrueLedger(plan.began), plan.seating.ids(reference["generation"])

@@ -8,7 +8,7 @@ import msgspec
 from stallscope_collector import wire
 from stallscope_collector.batcher import BATCH_S
 from stallscope_correlator.simulation import output
-from stallscope_correlator.simulation.cluster import GPUS_PER_NODE, NODES_PER_RACK
+from stallscope_correlator.simulation.cluster import NODES_PER_RACK
 from stallscope_correlator.simulation.plan import BEGAN
 from tests.support import scenario
 from tests.support.alerts import store_records
@@ -53,11 +53,12 @@ def busy(nodes, seconds, began=BEGAN):
 
 
 def one_gpu_jobs(jobs, seconds, began, fault_s):
-    """They all read from one mount, which slows at `fault_s`. The other GPUs of a last node are free."""
+    """They all read from one mount, which slows at `fault_s`. The rest of the last rack is free."""
     job = {"shape": "vision", "gpus_per_node": 1, "start_s": -1000, "local_data": False, "mount": 0}
     job |= {"checkpoint_every_s": 1e9, "phase_every_s": 1e9}
     fault = {"knob": "slow_mount", "on": "mount", "strength": 20, "start_s": fault_s}
-    return _draw([job] * jobs, [fault], seconds, began, filler=job | {"gpus_per_node": GPUS_PER_NODE, "start_s": 1e9})
+    never_starts = {"shape": "vision", "start_s": 1e9, "local_data": True}
+    return _draw([job] * jobs, [fault], seconds, began, filler=never_starts)
 
 
 def plan(nodes, seconds, began=BEGAN, faults=()):
