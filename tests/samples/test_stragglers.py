@@ -25,7 +25,7 @@ class RecordedSteps(Steps):
 
     def __init__(self, plan, computing):
         super().__init__(plan)
-        self._ranks, self._computing = plan.seating.gpu_job == 0, iter(computing)
+        self._ranks, self._computing = plan.placement.gpu_job == 0, iter(computing)
 
     def advance(self, now):
         super().advance(now)

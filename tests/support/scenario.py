@@ -14,7 +14,7 @@ from stallscope_correlator.simulation.faults import KNOBS, Fault
 from stallscope_correlator.simulation.jobs import NEVER, JobPlacement, JobShape
 from stallscope_correlator.simulation.plan import Plan
 from stallscope_correlator.simulation.targets import TARGETS, TargetJob, with_aggressors
-from tests.support import placement
+from tests.support.placement import place, spare_nodes
 
 FOLDER = Path(__file__).parents[1] / "scenarios"
 COMMON, SHAPES = "_common", "_shapes"
@@ -70,15 +70,15 @@ def load_set(name: str) -> dict[str, Scenario]:
     return {family: _merged(families[family], common, f"{name}/{family}") for family in sorted(families)}
 
 
-def parse(text: str, common: Table, place: str) -> Scenario:
-    return _merged(config.parse(text, place), common, place)
+def parse(text: str, common: Table, source: str) -> Scenario:
+    return _merged(config.parse(text, source), common, source)
 
 
-def _merged(own: Table, common: Table, place: str) -> Scenario:
+def _merged(own: Table, common: Table, source: str) -> Scenario:
     merged = {key: common.get(key, {}) | value if isinstance(value, dict) else value for key, value in own.items()}
-    scenario = config.convert(common | merged, Scenario, place)
+    scenario = config.convert(common | merged, Scenario, source)
     for fault in scenario.faults:
-        config.match_names({fault.get("knob", ""): None}, KNOBS, f"{place}: ", "knob")
+        config.match_names({fault.get("knob", ""): None}, KNOBS, f"{source}: ", "knob")
     return scenario
 
 
@@ -86,10 +86,10 @@ def draw(scenario: Scenario, seed: int, site: int = 0, most_nodes: int = 2**20) 
     """One run of the family. Clusters are drawn until one has a place for every fault."""
     sampler = _Sampler(scenario, np.random.default_rng(seed), most_nodes)
     for _ in range(MOST_DRAWS):
-        cluster, seating = sampler.cluster(site)
-        faults = [sampler.fault(table, cluster, seating) for table in scenario.faults]
+        cluster, placement = sampler.cluster(site)
+        faults = [sampler.fault(table, cluster, placement) for table in scenario.faults]
         if all(faults):
-            return Plan(cluster, seating, tuple(filter(None, faults)), scenario.duration_s, seed)
+            return Plan(cluster, placement, tuple(filter(None, faults)), scenario.duration_s, seed)
     raise UserError(f"no cluster that was drawn has a place for the faults of: {scenario.about}")
 
 
@@ -103,30 +103,30 @@ class _Sampler:
         shapes = [self._shape(self.scenario.job)]
         for table in map(dict, self.scenario.neighbours):
             shapes += [self._shape(table) for _ in range(table.pop("count", 1))]
-        shapes += [self._shape(self.scenario.filler) for _ in range(placement.spare_nodes(shapes))]
-        nodes, gpu_job = placement.place(shapes, self.random)
+        shapes += [self._shape(self.scenario.filler) for _ in range(spare_nodes(shapes))]
+        nodes, gpu_job = place(shapes, self.random)
         cluster = config.convert(
             self._drawn(self.scenario.cluster) | {"nodes": nodes, "site": site}, Cluster, "cluster"
         )
         return cluster, JobPlacement(cluster, shapes, gpu_job)
 
-    def fault(self, table: Table, cluster: Cluster, seating: JobPlacement) -> Fault | None:
-        wish = config.convert(self._drawn(self.scenario.fault | table), FaultTable, "[[faults]]")
-        [find] = (TARGETS[name] for name in config.match_names({wish.on: None}, TARGETS, "[[faults]]: ", "part"))
-        targets = list(find(victim := TargetJob(cluster, seating, wish.job)))
-        if wish.aggressor:
+    def fault(self, table: Table, cluster: Cluster, placement: JobPlacement) -> Fault | None:
+        wanted = config.convert(self._drawn(self.scenario.fault | table), FaultTable, "[[faults]]")
+        [find] = (TARGETS[name] for name in config.match_names({wanted.on: None}, TARGETS, "[[faults]]: ", "part"))
+        targets = list(find(victim := TargetJob(cluster, placement, wanted.job)))
+        if wanted.aggressor:
             targets = [each for target in targets for each in with_aggressors(victim, target)]
         if not targets:
             return None
-        start, target = round(wish.start_s), targets[self.random.integers(len(targets))]
-        if wish.in_phase:
-            due = seating.timetable(np.arange(start, self.scenario.duration_s))["phase_due"][:, wish.job]
+        start, target = round(wanted.start_s), targets[self.random.integers(len(targets))]
+        if wanted.in_phase:
+            due = placement.timetable(np.arange(start, self.scenario.duration_s))["phase_due"][:, wanted.job]
             entries = np.flatnonzero(due[1:] & ~due[:-1])
-            if not len(entries) or entries[0] + INTO_PHASE_S + wish.duration_s > len(due):
+            if not len(entries) or entries[0] + INTO_PHASE_S + wanted.duration_s > len(due):
                 return None
             start += int(entries[0]) + INTO_PHASE_S
-        end = start + round(wish.duration_s)
-        return Fault(wish.knob, target, wish.strength, start, end, wish.ramp_s, wish.on_s, wish.off_s)
+        end = start + round(wanted.duration_s)
+        return Fault(wanted.knob, target, wanted.strength, start, end, wanted.ramp_s, wanted.on_s, wanted.off_s)
 
     def _shape(self, table: Table) -> JobShape:
         own = self._drawn(table)

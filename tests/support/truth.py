@@ -51,7 +51,7 @@ class Losses:
 
 def truths(plan: Plan, history: Moment, known: Losses | None = None) -> list[Truth]:
     """Given the plan's whole history."""
-    ids, lost = plan.seating.ids(history["generation"]), (known or losses(plan, history)).by_fault
+    ids, lost = plan.placement.ids(history["generation"]), (known or losses(plan, history)).by_fault
     return [_truth(plan, fault, share, ids) for fault, share in zip(plan.faults, lost, strict=True)]
 
 
@@ -61,7 +61,7 @@ def losses(plan: Plan, history: Moment) -> Losses:
     # A job that hangs skips its checkpoints, and loses that time too.
     usual = np.array([np.median(pace[pace > 0]) if pace.any() else 1 for pace in reference["pace"].T])
     paces = [np.where(run["saving"] & (reference["saving"] | ~history["saving"]), usual, run["pace"]) for run in runs]
-    full = np.where(plan.seating.job["synchronous"] & (paces[0] > 0), paces[0], 1)
+    full = np.where(plan.placement.job["synchronous"] & (paces[0] > 0), paces[0], 1)
     return Losses(reference, [(paces[index] - paces[index + 1]) / full for index in range(len(others))])
 
 
@@ -71,8 +71,8 @@ def _truth(plan: Plan, fault: Fault, lost: Array, ids: Array) -> Truth:
     hit = np.flatnonzero(lost.sum(axis=0) > NEGLIGIBLE_S)
     spans = {job: span for job in hit if (span := _felt(lost[:, job]))}
     nodes = np.unique(plan.cluster.gpu_node[target.gpus])
-    gpu_seconds = lost * plan.seating.job_gpus
-    has_peers = target.kind in ("node", "port", "gpu") and any(plan.seating.job["nodes"][hit] > 1)
+    gpu_seconds = lost * plan.placement.job_gpus
+    has_peers = target.kind in ("node", "port", "gpu") and any(plan.placement.job["nodes"][hit] > 1)
     return Truth(
         cause=knob.cause,
         part_kind=target.kind,

@@ -1,5 +1,5 @@
-"""A simulated cluster. It models mechanisms, so that signatures emerge and the true loss is known.
+"""A simulated GPU cluster, for the demo, the tests and the benchmarks.
 
-A scenario is drawn into a plan, `physics` steps through it, and `sensors` say what agents would have seen. Nothing here
-may know how attribution works. See docs/simulation.md.
+A `Plan` describes a run. `physics` computes what happens in each second, and `sensors` turns that into the rows that
+agents would send. Nothing here may depend on how attribution works. See docs/simulation.md.
 """

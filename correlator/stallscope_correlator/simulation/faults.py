@@ -1,4 +1,4 @@
-"""What can go wrong. A fault only turns one knob of the physics, on some parts, for some time."""
+"""The faults that can be injected. Each sets one parameter of the physics, its knob, on some parts for some time."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,30 +12,30 @@ from stallscope_correlator.simulation.cluster import Array, Cluster
 class Knob(NamedTuple):
     cause: str
     level: str
-    """The kind of part that has this knob. It is 0 on a healthy one."""
+    """The kind of part that has this knob. The knob is 0 on a healthy part."""
     gradual: bool = True
     hard: bool = False
-    """Whether the hardware says at once that it has failed."""
+    """Whether the hardware reports the failure at once."""
 
 
 KNOBS = {
     "heat_sink": Knob("thermal", "gpu"),  # Kelvin per watt added.
     "hot_air": Knob("thermal", "node"),  # Kelvin added at the inlet.
-    "lost_flow": Knob("thermal", "node"),  # Share of the coolant's flow.
-    "brake": Knob("power", "gpu", gradual=False),  # Share of the clock.
-    "lowered_limit": Knob("power", "gpu", gradual=False),  # Share of the power limit.
-    "lowered_clock": Knob("power", "gpu", gradual=False),  # Share of the highest clock, as by `nvidia-smi -lgc`.
+    "lost_flow": Knob("thermal", "node"),  # Share of the coolant's flow that is lost.
+    "brake": Knob("power", "gpu", gradual=False),  # Share of the clock that is lost.
+    "lowered_limit": Knob("power", "gpu", gradual=False),  # Share of the power limit that is lost.
+    "lowered_clock": Knob("power", "gpu", gradual=False),  # Share of the clock that is lost to a setting.
     "feed_rivals": Knob("power", "feed"),  # Other load, as a share of the rating.
     "lost_gpu": Knob("hardware", "gpu", gradual=False, hard=True),
     "uncorrectable": Knob("hardware", "gpu", gradual=False, hard=True),
     "firmware_timeout": Knob("hardware", "gpu", gradual=False, hard=True),
     "correctable": Knob("hardware", "gpu"),  # Share of time added by correcting memory errors.
-    "lost_lanes": Knob("hardware", "gpu", gradual=False),  # Share of the PCIe lanes.
-    "nvlinks_down": Knob("hardware", "gpu", gradual=False),  # Links.
-    "lost_rate": Knob("network", "port", gradual=False),  # Share of the link's rate.
+    "lost_lanes": Knob("hardware", "gpu", gradual=False),  # Share of the PCIe lanes that are lost.
+    "nvlinks_down": Knob("hardware", "gpu", gradual=False),  # The number of links that are down.
+    "lost_rate": Knob("network", "port", gradual=False),  # Share of the link's rate that is lost.
     "link_errors": Knob("network", "port"),  # Share of the traffic that is sent again.
     "link_down": Knob("network", "port", gradual=False, hard=True),
-    "traffic_rivals": Knob("network", "uplink"),  # Other traffic offered, in capacities.
+    "traffic_rivals": Knob("network", "uplink"),  # Other traffic, in multiples of the uplink's capacity.
     "tcp_collectives": Knob("network", "gpu", gradual=False),  # Share of the Ethernet's rate that they reach.
     "slow_mount": Knob("storage", "mount"),  # Bandwidth is divided by one more than this.
     "slow_server": Knob("storage", "server"),
@@ -45,8 +45,8 @@ KNOBS = {
     "cpu_rivals": Knob("cpu", "node"),  # Other runnable threads for each CPU.
     "cpu_quota": Knob("cpu", "gpu", gradual=False),  # Share of the time for which the cgroup is held back.
     "slow_loaders": Knob("cpu", "gpu"),  # CPU time added to a batch, in steps.
-    "far_memory": Knob("cpu", "gpu", gradual=False),  # Steps added by crossing to the other socket.
-    "reclaim": Knob("memory", "node"),  # Steps added by waiting for pages.
+    "far_memory": Knob("cpu", "gpu", gradual=False),  # Time added, in steps, by crossing to the other socket.
+    "reclaim": Knob("memory", "node"),  # Time added, in steps, by waiting for pages.
     "drag": Knob("straggler", "gpu"),  # Share by which the same kernels take longer.
     "pause": Knob("straggler", "gpu"),  # Steps for which the rank does nothing.
     "extra_work": Knob("imbalance", "gpu"),  # Share of work taken over from the other ranks.
@@ -65,7 +65,7 @@ class FaultTarget:
     kind: str | None
     name: str | None
     gpus: Array
-    """Those that are part of it, or depend on it."""
+    """The GPUs that are in the part, or depend on it."""
     shared: Array | None = None
     """Its uplinks, mounts, servers or feeds."""
     aggressor: int | None = None
@@ -88,7 +88,7 @@ class Fault:
     ramp_s: float = 0
     on_s: float = 1
     off_s: float = 0
-    """An intermittent fault lets go for so long after each `on_s`."""
+    """A recurring fault is absent for this long after each `on_s`."""
 
     def level(self, seconds: Array) -> Array:
         age = seconds - self.start_s
@@ -98,12 +98,12 @@ class Fault:
 
 
 def settings(cluster: Cluster, faults: Iterable[Fault], seconds: Array) -> dict[str, Array]:
-    """Every knob, by second and part."""
+    """The value of every knob, by second and part."""
     knobs = {
         name: np.broadcast_to(np.zeros(len(cluster.names[knob.level])), (len(seconds), len(cluster.names[knob.level])))
         for name, knob in KNOBS.items()
     }
     for fault in faults:
-        knobs[fault.knob] = turned = knobs[fault.knob].copy()
-        turned[:, fault.target.indexes(cluster, KNOBS[fault.knob].level)] += fault.level(seconds)[:, None]
+        knobs[fault.knob] = values = knobs[fault.knob].copy()
+        values[:, fault.target.indexes(cluster, KNOBS[fault.knob].level)] += fault.level(seconds)[:, None]
     return knobs

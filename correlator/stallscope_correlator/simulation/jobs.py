@@ -1,4 +1,4 @@
-"""Simulated jobs: what each does, and where it sits."""
+"""Simulated jobs: the workload of each, its GPUs, and when it runs."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -13,17 +13,17 @@ IDS_PER_SITE = 10_000
 
 
 class JobShape(msgspec.Struct, frozen=True, kw_only=True):
-    """What a job asks of the hardware. A share is of `step_s`, unless it says otherwise."""
+    """A job's workload. A share is a fraction of `step_s`, unless it says otherwise."""
 
     name: str = ""
     kind: Literal["batch", "service", "interactive"] = "batch"
     nodes: int = 1
     gpus_per_node: int = 8
     straddles: bool = False
-    """Whether its GPUs on its first node hang off both CPU sockets."""
+    """Whether its GPUs on its first node are on both CPU sockets."""
     start_s: float = 0
     lifetime_s: float = NEVER
-    """After that, and `vacant_s`, another job of the same shape takes its place."""
+    """After that, and `vacant_s`, another job of the same shape starts on its GPUs."""
     vacant_s: float = 30
     startup_s: float = 15
 
@@ -70,7 +70,7 @@ class JobShape(msgspec.Struct, frozen=True, kw_only=True):
     """The share for which the main thread needs a CPU to keep the GPU fed."""
     demand: float = 0
     demand_swing: float = 0
-    """A job that is not synchronous is as busy as its users keep it."""
+    """A job that is not synchronous is busy for the share `demand` of the time, which varies by this spread."""
 
     loader_cpu: float = 0.02
     loader_io: float = 0.002
@@ -100,31 +100,35 @@ class JobShape(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class JobPlacement:
-    """Jobs on GPUs, as arrays. A seat is one job on one node. Free GPUs belong to a last job, which never starts."""
+    """Which job has which GPU, as arrays. Free GPUs belong to a last job, which never starts.
+
+    An allocation is one job's GPUs on one node. `job`, `allocation` and `gpu` hold `JobShape`'s fields as arrays.
+    """
 
     def __init__(self, cluster: Cluster, shapes: Sequence[JobShape], gpu_job: Array) -> None:
         self.shapes = [*shapes, JobShape(start_s=NEVER)]
         self.gpu_job = gpu_job
         self._first_id = cluster.site * IDS_PER_SITE + 1000
-        _, self.seat_gpu, self.gpu_seat, self.seat_gpus = np.unique(
+        _, self.allocation_gpu, self.gpu_allocation, self.allocation_gpus = np.unique(
             gpu_job * cluster.nodes + cluster.gpu_node, return_index=True, return_inverse=True, return_counts=True
         )
-        self.seat_job, self.seat_node = gpu_job[self.seat_gpu], cluster.gpu_node[self.seat_gpu]
+        self.allocation_job, self.allocation_node = gpu_job[self.allocation_gpu], cluster.gpu_node[self.allocation_gpu]
         self.job_gpus = np.bincount(gpu_job, minlength=len(self.shapes))
         by_job = np.argsort(gpu_job, kind="stable")
         self.gpu_rank = np.argsort(by_job) - (self.job_gpus.cumsum() - self.job_gpus)[gpu_job]
-        self.seat_leads = np.diff(self.seat_job, prepend=-1) > 0
+        self.allocation_is_first = np.diff(self.allocation_job, prepend=-1) > 0
         self.job = {
             name: np.array([getattr(each, name) for each in self.shapes]) for name in JobShape.__struct_fields__
         }
-        self.seat = {name: values[self.seat_job] for name, values in self.job.items()}
+        self.allocation = {name: values[self.allocation_job] for name, values in self.job.items()}
         self.gpu = {name: values[gpu_job] for name, values in self.job.items()}
 
     def ids(self, generation: Array) -> Array:
-        """The scheduler's id of each job, given how many have had its place before."""
+        """The scheduler's id of each job, given how many jobs ran on its GPUs before it."""
         return np.asarray(self._first_id + generation * len(self.shapes) + np.arange(len(self.shapes)), dtype=int)
 
     def highest(self, by_gpu: Array) -> Array:
+        """The largest value of each job."""
         highest = np.zeros(len(self.shapes))
         np.maximum.at(highest, self.gpu_job, by_gpu)
         return highest
@@ -133,12 +137,12 @@ class JobPlacement:
         return np.asarray(np.bincount(self.gpu_job, by_gpu, len(self.shapes)) / np.maximum(self.job_gpus, 1))
 
     def occupants(self, seconds: Array) -> tuple[Array, Array, Array]:
-        """By second and job: how many have had its place before, how long ago it started, and whether it runs."""
-        generation, age = np.divmod(seconds[:, None] - np.ceil(self.job["start_s"]), self.turn_s)
+        """By second and job: how many jobs ran on its GPUs before, how long ago it started, and whether it runs."""
+        generation, age = np.divmod(seconds[:, None] - np.ceil(self.job["start_s"]), self.job_period_s)
         return generation, age, (generation >= 0) & (age > 0) & (age <= np.ceil(self.job["lifetime_s"]))
 
     def timetable(self, seconds: Array) -> dict[str, Array]:
-        """What each job means to do in each of these seconds."""
+        """What each job is scheduled to do in each of these seconds."""
         job = self.job
         generation, age, running = self.occupants(seconds)
         worked = age - job["startup_s"]
@@ -158,5 +162,5 @@ class JobPlacement:
         }
 
     @property
-    def turn_s(self) -> Array:
+    def job_period_s(self) -> Array:
         return np.asarray(np.ceil(self.job["lifetime_s"]) + np.ceil(self.job["vacant_s"]))

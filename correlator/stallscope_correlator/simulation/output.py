@@ -1,4 +1,4 @@
-"""The two ways out: straight into a data directory, or as the batches that agents would send."""
+"""Writes simulated telemetry into a data directory, or turns it into the batches that agents would send."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -62,7 +62,7 @@ def batches(frames: Frames, boot: str, sequence: int) -> list[wire.Batch]:
 
 
 def _blocks(rows: pl.DataFrame) -> Iterator[tuple[str, wire.Block]]:
-    """The rows leave polars once, because each call to it costs more than a node's block does."""
+    """Converts all rows at once, because a call to polars for each node would cost more than its block."""
     texts = rows.select(pl.col(pl.String)).to_dict(as_series=False)
     measures = rows.select(pl.exclude(pl.String)).drop("time")
     times, cells = rows["time"].to_list(), measures.fill_null(wire.NULL).to_numpy(order="c").astype("<i8")

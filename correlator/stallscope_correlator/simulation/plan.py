@@ -1,4 +1,4 @@
-"""Everything that decides a run. The same plan always gives the same physics."""
+"""The description of one run: its cluster, jobs, faults and seed. The same plan always gives the same result."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +15,7 @@ BEGAN = 1_790_000_040
 @dataclass(frozen=True)
 class Plan:
     cluster: Cluster
-    seating: JobPlacement
+    placement: JobPlacement
     faults: tuple[Fault, ...]
     duration_s: int
     seed: int
@@ -29,5 +29,5 @@ class Plan:
         return np.clip(self.random("clocks").normal(0, spread, self.cluster.nodes), -3 * spread, 3 * spread)
 
     def random(self, purpose: str) -> np.random.Generator:
-        """Each purpose has a stream of its own, so a fault changes nothing but what it causes."""
+        """Each purpose has its own random stream, so adding a fault does not change the other draws."""
         return np.random.default_rng([self.seed, *purpose.encode()])

@@ -1,4 +1,4 @@
-"""What a scheduler and an inventory would say of a plan."""
+"""The job, node and topology records of a simulated run."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -17,7 +17,7 @@ TEAMS = "language", "speech", "vision", "platform"
 
 
 def records(plan: Plan, until_s: int) -> Iterator[Record]:
-    """All that is known at that second of the plan. Nothing is known of the time before it, so nothing starts then."""
+    """All records as of that second. None starts before the plan does."""
     for node in plan.cluster.names["node"]:
         yield NodeState(
             cluster=CLUSTER,
@@ -33,8 +33,8 @@ def records(plan: Plan, until_s: int) -> Iterator[Record]:
 
 def job_records(plan: Plan, until_s: int, since_s: int | None = None) -> Iterator[Record]:
     """The jobs and their grants as of `until_s`. With `since_s`, only those that have started or ended since then."""
-    for job, (shape, turn_s) in enumerate(zip(plan.seating.shapes, plan.seating.turn_s, strict=True)):
-        for generation, start_s in enumerate(range(int(np.ceil(shape.start_s)), until_s, int(turn_s))):
+    for job, (shape, job_period_s) in enumerate(zip(plan.placement.shapes, plan.placement.job_period_s, strict=True)):
+        for generation, start_s in enumerate(range(int(np.ceil(shape.start_s)), until_s, int(job_period_s))):
             end_s = start_s + np.ceil(shape.lifetime_s)
             if end_s > 0 and (since_s is None or start_s >= since_s or since_s < end_s <= until_s):
                 yield from _attempt(plan, job, generation, start_s, until_s)
@@ -46,12 +46,12 @@ def topology(plan: Plan) -> Iterator[Record]:
 
 
 def _attempt(plan: Plan, job: int, generation: int, start_s: int, until_s: int) -> Iterator[Record]:
-    shape, gpus = plan.seating.shapes[job], np.flatnonzero(plan.seating.gpu_job == job)
+    shape, gpus = plan.placement.shapes[job], np.flatnonzero(plan.placement.gpu_job == job)
     start, end_s = plan.began + start_s, start_s + int(np.ceil(shape.lifetime_s))
     ended = end_s <= until_s
     key: dict[str, Any] = {
         "cluster": CLUSTER,
-        "job": str(plan.seating.ids(np.array(generation))[job]),
+        "job": str(plan.placement.ids(np.array(generation))[job]),
         "attempt": start,
     }
     key |= {"start_time": max(start, plan.began), "end_time": plan.began + end_s if ended else None}

@@ -34,15 +34,15 @@ class TrueLedger:
 
 def by_job(plan, history):
     """The quantities of a history that the ledger needs, by second and job. They are small enough to keep."""
-    seating, job = plan.seating, plan.seating.job
+    placement, job = plan.placement, plan.placement.job
 
     def mean(values, part_job):
-        members = np.eye(len(seating.shapes))[part_job]
+        members = np.eye(len(placement.shapes))[part_job]
         return values @ (members / np.maximum(members.sum(axis=0), 1))
 
-    on_cpu = mean(history["batch_cpu"] / (history["batch_cpu"] + history["batch_io"]), seating.seat_job)
+    on_cpu = mean(history["batch_cpu"] / (history["batch_cpu"] + history["batch_io"]), placement.allocation_job)
     return {name: history[name] for name in ("generation", "running", "working", "saving")} | {
-        "computing": mean(history["computing"], seating.gpu_job),
+        "computing": mean(history["computing"], placement.gpu_job),
         "sm_active": job["sm_active"] * np.where(history["in_phase"], job["phase_sm"], 1),
         "cpu": history["input_wait"] * on_cpu,
         "storage": history["input_wait"] * (1 - on_cpu),
@@ -77,8 +77,8 @@ def true_ledger(plan, reference, actual, losses):
         *((cause, each * filled, each + sped_up * (each > 0)) for cause, each in zip(causes, lost, strict=True)),
     ]
     routine = {"cpu": cpu, "storage": storage, "network": network, "checkpoint": saving, "startup": starting}
-    ledger, ids = TrueLedger(plan.began), plan.seating.ids(reference["generation"])
-    for slot, gpus in enumerate(plan.seating.job_gpus):
+    ledger, ids = TrueLedger(plan.began), plan.placement.ids(reference["generation"])
+    for slot, gpus in enumerate(plan.placement.job_gpus):
         for job in np.unique(ids[reference["running"][:, slot], slot]):
             own = ids[:, slot] == job
             for state, least, most in shares:

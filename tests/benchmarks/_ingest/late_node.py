@@ -53,7 +53,7 @@ def run(folders, nodes):
 
 def _node_of_small_jobs(plan):
     """A rerun of a large job rightly costs in proportion to that job."""
-    small = plan.seating.gpu["gpus_per_node"] == 2
+    small = plan.placement.gpu["gpus_per_node"] == 2
     return plan.cluster.names["node"][plan.cluster.gpu_node[small][0]]
 
 

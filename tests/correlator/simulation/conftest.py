@@ -34,8 +34,8 @@ class Run:
 
     def during(self, table, first=45, last=78):
         """Rows from the job's nodes, or from the management host."""
-        seating, cluster = self.plan.seating, self.plan.cluster
-        nodes = [cluster.names["node"][node] for node in seating.seat_node[seating.seat_job == 0]]
+        placement, cluster = self.plan.placement, self.plan.cluster
+        nodes = [cluster.names["node"][node] for node in placement.allocation_node[placement.allocation_job == 0]]
         second = pl.col("time") - self.plan.began
         return self.frames[table].filter(second.is_between(first, last), pl.col("node").is_in([*nodes, "mgmt"]))
 

@@ -8,7 +8,7 @@ from tests.benchmarks._ingest import fleet
 
 def test_half_of_the_gpus_turn_over_and_a_fault_is_always_under_way():
     plan = fleet.busy(24, 3600)
-    assert np.mean(plan.seating.gpu["lifetime_s"] <= 900) == 0.5
+    assert np.mean(plan.placement.gpu["lifetime_s"] <= 900) == 0.5
     assert sum(fault.level(np.arange(61, 3600)) for fault in plan.faults).min() > 0
 
 

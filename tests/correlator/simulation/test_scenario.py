@@ -15,7 +15,7 @@ def test_every_family_can_be_drawn_and_every_cause_has_one(name):
 def test_sites_differ_only_in_their_names():
     family = scenario.load_set("development")["hot-gpu"]
     one, other = (scenario.draw(family, seed=3, site=site) for site in (1, 2))
-    assert one.seating.shapes == other.seating.shapes
+    assert one.placement.shapes == other.placement.shapes
     for kind, names in one.cluster.names.items():
         assert not {*names} & {*other.cluster.names[kind]}
 

@@ -34,7 +34,7 @@ class HealthyHours:
         schedule = copy(world.schedule)
         schedule.job = schedule.job | {"checkpoint_every_s": np.full(len(schedule.shapes), NEVER)}
         cluster = msgspec.structs.replace(world.script.cluster, missing_share=0)
-        self._plan = replace(world.plan(), cluster=cluster, seating=schedule)
+        self._plan = replace(world.plan(), cluster=cluster, placement=schedule)
         self._history = Engine(self._plan).advance(DAY, every_s=MINUTE)
 
     def write(self, change: Change) -> None:

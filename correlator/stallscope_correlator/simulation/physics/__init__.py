@@ -1,4 +1,4 @@
-"""What really happens, second by second. Each part reads the knobs of a moment, and adds its own quantities to it."""
+"""The true state of the cluster in each second. Each model reads a `Moment`, and adds its own quantities to it."""
 
 import numpy as np
 
@@ -7,11 +7,11 @@ from stallscope_correlator.simulation.cluster import Array
 Moment = dict[str, Array]
 """Each quantity, for every part that has it. A history is the same with one row for each second."""
 
-FOR_EVER_S = 1e6
+FOREVER_S = 1e6
 
 
 class RandomDrift:
-    """Values that drift around 0 with a spread of 1, and forget their past in `memory_s`."""
+    """Random values with mean 0, standard deviation 1, and a correlation time of `memory_s`."""
 
     def __init__(self, random: np.random.Generator, size: int, memory_s: float) -> None:
         self._random = random

@@ -1,4 +1,4 @@
-"""Steps a plan through time."""
+"""Runs the physical models of a plan, second by second."""
 
 from collections.abc import Iterator
 
@@ -15,35 +15,37 @@ from stallscope_correlator.simulation.plan import Plan
 
 class Engine:
     def __init__(self, plan: Plan, steps: Steps | None = None) -> None:
-        """Other `steps` can play recorded timings."""
+        """Pass other `steps` to replay recorded timings."""
         self.second = 0
         self._plan = plan
-        self._silicon, self._fabric, self._loaders = GpuModel(plan), FabricModel(plan), Loaders(plan)
+        self._gpus, self._fabric, self._loaders = GpuModel(plan), FabricModel(plan), Loaders(plan)
         self._steps = steps or Steps(plan)
 
     def advance(self, seconds: int, every_s: int = 1) -> Moment:
-        """The history of the next so many seconds. With `every_s` it skips some, so whatever lags is slower."""
-        script = self._script(seconds, every_s)
-        moments = list(self._moments(script))
-        return script | {name: np.array([now[name] for now in moments]) for name in moments[0].keys() - script.keys()}
+        """The history of the next seconds. With `every_s` it skips some, so heat and queues change more slowly."""
+        inputs = self._inputs(seconds, every_s)
+        moments = list(self._moments(inputs))
+        return inputs | {name: np.array([now[name] for now in moments]) for name in moments[0].keys() - inputs.keys()}
 
-    def _script(self, count: int, every_s: int) -> Moment:
+    def _inputs(self, count: int, every_s: int) -> Moment:
         seconds = self.second + 1 + np.arange(0, count, every_s)
         self.second += count
         plan = self._plan
         return (
-            {"second": seconds} | plan.seating.timetable(seconds) | faults.settings(plan.cluster, plan.faults, seconds)
+            {"second": seconds}
+            | plan.placement.timetable(seconds)
+            | faults.settings(plan.cluster, plan.faults, seconds)
         )
 
-    def _moments(self, script: Moment) -> Iterator[Moment]:
-        for values in zip(*script.values(), strict=True):
-            now = dict(zip(script, values, strict=True))
+    def _moments(self, inputs: Moment) -> Iterator[Moment]:
+        for values in zip(*inputs.values(), strict=True):
+            now = dict(zip(inputs, values, strict=True))
             self._steps.set_phase(now)
-            self._silicon.set_clocks(now)
+            self._gpus.set_clocks(now)
             self._fabric.set_speeds(now)
             self._loaders.supply(now)
             self._steps.advance(now)
             self._loaders.consume(now)
             self._fabric.carry(now)
-            self._silicon.draw_power(now)
+            self._gpus.draw_power(now)
             yield now

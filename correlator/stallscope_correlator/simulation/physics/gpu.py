@@ -21,13 +21,13 @@ CLOCK_SETTING, POWER_CAP, HARDWARE_SLOWDOWN, DRIVER_HEAT, HARDWARE_HEAT, BRAKE =
 
 class GpuModel:
     def __init__(self, plan: Plan) -> None:
-        random, self._cluster, self._seating = plan.random("silicon"), plan.cluster, plan.seating
+        random, self._cluster, self._placement = plan.random("silicon"), plan.cluster, plan.placement
         self._model = model = plan.cluster.gpu_specification
         gpus, racks = len(plan.cluster.gpu_node), len(plan.cluster.names["rack"])
         self._gpu_rack = plan.cluster.node_rack[plan.cluster.gpu_node]
         self._cooler = H200.limit_w / model.limit_w
         scale = (model.limit_w - model.idle_w) / (H200.limit_w - H200.idle_w)
-        self._dynamic_w = scale * plan.seating.gpu["dynamic_w"] * random.normal(1, 0.025, gpus)
+        self._dynamic_w = scale * plan.placement.gpu["dynamic_w"] * random.normal(1, 0.025, gpus)
         self._idle_w = model.idle_w * random.normal(1, 0.02, gpus)
         self._mounting = random.normal(1, 0.05, gpus)
         self._room = RandomDrift(random, racks, 600)
@@ -35,20 +35,20 @@ class GpuModel:
         self._sink_c = np.full(gpus, 40.0)
         self._rack_limit_w = np.full(racks, float(model.limit_w))
         self._load = np.full(gpus, 0.9)
-        job_w = scale * plan.seating.gpu["dynamic_w"]
+        job_w = scale * plan.placement.gpu["dynamic_w"]
         self._usual_clocks = [
             np.minimum(self._clock_at(model.limit_w, watts), 1)
-            for watts in (job_w * plan.seating.gpu["phase_power"], job_w)
+            for watts in (job_w * plan.placement.gpu["phase_power"], job_w)
         ]
 
     def set_clocks(self, now: Moment) -> None:
         """The power governor sees bursts as well as the mean, so a GPU that waits half the time may still be capped."""
-        in_phase = now["in_phase"][self._seating.gpu_job]
-        self._demand_w = self._dynamic_w * np.where(in_phase, self._seating.gpu["phase_power"], 1)
+        in_phase = now["in_phase"][self._placement.gpu_job]
+        self._demand_w = self._dynamic_w * np.where(in_phase, self._placement.gpu["phase_power"], 1)
         limit_w = np.minimum(self._model.limit_w * (1 - now["lowered_limit"]), self._rack_limit_w[self._gpu_rack])
         capped = self._clock_at(limit_w, self._demand_w * np.where(self._load > 0.02, 0.5 + 0.5 * self._load, 0.01))
-        bearable_w = (DRIVER_SLOWS_C - self._sink_c) / (DIE_K_PER_W * self._cooler)
-        cooled = self._clock_at(bearable_w, self._demand_w * np.maximum(self._load, 1e-4))
+        coolable_w = (DRIVER_SLOWS_C - self._sink_c) / (DIE_K_PER_W * self._cooler)
+        cooled = self._clock_at(coolable_w, self._demand_w * np.maximum(self._load, 1e-4))
         allowed = 1 - np.maximum(now["brake"], now["lowered_clock"])
         clock = np.minimum(np.minimum(capped, cooled), allowed)
         now["clock"] = np.maximum(clock, LOWEST_MHZ / self._model.top_mhz)
@@ -60,7 +60,7 @@ class GpuModel:
     def draw_power(self, now: Moment) -> None:
         self._load += 0.6 * (now["mean_load"] - self._load)
         watts = self._idle_w + self._demand_w * now["load"] ** 1.15 * now["clock"] ** POWER_LAW
-        now["power_w"] = np.where(now["held"], np.minimum(watts, now["limit_w"]), self._model.free_w)
+        now["power_w"] = np.where(now["has_process"], np.minimum(watts, now["limit_w"]), self._model.free_w)
         self._heat(now)
         self._feed(now)
 

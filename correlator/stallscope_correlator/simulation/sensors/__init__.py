@@ -1,4 +1,4 @@
-"""What agents would report of a history: only what they can know, with noise, gaps and their clocks' errors."""
+"""Turns the true state into the rows that agents would report, with noise, gaps and clock errors."""
 
 import polars as pl
 
@@ -15,7 +15,7 @@ from stallscope_correlator.simulation.sensors import (
     network,
     storage,
 )
-from stallscope_correlator.simulation.sensors.row_builder import Frames, Memory, RowBuilder
+from stallscope_correlator.simulation.sensors.row_builder import Frames, RowBuilder, SensorState
 
 LAYERS = gpu, host, gpu_processes, network, ethernet, storage, facility, inventory, events
 
@@ -24,13 +24,13 @@ class Sensors:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._random = plan.random("sensors")
-        self._memory: Memory = {}
+        self._state: SensorState = {}
 
     def read(self, history: Moment) -> Frames:
         """Each table's rows, with times in Unix seconds. Histories must follow each other without a gap."""
-        reading = RowBuilder(self._plan, history, self._random, self._memory)
+        builder = RowBuilder(self._plan, history, self._random, self._state)
         frames: Frames = {}
-        for table, rows in (each for layer in LAYERS for each in layer.tables(reading)):
+        for table, rows in (each for layer in LAYERS for each in layer.tables(builder)):
             if len(rows):
                 frames[table] = pl.concat([frames[table], rows], how="diagonal") if table in frames else rows
         return frames

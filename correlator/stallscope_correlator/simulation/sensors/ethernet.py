@@ -10,20 +10,24 @@ from stallscope_correlator.simulation.sensors.row_builder import RowBuilder, Tab
 SEGMENT_KIB = 8.7
 
 
-def tables(seen: RowBuilder) -> Tables:
-    effort, seating = ProcessActivity(seen), seen.seating
-    read_kib = seen.added(effort.read_kib * ~seating.seat["local_data"], seating.seat_node, seen.cluster.nodes)
-    written_kib = seen.added(effort.written_kib, seating.seat_node, seen.cluster.nodes)
-    over_tcp = seen.added(seen["gpu_sent"] * (seen["tcp_collectives"] > 0), seen.cluster.gpu_node, seen.cluster.nodes)
-    collective_kib = np.maximum(over_tcp, 0) * LINE_KIB_PER_S * seen.cluster.rails / GPUS_PER_NODE
-    rx_kib = seen.noisy(20 + collective_kib + read_kib + 200_000 * seen["bystander"], 0.05)
-    tx_kib = seen.noisy(30 + collective_kib + written_kib + 0.004 * rx_kib, 0.05)
+def tables(builder: RowBuilder) -> Tables:
+    processes, placement = ProcessActivity(builder), builder.placement
+    read_kib = builder.sum_by(
+        processes.read_kib * ~placement.allocation["local_data"], placement.allocation_node, builder.cluster.nodes
+    )
+    written_kib = builder.sum_by(processes.written_kib, placement.allocation_node, builder.cluster.nodes)
+    over_tcp = builder.sum_by(
+        builder["gpu_sent"] * (builder["tcp_collectives"] > 0), builder.cluster.gpu_node, builder.cluster.nodes
+    )
+    collective_kib = np.maximum(over_tcp, 0) * LINE_KIB_PER_S * builder.cluster.rails / GPUS_PER_NODE
+    rx_kib = builder.noisy(20 + collective_kib + read_kib + 200_000 * builder["other_load"], 0.05)
+    tx_kib = builder.noisy(30 + collective_kib + written_kib + 0.004 * rx_kib, 0.05)
     segments_in, segments_out = 10 + rx_kib / SEGMENT_KIB, 10 + (tx_kib + 0.1 * rx_kib) / SEGMENT_KIB
-    faultless = dict.fromkeys(("rx_drops", "tx_drops", "errors", "errors_total"), 0)
+    no_errors = dict.fromkeys(("rx_drops", "tx_drops", "errors", "errors_total"), 0)
     yield (
         "nic",
-        seen.rows(
-            seen.nodes,
+        builder.rows(
+            builder.nodes,
             interface="eth0",
             interval_ms=1000,
             up=1,
@@ -32,14 +36,14 @@ def tables(seen: RowBuilder) -> Tables:
             tx_kib=tx_kib,
             rx_packets=segments_in,
             tx_packets=segments_out,
-            **faultless,
+            **no_errors,
         ),
     )
-    retransmits = segments_out * seen.cluster.tcp_retransmit_share * np.exp(0.7 * seen.noise(segments_out) - 0.25)
+    retransmits = segments_out * builder.cluster.tcp_retransmit_share * np.exp(0.7 * builder.noise(segments_out) - 0.25)
     yield (
         "tcp",
-        seen.rows(
-            seen.nodes,
+        builder.rows(
+            builder.nodes,
             interval_ms=1000,
             connections=40,
             segments_in=segments_in,

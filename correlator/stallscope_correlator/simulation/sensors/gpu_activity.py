@@ -12,23 +12,23 @@ SHARED_OFFSET = 0.3
 """The part of a GPU's lasting offset in SM activity that its tensor activity and memory bandwidth have too."""
 
 
-def activity(seen: RowBuilder) -> dict[str, Array]:
+def activity(builder: RowBuilder) -> dict[str, Array]:
     """A rank that waits in a collective reads 100 % utilisation, with few SMs active and no tensor work."""
-    shape = seen.seating.gpu
-    spinning = seen["waiting"] * shape["spins"]
-    busy = np.clip(seen["computing"] + spinning, 0, 1)
-    sm_active, tensor, dram = _counters(seen)
+    shape = builder.placement.gpu
+    spinning = builder["waiting"] * shape["spins"]
+    busy = np.clip(builder["computing"] + spinning, 0, 1)
+    sm_active, tensor, dram = _counters(builder)
     readings = {
         # Utilisation covers only the last sixth of the second.
-        "utilisation_pct": 100 * np.clip(busy + 1.1 * busy * (1 - busy) * seen.noise(busy), 0, 1),
+        "utilisation_pct": 100 * np.clip(busy + 1.1 * busy * (1 - busy) * builder.noise(busy), 0, 1),
         "memory_utilisation_pct": np.minimum(130 * dram, 100),
     }
-    if not seen.cluster.gpu_specification.activity_counters:
+    if not builder.cluster.gpu_specification.activity_counters:
         return readings
     sm_active = np.clip(sm_active + shape["spin_sm_active"] * spinning, 0, busy)
-    work = seen["work"]
-    exchanged = seen["gpu_sent"] * (LINE_MIB_PER_S * seen.cluster.rails / GPUS_PER_NODE)
-    nvlink = work * (shape["nvlink"] * 400_000 * (seen.seating.job_gpus[seen.seating.gpu_job] > 1))
+    work = builder["work"]
+    exchanged = builder["gpu_sent"] * (LINE_MIB_PER_S * builder.cluster.rails / GPUS_PER_NODE)
+    nvlink = work * (shape["nvlink"] * 400_000 * (builder.placement.job_gpus[builder.placement.gpu_job] > 1))
     return readings | {
         "graphics_active_permille": 999 * busy,
         "sm_active_permille": 1000 * sm_active,
@@ -42,25 +42,25 @@ def activity(seen: RowBuilder) -> dict[str, Array]:
     }
 
 
-def _counters(seen: RowBuilder) -> tuple[Array, Array, Array]:
+def _counters(builder: RowBuilder) -> tuple[Array, Array, Array]:
     """SM activity, tensor activity and memory bandwidth. Waiting lowers all alike; a phase changes their ratios."""
-    seating, shape, job = seen.seating, seen.seating.gpu, seen.seating.job
-    draws = seen.plan.random("offsets of GPUs").exponential(size=len(seating.gpu_job))
+    placement, shape, job = builder.placement, builder.placement.gpu, builder.placement.job
+    draws = builder.plan.random("offsets of GPUs").exponential(size=len(placement.gpu_job))
     offset = shape["gpu_offset"] * np.maximum(1 - draws, LOWEST_OFFSET)
-    mix = 1 + job["job_noise"] * seen["kernel_mix"]
+    mix = 1 + job["job_noise"] * builder["kernel_mix"]
     # A server that has more requests makes larger batches, which need more arithmetic for each byte.
-    batching = np.where(job["kind"] == "service", 0.5 + 0.5 * seen["pace"], 1)
+    batching = np.where(job["kind"] == "service", 0.5 + 0.5 * builder["pace"], 1)
 
     def level(name: str, factor: Array | float = 1) -> Array:
-        by_job = job[f"{name}_active"] * np.where(seen["in_phase"], job[f"phase_{name}"], 1) * mix * factor
-        return np.asarray(by_job[:, seating.gpu_job])
+        by_job = job[f"{name}_active"] * np.where(builder["in_phase"], job[f"phase_{name}"], 1) * mix * factor
+        return np.asarray(by_job[:, placement.gpu_job])
 
     # Half of the noise's variance is common to the three counters.
     spread = shape["gpu_noise"] / np.sqrt(2)
-    common = 1 + spread * seen.noise(seen["work"])
-    work = seen["work"] * common * (1 + SHARED_OFFSET * offset)
+    common = 1 + spread * builder.noise(builder["work"])
+    work = builder["work"] * common * (1 + SHARED_OFFSET * offset)
     return (
-        seen.noisy(seen["computing"] * common * level("sm") * (1 + offset), spread),
-        seen.noisy(work * level("tensor", batching) / seen["clock"], spread),
-        np.minimum(seen.noisy(work * level("dram"), spread), 1),
+        builder.noisy(builder["computing"] * common * level("sm") * (1 + offset), spread),
+        builder.noisy(work * level("tensor", batching) / builder["clock"], spread),
+        np.minimum(builder.noisy(work * level("dram"), spread), 1),
     )

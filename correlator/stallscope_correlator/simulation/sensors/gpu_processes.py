@@ -1,4 +1,4 @@
-"""The processes on each GPU: a job's ranks, and bystanders that hold a little memory and do no work."""
+"""The `gpu_holder` table: each job's ranks, and bystanders, which hold a little memory and do no work."""
 
 import numpy as np
 import polars as pl
@@ -12,53 +12,53 @@ BYSTANDER_MIB = 520
 BYSTANDER_CGROUP = "/user.slice/user-1042.slice/session-7.scope"
 
 
-def tables(seen: RowBuilder) -> Tables:
-    has_bystander = _has_bystander(seen)
-    yield "gpu_holder", _ranks(seen, seen["held"] | ~has_bystander)
+def tables(builder: RowBuilder) -> Tables:
+    has_bystander = _has_bystander(builder)
+    yield "gpu_holder", _ranks(builder, builder["has_process"] | ~has_bystander)
     if has_bystander.any():
-        yield from _bystanders(seen, has_bystander)
+        yield from _bystanders(builder, has_bystander)
 
 
-def memory_used_mib(seen: RowBuilder) -> Array:
-    return np.asarray(_rank_mib(seen) + BYSTANDER_MIB * _has_bystander(seen))
+def memory_used_mib(builder: RowBuilder) -> Array:
+    return np.asarray(_rank_mib(builder) + BYSTANDER_MIB * _has_bystander(builder))
 
 
-def _rank_mib(seen: RowBuilder) -> Array:
-    full_mib = seen.seating.job["memory_mib"] * seen.cluster.gpu_specification.memory_mib / H200.memory_mib
-    return np.asarray((seen["started"] ** 3 * full_mib)[:, seen.seating.gpu_job] * seen["held"])
+def _rank_mib(builder: RowBuilder) -> Array:
+    full_mib = builder.placement.job["memory_mib"] * builder.cluster.gpu_specification.memory_mib / H200.memory_mib
+    return np.asarray((builder["started"] ** 3 * full_mib)[:, builder.placement.gpu_job] * builder["has_process"])
 
 
-def _has_bystander(seen: RowBuilder) -> Array:
-    seating = seen.seating
-    return np.asarray(seen["running"][:, seating.gpu_job] & (seating.gpu_rank < seating.gpu["bystander_gpus"]))
+def _has_bystander(builder: RowBuilder) -> Array:
+    placement = builder.placement
+    return np.asarray(builder["running"][:, placement.gpu_job] & (placement.gpu_rank < placement.gpu["bystander_gpus"]))
 
 
-def _ranks(seen: RowBuilder, where: Array) -> pl.DataFrame:
+def _ranks(builder: RowBuilder, where: Array) -> pl.DataFrame:
     """A free GPU has one row without a process. A lost GPU is still held by its last process."""
-    workloads, picks = seen.workloads
-    picks = np.where(seen["held"], picks[:, seen.seating.gpu_job], len(workloads))
-    free = np.where(seen["held"], 0, np.nan)
-    rank = np.arange(len(seen.cluster.gpu_node)) % GPUS_PER_NODE
-    return seen.rows(
-        seen.cluster.gpu_node,
+    workloads, picks = builder.workloads
+    picks = np.where(builder["has_process"], picks[:, builder.placement.gpu_job], len(workloads))
+    free = np.where(builder["has_process"], 0, np.nan)
+    rank = np.arange(len(builder.cluster.gpu_node)) % GPUS_PER_NODE
+    return builder.rows(
+        builder.cluster.gpu_node,
         1,
         where,
-        gpu=seen.cluster.names["gpu"],
-        pid=free + 4000 + rank + (100 * (seen["generation"] % 1000))[:, seen.seating.gpu_job],
+        gpu=builder.cluster.names["gpu"],
+        pid=free + 4000 + rank + (100 * (builder["generation"] % 1000))[:, builder.placement.gpu_job],
         cgroup=([*(f"{each}/step_0/user/task_0" for each in workloads), None], picks),
         workload=([*workloads, None], picks),
-        memory_used_mib=np.where(seen["lost_gpu"], np.nan, free + _rank_mib(seen)),
+        memory_used_mib=np.where(builder["lost_gpu"], np.nan, free + _rank_mib(builder)),
     )
 
 
-def _bystanders(seen: RowBuilder, where: Array) -> Tables:
+def _bystanders(builder: RowBuilder, where: Array) -> Tables:
     """Each node has at most one. It belongs to no job, so the agent names it by its process id."""
-    cluster = seen.cluster
-    pids = 200_000 + 2048 * cluster.site + seen.nodes
+    cluster = builder.cluster
+    pids = 200_000 + 2048 * cluster.site + builder.nodes
     workloads = [f"pid:{pid}" for pid in pids]
     yield (
         "gpu_holder",
-        seen.rows(
+        builder.rows(
             cluster.gpu_node,
             1,
             where,
@@ -69,7 +69,10 @@ def _bystanders(seen: RowBuilder, where: Array) -> Tables:
             memory_used_mib=BYSTANDER_MIB,
         ),
     )
-    on_node = seen.added(where, cluster.gpu_node, cluster.nodes) > 0
+    on_node = builder.sum_by(where, cluster.gpu_node, cluster.nodes) > 0
     unused = "cpu_ms", "busiest_main_thread_ms", "read_call_kib", "write_call_kib", "blocked", "waiting_for_storage"
     sleeping = dict.fromkeys(unused, 0)
-    yield "tasks", seen.rows(seen.nodes, 1, on_node, workload=workloads, interval_ms=1000, processes=1, **sleeping)
+    yield (
+        "tasks",
+        builder.rows(builder.nodes, 1, on_node, workload=workloads, interval_ms=1000, processes=1, **sleeping),
+    )

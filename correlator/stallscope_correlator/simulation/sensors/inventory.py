@@ -1,4 +1,4 @@
-"""What each node is made of, and what its agent says of itself."""
+"""The inventory tables of each node, and its agent's own status."""
 
 import numpy as np
 import polars as pl
@@ -24,15 +24,15 @@ def pci_address(slot: int, function: int = 0) -> str:
     return f"0000:{0x18 + 0x1C * slot + function:02x}:00.0"
 
 
-def tables(seen: RowBuilder) -> Tables:
-    cluster = seen.cluster
+def tables(builder: RowBuilder) -> Tables:
+    cluster = builder.cluster
     slot = np.arange(len(cluster.gpu_node)) % GPUS_PER_NODE
     yield (
         "gpu_info",
-        seen.rows(
+        builder.rows(
             cluster.gpu_node,
             PERIOD_S,
-            seen["lost_gpu"] == 0,
+            builder["lost_gpu"] == 0,
             gpu=cluster.names["gpu"],
             model=cluster.gpu_specification.name,
             serial=[f"{cluster.site:06}{index:07}" for index in range(len(slot))],
@@ -45,11 +45,11 @@ def tables(seen: RowBuilder) -> Tables:
             slowdown_temperature_c=HARDWARE_SLOWS_C,
         ),
     )
-    yield "pci_device", pl.concat([_gpus(seen, slot), _nics(seen)], how="diagonal")
+    yield "pci_device", pl.concat([_gpus(builder, slot), _nics(builder)], how="diagonal")
     yield (
         "platform",
-        seen.rows(
-            seen.nodes,
+        builder.rows(
+            builder.nodes,
             PERIOD_S,
             kernel="6.8.0-60-generic",
             vendor="Simulated",
@@ -57,11 +57,11 @@ def tables(seen: RowBuilder) -> Tables:
             bios="2.4",
         ),
     )
-    offsets_ms = seen.plan.random("offsets").normal(0, 800, cluster.nodes)
+    offsets_ms = builder.plan.random("offsets").normal(0, 800, cluster.nodes)
     yield (
         "agent",
-        seen.rows(
-            seen.nodes,
+        builder.rows(
+            builder.nodes,
             BATCH_S,
             version=__version__,
             clock_offset_ms=offsets_ms,
@@ -73,28 +73,28 @@ def tables(seen: RowBuilder) -> Tables:
     absent = (source == SOURCES.index("nic_flow")) & (cluster.link_layer == "infiniband")
     yield (
         "source_health",
-        seen.rows(node, 30, source=(SOURCES, source), status=(["ok", "absent"], absent), dropped_values=0),
+        builder.rows(node, 30, source=(SOURCES, source), status=(["ok", "absent"], absent), dropped_values=0),
     )
 
 
-def _gpus(seen: RowBuilder, slot: Array) -> pl.DataFrame:
-    return seen.rows(
-        seen.cluster.gpu_node,
+def _gpus(builder: RowBuilder, slot: Array) -> pl.DataFrame:
+    return builder.rows(
+        builder.cluster.gpu_node,
         PERIOD_S,
         **_place(slot, 0),
         kind="gpu",
-        device=seen.cluster.names["gpu"],
-        pci_id=seen.cluster.gpu_specification.pci_id,
-        link_lanes=LANES * (1 - seen["lost_lanes"]),
+        device=builder.cluster.names["gpu"],
+        pci_id=builder.cluster.gpu_specification.pci_id,
+        link_lanes=LANES * (1 - builder["lost_lanes"]),
         driver="nvidia",
         driver_version=DRIVER,
         firmware="96.00.A5.00.03",
     )
 
 
-def _nics(seen: RowBuilder) -> pl.DataFrame:
-    cluster = seen.cluster
-    return seen.rows(
+def _nics(builder: RowBuilder) -> pl.DataFrame:
+    cluster = builder.cluster
+    return builder.rows(
         cluster.port_node,
         PERIOD_S,
         **_place(cluster.port_rail * GPUS_PER_NODE // cluster.rails, 1),

@@ -1,4 +1,4 @@
-"""Turns arrays by second and device into rows."""
+"""Turns arrays by second and device into table rows, and adds noise and missing samples."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -12,7 +12,7 @@ from stallscope_correlator.simulation.plan import Plan
 
 Frames = dict[str, pl.DataFrame]
 Tables = Iterator[tuple[str, pl.DataFrame]]
-Memory = dict[str, Array]
+SensorState = dict[str, Array]
 Values = Array | float | str | list[str] | tuple[Sequence[str | None], Array]
 """One for all rows, one for each device, or one for each second and device; or texts, and an array that picks one."""
 
@@ -21,9 +21,9 @@ MISSING_IN_BATCHES = 0.3
 
 
 class RowBuilder:
-    def __init__(self, plan: Plan, history: Moment, random: np.random.Generator, memory: Memory) -> None:
-        self.plan, self.cluster, self.seating, self.random = plan, plan.cluster, plan.seating, random
-        self._history, self._memory = history, memory
+    def __init__(self, plan: Plan, history: Moment, random: np.random.Generator, state: SensorState) -> None:
+        self.plan, self.cluster, self.placement, self.random = plan, plan.cluster, plan.placement, random
+        self._history, self._state = history, state
         self.seconds = history["second"]
         self.nodes = np.arange(plan.cluster.nodes)
         self._names = pl.Series([*plan.cluster.names["node"], plan.cluster.management_host])
@@ -34,7 +34,7 @@ class RowBuilder:
         return self._history[quantity]
 
     def management(self, devices: int) -> Array:
-        """The reporter of so many devices that are polled out of band."""
+        """The management host's index, once for each device that it polls."""
         return np.full(devices, self.cluster.nodes)
 
     def noisy(self, values: Array, spread: Array | float) -> Array:
@@ -43,29 +43,29 @@ class RowBuilder:
     def noise(self, like: Array) -> Array:
         return self.random.standard_normal(like.shape, dtype=np.float32)
 
-    def rare(self, like: Array, every_s: float) -> Array:
+    def random_events(self, like: Array, every_s: float) -> Array:
         return self.random.random(like.shape, dtype=np.float32) < 1 / every_s
 
-    def added(self, values: Array, part: Array, parts: int) -> Array:
+    def sum_by(self, values: Array, part: Array, parts: int) -> Array:
         """Sums by second and part, given each column's part."""
         cells = np.arange(len(values))[:, None] * parts + part
         return np.bincount(cells.ravel(), values.ravel(), len(values) * parts).reshape(-1, parts)
 
     def previous(self, name: str, values: Array) -> Array:
         """The values of a second earlier."""
-        before, self._memory[name] = self._memory.get(name, np.zeros_like(values[0])), values[-1]
+        before, self._state[name] = self._state.get(name, np.zeros_like(values[0])), values[-1]
         return np.vstack([before, values[:-1]])
 
     def total(self, name: str, increases: Array) -> Array:
-        totals = increases.cumsum(axis=0) + self._memory.get(name, 0)
-        self._memory[name] = totals[-1]
+        totals = increases.cumsum(axis=0) + self._state.get(name, 0)
+        self._state[name] = totals[-1]
         return np.asarray(totals)
 
-    def gathered(self, name: str, increases: Array, period_s: int) -> Array:
-        """In the seconds that are due, the sum since the previous one."""
+    def sum_since_poll(self, name: str, increases: Array, period_s: int) -> Array:
+        """In each second with a poll, the sum since the previous poll. Other seconds are NaN."""
         totals, due = self.total(name, increases), self.due(period_s)
-        marks = np.vstack([self._memory.get(f"{name} read", np.zeros(totals.shape[1])), totals[due]])
-        self._memory[f"{name} read"] = marks[-1]
+        marks = np.vstack([self._state.get(f"{name} read", np.zeros(totals.shape[1])), totals[due]])
+        self._state[f"{name} read"] = marks[-1]
         sums = np.full(totals.shape, np.nan)
         sums[due] = np.diff(marks, axis=0)
         return sums
@@ -78,12 +78,12 @@ class RowBuilder:
 
     @cached_property
     def workloads(self) -> tuple[list[str], Array]:
-        """Cgroups, and which is each job's in each second."""
-        ids, picks = np.unique(self.seating.ids(self["generation"]), return_inverse=True)
+        """The names of the cgroups, and the index of each job's in each second."""
+        ids, picks = np.unique(self.placement.ids(self["generation"]), return_inverse=True)
         return [f"/system.slice/slurmstepd.scope/job_{each}" for each in ids], picks.reshape(self["generation"].shape)
 
     def rows(self, node: Array, period_s: int = 1, where: Array | bool = True, /, **columns: Values) -> pl.DataFrame:
-        """A row for each device and due second. `node` is each device's reporter. A measure that is NaN is null."""
+        """A row for each device and due second. `node` reports each device. A measure that is NaN is null."""
         kept = self.due(period_s)[:, None] & self._arrived[:, node] & where
         cells = np.flatnonzero(kept)
         second, device = np.divmod(cells, len(node))
@@ -94,7 +94,7 @@ class RowBuilder:
         def column(values: Values) -> pl.Series | pl.Expr:
             match values:
                 case np.ndarray():
-                    return _whole(picked(values))
+                    return _integers(picked(values))
                 case list():
                     return pl.Series(values).gather(device)
                 case tuple((texts, picks)):
@@ -118,7 +118,7 @@ class RowBuilder:
         )
 
 
-def _whole(values: Array) -> pl.Series:
+def _integers(values: Array) -> pl.Series:
     if values.dtype.kind != "f":
         return pl.Series(values.astype(np.int64))
     if np.isnan(values.sum()):
