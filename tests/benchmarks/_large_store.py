@@ -9,8 +9,8 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from stallscope_correlator.analysis.attribution.state import State
 from stallscope_correlator.analysis.risks import cursor
+from stallscope_correlator.analysis.state import State
 from stallscope_correlator.simulation import output
 from stallscope_correlator.simulation.cluster import GPUS_PER_NODE, Cluster
 from stallscope_correlator.simulation.jobs import JobPlacement, JobShape

@@ -7,8 +7,7 @@ import time
 from pathlib import Path
 
 from stallscope_correlator.analysis import risks
-from stallscope_correlator.analysis.attribution.analysis import Analysis
-from stallscope_correlator.analysis.attribution.runner import update_results
+from stallscope_correlator.analysis.driver import analyse_all
 from stallscope_correlator.app.server.main import serving
 from stallscope_correlator.common.settings import CorrelatorSettings
 from stallscope_correlator.common.settings.alerts import AlertSettings, DestinationSettings
@@ -56,7 +55,7 @@ def healthy_day(folder):
             with store.change() as change:
                 output.store_frames(change, [frames])
         risks.update(store, BEGAN + DAY_S)
-        update_results(store, Analysis(600), BEGAN + DAY_S)
+        analyse_all(store, 600, BEGAN + DAY_S)
         compact(store)
         history.run(store.snapshot(), 0, BEGAN + DAY_S)
     return history.notifications

@@ -13,6 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from stallscope_correlator.analysis.reanalysis.run import reanalyse
+
 from stallscope_correlator.simulation import output
 from stallscope_correlator.simulation.cluster import GPUS_PER_NODE
 from stallscope_correlator.store.housekeeping.table_task import roll_up_and_compact, split_by_table

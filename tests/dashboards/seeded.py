@@ -5,8 +5,7 @@ import polars as pl
 
 from stallscope_correlator import incidents
 from stallscope_correlator.analysis import risks
-from stallscope_correlator.analysis.attribution.analysis import Analysis
-from stallscope_correlator.analysis.attribution.runner import update_results
+from stallscope_correlator.analysis.driver import analyse_all
 from stallscope_correlator.common.records.clusters import ClusterState, NodeState
 from stallscope_correlator.common.records.incidents import Incident
 from stallscope_correlator.common.records.jobs import Grant, Job
@@ -70,7 +69,7 @@ def plan():
 def seed(folder):
     with open_store(folder) as store:
         output.write_run(store, plan())
-        update_results(store, Analysis(startup_grace_s=600), ENDED)
+        analyse_all(store, 600, ENDED)
         risks.update(store, ENDED)
         incidents.update(store, ENDED)
         with store.change() as change:

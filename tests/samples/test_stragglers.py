@@ -4,8 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from stallscope_correlator.analysis.attribution.analysis import Analysis
-from stallscope_correlator.analysis.attribution.runner import update_results
+from stallscope_correlator.analysis.driver import analyse_all
 from stallscope_correlator.simulation import output
 from stallscope_correlator.simulation.cluster import Cluster
 from stallscope_correlator.simulation.jobs import JobPlacement, JobShape
@@ -49,7 +48,7 @@ def verdicts(folder, computing, ranks_per_node):
         with store.change() as change:
             output.store_records(change, [plan])
             output.store_frames(change, [Sensors(plan).read(history)])
-        update_results(store, Analysis(600), max(store.manifest.latest.values()))
+        analyse_all(store, 600)
     held = np.flatnonzero(gpu_job == 0)
     names = [(cluster.names["gpu"][gpu], cluster.names["node"][cluster.gpu_node[gpu]]) for gpu in held]
     with open_views(folder, used_in=STALLS) as views:

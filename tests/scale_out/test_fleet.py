@@ -13,11 +13,10 @@ from urllib.request import urlopen
 import msgspec
 import psycopg
 import pytest
+from stallscope_correlator.analysis.reanalysis.run import reanalyse
 
 from stallscope_collector import wire
-from stallscope_correlator.analysis.attribution.analysis import Analysis
-from stallscope_correlator.analysis.attribution.runner import update_results
-from stallscope_correlator.analysis.reanalysis.run import reanalyse
+from stallscope_correlator.analysis.driver import analyse_all
 from stallscope_correlator.inputs.ingest.flush import store_batches
 from stallscope_correlator.store import database, manifest
 from stallscope_correlator.store.bucket import bucket_at, reader
@@ -86,7 +85,7 @@ class Site:
         with open_store(self._embedded) as store:
             with store.change() as change:
                 store_batches(change, (wire.decode(each) for _, batches in self._periods for each in batches))
-            update_results(store, Analysis(600), max(store.manifest.latest.values()))
+            analyse_all(store, 600)
         with open_views(self._embedded) as views:
             return results(views)
 

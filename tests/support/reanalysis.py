@@ -2,8 +2,6 @@
 
 import pickle
 
-from stallscope_correlator.analysis.attribution.analysis import Analysis
-from stallscope_correlator.analysis.attribution.runner import update_results
 from stallscope_correlator.store.housekeeping.result_roll_ups import fold
 from stallscope_correlator.store.housekeeping.workers import LocalWorkers
 from stallscope_correlator.store.query import open_views

@@ -14,9 +14,11 @@ from stallscope_collector.machine import recording
 from stallscope_collector.machine.replay import ReplayMachine
 from stallscope_collector.source_runner import SourceRunners
 from stallscope_collector.tables.gpu import Gpu, GpuHolder
-from stallscope_correlator.analysis.attribution.analysis import Analysis
-from stallscope_correlator.analysis.attribution.runner import update_results
-from stallscope_correlator.analysis.attribution.state import State
+from stallscope_correlator.analysis.allocation.job_names import with_stored_names
+from stallscope_correlator.analysis.driver import analyse_all
+from stallscope_correlator.analysis.signals.readings import Readings
+from stallscope_correlator.analysis.state import State
+from stallscope_correlator.analysis.step import Inputs, advance
 from stallscope_correlator.inputs.ingest.flush import store_batches
 from stallscope_correlator.serving.reports.results import Results, Stall
 from stallscope_correlator.store.query import open_views
@@ -119,7 +121,7 @@ def store_scenes(folder, startup_grace_s=600, records=(), **scenes):
             for kind in set(map(type, records)):
                 put(change, kind, [record for record in records if type(record) is kind])
             store_batches(change, (batch for node, scene in scenes.items() for batch in batches(scene, node)))
-        update_results(store, Analysis(startup_grace_s), max(store.manifest.latest.values()))
+        analyse_all(store, startup_grace_s)
 
 
 def everything(folder):
@@ -135,8 +137,11 @@ def judge(scene, startup_grace_s=600, **other_nodes):
             store_batches(
                 change, (each for node, rows in ({"n1": scene} | other_nodes).items() for each in batches(rows, node))
             )
-        until = max(store.manifest.latest.values())
-        tables = _analysis(startup_grace_s).advance(State(BEGAN - 1), store.snapshot(), until, provisional=True)
+        readings, start = Readings(store.snapshot()), State(BEGAN // 60 * 60)
+        step = advance(
+            start, Inputs(readings, readings, startup_grace_s), [start.until], store.manifest.newest, provisional=True
+        )
+    tables = {table: with_stored_names(rows) for table, rows in step.provisional.items()}
     rows = (
         tables["stalls"].sort("start_time", "job").rename(lambda name: name.removesuffix("_time")).to_dicts()
         if "stalls" in tables
@@ -144,9 +149,6 @@ def judge(scene, startup_grace_s=600, **other_nodes):
     )
     booked = tables["ledger"].group_by("state").agg(pl.col("gpu_ms").sum() / 1000)
     return Results(msgspec.convert(rows, list[Stall], strict=False), dict(booked.iter_rows()), blind_spots=[])
-
-
-_analysis = cache(Analysis)
 
 
 def spans(found):

@@ -1,4 +1,7 @@
-"""The correlator's work apart from ingest: from the log to Parquet, to results, to history, to fewer files."""
+"""The correlator's work apart from ingest.
+
+The live stages take rows from the log to Parquet and to results. Reruns and housekeeping run in the background.
+"""
 
 import logging
 import time
@@ -11,15 +14,15 @@ from stallscope_collector import disk
 from stallscope_collector.errors import is_worth_logging
 from stallscope_correlator import incidents
 from stallscope_correlator.analysis import risks
-from stallscope_correlator.analysis.attribution.analysis import Analysis
-from stallscope_correlator.analysis.attribution.live import LiveAnalysis
-from stallscope_correlator.analysis.attribution.runner import update_results, watermark
-from stallscope_correlator.analysis.reanalysis import swap
+from stallscope_correlator.analysis.driver import analyse_all, requests
+from stallscope_correlator.analysis.driver.live import LiveAnalysis, watermark
+from stallscope_correlator.analysis.driver.rerun import Rerunner
+from stallscope_correlator.analysis.driver.shards import Shards
 from stallscope_correlator.common.settings.retention import RetentionSettings
-from stallscope_correlator.inputs.ingest.backfill import Backfill
 from stallscope_correlator.inputs.ingest.flush import flush_log
 from stallscope_correlator.inputs.ingest.write_ahead_log import WriteAheadLog
 from stallscope_correlator.store import inbox
+from stallscope_correlator.store.background import BackgroundStore, OutdatedError
 from stallscope_correlator.store.compaction import compact
 from stallscope_correlator.store.housekeeping.result_roll_ups import fold
 from stallscope_correlator.store.housekeeping.retention import Retention
@@ -30,6 +33,8 @@ from stallscope_correlator.store.query.team_days import TeamDays
 from stallscope_correlator.store.scrubber import Scrubber
 from stallscope_correlator.store.writer import Store
 
+Stage = Callable[[], bool | None]
+
 log = logging.getLogger(__name__)
 
 
@@ -37,7 +42,7 @@ def catch_up(store: Store, startup_grace_s: int) -> None:
     """Do all the work at once, for rows that were stored with no correlator running. Nobody is paged for them."""
     if since := store.manifest.unread_from:
         until = store.manifest.newest
-        update_results(store, Analysis(startup_grace_s), until)
+        analyse_all(store, startup_grace_s)
         risks.update(store, until)
         incidents.update(store, until, since=since - 1)
     while roll_up(store):
@@ -54,53 +59,75 @@ class Pipeline:
         startup_grace_s: int,
         now: Callable[[], float] = time.time,
         retention: RetentionSettings | None = None,
+        live_on_dask_from_nodes: int = 0,
     ) -> None:
         """Without `retention`, everything is kept."""
         self.store = store
         disk.make_folder(store.folder / inbox.FOLDER)  # Were root's command to make it, nothing could leave it.
         self.log = WriteAheadLog(store.folder / "log", store.manifest.stored_segment)
-        self._analysis = LiveAnalysis(store, lambda: Analysis(startup_grace_s))
-        self.upkeep = TaskScheduler(store)
-        self._patrol = Scrubber(store, now)
+        background = BackgroundStore(store)
+        self.upkeep = TaskScheduler(background)
+        self.shards = Shards(lambda: self.upkeep.workers, live_on_dask_from_nodes)
+        self._analysis = LiveAnalysis(store, startup_grace_s, self.shards)
+        self._scrubber = Scrubber(background, now)
         self._now = now
-        backfill = Backfill()
-        self._stages: dict[str, Callable[[], object]] = {
-            "flush": lambda: flush_log(self.log, store, backfill),
-            "inbox": lambda: inbox.collect(store),
-            "reanalysis": lambda: swap.collect(store),
+        self._live_stages: dict[str, Stage] = {
+            "flush": lambda: flush_log(self.log, store, self._analysis.add),
+            "inbox": self._collect,
             "analysis": self._analyse,
             "risks": lambda: risks.update(store, store.manifest.analysed_until or 0),
+        }
+        self._background_stages: dict[str, Stage] = {
+            "reanalysis": Rerunner(background, startup_grace_s, self.shards).step,
             "roll_up": self._each_minute(self.upkeep.roll_up),
-            "fold": self._each_minute(lambda: fold(store)),
-            "team_days": TeamDays(store, now).step,
-            "retention": self._each_minute(Retention(store, retention, now).apply if retention else lambda: None),
+            "fold": self._each_minute(lambda: fold(background)),
+            "team_days": TeamDays(background, now).step,
+            "retention": self._each_minute(Retention(background, retention, now).apply if retention else lambda: None),
             "compaction": self.upkeep.compact,
-            "index": lambda: index(store),
-            "damage": self._patrol.step,
+            "index": lambda: index(background),
+            "damage": self._scrubber.step,
             "sweep": store.sweep,
         }
-        self.failures = Counter(dict.fromkeys(self._stages, 0))
+        self.failures = Counter(dict.fromkeys([*self._live_stages, *self._background_stages], 0))
 
     def cycle(self) -> None:
-        """Run each stage once. One that fails changes nothing, holds up no other, and is tried again next time."""
-        for name, stage in self._stages.items():
+        """All the work in turn, where nobody waits for an alert."""
+        self.run_live()
+        self.run_background()
+
+    def run_live(self) -> None:
+        """What alerts wait for. The lock keeps compaction from merging a file before risks have seen that it is new."""
+        with self.store.lock:
+            self._run(self._live_stages)
+
+    def run_background(self) -> bool:
+        """It may run on another thread, beside `run_live`. Return whether a rerun is waiting for its next step."""
+        return self._run(self._background_stages)["reanalysis"]
+
+    def _run(self, stages: dict[str, Stage]) -> dict[str, bool]:
+        """A stage that fails changes nothing, holds up no other, and is tried again next time."""
+        has_more = dict.fromkeys(stages, False)
+        for name, stage in stages.items():
             try:
-                stage()
+                has_more[name] = bool(stage())
+            except OutdatedError:
+                has_more[name] = True
             except (Exception, PanicException) as error:  # Polars may panic over a damaged file.
-                self._patrol.suspect(name, error)
+                self._scrubber.suspect(name, error)
                 self.failures[name] += 1
                 if is_worth_logging(self.failures[name]):
                     log.exception("%s failed (%d times so far)", name, self.failures[name])
+        return has_more
+
+    def _collect(self) -> None:
+        inbox.collect(self.store)
+        requests.collect(self.store)
 
     def _analyse(self) -> None:
-        manifest = self.store.manifest
-        if not manifest.latest:
-            return
-        until = watermark(manifest, self._now())
-        if manifest.unanalysed_from or manifest.repairing_from or until != manifest.analysed_until:
-            self._analysis.update(until)
+        if (manifest := self.store.manifest).latest:
+            self._analysis.update(watermark(manifest, self._now()))
 
-    def _each_minute(self, work: Callable[[], bool | None]) -> Callable[[], None]:
+    def _each_minute(self, work: Stage) -> Stage:
         """A stage that runs once the rows of another minute are in, or again if it returned True for more to do."""
         done_for: tuple[int, float] | None = None
 

@@ -16,7 +16,7 @@ from stallscope_correlator.store.manifest import Manifest
 COPIED_FIRST = "log", inbox.FOLDER
 """Data moves from these folders into the manifest. Copying them before the manifest therefore misses nothing."""
 IN_MANIFEST = manifest.NAME, manifest.TABLES, manifest.STATES
-EXCLUDED = "lock", "lost+found", "spool", "staged", "bucket.json", damage.FOLDER, f"{inbox.FOLDER}/reanalysis"
+EXCLUDED = "lock", "lost+found", "spool", "staged", "bucket.json", damage.FOLDER
 
 Track = Callable[[list[str]], Iterable[str]]
 """Wraps a list of paths, to show a progress bar while they are copied."""

@@ -50,9 +50,7 @@ def rewind(change: Change, now: int) -> None:
         change.withdraw_after(now)
         manifest.analysed_until = None
         manifest.analyse_from(now)
-    for cursor in "late_from", "repairing_from":
-        if (getattr(manifest, cursor) or 0) > ahead:
-            setattr(manifest, cursor, None)
+    manifest.reruns = tuple(rerun for rerun in manifest.reruns if rerun.since <= ahead)
     _rewind_polls(change, now)
     _rewind_latest_rows(change, now)
     if _is_in_a_gap(change.snapshot(), now):

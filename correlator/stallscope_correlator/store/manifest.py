@@ -12,6 +12,7 @@ from stallscope_correlator.store import checksum
 from stallscope_correlator.store.data_files import DataFile, Index, decode_index
 from stallscope_correlator.store.listing import Listing
 from stallscope_correlator.store.origin import Origin
+from stallscope_correlator.store.reruns import LOOKAHEAD_S, Rerun, with_rerun
 
 VERSION = 4
 OLDEST_VERSION = 1
@@ -47,10 +48,8 @@ class Manifest(msgspec.Struct, omit_defaults=True):
     """The file with the analysis's state, by the time up to which it had read."""
     unanalysed_from: int | None = None
     """The time of the oldest row that arrived after the analysis last ran."""
-    late_from: int | None = None
-    """The time of the oldest row of a backlog that is still arriving. Analysis goes back to it when that is in."""
-    repairing_from: int | None = None
-    """Results from this time lack rows that came late; they are being worked out again beside the live analysis."""
+    reruns: tuple[Rerun, ...] = ()
+    """The final results that must be worked out again, in order. The first may be under way."""
     latest: dict[str, int] = {}
     """The time of each node's newest row."""
     dotted_nodes: tuple[str, ...] | None = None
@@ -81,16 +80,23 @@ class Manifest(msgspec.Struct, omit_defaults=True):
     @property
     def unread_from(self) -> int | None:
         """The time of the oldest row that results lack, for any reason."""
-        return min(filter(None, (self.unanalysed_from, self.late_from, self.repairing_from)), default=None)
+        return min(filter(None, (self.unanalysed_from, *(rerun.since for rerun in self.reruns))), default=None)
 
     @property
     def newest(self) -> int:
         """The time of the newest row of any node, or 0 if there is none."""
         return max(self.latest.values(), default=0)
 
-    def analyse_from(self, time: int) -> None:
-        """Have analysis go back at least this far."""
+    @property
+    def final_until(self) -> int:
+        """The time of the newest saved state. Later results are provisional."""
+        return max(self.states, default=0)
+
+    def analyse_from(self, time: int, until: int = FOREVER, nodes: Iterable[str] | None = None) -> None:
+        """Note that rows or records have changed from `time` to `until`, on these nodes or on any."""
         self.unanalysed_from = min(time, self.unanalysed_from or FOREVER)
+        if self.states and time <= self.final_until + LOOKAHEAD_S:
+            self.reruns = with_rerun(self.reruns, Rerun(time, until, None if nodes is None else frozenset(nodes)))
 
     @property
     def files(self) -> Listing:
@@ -132,6 +138,9 @@ class Manifest(msgspec.Struct, omit_defaults=True):
 
 class _Versioned(msgspec.Struct):
     version: int
+    late_from: int | None = None
+    repairing_from: int | None = None
+    """Up to version 3, these and `unanalysed_from` stood in the place of `reruns`."""
 
 
 def read(folder: Path) -> Manifest:
@@ -147,9 +156,13 @@ def read(folder: Path) -> Manifest:
 def decode(content: bytes, place: str) -> Manifest:
     try:
         checksum.check(content)
-        if not OLDEST_VERSION <= (version := msgspec.json.decode(content, type=_Versioned).version) <= VERSION:
+        head = msgspec.json.decode(content, type=_Versioned)
+        if not OLDEST_VERSION <= (version := head.version) <= VERSION:
             raise UserError(f"{place} has format version {version}, and this release reads up to version {VERSION}")
-        return msgspec.json.decode(content, type=Manifest)
+        decoded = msgspec.json.decode(content, type=Manifest)
+        for time in filter(None, (head.late_from, head.repairing_from, version < 4 and decoded.unanalysed_from)):
+            decoded.analyse_from(time)
+        return decoded
     except ValueError as error:
         raise UserError(f"{place}/{NAME} is damaged: {error}. Restore the data from a backup") from None
 

@@ -149,4 +149,5 @@ def _analyse_again(change: Change, changed: pl.DataFrame) -> None:
     overlapping = changed.filter(pl.max_horizontal(ends).fill_null(FOREVER) >= measured_from)
     first = overlapping.select(since.otherwise(pl.min_horizontal(ends)).min()).item()
     if first is not None and manifest.latest:
-        manifest.analyse_from(first + 1)
+        until = overlapping.select(pl.max_horizontal(ends.fill_null(FOREVER)).max()).item()
+        manifest.analyse_from(first + 1, until, overlapping["node"].drop_nulls())

@@ -2,6 +2,7 @@
 
 import io
 import math
+import threading
 import time
 import uuid
 import zlib
@@ -118,6 +119,8 @@ class Store:
         self.folder = folder
         self.manifest = manifest.read(folder)
         self.manifest.loose = [file if file.bytes else _with_size(folder, file) for file in self.manifest.loose]
+        self.lock = threading.RLock()
+        """Held for as long as a change is made. Work that takes long uses a `BackgroundStore` instead."""
         self._monotonic = monotonic
         self._opened = monotonic()
         self._retired: dict[str, float] = {}
@@ -128,25 +131,24 @@ class Store:
 
     @contextmanager
     def change(self) -> Iterator[Change]:
-        change = Change(self.folder, self.manifest.draft())
-        try:
-            yield change
-        except BaseException:
-            self._retired |= dict.fromkeys(change.written, -math.inf)
-            raise
-        try:
-            if change.manifest != self.manifest:
-                self._publish(change)
-        finally:
-            self._retired |= dict.fromkeys(change.written, self._monotonic())
-
-    def discard(self, unpublished: Change) -> None:
-        """Delete, at the next sweep, the files of a `Change` that the caller made and never published."""
-        self._retired |= dict.fromkeys(unpublished.written, -math.inf)
+        with self.lock:
+            change = Change(self.folder, self.manifest.draft())
+            try:
+                yield change
+            except BaseException:
+                self._retired |= dict.fromkeys(change.written, -math.inf)
+                raise
+            try:
+                if change.manifest != self.manifest:
+                    self._publish(change)
+            finally:
+                self._retired |= dict.fromkeys(change.written, self._monotonic())
 
     def sweep(self, grace_s: float = READERS_GRACE_S) -> None:
         """Delete the files that left the manifest, once no query that began before then should be reading them."""
-        for path in [path for path, since in self._retired.items() if self._monotonic() - since >= grace_s]:
+        with self.lock:
+            due = [path for path, since in self._retired.items() if self._monotonic() - since >= grace_s]
+        for path in due:
             (self.folder / path).unlink(missing_ok=True)
             del self._retired[path]
         if self._monotonic() - self._opened >= grace_s:

@@ -7,8 +7,7 @@ from time import process_time
 import numpy as np
 
 from stallscope_correlator import incidents
-from stallscope_correlator.analysis.attribution.analysis import Analysis
-from stallscope_correlator.analysis.attribution.runner import update_results
+from stallscope_correlator.analysis.driver import analyse_all
 from stallscope_correlator.simulation import output
 from stallscope_correlator.simulation.physics.engine import Engine
 from stallscope_correlator.simulation.records import records
@@ -38,7 +37,7 @@ FROM incidents LEFT JOIN incident_jobs ON incident = id
 
 def analyse(store):
     """The benchmark's only call into the analysis."""
-    update_results(store, Analysis(STARTUP_GRACE_S, threads=1), max(store.manifest.latest.values()))
+    analyse_all(store, STARTUP_GRACE_S)
 
 
 def grouped(trials):
@@ -70,7 +69,7 @@ def run_in(folder, trials, with_baselines=False):
         simulated = process_time()
         analyse(store)
         if healthy:
-            incidents.update(store, max(store.manifest.latest.values()))
+            incidents.update(store)
     outcomes[0].simulating_s, outcomes[0].analysing_s = simulated - began, process_time() - simulated
     by_node = {node: each for plan, each in zip(plans, outcomes, strict=True) for node in plan.cluster.names["node"]}
     with open_views(folder, used_in=STALLS + LEDGER + INCIDENTS + baselines.QUERY * with_baselines) as connection:

@@ -6,8 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from stallscope_collector.errors import UserError
-from stallscope_correlator.analysis.attribution.analysis import Analysis
-from stallscope_correlator.analysis.attribution.runner import update_results
+from stallscope_correlator.analysis.driver import analyse_all
 from stallscope_correlator.app.cli import main
 from stallscope_correlator.app.pipeline import Pipeline
 from stallscope_correlator.serving.reports.results import results
@@ -86,7 +85,7 @@ def test_damaged_results_are_worked_out_again(tmp_path):
         for table in ("ledger", "stalls"):
             flip(tmp_path / store.manifest.files.of(table)[0].path)
         Scrubber(store, lambda: BEGAN).step()
-        update_results(store, Analysis(600), BEGAN + 90)
+        analyse_all(store, 600, BEGAN + 90)
     with open_views(tmp_path) as views:
         assert results(views) == before
     assert [table for table, *_ in reported(tmp_path)] == ["ledger", "stalls"]

@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -8,8 +8,8 @@ import click
 from stallscope_collector.config import load
 from stallscope_collector.errors import UserError
 from stallscope_collector.service import config_option
-from stallscope_correlator.analysis.reanalysis.plan import PlanProgress, shown
-from stallscope_correlator.analysis.reanalysis.run import Watcher, reanalyse
+from stallscope_correlator.analysis.driver.requests import reanalyse, shown
+from stallscope_correlator.analysis.driver.shards import Shards
 from stallscope_correlator.app.commands._options import data_option
 from stallscope_correlator.app.commands._progress import bars
 from stallscope_correlator.common.parsing.times import zone_named
@@ -32,8 +32,8 @@ def reanalyse_command(
 ) -> None:
     """Work out stalls and the ledger again from raw rows.
 
-    Use it after correcting the topology or changing `startup_grace_s`, or after an upgrade with new rules. The old
-    results stay until all new ones are ready, and incidents stay as they are. Run it again to carry on after a stop.
+    Use it after correcting the topology or changing `startup_grace_s`, or after an upgrade with new rules. Results
+    are replaced from the oldest on, and incidents stay as they are. After a stop, the correlator carries on with it.
 
     \b
     Example: stallscope reanalyse --from 7d --config /etc/stallscope/stallscope.toml
@@ -45,28 +45,33 @@ def reanalyse_command(
     )
     if first >= last:
         raise UserError("--to must come after --from, and a date means its start")
-    with open_workers(DaskSettings() if local else settings.dask) as workers, _progress() as watch:
-        done = reanalyse(settings.data, first, last, settings.startup_grace_s, workers, watch)
-    reach = f"to {shown(done.last)}" if done.later_results_stand else "onwards"
-    record_change(settings.data, f"reanalysed from {shown(done.first)} {reach}")
-    click.echo(f"Replaced the results from {shown(done.first)} {reach}.")
+    dask = DaskSettings() if local else settings.dask
+    with open_workers(dask) as workers, _progress(first, min(last, int(now.timestamp()))) as watch:
+        reanalyse(
+            settings.data,
+            first,
+            last,
+            settings.startup_grace_s,
+            Shards(lambda: workers) if dask.scheduler else None,
+            watch,
+        )
+    reach = f"from {shown(first)} to {shown(last)}"
+    record_change(settings.data, f"reanalysed {reach}")
+    click.echo(f"Replaced the results of the jobs that ran {reach}.")
 
 
 @contextmanager
-def _progress() -> Iterator[Watcher]:
+def _progress(first: int, last: int) -> Iterator[Callable[[int], None]]:
     """A bar in a terminal, and elsewhere a line for each step forward."""
-    said = set[str]()
+    said = set[int]()
     with bars() as bar:
-        task = bar.add_task("")
+        task = bar.add_task("", total=last - first)
 
-        def watch(standing: PlanProgress, slots: int) -> None:
-            reached = standing.chain[-1].order.last if standing.chain else standing.first
-            words = f"done until {shown(reached)}{'' if slots else '; waiting for a Dask worker'}"
-            bar.update(
-                task, description=words, completed=reached - standing.first, total=standing.last - standing.first
-            )
-            if bar.disable and words not in said:
-                said.add(words)
+        def watch(reached: int) -> None:
+            words = f"done until {shown(reached)}"
+            bar.update(task, description=words, completed=min(reached, last) - first)
+            if bar.disable and reached not in said:
+                said.add(reached)
                 click.echo(f"{bar.tasks[0].percentage:3.0f}% {words}", err=True)
 
         yield watch

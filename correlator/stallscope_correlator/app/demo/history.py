@@ -11,8 +11,7 @@ import polars as pl
 from stallscope_collector.clock import DAY, HOUR, MINUTE
 from stallscope_correlator import incidents
 from stallscope_correlator.analysis import risks
-from stallscope_correlator.analysis.attribution.analysis import Analysis
-from stallscope_correlator.analysis.attribution.runner import update_results
+from stallscope_correlator.analysis.driver import analyse_all
 from stallscope_correlator.app.demo.cluster_file import DemoCluster, ScriptedFault
 from stallscope_correlator.app.demo.healthy_hours import HealthyHours
 from stallscope_correlator.app.demo.records import by_kind, known
@@ -57,7 +56,7 @@ def write_day(store: Store, world: DemoCluster, settings: CorrelatorSettings) ->
         with store.change() as change:
             for each in past:
                 store_frames(change, [_raw_rows(world, each)])
-        update_results(store, Analysis(settings.startup_grace_s), until)
+        analyse_all(store, settings.startup_grace_s, until)
         risks.update(store, until)
         incidents.update(store, until, settings.alerts)
         written.result()

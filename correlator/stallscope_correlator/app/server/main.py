@@ -63,9 +63,12 @@ async def serving(
     """Take batches and work on them for as long as the context lasts."""
     collect_garbage_rarely()
     guard = ServerSecurity(settings, now)
-    # One thread for all work on the store, so that it never blocks ingest and no two changes overlap.
-    with open_owned(settings.data, settings.bucket) as store, ThreadPoolExecutor(1, "pipeline") as worker:
-        pipeline = Pipeline(store, settings.startup_grace_s, now, settings.retention)
+    with (
+        open_owned(settings.data, settings.bucket) as store,
+        ThreadPoolExecutor(1, "pipeline") as worker,
+        ThreadPoolExecutor(1, "background") as background,
+    ):
+        pipeline = Pipeline(store, settings.startup_grace_s, now, settings.retention, settings.dask.live_from_nodes)
         ingest = IngestRoutes(GroupCommit(pipeline.log), now, settings.ingest, guard.refused_nodes)
         app = metrics_app(_Metrics(ingest, pipeline, now))
         app.add_routes(ingest.routes())
@@ -77,11 +80,19 @@ async def serving(
         async def cycles() -> None:
             while True:
                 worker.submit(clock_check.run)
-                await asyncio.wrap_future(worker.submit(pipeline.cycle))
+                await asyncio.wrap_future(worker.submit(pipeline.run_live))
                 async with correlator.analysed:
                     correlator.analysed.notify_all()
                 # A clock that stands on the phase must not make it spin.
                 await asyncio.sleep(round((CYCLE_PHASE_S - now()) % cycle_s, 3) or cycle_s)
+
+        async def background_cycles() -> None:
+            while True:
+                async with correlator.analysed:
+                    await correlator.analysed.wait()
+                await shared.change(lambda _: None)  # Incidents are next in the writer's queue, and go first.
+                while await asyncio.wrap_future(background.submit(pipeline.run_background)):
+                    pass
 
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(guard.protecting(app))
@@ -92,12 +103,12 @@ async def serving(
             bound = await stack.enter_async_context(listening(app, guard.address, guard.certificate, guard.connections))
             scheme = "https" if guard.certificate else "http"
             log.info("correlator listens on %s://%s and stores in %s", scheme, bound, settings.data)
-            working = asyncio.create_task(cycles())
+            working = asyncio.gather(background_cycles(), cycles())
             try:
                 yield bound
             finally:
                 working.cancel()
-                worker.submit(pipeline.cycle)
+                worker.submit(pipeline.run_live)
 
 
 class _Metrics(Collector):

@@ -1,6 +1,7 @@
 """The settings of the connection to a Dask scheduler."""
 
 from pathlib import Path
+from typing import Annotated
 from urllib.parse import urlsplit
 
 import msgspec
@@ -16,6 +17,7 @@ class DaskSettings(msgspec.Struct, frozen=True, kw_only=True):
     cert_file: Path | None = None
     key_file: Path | None = None
     insecure: bool = False
+    live_from_nodes: Annotated[int, msgspec.Meta(ge=0)] = 4096
 
     def __post_init__(self) -> None:
         if self.scheduler is None:

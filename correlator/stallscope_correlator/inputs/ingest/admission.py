@@ -14,11 +14,12 @@ from stallscope_correlator.common.node_names import may_be_same
 from stallscope_correlator.common.security.access import login_name, why_forbidden
 from stallscope_correlator.common.security.refused_nodes import RefusedNodes
 from stallscope_correlator.common.settings.ingest import IngestSettings
-from stallscope_correlator.inputs.ingest.backfill import LATE_S
 from stallscope_correlator.inputs.ingest.name_clashes import NameClashes
 from stallscope_correlator.inputs.ingest.rate_limits import NodeSlots, RateLimiter
 
 FURTHEST_AHEAD_S = 3600
+LATE_S = 60
+"""A batch whose newest row is older is backfill."""
 EARLIEST = datetime(2020, 1, 1, tzinfo=UTC)
 MOST_GPUS = 256
 NAMES_PER_LOGIN = 4
@@ -41,11 +42,13 @@ class Admission:
         self._rates = RateLimiter(settings.node_mib_per_s)
         self.name_clashes = NameClashes()
 
-    def check(self, request: web.Request, body: bytes, now: float, unflushed_bytes: int) -> None:
+    def check(self, request: web.Request, body: bytes, now: float, unflushed_bytes: int) -> wire.Batch:
+        """Return the batch, if it is taken."""
         with _as_refusal():
             size = wire.unpacked_size(body)
         with self._limiting_large_rejects(request, size), _as_refusal():
-            self._check_batch(request, wire.decode(body), size, now, unflushed_bytes)
+            self._check_batch(request, batch := wire.decode(body), size, now, unflushed_bytes)
+        return batch
 
     @contextmanager
     def _limiting_large_rejects(self, request: web.Request, size: int) -> Iterator[None]:

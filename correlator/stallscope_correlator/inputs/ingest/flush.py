@@ -1,82 +1,78 @@
-"""Puts batches into Parquet, each exactly once."""
+"""Moves batches from the write-ahead log into Parquet, each exactly once."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
+
+import polars as pl
 
 from stallscope_collector import wire
 from stallscope_correlator.inputs.ingest import deduplication
-from stallscope_correlator.inputs.ingest.backfill import Backfill, can_wait_before
 from stallscope_correlator.inputs.ingest.frame_builder import FrameBuilder
 from stallscope_correlator.inputs.ingest.write_ahead_log import WriteAheadLog
-from stallscope_correlator.store.manifest import FOREVER
+from stallscope_correlator.store.reruns import LOOKAHEAD_S
 from stallscope_correlator.store.writer import Change, Store
 
 ROWS_AT_ONCE = 600_000
 """A few bytes of the log can hold many rows, so it is these that bound the memory."""
 
+Listener = Callable[[dict[str, pl.DataFrame]], None]
+"""It is given the rows of each table as they are written, so that it need not read them back."""
 
-def flush_log(durable_log: WriteAheadLog, store: Store, backfill: Backfill | None = None) -> None:
-    """Rows and the note that their segment is done are published together, so a crash can repeat nothing.
 
-    Without `backfill`, analysis goes back for late rows at once.
-    """
-    late = False
+def flush_log(durable_log: WriteAheadLog, store: Store, listener: Listener | None = None) -> None:
+    """Rows and the note that their segment is done are published together, so a crash can repeat nothing."""
     for segment in durable_log.seal():
         if segment > store.manifest.stored_segment:
             with store.change() as change:
-                late_before = can_wait_before(change.manifest) if backfill else 0
-                late |= store_batches(change, _decoded(durable_log, segment), late_before)
+                store_batches(change, durable_log.batches(segment), listener)
                 change.manifest.stored_segment = segment
         durable_log.remove(segment)
-    if backfill:
-        backfill.after_flush(store, more_came=late)
 
 
-def store_batches(change: Change, batches: Iterable[wire.Batch], late_before: int = 0) -> bool:
-    """Return whether any were late. These get files of their own, so that reading the present passes them over."""
-    manifest, live, late = change.manifest, _FileBuffer(change), _FileBuffer(change)
+def store_batches(change: Change, batches: Iterable[wire.Batch], listener: Listener | None = None) -> None:
+    """Rows that reach into final results get files of their own, so that a query of the present skips them."""
+    manifest, on_time, late = change.manifest, _FileBuffer(change, listener), _FileBuffer(change, listener)
+    late_until = manifest.final_until + LOOKAHEAD_S
     for batch in batches:
         if batch.tables and deduplication.note_if_new(manifest.stored_batches, batch):
             times = set[int]().union(*(block.times for block in batch.tables.values()))
             manifest.latest[batch.node] = max(manifest.latest.get(batch.node, 0), *times)
-            first_of_use = min((time for time in times if time >= max(manifest.raw_from, 1)), default=FOREVER)
-            (late if min(times) < late_before else live).add(batch, first_of_use)
-    if live.write():
-        manifest.analyse_from(live.first)
-    if late.write():
-        manifest.late_from = min(late.first, manifest.late_from or FOREVER)
+            (late if min(times) <= late_until else on_time).add(batch, times)
+    late.finish()
+    on_time.finish()
     deduplication.forget_oldest(manifest)
-    return late.first < FOREVER
 
 
 class _FileBuffer:
-    def __init__(self, change: Change) -> None:
+    def __init__(self, change: Change, listener: Listener | None) -> None:
         self._change = change
+        self._listener = listener
         self._tables: dict[str, FrameBuilder] = {}
         self._rows = 0
-        self.first = FOREVER
-        """The time of its oldest row that analysis can still go back to."""
+        self._nodes: set[str] = set()
+        self._times: set[int] = set()
 
-    def add(self, batch: wire.Batch, first: int) -> None:
-        self.first = min(self.first, first)
+    def add(self, batch: wire.Batch, times: set[int]) -> None:
+        self._nodes.add(batch.node)
+        self._times |= times
         for table, block in batch.tables.items():
             if table not in self._tables:
                 self._tables[table] = FrameBuilder(table)
             self._tables[table].add(batch.node, block)
             self._rows += len(block.times)
         if self._rows >= ROWS_AT_ONCE:
-            self.write()
+            self._write()
 
-    def write(self) -> bool:
-        """Return whether it has had any row for analysis."""
-        for table in [*self._tables]:
-            self._change.append(table, self._tables.pop(table).frame())
+    def finish(self) -> None:
+        self._write()
+        manifest = self._change.manifest
+        # Analysis cannot go back to where retention has removed the other rows.
+        if of_use := [time for time in self._times if time >= max(manifest.raw_from, 1)]:
+            manifest.analyse_from(min(of_use), max(of_use), self._nodes)
+
+    def _write(self) -> None:
+        frames = {table: self._tables.pop(table).frame() for table in [*self._tables]}
+        for table, frame in frames.items():
+            self._change.add_rows(table, frame)
+        if frames and self._listener:
+            self._listener(frames)
         self._rows = 0
-        return self.first < FOREVER
-
-
-def _decoded(durable_log: WriteAheadLog, segment: int) -> Iterator[wire.Batch]:
-    for body in durable_log.read(segment):
-        try:
-            yield wire.decode(body)
-        except (wire.MalformedBatchError, wire.UnsupportedBatchError) as error:  # Another release acknowledged it.
-            durable_log.note_damage(segment, len(body), f"of a batch that this release cannot read ({error})")

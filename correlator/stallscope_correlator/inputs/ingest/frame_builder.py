@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from stallscope_collector import wire
 from stallscope_collector.tables import TABLES
+from stallscope_correlator.store.schemas import TELEMETRY, TIME
 
 Item = TypeVar("Item")
 
@@ -42,12 +43,13 @@ class FrameBuilder:
             texts[name] += block.labels.get(name) or [None] * len(block.times)
 
     def frame(self) -> pl.DataFrame:
-        """Times stay Unix seconds."""
         groups = self._by_measures.values()
-        columns = [pl.Series("time", _joined([each.times for each in groups]), pl.Int64)]
+        columns = [(pl.Series("time", _joined([each.times for each in groups]), pl.Int64) * 10**6).cast(TIME)]
         for name in ("node", *self._labels):
             columns.append(pl.Series(name, _joined([each.texts[name] for each in groups]), pl.String))
-        return pl.DataFrame([*columns, *map(self._possible, self._limits, self._measures(len(columns[0])))])
+        return pl.DataFrame([*columns, *map(self._possible, self._limits, self._measures(len(columns[0])))]).select(
+            *TELEMETRY[self._table]
+        )
 
     def _measures(self, rows: int) -> NDArray[np.int64]:
         """All of the table's, column after column."""

@@ -51,17 +51,17 @@ class IngestRoutes:
         received = self._now()
         try:
             body = await _body(request)
-            self._admission.check(request, body, self._now(), self._commit.waiting_bytes)
-            await self._log(body)
+            batch = self._admission.check(request, body, self._now(), self._commit.waiting_bytes)
+            await self._log(body, batch)
             reply = _reply(HTTPStatus.OK, wire.Receipt(received, self._now()))
         except RefusalError as refusal:
             reply = _reply(refusal.status, wire.Refusal(str(refusal)), refusal.headers)
         self.replies[reply.status] += 1
         return reply
 
-    async def _log(self, body: bytes) -> None:
+    async def _log(self, body: bytes, batch: wire.Batch) -> None:
         try:
-            await self._commit.append(body)
+            await self._commit.append(body, batch)
         except OSError as error:
             reason = f"the correlator cannot write its log: {error.strerror}"
             raise RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, reason, RETRY_S) from None

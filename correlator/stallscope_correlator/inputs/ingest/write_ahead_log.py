@@ -11,11 +11,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from stallscope_collector import disk
+from stallscope_collector import disk, wire
 
 MARK = b"SSL\x01"  # The last byte is the format's version.
 FRAME = struct.Struct("<4sII")
 SEGMENT_BYTES = 16 * 2**20
+MOST_DECODED_BYTES = 128 * 2**20
+"""Batches stay in memory until they are stored, so that each is decoded once. Beyond this they are read back."""
 SUFFIX = ".log"
 DAMAGED = "damaged"
 """Beside the log's own folder."""
@@ -34,10 +36,12 @@ class WriteAheadLog:
         self._open_segment = max([stored_segment, *self._segments()]) + 1
         self._sizes = {segment: self._path(segment).stat().st_size for segment in self._segments()}
         self._skipped: Counter[int] = Counter()
+        self._decoded: dict[int, list[wire.Batch]] = {}
+        self._decoded_bytes: Counter[int] = Counter()
         self.size_bytes = sum(self._sizes.values())
         self.damaged_bytes = 0
 
-    def append(self, bodies: Sequence[bytes]) -> None:
+    def append(self, bodies: Sequence[bytes], decoded: Sequence[wire.Batch] = ()) -> None:
         """Return only when the batches are on disk."""
         records = b"".join(FRAME.pack(MARK, len(body), zlib.crc32(body)) + body for body in bodies)
         with self._lock:
@@ -54,6 +58,7 @@ class WriteAheadLog:
                 with suppress(OSError):  # At worst half a record is left, which reading skips.
                     os.truncate(path, size) if size else path.unlink()
                 raise
+            self._keep(bodies, decoded, is_first=not size)
             self._sizes[self._open_segment] = size + len(records)
             self.size_bytes += len(records)
             self._open_segment += size + len(records) >= SEGMENT_BYTES
@@ -63,6 +68,18 @@ class WriteAheadLog:
         with self._lock:
             self._open_segment += self._path(self._open_segment).exists()
             return self._segments()
+
+    def batches(self, segment: int) -> Iterator[wire.Batch]:
+        """Of a sealed segment."""
+        with self._lock:
+            decoded = self._decoded.pop(segment, None)
+            del self._decoded_bytes[segment]
+        yield from decoded or ()
+        for body in () if decoded else self.read(segment):
+            try:
+                yield wire.decode(body)
+            except (wire.MalformedBatchError, wire.UnsupportedBatchError) as error:  # Another release acknowledged it.
+                self.note_damage(segment, len(body), f"of a batch that this release cannot read ({error})")
 
     def read(self, segment: int) -> Iterator[bytes]:
         """Damage costs only the records that it touches: reading goes on from the next mark."""
@@ -96,6 +113,16 @@ class WriteAheadLog:
         with self._lock:
             self.size_bytes -= self._sizes.pop(segment, 0)
 
+    def _keep(self, bodies: Sequence[bytes], decoded: Sequence[wire.Batch], *, is_first: bool) -> None:
+        """A segment is in memory whole, or not at all."""
+        segment = self._open_segment
+        if decoded and (is_first or segment in self._decoded):
+            self._decoded_bytes[segment] += sum(map(wire.unpacked_size, bodies))
+            self._decoded.setdefault(segment, []).extend(decoded)
+        if not decoded or self._decoded_bytes.total() > MOST_DECODED_BYTES:
+            self._decoded.pop(segment, None)
+            del self._decoded_bytes[segment]
+
     def _segments(self) -> list[int]:
         return sorted(int(path.stem) for path in self._folder.glob(f"*{SUFFIX}") if path.stem.isdecimal())
 
@@ -110,26 +137,27 @@ class GroupCommit:
         self.log = durable_log
         self._unwritten_bytes = 0
         self._write_lock = asyncio.Lock()
-        self._gathering: tuple[list[bytes], asyncio.Task[None]] | None = None
+        self._gathering: tuple[list[tuple[bytes, wire.Batch]], asyncio.Task[None]] | None = None
 
     @property
     def waiting_bytes(self) -> int:
         """All that is not yet in Parquet."""
         return self.log.size_bytes + self._unwritten_bytes
 
-    async def append(self, body: bytes) -> None:
+    async def append(self, body: bytes, batch: wire.Batch) -> None:
         if self._gathering is None:
-            bodies: list[bytes] = []
-            self._gathering = bodies, asyncio.create_task(self._write(bodies))
-        bodies, written = self._gathering
-        bodies.append(body)
+            group: list[tuple[bytes, wire.Batch]] = []
+            self._gathering = group, asyncio.create_task(self._write(group))
+        group, written = self._gathering
+        group.append((body, batch))
         self._unwritten_bytes += len(body)
         await asyncio.shield(written)
 
-    async def _write(self, bodies: list[bytes]) -> None:
+    async def _write(self, group: list[tuple[bytes, wire.Batch]]) -> None:
         async with self._write_lock:
             self._gathering = None
+            bodies, batches = zip(*group, strict=True)
             try:
-                await asyncio.to_thread(self.log.append, bodies)
+                await asyncio.to_thread(self.log.append, bodies, batches)
             finally:
                 self._unwritten_bytes -= sum(map(len, bodies))

@@ -55,11 +55,17 @@ class TaskScheduler(Collector):
         self._due = threading.Event()
         self._fetched = deque[tuple[ManifestPatch, dict[DataFile, bytes]]]()
         self._trusted_until = -math.inf
+        self._workers: Workers | None = None
         self.patches = Counter(published=0, outdated=0)
 
     @property
     def uses_dask(self) -> bool:
         return time.monotonic() < self._trusted_until
+
+    @property
+    def workers(self) -> Workers | None:
+        """The cluster, for as long as it answers."""
+        return self._workers if self.uses_dask else None
 
     def roll_up(self) -> bool:
         """Called once a minute. Returns whether more rows are waiting."""
@@ -121,6 +127,7 @@ class TaskScheduler(Collector):
 
     def _dispatch(self, workers: Workers, timings: TaskTimings, stop: threading.Event) -> None:
         running: dict[str, _Running] = {}
+        self._workers = workers
         try:
             while not stop.wait(timings.poll_s):
                 if not workers.slots():

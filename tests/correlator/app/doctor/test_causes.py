@@ -1,4 +1,4 @@
-from stallscope_correlator.analysis.attribution.sight import SIGNS
+from stallscope_correlator.analysis.causes.coverage import SIGNALS
 from stallscope_correlator.app.doctor import causes
 from stallscope_correlator.app.doctor.checks.signals import FIXES
 from stallscope_correlator.app.doctor.installation import Installation
@@ -21,7 +21,7 @@ def test_on_a_real_recording_it_misses_what_attribution_missed(tmp_path):
     settings = CorrelatorSettings(data=tmp_path)
     [measured] = Installation(settings, end, Port(settings)).signals.values()
     assert measured.keys() == FIXES.keys()
-    assert {name for name in SIGNS.keys() & measured.keys() if not measured[name]} == set(missed)
+    assert {name for name in SIGNALS.keys() & measured.keys() if not measured[name]} == set(missed)
 
 
 def test_each_node_has_its_own_answer(patient):

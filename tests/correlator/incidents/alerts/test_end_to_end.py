@@ -9,7 +9,7 @@ from itertools import islice
 import pytest
 import yaml
 
-from stallscope_correlator.analysis.attribution.runner import LONGEST_WAIT_S
+from stallscope_correlator.analysis.driver.live import LONGEST_WAIT_S
 from stallscope_correlator.app.server.main import serving
 from stallscope_correlator.common.settings import CorrelatorSettings
 from stallscope_correlator.common.settings.alerts import AlertSettings, DestinationSettings

@@ -5,9 +5,9 @@ import shutil
 
 import msgspec
 import pytest
+from stallscope_correlator.analysis.reanalysis.run import reanalyse
 
 from stallscope_collector.errors import UserError
-from stallscope_correlator.analysis.reanalysis.run import reanalyse
 from stallscope_correlator.common.records.wiring import SharedPart, Wiring
 from stallscope_correlator.simulation import output
 from stallscope_correlator.simulation.records import records as records_of

@@ -5,14 +5,44 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from stallscope_collector.sources.kernel.xid import describe
-from stallscope_correlator.analysis.attribution.causes.thermal import HOT_C
-from stallscope_correlator.analysis.attribution.window import Reading
+
+HOT_C = 83
 
 MEASURES = ("tensor activity times clock", "SM activity times clock", "power above idle", "utilisation")
 RESOLUTION = "from one-minute means in Prometheus: nothing under three minutes shows, nor the job's own processes"
 LEAST_UNEXPLAINED = 0.25
 NEVER_MEASURED = ("fresh_gpu_readings", "processes", "process_io", "wait_channels", "disks", "file_system_counters")
 SIGNS = {"gpu_activity": "sm", "clock_reasons": "hot", "pressure": "io_pressure", "tcp": "resent", "rdma": "rdma_mbit"}
+
+
+class Reading(NamedTuple):
+    now: float
+    normal: float
+
+    @property
+    def measured(self) -> bool:
+        return not math.isnan(self.now)
+
+    @property
+    def rise(self) -> float:
+        """How far a sign of waiting is above normal. With no normal, all of it counts."""
+        return self.now - self.usual
+
+    @property
+    def usual(self) -> float:
+        return 0 if math.isnan(self.normal) else self.normal
+
+    @property
+    def ratio(self) -> float:
+        return self.now / self.normal if self.normal > 0 else math.nan
+
+    def per(self, whole: "Reading") -> "Reading":
+        return Reading(*(part / each if each > 0 else math.nan for part, each in zip(self, whole, strict=True)))
+
+    def describe(self, subject: str, style: str) -> list[str]:
+        """One line of evidence, if there is a reading. `style` is a format, such as `{:.0%}`."""
+        against = "" if math.isnan(self.normal) else f" (normal {style.format(self.normal)})"
+        return [f"{subject}: {style.format(self.now)}{against}"] if self.measured else []
 
 
 class Finding(NamedTuple):

@@ -1,0 +1,91 @@
+"""Decides whose each GPU of one node is, given the processes on them and the grants in force."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from stallscope_correlator.analysis.allocation.grants import NodeGrant
+from stallscope_correlator.analysis.allocation.job_names import workload_name
+from stallscope_correlator.analysis.allocation.processes import Process
+
+Origin = Literal["process", "scheduler", "inferred"]
+
+
+class Assignment(NamedTuple):
+    gpu: str
+    job: str | None
+    """None for a GPU that is free."""
+    workload: str | None
+    """None where the job has no process on it. A job with several workloads on a GPU has a row for each."""
+    share: float
+    origin: Origin
+    granted_node: str | None
+    """None for a job that no scheduler lists."""
+
+
+def assign(
+    node: str,
+    processes: Collection[Process],
+    grants: Sequence[NodeGrant],
+    scheduled_names: Collection[str | None],
+    in_slurms_order: Callable[[], list[str]],
+) -> Iterator[Assignment]:
+    """`scheduled_names` are jobs that a scheduler knows. Outside their grants, their processes are ignored."""
+    on_gpu: dict[str, dict[str, list[Process]]] = {process.gpu: defaultdict(list) for process in processes}
+    for process in processes:
+        if process.workload:
+            on_gpu[process.gpu][workload_name(node, process.workload)].append(process)
+    granted = _granted(on_gpu, grants, in_slurms_order)
+    for gpu, by_name in on_gpu.items():
+        unlisted = {
+            name: some
+            for name, some in by_name.items()
+            if name not in scheduled_names and not all(process.is_bystander for process in some)
+        }
+        total = max(1, sum(share for _, share, _ in granted[gpu]))
+        for grant, share, origin in granted[gpu]:
+            own = by_name.get(grant.job_id) or by_name.get(grant.cgroup_name or "")
+            # A container that the job starts may lie outside the job's cgroup.
+            users = own or [process for some in unlisted.values() for process in some]
+            for workload in {process.workload for process in users} or {None}:
+                yield Assignment(gpu, grant.job, workload, share / total, origin, grant.node)
+        for name, some in () if granted[gpu] else unlisted.items():
+            share = max(process.mig_share or 0 for process in some) or 1 / len(unlisted)
+            for workload in {process.workload for process in some}:
+                yield Assignment(gpu, name, workload, share, "process", None)
+        if not (granted[gpu] or unlisted):
+            yield Assignment(gpu, None, None, 1, "process", None)
+
+
+def _granted(
+    on_gpu: dict[str, dict[str, list[Process]]], grants: Sequence[NodeGrant], in_slurms_order: Callable[[], list[str]]
+) -> dict[str, list[tuple[NodeGrant, float, Origin]]]:
+    """A grant takes the GPUs that its processes are on, then those that the scheduler names, then any that are left."""
+    granted = defaultdict[str, list[tuple[NodeGrant, float, Origin]]](list)
+    missing = [int(grant.gpus) if grant.gpus.is_integer() else 0 for grant in grants]
+
+    def named(grant: NodeGrant) -> list[str]:
+        order = in_slurms_order() if grant.gpu_indexes and not grant.gpu_uuids else []
+        return grant.gpu_uuids or [order[index] for index in grant.gpu_indexes or () if index < len(order)]
+
+    def take(place: int, gpus: Sequence[str], origin: Origin) -> None:
+        for gpu in gpus[: missing[place]]:
+            granted[gpu].append((grants[place], 1, origin))
+            missing[place] -= 1
+
+    for place, grant in enumerate(grants):
+        own = sorted(gpu for gpu, names in on_gpu.items() if grant.job_id in names or grant.cgroup_name in names)
+        if not missing[place] or any(each.mig_share for gpu in own for some in on_gpu[gpu].values() for each in some):
+            missing[place] = 0
+            for gpu in own:
+                granted[gpu].append((grant, min(1, grant.gpus / len(own)), "process"))
+        elif len(own) > missing[place]:
+            take(place, sorted(own, key=lambda gpu: gpu not in named(grants[place])), "process")
+        else:
+            take(place, own, "process")
+    for place in (place for place, count in enumerate(missing) if count):
+        take(place, [gpu for gpu in sorted(named(grants[place])) if gpu in on_gpu and not granted[gpu]], "scheduler")
+    for place in (place for place, count in enumerate(missing) if count):
+        free_first = sorted(on_gpu, key=lambda gpu: (bool(on_gpu[gpu]), gpu))
+        take(place, [gpu for gpu in free_first if not granted[gpu]], "inferred")
+    return granted

@@ -1,0 +1,93 @@
+"""Reads the schedulers' grants that reach into a span of time."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import polars as pl
+from polars import col
+
+from stallscope_collector.clock import HOUR
+from stallscope_correlator.analysis.allocation.job_names import JOB_KEY
+from stallscope_correlator.common.records.clusters import ClusterState
+from stallscope_correlator.common.records.jobs import Grant, Job
+from stallscope_correlator.store import node_names, records
+from stallscope_correlator.store.database import Snapshot
+from stallscope_correlator.store.manifest import FOREVER
+
+HANDOVER_S = 120
+"""How far outside its grant a job's process may be seen: in an epilog, or by the scheduler's clock."""
+TABLES = Grant.table, Job.table, ClusterState.table
+_ATTEMPT = ["cluster", "job", "attempt"]
+
+
+class NodeGrant(NamedTuple):
+    job: str
+    """The job's key."""
+    node: str
+    """As the scheduler spells it."""
+    since: int
+    until: int
+    gpus: float
+    job_id: str
+    cgroup_name: str | None
+    gpu_uuids: list[str] | None
+    gpu_indexes: list[int] | None
+    job_until: int
+    """A suspended job's processes stay on its GPUs after a grant has ended."""
+
+
+class Grants:
+    def __init__(self, snapshot: Snapshot, seconds: range) -> None:
+        first, last = seconds.start - HANDOVER_S, seconds.stop + HANDOVER_S
+        followed = records.scan(snapshot, ClusterState).select("cluster").collect()["cluster"].to_list()
+        # Nobody will report the end of a job that was imported while it ran.
+        given_up = pl.when(~col("cluster").is_in(followed)).then(col("seen_time") + HOUR)
+        jobs = (
+            records.scan(snapshot, Job, first, last)
+            .filter(col("start_time").is_not_null(), col("end_time").fill_null(FOREVER) > first)
+            .select(*_ATTEMPT, "kind", job_gpus="gpus", began="start_time", ended=pl.coalesce("end_time", given_up))
+            .collect()
+        )
+        grants = _grants(snapshot, first, last)
+        unlisted = jobs.filter(col("job_gpus") > 0).join(grants, _ATTEMPT, "anti")
+        if suspended_by := unlisted["began"].min():
+            grants = _grants(snapshot, int(str(suspended_by)), last)
+        rows = (
+            grants.join(jobs.with_columns(job_until=col("ended").fill_null(FOREVER)), _ATTEMPT, "left")
+            .with_columns(key=JOB_KEY, until=pl.coalesce("end_time", "ended", FOREVER))
+            .with_columns(job_until=pl.max_horizontal("job_until", "until"))
+            .filter(col("job_until") > first)
+            .sort("start_time", "key", "pod")
+        )
+        self.jobs = rows.select(
+            job="key", job_gpus="job_gpus", began="began", on_demand=col("kind").is_in(["service", "interactive"])
+        )
+        self.jobs = self.jobs.unique("job")
+        self.names = node_names.known(snapshot)
+        self._by_node = defaultdict[str, list[NodeGrant]](list)
+        columns = (
+            "key",
+            "node",
+            "start_time",
+            "until",
+            "gpus",
+            "job",
+            "workload",
+            "gpu_uuids",
+            "gpu_indexes",
+            "job_until",
+        )
+        for grant in map(NodeGrant._make, rows.select(columns).iter_rows()):
+            self._by_node[self.names.short(grant.node)].append(grant)
+
+    def on(self, agent: str) -> list[NodeGrant]:
+        return self._by_node.get(self.names.short(agent), [])
+
+    def nodes_of(self, jobs: frozenset[str]) -> set[str]:
+        """By their short names."""
+        return {node for node, grants in self._by_node.items() if any(grant.job in jobs for grant in grants)}
+
+
+def _grants(snapshot: Snapshot, first: int, last: int) -> pl.DataFrame:
+    overlaps = (col("start_time") < last) & (col("end_time").fill_null(FOREVER) > first)
+    return records.scan(snapshot, Grant, first, last).filter(overlaps, col("gpus") > 0).drop_nulls("node").collect()

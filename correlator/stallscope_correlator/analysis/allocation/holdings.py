@@ -1,0 +1,89 @@
+"""The spans in which each job held each GPU. A GPU is known by its UUID, so none of its seconds counts twice."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache, partial
+from itertools import pairwise
+from typing import Any
+
+import polars as pl
+from polars import col
+
+from stallscope_collector.clock import DAY
+from stallscope_correlator.analysis.allocation.assignment import assign
+from stallscope_correlator.analysis.allocation.grants import HANDOVER_S, Grants
+from stallscope_correlator.analysis.signals import layout
+from stallscope_correlator.analysis.signals.arrays import mean_along
+from stallscope_correlator.analysis.signals.readings import Readings
+
+LONGEST_SILENCE_S = 7 * DAY
+"""A job on a node that is silent for longer is forgotten."""
+
+_TEXT, _TIME = pl.String(), pl.Int64()
+SPANS = pl.Schema(
+    {"gpu": _TEXT, "job": _TEXT, "workload": _TEXT, "share": pl.Float64(), "origin": _TEXT, "granted_node": _TEXT}
+    | {"node": _TEXT, "since": _TIME, "until": _TIME}
+)
+LAST_SEEN = pl.Schema({"gpu": _TEXT, "job": _TEXT, "node": _TEXT, "is_used": pl.Boolean(), "until": _TIME})
+"""Each job on each GPU, when that GPU was last seen."""
+
+
+def spans_of(readings: Readings, grants: Grants, seconds: range) -> pl.DataFrame:
+    """Rows of `SPANS`. A GPU that was seen to be free has one without a job."""
+    spans = pl.DataFrame(list(_assigned(readings, grants, seconds)), SPANS, orient="row")
+    if not spans.select((col("node").n_unique().over("gpu") > 1).any()).item():
+        return spans
+    # Two agents report one GPU, as when one is renamed or runs twice. The first to report a second keeps it.
+    span = ["gpu", "node", "since", "until"]
+    reports = spans.group_by(span).agg(unlisted=col("granted_node").is_null().all()).sort("since", "unlisted", "node")
+    first_new = pl.max_horizontal("since", col("until").cum_max().shift().over("gpu"))
+    kept = spans.join(reports.select(*span, first_new=first_new), span).with_columns(since="first_new")
+    return kept.filter(col("since") < col("until")).drop("first_new")
+
+
+def _assigned(readings: Readings, grants: Grants, seconds: range) -> Iterator[tuple[Any, ...]]:
+    orders = cache(partial(_slurms_orders, readings, seconds))
+    for node, first, end, processes in readings.processes(seconds).spans(seconds):
+        near = grants.on(node)
+        edges = {each for g in near for each in (g.since - HANDOVER_S, g.since, g.until, g.job_until + HANDOVER_S)}
+        for since, until in pairwise([first, *sorted(edge for edge in edges if first < edge < end), end]):
+            active = [grant for grant in near if grant.since <= since < grant.until]
+            known = [grant for grant in near if grant.since - HANDOVER_S <= since < grant.job_until + HANDOVER_S]
+            names = {name for grant in known for name in (grant.job_id, grant.cgroup_name)}
+            for assignment in assign(node, processes, active, names, lambda node=node: orders()[node]):  # type: ignore[misc]
+                yield *assignment, node, since, until
+
+
+def _slurms_orders(readings: Readings, seconds: range) -> dict[str, list[str]]:
+    """Slurm counts device files, which need not be in NVML's order."""
+    grid = readings.grid(layout.NUMBERS, seconds)
+    numbered = grid.devices.with_columns(minor=mean_along(grid["minor"][:-1], 1)).sort("minor", "pci_address", "gpu")
+    orders = defaultdict(list)
+    for node, gpu in numbered.unique("gpu", maintain_order=True).select("node", "gpu").iter_rows():
+        orders[node].append(gpu)
+    return orders
+
+
+def with_past(spans: pl.DataFrame, last_seen: pl.DataFrame) -> pl.DataFrame:
+    """Add `seen_until`, when the GPU was seen before, and whether the job `was_held` and `was_used` on it then."""
+    seen = pl.concat([last_seen, _as_seen(spans)])
+    earlier = (
+        seen.select("gpu", "until").unique().sort("until").with_columns(seen_until=col("until").shift().over("gpu"))
+    )
+    before = seen.group_by("gpu", "job", seen_until="until").agg(was_used=col("is_used").any())
+    return (
+        spans.join(earlier, ["gpu", "until"], "left")
+        .join(before, ["gpu", "job", "seen_until"], "left")
+        .with_columns(was_held=col("was_used").is_not_null(), was_used=col("was_used").fill_null(False))
+    )
+
+
+def last_seen_at(second: int, spans: pl.DataFrame, last_seen: pl.DataFrame) -> pl.DataFrame:
+    seen = pl.concat([last_seen, _as_seen(spans.filter(col("since") < second))])
+    seen = seen.with_columns(col("until").clip(upper_bound=second))
+    is_last = (col("until") == col("until").max().over("gpu")) & (col("until") > second - LONGEST_SILENCE_S)
+    return seen.filter(is_last).drop_nulls("job").unique()
+
+
+def _as_seen(spans: pl.DataFrame) -> pl.DataFrame:
+    return spans.with_columns(is_used=col("workload").is_not_null()).select(*LAST_SEEN)

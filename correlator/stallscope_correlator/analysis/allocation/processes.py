@@ -1,0 +1,91 @@
+"""Which workloads had processes on each node's GPUs. That seldom changes, so it is kept as spans of time."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import polars as pl
+from polars import col
+
+from stallscope_correlator.analysis.signals.grid import key_of
+
+LONGEST_GAP_S = 5
+"""A gap in the rows of up to one batch is filled from the seconds around it."""
+CONTEXT_MIB = 2048
+"""A process that only has a CUDA context open holds less GPU memory than this."""
+
+
+class Process(NamedTuple):
+    gpu: str
+    workload: str | None
+    """None on a GPU that is free."""
+    mig_share: float | None
+    is_bystander: bool
+    """It holds a little memory beside a real job, and does no work."""
+
+
+class ProcessSpan(NamedTuple):
+    node: str
+    since: int
+    until: int
+    processes: frozenset[Process]
+
+
+class ProcessLog:
+    def __init__(self) -> None:
+        self._seconds = [pl.DataFrame(schema={"key": pl.UInt64, "t": pl.Int64, "digest": pl.UInt64})]
+        self._by_digest: dict[int, tuple[str, frozenset[Process]]] = {}
+
+    def add(self, holders: pl.LazyFrame, gpus: pl.LazyFrame) -> None:
+        # Nobody can list the processes of a GPU that is lost, but a job may still hold it.
+        lost = gpus.filter(col("lost") == 1).select("node", "t", "gpu")
+        memory = col("memory_used_mib")
+        has_more = memory.max().over(key_of("gpu"), "t") > pl.max_horizontal(memory, CONTEXT_MIB)
+        is_bystander = has_more & (memory < CONTEXT_MIB) & (col("own_utilisation_pct").fill_null(0) == 0)
+        rows = (
+            pl.concat([holders, lost], how="diagonal")
+            .drop_nulls("gpu")
+            .select(
+                key_of("node"),
+                *("t", "node", "gpu", "workload"),
+                mig_share=col("card_share_permille") / 1000,
+                is_bystander=(is_bystander & col("mig_instance").is_null()).fill_null(False),
+            )
+            .with_columns(digest=key_of("node", *Process._fields).sum().over("key", "t"))
+            .collect()
+        )
+        self._seconds.append(seconds := rows.select("key", "t", "digest").unique(["key", "t"]))
+        if new := set(seconds["digest"].unique()) - self._by_digest.keys():
+            found: dict[int, tuple[str, set[Process]]] = {}
+            unknown = rows.filter(col("digest").is_in(pl.Series(list(new), dtype=pl.UInt64).implode()))
+            for digest, node, *process in unknown.select("digest", "node", *Process._fields).unique().iter_rows():
+                found.setdefault(digest, (node, set()))[1].add(Process(*process))
+            self._by_digest |= {digest: (node, frozenset(some)) for digest, (node, some) in found.items()}
+
+    def forget_before(self, second: int) -> None:
+        self._seconds = [kept := pl.concat(self._seconds).filter(col("t") >= second)]
+        self._by_digest = {digest: self._by_digest[digest] for digest in kept["digest"].unique()}
+
+    def spans(self, seconds: range) -> Iterator[ProcessSpan]:
+        near = col("t").is_between(seconds.start - LONGEST_GAP_S - 1, seconds.stop - 1)
+        follows = (col("key") == col("key").shift(-1)) & (col("t").shift(-1) - col("t") <= LONGEST_GAP_S + 1)
+        changes = [col(name) != col(name).shift() for name in ("digest", "other")]
+        spans = (
+            pl.concat(self._seconds)
+            .lazy()
+            .filter(near)
+            # A slow source's rows for one second can come in two batches.
+            .group_by("key", "t")
+            .agg(col("digest").min(), other=col("digest").max())
+            .sort("key", "t")
+            .with_columns(until=pl.when(follows).then(col("t").shift(-1)).otherwise(col("t") + 1))
+            .group_by(
+                pl.any_horizontal(*changes, col("t") != col("until").shift()).fill_null(True).cum_sum().alias("span")
+            )
+            .agg(col("digest", "other", "t").first(), col("until").last())
+            .filter(col("until") > seconds.start)
+            .collect()
+        )
+        for _, digest, other, since, until in spans.iter_rows():
+            node, processes = self._by_digest[digest]
+            whole = processes if other == digest else processes | self._by_digest[other][1]
+            yield ProcessSpan(node, max(since, seconds.start), until, whole)

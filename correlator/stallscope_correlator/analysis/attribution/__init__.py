@@ -1,1 +1,0 @@
-"""From telemetry to stalls and the ledger. See docs/attribution.md."""

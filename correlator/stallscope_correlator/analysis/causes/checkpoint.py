@@ -1,0 +1,64 @@
+"""The GPUs wait while the job writes its state."""
+
+from functools import partial
+
+import numpy as np
+
+from stallscope_correlator.analysis.causes import storage
+from stallscope_correlator.analysis.causes.comparison import PROPORTION, STEADY_FLOW_MIB, Comparison
+from stallscope_correlator.analysis.causes.rule import Rule, Tier
+from stallscope_correlator.analysis.signals.arrays import Mask, measured, otherwise
+
+BURST_MIB, BURST_GROWTH = 8, 3
+"""A job's logs and outputs are slower than this, and steadier."""
+
+_rule = partial(Rule, "checkpoint", summary="writing a checkpoint", starves=True, is_stop=True)
+
+
+def _reads_rest(job: Comparison) -> Mask:
+    """A job that is held up by slow reads goes on reading, and so does one that saves in the background."""
+    return ~job.fed & ~(job.now.storage_waiters > job.now.gpus / job.now.nodes + 1)
+
+
+def _calls_are_for_files(job: Comparison) -> Mask:
+    """FUSE shows only in write calls, but so do sockets, whose traffic falls with the work."""
+    sent = otherwise(job.now.sent_mib, 0) + otherwise(job.now.loopback_mib, 0)
+    return _reads_rest(job) & (storage.is_waited_for(job) | (job.now.write_call_mib > BURST_MIB + sent))
+
+
+def _flushes(job: Comparison) -> Mask:
+    """Writes land in the page cache at once. The long part is the `fsync`, in which the job writes nothing."""
+    reads_on = job.now.read_mib > np.fmax(STEADY_FLOW_MIB, job.normal.read_mib * (1 - job.drop) * (1 + PROPORTION))
+    return np.asarray((job.last_cause == "checkpoint") & storage.is_waited_for(job) & ~reads_on & _reads_rest(job))
+
+
+def _node_only_writes(job: Comparison) -> Mask:
+    is_writing = np.fmax(job.now.disk_written_mib, job.now.mount_written_mib) > np.fmax(
+        job.now.disk_read_mib, job.now.mount_read_mib
+    )
+    return ~measured(job.now.written_mib) & storage.is_waited_for(job) & is_writing
+
+
+_EVIDENCE = "io_pressure", "storage_waiters"
+RULES = (
+    _rule(Tier.JOB, signal="written_mib", rise=BURST_MIB, growth=BURST_GROWTH, when=_reads_rest, evidence=_EVIDENCE),
+    # Slow storage makes a trickle of a checkpoint, but then the job does nothing else.
+    _rule(
+        Tier.JOB,
+        signal="written_mib",
+        rise=STEADY_FLOW_MIB,
+        growth=BURST_GROWTH,
+        when=lambda job: job.stopped & storage.is_waited_for(job) & _reads_rest(job),
+        evidence=_EVIDENCE,
+    ),
+    _rule(Tier.JOB, signal="write_call_mib", rise=BURST_MIB, when=_calls_are_for_files, evidence=_EVIDENCE),
+    _rule(Tier.JOB, signal="idle", rise=0, when=_flushes, evidence=_EVIDENCE),
+    _rule(
+        Tier.NODE,
+        signal=lambda signals: np.fmax(signals.disk_written_mib, signals.mount_written_mib),
+        rise=BURST_MIB,
+        growth=BURST_GROWTH,
+        when=_node_only_writes,
+        evidence=("disk_written_mib", "mount_written_mib", *_EVIDENCE),
+    ),
+)

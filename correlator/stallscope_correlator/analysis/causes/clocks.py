@@ -1,0 +1,61 @@
+"""A GPU's clock is held down by heat, the power brake or a low setting. The power cap at full load is normal."""
+
+import numpy as np
+
+from stallscope_correlator.analysis.causes.rule import Rule, Search, Tier
+from stallscope_correlator.analysis.signals.arrays import Floats, measured, otherwise
+from stallscope_correlator.analysis.signals.catalogue import Signals
+
+LEAST_SLOWDOWN = 0.05
+"""A governed clock wanders by this much from one reading to the next."""
+UNEXPLAINED_FALL = 0.85
+"""The power cap alone moves a busy GPU's clock by less than this from its normal."""
+COOLING, SUPPLIES = ("rack", "cooling_loop"), ("rack", "feed")
+
+
+def _cost(signals: Signals) -> Floats:
+    """What the slow GPUs lose themselves, and the time for which the others wait for them."""
+    own = signals.held_computing * signals.slowdown
+    waiting = otherwise(signals.activity_gap, signals.slowdown * (signals.gpus > 1))
+    return np.minimum(signals.slowdown, own + waiting)
+
+
+def _held_down(cause: str, summary: str, flag: str, shared: tuple[str, ...], *evidence: str) -> Rule:
+    return Rule(
+        cause,
+        Tier.DEVICE,
+        summary,
+        lambda signals: signals.slowdown * (getattr(signals, flag) > 0.3),
+        rise=LEAST_SLOWDOWN,
+        level=LEAST_SLOWDOWN,
+        measures_time=True,
+        cost=_cost,
+        # A setting is a defect only where the fleet's other GPUs do not have it.
+        is_defect=flag in ("hot", "braked"),
+        evidence=(flag, *evidence, "clock"),
+        search=Search(flag, shared),
+    )
+
+
+REPORTED = (
+    _held_down("thermal", "{part} is slowed by heat", "hot", COOLING, "temperature"),
+    _held_down("power", "{part} is slowed by the power brake", "braked", SUPPLIES),
+    _held_down("power", "{part} has a lowered power limit", "limited", SUPPLIES, "power_limit"),
+    _held_down("power", "{part} has its clock set low", "clock_set", SUPPLIES),
+)
+
+INFERRED = (
+    # Where the driver's reasons are not read: what takes a busy GPU's clock, if heat does not, is power.
+    Rule(
+        "power",
+        Tier.PATTERN,
+        "{part} is slowed, and not by heat",
+        lambda signals: 1 / signals.clock,
+        rise=0,
+        growth=1 / UNEXPLAINED_FALL,
+        when=lambda job: ~measured(job.now.reasons_read) & (job.now.hot == 0) & job.fell("clock") & ~job.starved,
+        shortest_s=10,
+        evidence=("clock", "temperature"),
+        search=Search("clock", SUPPLIES, scale=np.reciprocal),
+    ),
+)

@@ -1,0 +1,195 @@
+"""The GPUs wait for a congested, lossy or degraded network. Pauses that a node sends blame the node itself."""
+
+from functools import partial
+
+import numpy as np
+
+from stallscope_correlator.analysis.causes.comparison import STEADY_FLOW_MIB, Comparison
+from stallscope_correlator.analysis.causes.hardware import ANY, NARROWER
+from stallscope_correlator.analysis.causes.rule import FABRIC, Rule, Search, Tier
+from stallscope_correlator.analysis.causes.storage import NOTICEABLE
+from stallscope_correlator.analysis.signals.arrays import Floats, Mask, measured
+from stallscope_correlator.analysis.signals.catalogue import Signals
+
+FEWEST_LOSSES = 10
+"""Each second. Fewer lost packets cost no time, however little is sent."""
+RETRANSMITTED = 0.004
+"""Of the segments sent. Healthy Gloo on a shaped link has half of this."""
+OUT_OF_ORDER = 0.03
+"""One lost segment puts a whole window of others out of order."""
+NOTIFIED = 0.001
+"""Of the packets. Healthy collectives draw some congestion notices, when their flows meet."""
+FEWEST_WAIT_TICKS, WAIT_GROWTH = 10_000, 4
+"""The length of a tick is the device's own, so it is compared only with the same port's past."""
+FULL_LINK = 0.9
+COLLECTIVE_MIB = 100
+"""Each second, both ways. A job that exchanges less would gain little from RDMA."""
+QUEUEING_MS = 5
+"""Far above any round trip within a data centre."""
+
+_rule = partial(Rule, "network", summary="waiting for the network")
+
+
+def _waits_for_peers(job: Comparison) -> Mask:
+    """The counters are the node's, so they count only against a job that is seen to wait in a collective."""
+    spins = job.now.busy - job.now.computing >= job.now.idle
+    return measured(job.drop) & ~job.stopped | spins | (job.now.peer_waiters > 0) | measured(job.normal.busy)
+
+
+def _over_tcp(job: Comparison) -> Mask:
+    """Where the job's own connections are measured, the node's counters add only its neighbours'."""
+    return job.uses_tcp & ~measured(job.now.own_segments) & _waits_for_peers(job)
+
+
+def _slower_port(signals: Signals) -> Floats:
+    return 1 - signals.port_mbit / signals.best_port_mbit
+
+
+def _wait_per_mib(signals: Signals) -> Floats:
+    """More traffic waits more, also on a sound fabric."""
+    return signals.transmit_wait / np.maximum(signals.rdma_mib, STEADY_FLOW_MIB)
+
+
+def _beside_idle_rdma(job: Comparison) -> Mask:
+    has_idle_ports = (job.now.rdma_mib < STEADY_FLOW_MIB) & (job.now.ports_down < 1)
+    # A collective receives as much as it sends. Storage goes mostly one way.
+    is_storage = np.abs(np.log(job.now.sent_mib / job.now.received_mib)) > np.log(1.5)
+    had_rdma = job.normal.rdma_mib >= STEADY_FLOW_MIB
+    return np.asarray(job.uses_tcp & has_idle_ports & (job.now.nodes > 1) & ~is_storage & ~had_rdma)
+
+
+OWN_CONNECTIONS = (
+    _rule(
+        Tier.JOB,
+        signal="own_retransmitted",
+        rise=RETRANSMITTED,
+        growth=2,
+        level=RETRANSMITTED,
+        when=lambda job: job.may_span_nodes & (job.now.own_retransmits >= FEWEST_LOSSES),
+        evidence=("own_retransmits", "own_sending", "own_sent_mib"),
+        search=Search("own_retransmitted", FABRIC),
+    ),
+    _rule(
+        Tier.JOB,
+        signal="own_queueing_ms",
+        rise=QUEUEING_MS,
+        growth=2,
+        level=QUEUEING_MS,
+        cost=lambda signals: np.where(measured(signals.own_sending), signals.own_sending, 1),
+        when=lambda job: job.uses_tcp,
+        evidence=("own_sending", "own_sent_mib"),
+        search=Search("own_queueing_ms", FABRIC),
+    ),
+)
+
+_rdma = partial(_rule, Tier.NODE, when=lambda job: job.uses_rdma)
+RDMA = (
+    # It outranks the pauses that it causes at its peers.
+    Rule(
+        "hardware",
+        Tier.NODE,
+        "{part} cannot drain its network port; suspect its PCIe or memory",
+        "pausing",
+        rise=NOTICEABLE,
+        measures_time=True,
+        when=lambda job: job.uses_rdma | job.uses_tcp,
+        search=Search("pausing"),
+    ),
+    # From what points at one link to what spreads through the fabric.
+    _rdma(signal="ports_down", rise=ANY, evidence=("rdma_mib",), search=Search("ports_down", ("leaf",))),
+    _rdma(
+        signal=lambda signals: 1 / signals.port_mbit,
+        rise=0,
+        growth=1 / (1 - NARROWER),
+        evidence=("port_mbit", "port_load"),
+        search=Search("port_mbit", ("leaf",), scale=np.reciprocal),
+    ),
+    _rdma(
+        signal=_slower_port,
+        level=NARROWER,
+        cost=lambda signals: _slower_port(signals) * signals.port_load,
+        is_defect=True,
+        evidence=("port_mbit", "port_load"),
+        search=Search("port_mbit", ("leaf",), scale=np.reciprocal),
+    ),
+    _rdma(
+        signal="port_errors",
+        rise=FEWEST_LOSSES,
+        growth=2,
+        level=10 * FEWEST_LOSSES,
+        is_defect=True,
+        evidence=("rdma_mib",),
+        search=Search("port_errors", ("leaf",)),
+    ),
+    _rdma(
+        signal=_wait_per_mib,
+        rise=0,
+        growth=WAIT_GROWTH,
+        when=lambda job: job.uses_rdma & (job.rise("transmit_wait") >= FEWEST_WAIT_TICKS),
+        evidence=("transmit_wait", "rdma_mib"),
+        search=Search("transmit_wait", FABRIC),
+    ),
+    _rdma(
+        signal="rdma_losses", rise=FEWEST_LOSSES, growth=2, evidence=("rdma_mib",), search=Search("rdma_losses", FABRIC)
+    ),
+    _rdma(
+        signal="notified",
+        rise=NOTIFIED,
+        growth=WAIT_GROWTH,
+        level=10 * NOTIFIED,
+        evidence=("paused", "rdma_mib"),
+        search=Search("notified", FABRIC),
+    ),
+    _rdma(
+        signal="paused",
+        rise=NOTICEABLE,
+        growth=2,
+        level=NOTICEABLE,
+        when=lambda job: job.uses_rdma | job.uses_tcp,
+        evidence=("rdma_mib",),
+        search=Search("paused", FABRIC),
+    ),
+)
+
+_tcp = partial(_rule, Tier.NODE, when=_over_tcp, evidence=("sent_mib",), search=Search("retransmitted", FABRIC))
+TCP = (
+    _tcp(
+        signal="retransmitted",
+        rise=RETRANSMITTED * 0.75,
+        growth=2,
+        level=RETRANSMITTED,
+        when=lambda job: _over_tcp(job) & (job.now.retransmits >= FEWEST_LOSSES),
+        evidence=("retransmits", "sent_mib"),
+    ),
+    _tcp(
+        signal="out_of_order",
+        rise=OUT_OF_ORDER,
+        growth=2,
+        when=lambda job: _over_tcp(job) & (job.now.out_of_order * job.now.segments_in >= FEWEST_LOSSES),
+        search=Search("out_of_order", FABRIC),
+    ),
+    # A timeout costs at least a fifth of a second.
+    _tcp(
+        signal="tcp_timeouts",
+        rise=0.5,
+        growth=2,
+        when=lambda job: _over_tcp(job) & (job.stopped | (job.rise("tcp_timeouts") / 5 >= job.drop / 2)),
+        search=Search("tcp_timeouts", FABRIC),
+    ),
+    _tcp(signal="link_errors", rise=FEWEST_LOSSES, search=Search("link_errors")),
+    _tcp(
+        signal=lambda signals: (signals.link_load >= FULL_LINK) * signals.link_load,
+        rise=FULL_LINK / 2,
+        evidence=("link_load", "sent_mib"),
+        search=Search("link_load"),
+    ),
+    _rule(
+        Tier.NODE,
+        summary="its collectives go over TCP, while its RDMA ports are idle",
+        signal="sent_mib",
+        level=COLLECTIVE_MIB,
+        when=_beside_idle_rdma,
+        shortest_s=30,
+        evidence=("link_load", "rdma_mib"),
+    ),
+)

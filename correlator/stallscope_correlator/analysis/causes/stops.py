@@ -1,0 +1,110 @@
+"""The job makes no progress: it is hung if it looks busy or waits for a peer, and idle if it waits for nothing."""
+
+from functools import partial
+
+import numpy as np
+
+from stallscope_correlator.analysis.causes.comparison import FULL_CPU, Comparison
+from stallscope_correlator.analysis.causes.rule import HOST, Rule, Search, Tier
+from stallscope_correlator.analysis.signals.arrays import Mask, measured
+
+STOP_S = 10
+"""Shorter pauses are common in healthy jobs."""
+ONE_RANK_S = 25
+"""One rank often logs, evaluates or saves for a while, and the others wait for it."""
+UNSEEN_STOP_S = 120
+"""With the host not measured, a shorter stop cannot be told from the job's own checkpoint or evaluation."""
+
+_rule = partial(Rule, is_stop=True, shortest_s=STOP_S)
+_hang = partial(_rule, "hang", Tier.PATTERN)
+_idle = partial(_rule, "idle", Tier.PATTERN, may_be_habit=True)
+_TRAFFIC = "sent_mib", "rdma_mib"
+
+
+def _spins(job: Comparison) -> Mask:
+    """By power alone, a job that has never drawn more may just have tiny kernels."""
+    return job.stopped & (job.now.busy >= 0.4) & (measured(job.now.activity) | measured(job.normal.busy))
+
+
+def _rests(job: Comparison) -> Mask:
+    return job.stopped & ~(job.now.busy >= 0.4)
+
+
+def _waits_for_nothing(job: Comparison) -> Mask:
+    """Without wait channels, a job that waits for a peer looks the same."""
+    is_quiet = np.where(measured(job.now.main_thread), job.now.main_thread < FULL_CPU / 2, job.now.cores < FULL_CPU / 2)
+    return _rests(job) & is_quiet & (measured(job.now.peer_waiters) | ~job.has_peers) & ~job.lacks_demand
+
+
+HANGS = (
+    _hang(
+        "hung: the rank on {part} has exited, and the others wait for it",
+        when=lambda job: (
+            job.stopped
+            & (job.now.gpus_in_use > 0)
+            & (job.rise("gpus_in_use") <= -0.5)
+            & (_spins(job) | (job.now.peer_waiters > 0.5))
+        ),
+        evidence=("gpus_in_use", "busy"),
+        search=Search("gpus_in_use"),
+    ),
+    _hang(
+        "hung: a rank on {part} has been stopped",
+        when=lambda job: job.stopped & (job.now.stopped_ranks > 0) & job.has_peers,
+        evidence=("stopped_ranks",),
+        search=Search("stopped_ranks"),
+    ),
+    _hang(
+        "hung: requests wait, and none is answered",
+        when=lambda job: job.stopped & (np.fmax(job.now.requests_queued, job.now.requests_running) >= 1),
+        evidence=("requests_queued", "requests_running"),
+    ),
+    # The rank that never entered the collective has no kernel to spin in.
+    *(
+        _hang(
+            "hung: {part} is idle, and the others wait for it",
+            when=lambda job, lag=lag: _spins(job) & (getattr(job.now, lag) > 0.5),
+            shortest_s=ONE_RANK_S,
+            may_be_habit=True,
+            rules_out=HOST,
+            evidence=("busy", *_TRAFFIC),
+            search=Search(lag),
+        )
+        for lag in ("gpu_lag", "node_lag")
+    ),
+    _hang(
+        "hung: busy, but making no progress",
+        when=lambda job: _spins(job) & (job.now.idle < 0.5),
+        rules_out=("network",),
+        evidence=("busy", "power", *_TRAFFIC),
+    ),
+    _hang(
+        "hung: some GPUs are idle, and the others wait for them",
+        when=_spins,
+        shortest_s=ONE_RANK_S,
+        may_be_habit=True,
+        rules_out=HOST,
+        evidence=("busy", *_TRAFFIC),
+    ),
+    # Collectives such as Gloo's and MPI's wait on the host, and leave the GPU idle.
+    _hang(
+        "hung: waiting for a peer",
+        when=lambda job: job.stopped & job.has_peers & (job.now.peer_waiters >= 0.7) & ~job.lacks_demand,
+        may_be_habit=True,
+        rules_out=(*HOST, "network"),
+        evidence=("peer_waiters", *_TRAFFIC),
+    ),
+)
+
+IDLE = (
+    _idle("has no process on its GPUs", when=lambda job: job.stopped & (job.now.gpus_in_use == 0), may_be_habit=False),
+    _idle("holding its GPUs without using them", when=_waits_for_nothing, rules_out=HOST, evidence=("busy", "cores")),
+    _idle("is given nothing to do", when=lambda job: _rests(job) & job.lacks_demand, shortest_s=UNSEEN_STOP_S),
+    _idle(
+        "holding its GPUs without using them",
+        when=_rests,
+        shortest_s=UNSEEN_STOP_S,
+        rules_out=HOST,
+        evidence=("busy", "cores", "main_thread"),
+    ),
+)

@@ -1,0 +1,128 @@
+"""The GPUs wait for reads or metadata."""
+
+from functools import partial
+
+import numpy as np
+
+from stallscope_correlator.analysis.causes.comparison import FULL_CPU, PROPORTION, Comparison
+from stallscope_correlator.analysis.causes.rule import Rule, Search, Tier
+from stallscope_correlator.analysis.signals.arrays import Floats, Mask, measured, otherwise
+from stallscope_correlator.analysis.signals.catalogue import Signals
+
+NOTICEABLE = 0.03
+"""Healthy training has 1 to 2 % of I/O pressure, and less of the other kinds."""
+SLOWER = 3
+"""A shared server's latency varies by a factor of two without harm."""
+
+_rule = partial(Rule, "storage", summary="waiting for storage", starves=True)
+_EVIDENCE = "storage_waiters", "waiting_threads", "disk_queue", "mount_latency", "read_mib"
+# Jobs ask for things of different cost, so equally slow mounts differ widely. The root brings them closer.
+FROM_MOUNTS = Search("mount_latency", ("mount", "server"), np.sqrt)
+
+
+def waiters(signals: Signals) -> Floats:
+    return np.fmax(signals.storage_waiters, signals.waiting_threads)
+
+
+def pressure(signals: Signals) -> Floats:
+    """As far as tasks or devices bear it out. A thread that is idle in io_uring also counts as I/O pressure."""
+    seen = np.fmax(waiters(signals), np.fmax(signals.disk_queue, signals.mount_waiting))
+    return np.minimum(signals.io_pressure, otherwise(seen / PROPORTION, 1))
+
+
+def is_waited_for(job: Comparison) -> Mask:
+    return np.asarray(np.fmax(pressure(job.now), waiters(job.now)) >= PROPORTION * job.drop)
+
+
+def _hung(signals: Signals) -> Floats:
+    return np.fmax(signals.mount_hung, signals.mount_silent)
+
+
+def _waiting_loaders(signals: Signals) -> Floats:
+    """The share of its loaders that wait. Some always do, in a job that keeps ahead of its GPUs."""
+    return np.minimum(waiters(signals) / np.fmax(signals.processes - signals.gpus / signals.nodes, 1), 1)
+
+
+def _mount_is_slow(job: Comparison) -> Mask:
+    return (job.now.mount_latency >= SLOWER * job.normal.mount_latency) & (
+        job.rise("mount_waiting") >= PROPORTION * job.drop
+    )
+
+
+def _reads_fell(job: Comparison) -> Mask:
+    return ~job.fed
+
+
+HUNG = (
+    # Nothing completes on a dead server, so its counters and the job both look idle.
+    _rule(
+        Tier.JOB,
+        summary="waiting for {part}, which is hung",
+        signal=_hung,
+        rise=PROPORTION,
+        is_defect=True,
+        is_stop=True,
+        when=lambda job: ~job.fed & ((job.now.mounts_listed > 0) | is_waited_for(job) | ~measured(waiters(job.now))),
+        evidence=("io_pressure", "storage_waiters"),
+        search=Search("mount_hung", ("mount", "server"), otherwise=Search("mount_silent", ("mount",))),
+    ),
+)
+
+RULES = (
+    _rule(
+        Tier.JOB,
+        signal="mount_latency",
+        rise=0,
+        growth=SLOWER,
+        when=lambda job: ~job.fed & _mount_is_slow(job) & is_waited_for(job),
+        evidence=("io_pressure", "storage_waiters", "waiting_threads", "read_mib"),
+        search=FROM_MOUNTS,
+    ),
+    _rule(
+        Tier.JOB,
+        signal=pressure,
+        rise=NOTICEABLE,
+        level=NOTICEABLE,
+        measures_time=True,
+        when=_reads_fell,
+        evidence=("io_pressure", *_EVIDENCE),
+        search=Search("io_pressure"),
+    ),
+    # Network file systems and FUSE raise no I/O pressure.
+    _rule(
+        Tier.JOB,
+        signal=_waiting_loaders,
+        rise=NOTICEABLE,
+        growth=2,
+        level=NOTICEABLE,
+        measures_time=True,
+        when=lambda job: ~job.fed & ~(job.now.busiest_loader >= FULL_CPU),
+        evidence=_EVIDENCE,
+        search=Search("storage_waiters", otherwise=Search("waiting_threads")),
+    ),
+    # A prefetcher always has requests open, so loaders at a full CPU contradict it.
+    _rule(
+        Tier.JOB,
+        summary="waiting for the object store {part}",
+        signal="endpoint_waiters",
+        rise=0.5,
+        level=0.5,
+        cost=lambda signals: signals.endpoint_waiters,
+        when=lambda job: ~(np.fmax(job.now.busiest_loader, job.now.main_thread) >= FULL_CPU),
+        shortest_s=10,
+        search=Search("endpoint_waiters", ("endpoint",)),
+    ),
+)
+
+ON_THE_NODE = (
+    _rule(
+        Tier.NODE,
+        signal="mount_latency",
+        rise=0,
+        growth=SLOWER,
+        when=lambda job: ~job.fed & _mount_is_slow(job) & (job.now.mounts_listed > 0) & ~job.lacks_demand,
+        rules_out=("CPUs and memory",),
+        evidence=("mount_waiting", "read_mib"),
+        search=FROM_MOUNTS,
+    ),
+)

@@ -1,0 +1,43 @@
+"""All rules, ranked. Of those that hold, the first names the cause."""
+
+from stallscope_correlator.analysis.causes import (
+    checkpoint,
+    clocks,
+    cpu,
+    hardware,
+    memory,
+    network,
+    peers,
+    stops,
+    storage,
+    unknown,
+)
+
+RULES = (
+    # Reported by the device.
+    *hardware.FATAL,
+    *memory.FATAL,
+    *clocks.REPORTED,
+    *hardware.DEGRADED,
+    # The job's own waiting.
+    *storage.HUNG,
+    *checkpoint.RULES,
+    *memory.RULES,
+    *storage.RULES,
+    *cpu.CONTENTION,
+    *cpu.PREPROCESSING,
+    *network.OWN_CONNECTIONS,
+    # Shared on its node.
+    *network.RDMA,
+    *network.TCP,
+    *storage.ON_THE_NODE,
+    # Inferred from the pattern.
+    *clocks.INFERRED,
+    *stops.HANGS,
+    *stops.IDLE,
+    *cpu.PLACEMENT,
+    *peers.STRAGGLERS,
+    *peers.IMBALANCE,
+    *peers.UNSEEN,
+    *unknown.RULES,
+)

@@ -1,0 +1,37 @@
+"""A drop from a steady past that nothing explains. It shows what was looked at, so that a person knows where not to."""
+
+from stallscope_correlator.analysis.causes.comparison import Comparison
+from stallscope_correlator.analysis.causes.peers import LEAST_UNSEEN
+from stallscope_correlator.analysis.causes.rule import Rule, Tier
+from stallscope_correlator.analysis.signals.arrays import Mask
+
+STEADY_S, STEADY_NOISE = 30, 0.05
+"""A past that is shorter or more varied does not say what the job would be doing now."""
+UNEXPLAINED_S = 25
+
+
+def _is_unexplained(job: Comparison) -> Mask:
+    is_steady = (job.past_s >= STEADY_S) & (job.noise <= STEADY_NOISE)
+    reads_more = job.now.read_mib > job.normal.read_mib * 1.05 + 1
+    return (
+        is_steady
+        & job.has_counters
+        & (job.drop >= LEAST_UNSEEN)
+        & ~job.stopped
+        & ~job.lacks_demand
+        & ~reads_more
+        & ~(job.fed & job.starved)
+    )
+
+
+RULES = (
+    Rule(
+        "unknown",
+        Tier.NONE,
+        "slow for no reason that was measured",
+        when=_is_unexplained,
+        may_be_habit=True,
+        shortest_s=UNEXPLAINED_S,
+        evidence=("busy", "clock", "cpu_pressure", "io_pressure", "disk_queue", "retransmits"),
+    ),
+)

@@ -1,0 +1,58 @@
+"""Adds what only the rows' texts can say about a stall: a fault's message, a wait channel, a slow storage target."""
+
+from functools import cache
+
+import msgspec
+import polars as pl
+from polars import col
+
+from stallscope_correlator.analysis.allocation.members import JobMembers
+from stallscope_correlator.analysis.causes.rule import Rule
+from stallscope_correlator.analysis.culprits.blame import Blame
+from stallscope_correlator.analysis.culprits.devices import WINDOW_S
+from stallscope_correlator.analysis.signals.gpu import EVENT_S, IS_RECENT
+from stallscope_correlator.analysis.signals.readings import stored_rows
+from stallscope_correlator.store.database import Snapshot
+
+
+class Details:
+    def __init__(self, snapshot: Snapshot, end: int) -> None:
+        self._snapshot, self._end = snapshot, end
+        self._gpu_indexes = cache(self._read_gpu_indexes)
+        self._by_node = cache(lambda read: dict(read(self).collect().iter_rows()))
+
+    def gpu_name(self, gpu: str, node: str) -> str:
+        return f"GPU {self._gpu_indexes(node).get(gpu, gpu)} on {node}"
+
+    def added_to(self, blame: Blame, rule: Rule, members: JobMembers, job: int) -> Blame:
+        readers = {"hardware": (_faults,), "storage": (_wait_channels, _slow_targets)}.get(rule.cause, ())
+        lines = [line for read in readers for node in blame.nodes[:1] if (line := self._by_node(read).get(node))]
+        return msgspec.structs.replace(blame, evidence=[*lines, *blame.evidence]) if lines else blame
+
+    def rows(self, table: str, within_s: int = WINDOW_S, node: str | None = None) -> pl.LazyFrame:
+        return stored_rows(self._snapshot, table, range(self._end - within_s, self._end), [node] if node else None)
+
+    def _read_gpu_indexes(self, node: str) -> dict[str, int]:
+        return dict(
+            self.rows("gpu", EVENT_S, node).select("gpu", "gpu_index").drop_nulls().unique().collect().iter_rows()
+        )
+
+
+def _faults(details: Details) -> pl.LazyFrame:
+    story = pl.concat_str(
+        pl.concat_str("kind", "code", separator=" ", ignore_nulls=True), "meaning", separator=": ", ignore_nulls=True
+    )
+    story = pl.concat_str(story, "action", separator="; first action: ", ignore_nulls=True)
+    faults = details.rows("event", EVENT_S + WINDOW_S).filter(IS_RECENT, layer="hardware", severity="critical")
+    return faults.group_by("node").agg(story.min())
+
+
+def _wait_channels(details: Details) -> pl.LazyFrame:
+    channels = pl.concat([details.rows(table).select("node", "wait_channel") for table in ("tasks", "job_threads")])
+    return channels.drop_nulls().group_by("node").agg("tasks on the node sleep in " + col("wait_channel").mode().min())
+
+
+def _slow_targets(details: Details) -> pl.LazyFrame:
+    targets = details.rows("mount_target").group_by("node", "file_system", "target")
+    worst_last = targets.agg(col("healthy").min() == 0, col("wait_ms").sum()).sort("healthy", "wait_ms", "target")
+    return worst_last.group_by("node").agg(pl.format("the slowest target of {} is {}", "file_system", "target").last())

@@ -1,0 +1,158 @@
+"""Searches for the culprits of the stalls in one block. Jobs that stall together share the work."""
+
+from functools import cache
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from stallscope_correlator.analysis.allocation.job_names import job_id
+from stallscope_correlator.analysis.allocation.members import JobMembers
+from stallscope_correlator.analysis.causes.rule import FABRIC, Rule, Search
+from stallscope_correlator.analysis.culprits.aggressor import aggressors
+from stallscope_correlator.analysis.culprits.blame import OWN_KINDS, Blame
+from stallscope_correlator.analysis.culprits.details import Details
+from stallscope_correlator.analysis.culprits.devices import Devices, Part
+from stallscope_correlator.analysis.culprits.own_reports import OwnReports
+from stallscope_correlator.analysis.culprits.shared_part import Trouble
+from stallscope_correlator.analysis.signals.arrays import Floats
+from stallscope_correlator.analysis.signals.catalogue import GROUP_OF, INDEX
+from stallscope_correlator.analysis.signals.declaration import BLOCK_S
+from stallscope_correlator.analysis.signals.jobs import JobSignals
+from stallscope_correlator.analysis.signals.readings import Readings
+
+NODE_VOTES, SHARED_VOTES, REPORTED_VOTES = 1.5, 2, 4
+"""A device by itself has 1. A part that reports its own fault outweighs two searches that did not know of it."""
+NOTHING = Blame(votes=0)
+
+
+class CulpritSearch:
+    def __init__(self, fleet: Readings, members: JobMembers, signals: JobSignals, end: int) -> None:
+        self._fleet, self._members, self._signals, self._end = fleet, members, signals, end
+        self._block = (end - members.seconds.start) // BLOCK_S - 1
+        self._devices = cache(lambda search: Devices(fleet, search, end))
+        self._reports = OwnReports(fleet.snapshot, end)
+        self._details = Details(fleet.snapshot, end)
+        self._blame = cache(self._blame_among)
+        self._aggressors = cache(self._aggressors_under)
+
+    def find(self, job: int, rule: Rule, search: Search | None, normal: Floats | None, began: int) -> Blame:
+        """`normal` is the job's, or None for waiting that it has always had."""
+        blame = NOTHING
+        while search and not blame.name:
+            if search.signal in GROUP_OF:
+                blame = self._by_signal(job, search, normal, began)
+            else:
+                blame = self._within_job(job, search.signal)
+            search = search.otherwise
+        return self._details.added_to(blame, rule, self._members, job)
+
+    def _within_job(self, job: int, signal: str) -> Blame:
+        gpus = self._members.gpus
+        if signal == "gpus_in_use":
+            row = self._members.vacated_gpu(job, self._end)
+        else:
+            row = int(self._signals.standouts["gpu_lag" if signal == "numa_split" else signal][job, self._block])
+        if row is None:
+            return NOTHING
+        node = (self._members.nodes if signal.startswith("node") else gpus).rows["node"][row]
+        if signal.startswith(("node", "numa")):
+            return Blame("node", node, [node], node, stands_out=True)
+        gpu = gpus.rows["gpu"][row]
+        return Blame("gpu", gpu, [node], self._details.gpu_name(gpu, node), stands_out=True)
+
+    def _by_signal(self, job: int, search: Search, normal: Floats | None, began: int) -> Blame:
+        devices = self._devices(search)
+        own = self._signals.devices_of(job, devices.group, self._block)
+        rows = tuple(np.intersect1d(devices.rows["key"].to_numpy(), own, return_indices=True)[1].tolist())
+        usual = np.nan if normal is None else float(search.scale(normal[INDEX[search.signal]]))
+        if not usual >= 0:
+            usual = float(np.fmin.reduce(devices.values, initial=np.inf)) if search.scale is np.reciprocal else 0
+        # Rounded, so that jobs on the same devices mostly ask the same.
+        blame = self._blame(
+            search,
+            rows,
+            usual if search.scale is np.reciprocal else float(f"{usual:.1e}"),
+            int(self._signals.blocks.nodes[job, self._block]),
+        )
+        if not (blame.kind and blame.part) or blame.kind in OWN_KINDS:
+            return blame
+        part = Part("leaf", blame.part.rpartition("/")[0]) if blame.kind == "uplink" else Part(blame.kind, blame.part)
+        for other, share in self._aggressors(search, part, began // BLOCK_S * BLOCK_S):
+            if other != self._members.jobs[job]:
+                evidence = [*blame.evidence, f"job {job_id(other)} has taken {share:.0%} of its traffic"]
+                return msgspec.structs.replace(blame, aggressor=job_id(other), evidence=evidence)
+        return blame
+
+    def _aggressors_under(self, search: Search, part: Part, began: int) -> list[tuple[str, float]]:
+        devices = self._devices(search)
+        keys = devices.rows["key"].to_numpy()[Trouble(devices, [], 0).members(part)]
+        return aggressors(self._fleet, devices.group, keys, began, self._end)
+
+    def _blame_among(self, search: Search, own_rows: tuple[int, ...], usual: float, job_nodes: int) -> Blame:
+        devices = self._devices(search)
+        trouble = Trouble(devices, list(own_rows), usual)
+        if not trouble.own:
+            return NOTHING
+        nodes = sorted({devices.nodes[row] for row in trouble.own})
+        found = Blame(nodes=nodes, name=self._name(devices, trouble.own[0]), stands_out=_stands_out(trouble, own_rows))
+
+        def naming(part: Part, votes: float, **more: Any) -> Blame:
+            return msgspec.structs.replace(found, kind=part.kind, part=part.name, votes=votes, **more)
+
+        for part, story in self._reports.alarms(search.shared).items():
+            if trouble.lies_under(part):
+                return naming(part, REPORTED_VOTES, origin=story, stands_out=True)
+        shared = trouble.shared_part()
+        if search.shared == FABRIC and (above := self._above_the_leaves(trouble, shared)):
+            return naming(above[0], REPORTED_VOTES, origin=above[1], stands_out=True)
+        if shared and shared.kind in OWN_KINDS:
+            return naming(
+                shared,
+                NODE_VOTES if shared.kind == "node" else 1,
+                nodes=[devices.nodes[np.flatnonzero(trouble.members(shared))[0]]],
+            )
+        if shared:
+            return naming(shared, SHARED_VOTES, evidence=[_extent(trouble, shared)])
+        # One bad link shows at both ends.
+        if len(trouble.own) <= 2 and (len(nodes) < job_nodes or job_nodes == 1):
+            return naming(devices.own_parts[trouble.own[0]], 1, nodes=[devices.nodes[trouble.own[0]]])
+        # What most of a job's hosts have is the job's own doing.
+        is_its_own = devices.group.owner == "workload" and len(nodes) > job_nodes / 2
+        return msgspec.structs.replace(found, nodes=[] if is_its_own else nodes, stands_out=False)
+
+    def _above_the_leaves(self, trouble: Trouble, shared: Part | None) -> tuple[Part, str] | None:
+        """Nodes cannot tell which way their traffic leaves a leaf. The switches can."""
+        bad = self._reports.bad_uplinks
+        for spine in sorted({uplink.spine for uplink in bad if uplink.spine}):
+            leaves = [Part("leaf", uplink.leaf) for uplink in bad if uplink.spine == spine]
+            if len(leaves) > 1 and trouble.lies_under(*leaves):
+                return Part("spine", spine), f"it is above the one bad uplink of each of {len(leaves)} leaves"
+        for uplink in bad if not shared or shared.kind in ("port", "node", "leaf") else ():
+            if trouble.lies_under(Part("leaf", uplink.leaf)):
+                return Part("uplink", uplink.name), uplink.story
+        return None
+
+    def _name(self, devices: Devices, row: int) -> str:
+        labels = devices.rows.row(row, named=True)
+        if devices.group.owner == "gpu":
+            return self._details.gpu_name(labels["gpu"], labels["node"])
+        return str(labels.get("file_system") or labels.get("endpoint") or labels["node"])
+
+
+def _stands_out(trouble: Trouble, own_rows: tuple[int, ...]) -> bool:
+    """Whether the troubled devices are worse than those that they can be compared with."""
+    devices = trouble.devices
+    is_sound = devices.is_in_use & ~trouble.is_troubled
+    if devices.group.owner == "gpu":
+        # A GPU is worse than its rating, unless a whole fleet has the same setting.
+        return bool(is_sound.any()) or len(devices.on_node) == 1
+    # Other jobs' tasks wait for reasons of their own.
+    return bool(is_sound[list(own_rows)].any() if devices.group.owner == "workload" else is_sound.any())
+
+
+def _extent(trouble: Trouble, part: Part) -> str:
+    inside, in_use = trouble.members(part), trouble.devices.is_in_use
+    counts = [f"{(trouble.is_troubled & which).sum()} of {(in_use & which).sum()}" for which in (inside, ~inside)]
+    others = f", and on {counts[1]} others" if (in_use & ~inside).any() else ""
+    return f"the trouble shows on {counts[0]} busy devices of {part.kind.replace('_', ' ')} {part.name}{others}"

@@ -1,0 +1,32 @@
+"""An exporter's GPU readings describe its last period. This delays a job's other signals to describe the same time."""
+
+import numpy as np
+
+from stallscope_correlator.analysis.signals.arrays import measured, moving_max
+from stallscope_correlator.analysis.signals.catalogue import GROUPS, INDEX, Signals
+from stallscope_correlator.analysis.signals.declaration import BLOCK_S
+from stallscope_correlator.analysis.signals.gpu import GPU
+
+STALE_S = 3
+"""GPU readings that are older come from an exporter's cache."""
+LONGEST_PERIOD_S = 60
+
+_FRESH = np.array([INDEX[name] for group in GROUPS if group is not GPU for name in group.signals])
+
+
+def align(signals: Signals) -> None:
+    """Afterwards `reading_age_s` is the exporter's period."""
+    age_s = signals.reading_age_s.copy()
+    signals.reading_age_s[:] = period_s = moving_max(age_s, LONGEST_PERIOD_S // BLOCK_S)
+    # A job's own count of progress is as fresh as its hosts' signals.
+    is_stale = (period_s > STALE_S) & measured(age_s) & ~measured(signals.throughput)
+    if not (jobs := np.flatnonzero(is_stale.any(1))).size:
+        return
+    blocks = np.arange(age_s.shape[1])
+    end = (blocks - np.nan_to_num(age_s[jobs]) // BLOCK_S).clip(1).astype(int)
+    first = (end - np.nan_to_num(period_s[jobs]) // BLOCK_S - 1).clip(0).astype(int)
+    values = signals.values[np.ix_(_FRESH, jobs)]
+    totals = np.zeros((2, *values.shape[:2], len(blocks) + 1))
+    totals[..., 1:] = np.stack([np.nan_to_num(values), measured(values)]).cumsum(-1)
+    sums, counts = np.take_along_axis(totals, end[None, None], -1) - np.take_along_axis(totals, first[None, None], -1)
+    signals.values[np.ix_(_FRESH, jobs)] = np.where(is_stale[jobs], sums / counts, values)

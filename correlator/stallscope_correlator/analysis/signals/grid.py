@@ -1,0 +1,87 @@
+"""The values of one group of signals, as arrays by device and time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from stallscope_correlator.analysis.signals.arrays import Floats, Ints, measured
+
+
+def key_of(*columns: str | pl.Expr) -> pl.Expr:
+    """An integer in place of some names. It is the same within one process, and is never stored."""
+    names = [pl.col(each) if isinstance(each, str) else each for each in columns]
+    key = names[0].hash()
+    for seed, name in enumerate(names[1:], start=1):
+        key ^= name.hash(seed)
+    return key.alias("key")
+
+
+class Chunk(NamedTuple):
+    """Rows that arrived together. Sums and counts can be merged with those of rows that come later."""
+
+    devices: pl.DataFrame
+    """Sorted by `key`."""
+    first: int
+    """Its first step: a second or a block, counted from 1970."""
+    sums: Floats
+    counts: NDArray[np.uint8]
+
+    @property
+    def end(self) -> int:
+        return self.first + int(self.sums.shape[1])
+
+
+def chunk_of(rows: pl.DataFrame, labels: Sequence[str], names: Sequence[str], step_s: int) -> Chunk:
+    """`rows` has `key`, the second `t`, the labels and the values. A second that comes twice counts once."""
+    _, first_rows, device = np.unique(rows["key"].to_numpy(), return_index=True, return_inverse=True)
+    seconds = rows["t"].to_numpy()
+    first, steps = int(seconds.min()) // step_s, int(seconds.max()) // step_s - int(seconds.min()) // step_s + 1
+    dense = np.full((step_s, len(first_rows), steps, len(names)), np.nan, np.float32)
+    dense[seconds % step_s, device, seconds // step_s - first] = rows.select(names).to_numpy(order="c")
+    known = measured(dense)
+    dense[~known] = 0
+    return Chunk(rows.select("key", *labels)[first_rows], first, dense.sum(0), known.sum(0, dtype=np.uint8))
+
+
+@dataclass(frozen=True)
+class Grid:
+    devices: pl.DataFrame
+    """Sorted by `key`."""
+    names: list[str]
+    values: Floats
+    """By device, step and signal. One more device at the end is never measured, and stands for any that is missing."""
+
+    def __getitem__(self, name: str) -> Floats:
+        return self.values[..., self.names.index(name)]
+
+    def rows_of(self, keys: NDArray[Any]) -> Ints:
+        """The row of each key, or the last row."""
+        rows = np.searchsorted(self._keys[:-1], keys)
+        return np.where(self._keys[rows] == keys, rows, len(self.devices))
+
+    @cached_property
+    def _keys(self) -> NDArray[np.uint64]:
+        return np.append(self.devices["key"].to_numpy(), np.uint64(0))
+
+
+def merged(chunks: Sequence[Chunk], no_devices: pl.DataFrame, names: list[str], steps: range) -> Grid:
+    """The mean in each step."""
+    near = [chunk for chunk in chunks if chunk.first < steps.stop and chunk.end > steps.start]
+    devices = pl.concat([no_devices, *(chunk.devices for chunk in near)]).unique("key", keep="last").sort("key")
+    keys = devices["key"].to_numpy()
+    sums = np.zeros((len(keys) + 1, len(steps), len(names)), np.float32)
+    counts = np.zeros(sums.shape, np.uint8)
+    for chunk in near:
+        first, end = max(chunk.first, steps.start), min(chunk.end, steps.stop)
+        has_all = len(chunk.devices) == len(keys)
+        rows = slice(len(keys)) if has_all else np.searchsorted(keys, chunk.devices["key"].to_numpy())
+        target, own = slice(first - steps.start, end - steps.start), slice(first - chunk.first, end - chunk.first)
+        sums[rows, target] += chunk.sums[:, own]
+        counts[rows, target] += chunk.counts[:, own]
+    sums /= counts
+    return Grid(devices, names, sums)

@@ -1,0 +1,119 @@
+"""Signals of the network: a job's own TCP connections, and its nodes' Ethernet and RDMA ports."""
+
+import polars as pl
+from polars import col
+
+from stallscope_correlator.analysis.signals.declaration import (
+    Signal,
+    SignalGroup,
+    mib_per_second,
+    per_second,
+    time_share,
+)
+
+MBIT_PER_MIB = 8.388608
+FEWEST_SEGMENTS, FEWEST_PACKETS = 1000, 100_000
+"""Each second. On a link that carries less, a share of them is mostly chance."""
+_IS_LOOPBACK = col("interface") == "lo"
+_BUSIER_WAY_MIB = mib_per_second(pl.max_horizontal("rx_kib", "tx_kib"))
+_PORT = "node", "device", "interface"
+
+GROUPS = (
+    SignalGroup(
+        "job_tcp",
+        ("node", "workload"),
+        "workload",
+        {
+            "own_segments": Signal(per_second("segments_out")),
+            "own_retransmits": Signal(per_second("retransmits"), "the job's TCP retransmits: {:,.0f}/s"),
+            "own_retransmitted": Signal(
+                per_second("retransmits"), "as a share of its segments: {:.2%}", per=("own_segments", FEWEST_SEGMENTS)
+            ),
+            "own_sent_mib": Signal(mib_per_second("sent_kib"), "sent by the job over TCP: {:,.0f} MiB/s"),
+            "own_sending": Signal(
+                time_share(col("sending_ms") - col("receiver_limited_ms").fill_null(0)),
+                "time for which its data was on its way: {:.0%}",
+            ),
+            "own_queueing_ms": Signal(col("queueing_us") / 1000, "queueing delay on its connections: {:,.1f} ms"),
+        },
+    ),
+    SignalGroup(
+        "tcp",
+        ("node",),
+        "node",
+        {
+            "segments_out": Signal(per_second("segments_out")),
+            "segments_in": Signal(per_second("segments_in")),
+            "retransmits": Signal(per_second("retransmits"), "TCP retransmits: {:,.0f}/s"),
+            "retransmitted": Signal(
+                per_second("retransmits"), "as a share of segments sent: {:.2%}", per=("segments_out", FEWEST_SEGMENTS)
+            ),
+            "out_of_order": Signal(
+                per_second("out_of_order"),
+                "TCP segments that arrived after a gap: {:.1%}",
+                per=("segments_in", FEWEST_SEGMENTS),
+            ),
+            "tcp_timeouts": Signal(per_second("timeouts"), "TCP timeouts: {:,.1f}/s"),
+        },
+    ),
+    SignalGroup(
+        "nic",
+        ("node", "interface"),
+        "node",
+        {
+            # An interface that has never carried traffic has no rows, so any row shows that the others are silent.
+            "sent_mib": Signal(mib_per_second("tx_kib") * ~_IS_LOOPBACK, "sent by the node: {:,.0f} MiB/s"),
+            "received_mib": Signal(mib_per_second("rx_kib") * ~_IS_LOOPBACK),
+            "loopback_mib": Signal(mib_per_second("tx_kib") * _IS_LOOPBACK),
+            "link_load": Signal(
+                _BUSIER_WAY_MIB * MBIT_PER_MIB / col("speed_mbit_per_s"), "load on its busiest link: {:.0%}"
+            ),
+            "link_errors": Signal(per_second("errors"), "link errors: {:,.0f}/s"),
+        },
+    ),
+    SignalGroup(
+        "rdma_port",
+        _PORT,
+        "node",
+        {
+            "rdma_mib": Signal(mib_per_second("tx_kib"), "sent by its busiest RDMA port: {:,.0f} MiB/s"),
+            "rdma_packets": Signal(per_second(pl.max_horizontal("tx_packets", "rx_packets"))),
+            "ports_down": Signal(1 - col("up"), combine="mean"),
+            "port_mbit": Signal(
+                pl.when(col("tx_kib") > 0).then("rate_mbit_per_s"), "rate of its slowest port: {:,.0f} Mbit/s", "min"
+            ),
+            "best_port_mbit": Signal(pl.when(col("tx_kib") > 0).then("rate_mbit_per_s")),
+            "port_load": Signal(
+                mib_per_second("tx_kib") * MBIT_PER_MIB / col("rate_mbit_per_s"), "load on its fullest port: {:.0%}"
+            ),
+            "transmit_wait": Signal(
+                per_second("transmit_wait_ticks"), "ticks in which the fabric held a port back: {:,.0f}/s"
+            ),
+            "unread_wait": Signal((col("link_layer") == "infiniband") & col("transmit_wait_ticks").is_null()),
+            "notified": Signal(
+                per_second(pl.max_horizontal("congestion_notices_received", "congestion_notices_sent")),
+                "congestion notices, as a share of packets: {:.3%}",
+                per=("rdma_packets", FEWEST_PACKETS),
+            ),
+            "rdma_losses": Signal(per_second("lost_packets"), "lost RDMA packets: {:,.0f}/s"),
+        },
+    ),
+    SignalGroup(
+        "rdma_port",
+        _PORT,
+        "node",
+        {"port_errors": Signal(col("link_errors"), "link errors on an RDMA port: {:,.0f} in 10 s")},
+        rows=col("link_errors").is_not_null(),
+        valid_s=10,
+    ),
+    SignalGroup(
+        "nic_flow",
+        ("node", "interface"),
+        "node",
+        {
+            "paused": Signal(time_share("paused_by_peer_ms"), "time paused by the switch: {:.0%}"),
+            "pausing": Signal(time_share("paused_peer_ms"), "time in which the node paused the switch: {:.0%}"),
+            "wire_mib": Signal(mib_per_second("tx_kib")),
+        },
+    ),
+)

@@ -1,0 +1,157 @@
+"""Keeps the signals of every device for the span of time that analysis works on.
+
+A running correlator adds rows as they arrive. Whatever else is asked for is read from the store.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+
+import polars as pl
+from polars import col
+
+from stallscope_collector.clock import MINUTE
+from stallscope_correlator.analysis.allocation.processes import ProcessLog
+from stallscope_correlator.analysis.signals import exporter_delay, gpu, layout, shared_gpus
+from stallscope_correlator.analysis.signals.arrays import moving_max
+from stallscope_correlator.analysis.signals.catalogue import GROUPS
+from stallscope_correlator.analysis.signals.declaration import BLOCK_S, Signal, SignalGroup
+from stallscope_correlator.analysis.signals.grid import Chunk, Grid, chunk_of, key_of, merged
+from stallscope_correlator.store.database import Snapshot
+from stallscope_correlator.store.manifest import FOREVER
+from stallscope_correlator.store.schemas import SCHEMAS
+
+SERIES = SignalGroup("gpu", ("gpu",), "gpu", {name: Signal(value) for name, value in gpu.SERIES.items()})
+_GROUPS_OF = defaultdict[str, list[SignalGroup]](list)
+for _group in (SERIES, gpu.CHECKSUM, *layout.GROUPS, *GROUPS):
+    _GROUPS_OF[_group.table].append(_group)
+
+
+class Readings:
+    def __init__(self, snapshot: Snapshot, nodes: Collection[str] | None = None, *, is_fed: bool = False) -> None:
+        """`is_fed` promises that every row that is stored from now on is also given to `add`."""
+        self.snapshot = snapshot
+        self._nodes = nodes
+        self._is_fed = is_fed
+        self._held: dict[str, range] = {}
+        """For each table, the seconds of which it has every row."""
+        self._chunks = defaultdict[SignalGroup, list[Chunk]](list)
+        self._processes = ProcessLog()
+        self.has_cached_gpus = False
+        """Whether any GPU was seen through an exporter's cache."""
+
+    def add(self, frames: Mapping[str, pl.DataFrame]) -> None:
+        """Take rows that have just been stored, by table."""
+        for table, held in self._held.items():
+            if any(name in frames for name in _sources(table)):
+                self._take(table, {name: frame.lazy() for name, frame in frames.items()}, held)
+
+    def forget_before(self, second: int) -> None:
+        self._held = {
+            table: range(max(held.start, second), max(held.stop, second)) for table, held in self._held.items()
+        }
+        for group, chunks in self._chunks.items():
+            chunks[:] = [chunk for chunk in chunks if chunk.end * _step_s(group) > second]
+        self._processes.forget_before(second)
+
+    def grid(self, group: SignalGroup, seconds: range) -> Grid:
+        """By the second for `SERIES`, and by the block for all others. `seconds` holds whole blocks."""
+        step_s, names = _step_s(group), list(group.signals)
+        self._load(group.table, range(seconds.start - group.valid_s, seconds.stop))
+        steps = range((seconds.start - group.valid_s) // step_s, seconds.stop // step_s)
+        no_devices = pl.DataFrame(schema={"key": pl.UInt64} | dict.fromkeys(_labels(group), pl.String))
+        grid = merged(self._chunks[group], no_devices, names, steps)
+        for name, signal in group.signals.items():
+            if signal.per:
+                grid[name][:] /= grid[signal.per[0]].clip(signal.per[1])
+        if earlier := group.valid_s // step_s:
+            return Grid(grid.devices, names, moving_max(grid.values, earlier)[:, earlier:])
+        return grid
+
+    def processes(self, seconds: range) -> ProcessLog:
+        self._load("gpu_holder", seconds)
+        return self._processes
+
+    def narrow_to(self, nodes: Collection[str]) -> None:
+        """Whatever is read from now on is of these nodes only."""
+        self._nodes = nodes
+
+    def _load(self, table: str, wanted: range) -> None:
+        held = self._held.get(table, range(wanted.start, wanted.start))
+        whole = range(min(held.start, wanted.start), FOREVER if self._is_fed else max(held.stop, wanted.stop))
+        for missing in filter(None, (range(whole.start, held.start), range(held.stop, whole.stop))):
+            for some in self._portions(table, missing):
+                frames = {name: stored_rows(self.snapshot, name, some, self._nodes) for name in _sources(table)}
+                self._take(table, frames, some)
+        self._held[table] = whole
+
+    def _portions(self, table: str, seconds: range) -> Iterator[range]:
+        """Spans whose rows fit in memory together, without those for which there is no file."""
+        files = [
+            file for name in _sources(table) for file in self.snapshot.files(name, seconds.start + 1, seconds.stop)
+        ]
+        if files:
+            first, end = (
+                max(seconds.start, min(f.first for f in files) - 1),
+                min(seconds.stop, max(f.last for f in files)),
+            )
+            step_s = MINUTE * max(1, 512 // len(self._nodes or self.snapshot.manifest.latest))
+            yield from (range(start, min(start + step_s, end)) for start in range(first, end, step_s))
+
+    def _take(self, table: str, frames: Mapping[str, pl.LazyFrame], seconds: range) -> None:
+        def rows_of(name: str) -> pl.LazyFrame:
+            # A row describes the second that ends at its time.
+            rows = frames.get(name, pl.LazyFrame(schema=SCHEMAS[name])).with_columns(t=col("time").dt.epoch("s") - 1)
+            return rows.filter(col("t").is_between(seconds.start, seconds.stop - 1))
+
+        rows = rows_of(table)
+        if table == "gpu_holder":
+            is_cached = col("activity_age_ms") > 1000 * exporter_delay.STALE_S
+            odd = (
+                rows_of("gpu")
+                .filter((col("lost") == 1) | is_cached)
+                .select("node", "t", "gpu", "lost", is_cached)
+                .collect()
+            )
+            self.has_cached_gpus |= odd["activity_age_ms"].any()
+            self._processes.add(rows, odd.lazy())
+        elif table == "gpu":
+            if len(sharing := rows_of("gpu_holder").filter(col("sharing").is_not_null()).collect()):
+                rows = pl.concat([rows, shared_gpus.slice_rows(rows, sharing.lazy())], how="diagonal_relaxed")
+            rows = gpu.prepared(rows).collect().lazy()
+        for group in _GROUPS_OF[table]:
+            values = (signal.value.cast(pl.Float32).alias(name) for name, signal in group.signals.items())
+            chosen = rows.filter(group.rows).select(key_of(*group.device), "t", *_labels(group), *values).collect()
+            for some in _compact_spans(chosen):
+                self._chunks[group].append(chunk_of(some, _labels(group), list(group.signals), _step_s(group)))
+
+
+def stored_rows(snapshot: Snapshot, table: str, seconds: range, nodes: Collection[str] | None = None) -> pl.LazyFrame:
+    """The rows that describe those seconds. A column that an old file lacks is null."""
+    first, last = (pl.lit(second * 10**6).cast(SCHEMAS[table]["time"]) for second in (seconds.start + 1, seconds.stop))
+    wanted = col("time").is_between(first, last) & (True if nodes is None else col("node").is_in(list(nodes)))
+    files = (snapshot.scan(file).filter(wanted) for file in snapshot.files(table, seconds.start + 1, seconds.stop))
+    return pl.concat([pl.LazyFrame(schema=SCHEMAS[table]), *files], how="diagonal")
+
+
+def _compact_spans(rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """One late node among many on time would stretch the arrays of all. Such rows are split by block."""
+    if rows.is_empty():
+        return
+    span_s, devices = rows.select(span_s=col("t").max() - col("t").min() + 1, devices=col("key").n_unique()).row(0)
+    if span_s * devices <= max(2 * len(rows), 2**16):
+        yield rows
+    else:
+        yield from rows.with_columns(block=col("t") // BLOCK_S).partition_by("block")
+
+
+def _sources(table: str) -> tuple[str, ...]:
+    """A GPU's row says that it is lost, and a process's row what its share of a GPU did."""
+    return ("gpu", "gpu_holder") if table in ("gpu", "gpu_holder") else (table,)
+
+
+def _labels(group: SignalGroup) -> list[str]:
+    return list(dict.fromkeys(("node", *group.device)))
+
+
+def _step_s(group: SignalGroup) -> int:
+    return 1 if group is SERIES else BLOCK_S

@@ -1,0 +1,163 @@
+"""Turns one job's claims into stalls, a block at a time: when one opens, goes on, changes its cause and ends."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import msgspec
+
+from stallscope_correlator.analysis.causes.rule import Rule, Tier
+from stallscope_correlator.analysis.causes.table import RULES
+from stallscope_correlator.analysis.signals.declaration import BLOCK_S
+from stallscope_correlator.analysis.stalls.evidence import LEAST_DROP
+from stallscope_correlator.analysis.stalls.stall import Claim, Stall
+from stallscope_correlator.store.reruns import LOOKAHEAD_S
+
+REACH_S = LOOKAHEAD_S - BLOCK_S
+"""A stall is dated back by at most this much, and its cause can be corrected for as long."""
+RECOVERY_S = 15
+"""A stall ends once its evidence has been gone for this long, so a run of hiccups is one stall."""
+LEAST_LOST_S = 2.5
+"""More than one slow step. A shallow loss counts when it has lasted for all of `REACH_S`."""
+STANDARD_DEVIATIONS = 3
+PLAIN_LOSS = 0.15
+"""With evidence of its own, a loss of this size counts however much the job varies."""
+TAKEOVER_S = 10
+"""Another cause must last this long to end an open stall, because evidence at the edge of a fault is mixed."""
+HABIT_FACTOR = 1.5
+"""A pause that the job has come back from before must last this many times as long to be a stall again."""
+
+
+class Output(NamedTuple):
+    """Where a tracker reports."""
+
+    new_id: Callable[[int], str]
+    book: Callable[[Stall, Claim, float], None]
+    close: Callable[[Stall], None]
+
+
+class Tracker(msgspec.Struct, array_like=True, gc=False):
+    stall: Stall | None = None
+    pending: list[Claim] = []
+    """The latest blocks that no stall has taken."""
+    run_cause: str = ""
+    run_start: int = 0
+    run_end: int = 0
+    """The latest run of claims for one cause, which may be longer than `pending`."""
+    habit_s: int = 0
+    checkpoint_s: int = 0
+    """How long the job's checkpoints usually take."""
+
+    @property
+    def is_active(self) -> bool:
+        return bool(self.stall or self.pending)
+
+    @property
+    def is_slow_checkpoint(self) -> bool:
+        if not (self.stall and self.stall.cause == "checkpoint" and self.checkpoint_s):
+            return False
+        return self.stall.end - self.stall.start >= self.checkpoint_s * HABIT_FACTOR + BLOCK_S
+
+    def observe(self, claim: Claim, now: int, output: Output, *, may_open: bool) -> None:
+        """`now` is the end of the claim's block."""
+        self.pending.append(claim)
+        if claim.cause:
+            if claim.cause != self.run_cause or claim.start - self.run_end >= RECOVERY_S:
+                self.run_cause, self.run_start = claim.cause, claim.start
+            self.run_end = claim.end
+        elif not claim.is_slow and self.run_cause and self.run_end > now - 2 * BLOCK_S:
+            self._came_back()
+        if self.stall and claim.cause == self.stall.cause:
+            self._take(self.stall, len(self.pending), output)
+            self.stall.last_claimed = now
+            return
+        if claim.cause and may_open and (first := self._first_of_new_stall(claim, now)) is not None:
+            self._open(claim, first, now, output)
+        elif self.stall and now - self.stall.last_claimed >= RECOVERY_S:
+            self.close(output)
+        del self.pending[: -(REACH_S // BLOCK_S - 1)]
+        while not self.stall and self.pending and not self.pending[0].is_slow:
+            del self.pending[0]
+
+    def close(self, output: Output) -> None:
+        if stall := self.stall:
+            # In the last block of a fault, the evidence may be gone before the loss.
+            if self.pending and self.pending[0].is_slow and self.pending[0].start <= stall.end + 1:
+                self._take(stall, 1, output)
+            if stall.cause == "checkpoint" and not self.is_slow_checkpoint:
+                self.checkpoint_s = stall.end - stall.start
+            output.close(stall)
+            self.stall = None
+
+    def _came_back(self) -> None:
+        last = next((claim for claim in reversed(self.pending) if claim.cause), None)
+        rule = RULES[last.rule] if last else self.stall.rule if self.stall else None
+        if rule and rule.may_be_habit:
+            self.habit_s = max(self.habit_s, self.run_end - self.run_start + BLOCK_S)
+
+    def _first_of_new_stall(self, claim: Claim, now: int) -> int | None:
+        """Where in `pending` a stall with the claim's cause begins, if there is enough of one."""
+        rule = RULES[claim.rule]
+        shortest_s = max(claim.shortest_s, HABIT_FACTOR * self.habit_s * rule.may_be_habit)
+        if self.stall and not (rule.is_stop and rule.tier > Tier.PATTERN):
+            shortest_s = max(shortest_s, TAKEOVER_S)
+        if self.run_end - self.run_start < shortest_s or not claim.is_slow:
+            return None
+        for first in (place for place, each in enumerate(self.pending) if each.cause == claim.cause):
+            own = self.pending[first:]
+            total, blocks = sum(each.share for each in own), len(own)
+            is_deep = total / blocks >= max(
+                LEAST_DROP, _beyond_noise(rule, max(claim.noise / blocks, claim.slow_noise))
+            )
+            is_long = total * BLOCK_S >= LEAST_LOST_S or blocks * BLOCK_S >= REACH_S
+            is_mostly_own = 2 * sum(each.cause == claim.cause for each in own) >= sum(each.is_slow for each in own)
+            if is_deep and is_long and is_mostly_own:
+                # The loss may begin before its evidence shows.
+                while (
+                    first
+                    and self.pending[first - 1].is_slow
+                    and self.pending[first - 1].end >= self.pending[first].start - 1
+                ):
+                    first -= 1
+                return first
+        return None
+
+    def _open(self, claim: Claim, first: int, now: int, output: Output) -> None:
+        old, start = self.stall, self.pending[first].start
+        is_guess = old and now - old.start <= REACH_S and start <= old.end + 1 and old.rule.tier <= Tier.PATTERN
+        if old and is_guess and claim.rule < old.rule_index and not RULES[claim.rule].is_stop:
+            old.rule_index, old.cause, old.next_search, old.verdict, old.blames = claim.rule, claim.cause, 0, None, []
+            stall, first = old, 0
+        else:
+            own, self.pending = self.pending[first:], self.pending[:first]
+            self.close(output)
+            deepest = max(each.depth for each in own)
+            self.pending = own = own[next(place for place, each in enumerate(own) if each.depth >= deepest / 3) :]
+            start = own[0].start
+            self.stall = stall = Stall(
+                output.new_id(start // BLOCK_S), start, start + 1, now, claim.rule, claim.cause, now
+            )
+        stall.last_claimed = now
+        self._take(stall, len(self.pending), output)
+
+    def _take(self, stall: Stall, count: int, output: Output) -> None:
+        """Book the first so many pending blocks to the stall."""
+        for claim in self.pending[:count]:
+            owed = claim.share - stall.surplus
+            stall.surplus, lost = min(max(-owed, 0), 1), min(max(owed, 0), 1)
+            if claim.is_slow and claim.depth * stall.booked_s >= stall.lost_s / 2:
+                stall.end = claim.end
+            stall.booked_s += claim.seconds
+            stall.lost_s += lost * claim.seconds
+            stall.lost_gpu_s += lost * claim.gpu_seconds
+            stall.gpus = max(stall.gpus, claim.gpu_seconds / claim.seconds)
+            output.book(stall, claim, lost)
+        del self.pending[:count]
+
+
+def _beyond_noise(rule: Rule, noise: float) -> float:
+    """The least loss that is not chance. In healthy jobs a pattern is rarer than a bare drop, and evidence rarer."""
+    if rule.is_stop:
+        return 0
+    if rule.tier > Tier.PATTERN:
+        return min(2 * noise, PLAIN_LOSS)
+    return STANDARD_DEVIATIONS * noise if rule.signal is None else min(STANDARD_DEVIATIONS * noise, 2 * PLAIN_LOSS)
