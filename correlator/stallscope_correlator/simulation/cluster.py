@@ -1,5 +1,6 @@
 """The simulated hardware: how many of each part there are, what each is called, and which depends on which."""
 
+import math
 from functools import cached_property
 from typing import Any, Literal
 
@@ -83,8 +84,8 @@ class Cluster(msgspec.Struct, kw_only=True, dict=True):
 
     @property
     def uplink_lines(self) -> int:
-        """An uplink's rate, in that of a node's port."""
-        return max(1, self.nodes_per_leaf * (1 if self.rail_optimised else self.rails) // (4 * UPLINKS_PER_LEAF))
+        """An uplink's rate, in multiples of a node port's. A leaf is oversubscribed by at most four to one."""
+        return math.ceil(self.nodes_per_leaf * (1 if self.rail_optimised else self.rails) / (4 * UPLINKS_PER_LEAF))
 
     @cached_property
     def node_rack(self) -> Array:

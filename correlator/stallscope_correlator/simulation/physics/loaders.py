@@ -18,7 +18,8 @@ class Loaders:
         placement = self._placement = plan.placement
         self._allocation = allocation = placement.allocation
         self._remote_mib = allocation["read_mib_per_s"] * placement.allocation_gpus * ~allocation["local_data"]
-        self._mount_mib = HEADROOM * (np.bincount(allocation["mount"], self._remote_mib, len(MOUNT_SERVER)) + 1)
+        peak_mib = self._remote_mib * np.maximum(allocation["phase_input"], 1)
+        self._mount_mib = HEADROOM * (np.bincount(allocation["mount"], peak_mib, len(MOUNT_SERVER)) + 1)
         self._server_mib = np.bincount(MOUNT_SERVER, self._mount_mib)
         self._mount_stretch, self._server_stretch = np.ones(len(self._mount_mib)), np.ones(len(self._server_mib))
         self._queued = np.zeros(len(placement.allocation_job))
