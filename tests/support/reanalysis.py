@@ -2,6 +2,7 @@
 
 import pickle
 
+from stallscope_correlator.analysis.driver import analyse_all
 from stallscope_correlator.store.housekeeping.result_roll_ups import fold
 from stallscope_correlator.store.housekeeping.workers import LocalWorkers
 from stallscope_correlator.store.query import open_views
@@ -23,9 +24,8 @@ def results(folder, queries=RESULTS):
 def analyse(folder, startup_grace_s=600, pauses=()):
     """As a correlator would. It saves a state at least at each pause."""
     with open_store(folder) as store:
-        analysis = Analysis(startup_grace_s, threads=1)
         for until in *pauses, max(store.manifest.latest.values()):
-            update_results(store, analysis, until)
+            analyse_all(store, startup_grace_s, until)
         fold(store)
 
 

@@ -23,7 +23,7 @@ def test_replay_prints_the_promised_object():
     promised = {"job", "cause", "start", "end", "detected", "lost_fraction", "culprits", "confidence", "evidence"}
     assert [stall["cause"] for stall in printed["stalls"]] == ["storage", "cpu"]
     assert promised | {"not_measured"} <= printed["stalls"][0].keys()
-    assert list(printed["gpu_seconds"]) == ["working", "cpu", "storage", "startup"]
+    assert list(printed["gpu_seconds"]) == ["working", "cpu", "storage", "startup", "underused"]
 
 
 def test_explain_and_sql_read_what_replay_kept(data):

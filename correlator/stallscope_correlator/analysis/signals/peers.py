@@ -56,7 +56,8 @@ def compare(
     signals.activity_gap[:] = 1 - gpus.by_job.mean(smooth) / gpus.by_job.max(smooth)
     signals.activity_spread[:] = 1 - signals.activity / mean_along(by_block(gpus.by_job.max(activity)), 2)
     is_split = _is_split(readings, members, by_node)[by_node.group_of_row]
-    signals.numa_split[:] = np.take_along_axis(is_split, found["gpu_lag"].row, 0)
+    is_laggard = found["gpu_lag"].row[gpus.by_job.group_of_row] == np.arange(len(idle))[:, None]
+    signals.numa_split[:] = gpus.by_job.max(is_split * is_laggard)
     return {name: standout.row for name, standout in found.items()}
 
 

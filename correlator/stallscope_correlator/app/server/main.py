@@ -103,11 +103,12 @@ async def serving(
             bound = await stack.enter_async_context(listening(app, guard.address, guard.certificate, guard.connections))
             scheme = "https" if guard.certificate else "http"
             log.info("correlator listens on %s://%s and stores in %s", scheme, bound, settings.data)
-            working = asyncio.gather(background_cycles(), cycles())
+            working = [asyncio.create_task(each) for each in (background_cycles(), cycles())]
             try:
                 yield bound
             finally:
-                working.cancel()
+                for task in working:
+                    task.cancel()
                 worker.submit(pipeline.run_live)
 
 
