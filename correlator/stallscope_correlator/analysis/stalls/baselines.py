@@ -82,7 +82,7 @@ class Baselines(JobArrays):
         self.blocks[jobs, phases] = seen = np.minimum(self.blocks[jobs, phases] + blocks, MEMORY_BLOCKS)
         for variance, new in ((self.variance, squares), (self.slow_variance, slow_squares)):
             variance[jobs, phases] += (otherwise(new, 0) - blocks * variance[jobs, phases]) / seen
-        return 1 / seen
+        return np.asarray(1 / seen)
 
 
 def _ratio(part: Floats, activity: Floats) -> Floats:
