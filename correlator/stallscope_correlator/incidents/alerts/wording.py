@@ -45,7 +45,7 @@ def headline(incident: Incident, job: str | None, last_stalled: int | None = Non
         when = (
             f"for {duration(stalled_s)} of the {duration(length_s)} {'from' if has_ended else 'since'} {clock(start)}"
         )
-    elif has_ended:
+    elif has_ended or incident.phase == "recovering":
         when = f"for {duration(stalled_s or length_s)} from {clock(start)}"
     if incident.held == "silenced" and not has_ended:
         state = f"silenced, {state}"

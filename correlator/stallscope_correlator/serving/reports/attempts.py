@@ -44,12 +44,20 @@ def plain_id(typed: str) -> str:
 def attempts(
     views: Connection, called: str | None = None, most: int | None = None, viewer: Viewer = OPERATOR
 ) -> list[FoundAttempt]:
-    """The newest first. A job goes by its id, by what its scheduler shows, and by its name without the namespace."""
+    """The newest first. A job goes by its id, or else by what its scheduler shows or its name without the namespace."""
+    if called and (found := _attempts(views, "job = $called", called, most, viewer)):  # The quick case.
+        return found
+    return _attempts(views, "($called IS NULL OR $called IN (shown_as, split_part(job, '/', 2)))", called, most, viewer)
+
+
+def _attempts(
+    views: Connection, is_meant: str, called: str | None, most: int | None, viewer: Viewer
+) -> list[FoundAttempt]:
     rows = views.execute(
         f"""WITH known AS (
             SELECT job, cluster, attempt, start_time, coalesce(end_time, seen_time) AS end_time,
                 name, owner, team, state, shown_as
-            FROM jobs WHERE {MAY_SEE} AND ($called IS NULL OR $called IN (job, shown_as, split_part(job, '/', 2)))
+            FROM jobs WHERE {MAY_SEE} AND {is_meant}
             UNION ALL BY NAME
             SELECT job, min(time) AS start_time, max(time) + INTERVAL 1 MINUTE AS end_time
             FROM stored.ledger WHERE $viewer IS NULL AND cluster IS NULL AND job = coalesce($called, job) GROUP BY job

@@ -13,6 +13,7 @@ from stallscope_correlator.serving.web.layers import Layers, PlottedCulprit, Sta
 from stallscope_correlator.serving.web.time_axis import TimeSpan
 
 LEAST_MARGIN_S = 90
+MOST_PLOTTED_JOBS = 100
 
 
 class IncidentPage(IncidentDetails, frozen=True, kw_only=True):
@@ -35,7 +36,7 @@ def load(context: PageContext, name: str, span: TimeSpan) -> IncidentPage | None
     plotted = layers.load(
         context.views,
         context.snapshot,
-        [(each.cluster, each.job, each.attempt) for each in found.jobs],
+        [(each.cluster, each.job, each.attempt) for each in found.jobs[:MOST_PLOTTED_JOBS]],
         PlottedCulprit(incident.part_kind, incident.part, incident.nodes),
         [StallSpan(incident.cause, start, end)],
         span.or_else(start - margin_s, min(end + margin_s, max(end, context.snapshot.manifest.newest))),

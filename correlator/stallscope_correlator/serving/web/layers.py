@@ -79,6 +79,8 @@ def load(
     database.register(views, "given_culprits", pl.DataFrame({"node": blame.nodes}, {"node": pl.String}))
     first_attempt = min((attempt or 0 for _, _, attempt in attempts), default=span[0])
     given = {"since": span[0], "until": span[1], "first_attempt": first_attempt, **blame._asdict()}
+    # Files are sorted by node, so a long range is read much faster for nodes whose names follow each other.
+    given["in_order"] = span[1] - span[0] > LONGEST_RAW_S
     for name in ("chosen", "job_gpus", "hosts"):
         queries.run(views, f"scope/{name}", **given)
     [(nodes,)] = views.execute("SELECT count(*) FROM hosts").fetchall()
@@ -136,7 +138,8 @@ def _rows_of(snapshot: Snapshot, table: str, axis: TimeAxis, sample: Mapping[str
         )
     wanted = f"time BETWEEN to_timestamp({first}) AND to_timestamp({last})"
     if column := "switch" if table == "switch_port" else None if is_polled else "node":
-        wanted += f" AND {column} IN ({', '.join(map(database.text, sample[column] or ['']))})"
+        names = [database.text(name) for name in sorted(sample[column] or [""])]
+        wanted += f" AND {column} BETWEEN {names[0]} AND {names[-1]} AND {column} IN ({', '.join(names)})"
     return f"(SELECT *, {resolution_s} AS resolution_s FROM _files_{stored}({first}, {last}) WHERE {wanted})"
 
 

@@ -65,8 +65,10 @@ class Pages:
             raise RequestError(
                 HTTPStatus.GATEWAY_TIMEOUT, "This took too long. Try again, or a shorter range."
             ) from None
-        except UserError as error:
-            log.warning("a page could not be made: %s", error)
+        except RequestError:
+            raise
+        except Exception as error:
+            log.warning("a page could not be made: %s", error, exc_info=not isinstance(error, UserError))
             reason = "The data could not be read. The correlator's log says why."
             raise RequestError(HTTPStatus.INTERNAL_SERVER_ERROR, reason) from None
 

@@ -10,6 +10,8 @@ from stallscope_correlator.common.records.jobs import Grant, Job
 from stallscope_correlator.serving.reports.attempts import find
 from stallscope_correlator.serving.reports.explain import explain
 from stallscope_correlator.store.query import open_views
+from stallscope_correlator.store.writer import open_store
+from tests.support.incidents import Site
 from tests.support.scenes import BEGAN, between, edit, phase, store_scenes
 
 
@@ -84,3 +86,35 @@ def test_a_requeued_array_task_is_found_as_slurm_shows_it_and_each_attempt_stand
     assert (ending.startswith("It was requeued at"), verdict) == (True, "No stall in 25 GPU-seconds.")
     assert said("7") == ["Error: clusters c and d each have a job '7'; choose one with --cluster"]
     assert said("7", "--cluster", "d")[3].startswith("No verdict")
+
+
+def test_efficiency_is_weighted_by_gpus_and_underused_time_is_no_loss_but_gets_advice(tmp_path):
+    key = {"cluster": "c", "job": "7", "attempt": BEGAN, "settled": BEGAN + 60}
+    seconds = [
+        {"time": BEGAN + n, "gpus": gpus, "utilisation": busy} for n, (gpus, busy) in enumerate([(3, 1.0), (1, 0.2)])
+    ]
+    with open_store(tmp_path) as store:
+        site = Site(store)
+        site.put(Job(cluster="c", job="7", attempt=BEGAN, state="completed", start_time=BEGAN, end_time=BEGAN + 2))
+        site.append("timeline", [key | each | {"state": "underused", "tensor_work": 0.25} for each in seconds])
+        site.append("ledger", [key | {"time": BEGAN // 60 * 60, "node": "n1", "state": "underused", "gpu_ms": 4000}])
+    said = CliRunner().invoke(main, ["explain", "7", "--data", str(tmp_path)]).output.splitlines()
+
+    assert said[2].startswith("No stall in 4 GPU-seconds. Its GPUs were underused for 100%")
+    assert "Efficiency: utilisation 80%, SM activity not measured, tensor work (close to MFU) 25%." in said
+    assert said[-1].startswith("Underused, 100%")
+
+
+def test_a_job_that_a_fault_ended_leads_with_that_and_with_no_other_jobs_ending(tmp_path):
+    ran = {"cluster": "c", "attempt": BEGAN, "start_time": BEGAN, "end_time": BEGAN + 60, "state": "failed"}
+    held = {name: value for name, value in ran.items() if name != "state"}
+    fault = {"time": BEGAN + 50, "node": "n1", "kind": "xid", "code": 79, "severity": "critical", "layer": "hardware"}
+    with open_store(tmp_path) as store:
+        site = Site(store)
+        for job, node in (("7", "n1"), ("8", "n2")):
+            site.put(Job(job=job, **ran), Grant(job=job, node=node, gpus=8, **held))
+        site.append("event", [fault])
+    killed, other = (CliRunner().invoke(main, ["explain", job, "--data", str(tmp_path)]).output for job in "78")
+
+    assert killed.splitlines()[2].startswith("A fault of the cluster ended it: xid 79 on n1.")
+    assert ("xid" in other, "It is not known why." in other) == (False, True)

@@ -1,12 +1,5 @@
--- The ledger of all matching attempts together, and how many are in each state.
-SELECT
-    (
-        SELECT list(summed ORDER BY seconds DESC, state) FROM (
-            SELECT state, sum(seconds) AS seconds FROM (SELECT unnest(ledger, recursive := true) FROM matching) GROUP BY state
-        ) AS summed
-    ) AS ledger,
-    (
-        SELECT list(counted ORDER BY jobs DESC, state) FROM (
-            SELECT coalesce(state, 'unknown') AS state, count(*) AS jobs FROM matching GROUP BY ALL
-        ) AS counted
-    ) AS states
+-- The ledger of all matching attempts together. `granted` is what their schedulers allocated.
+SELECT state, sum(gpu_ms) / 1000 AS seconds, coalesce(sum(gpu_ms) FILTER (cluster IS NOT NULL), 0) / 1000 AS scheduled
+FROM _entries($lo, $hi, NULL)
+WHERE hash(cluster, job, attempt) IN (SELECT key FROM matching)
+GROUP BY state

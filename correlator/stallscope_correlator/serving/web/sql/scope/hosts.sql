@@ -23,8 +23,7 @@ SELECT
     short_name(node) AS host,
     -- A file system's clients only wait for it.
     bool_or(is_suspect) AND coalesce($kind, '') NOT IN ('mount', 'server') AS blamed,
-    count(*) OVER () AS in_all,
-    row_number() OVER (PARTITION BY blamed ORDER BY hash(host)) AS position
+    row_number() OVER (PARTITION BY blamed ORDER BY if($in_order, host, NULL), hash(host)) AS position
 FROM (SELECT node, true AS is_suspect FROM suspects UNION ALL SELECT node, false FROM (FROM used UNION FROM alike))
 WHERE node IS NOT NULL
 GROUP BY host

@@ -5,7 +5,8 @@ SELECT
     (
         SELECT list(part) FROM (
             SELECT part FROM wired WHERE kind IN ('leaf', 'spine') GROUP BY part
-            ORDER BY part = split_part(coalesce($part, ''), '/', 1) DESC, bool_or(kind = 'leaf') DESC, hash(part)
+            ORDER BY part = split_part(coalesce($part, ''), '/', 1) DESC, bool_or(kind = 'leaf') DESC,
+                if($in_order, part, NULL), hash(part)
             LIMIT $most_switches
         )
     ) AS switch
