@@ -56,6 +56,7 @@ def hot_gpu_site(folder, duration_s=230, fault_s=300):
         catch_up(store, 600)
         with store.change() as change:
             change.manifest.analysed_until = plan.began + plan.duration_s
+            change.manifest.stored_segment = 1  # As if agents had sent it.
     snapshot = Snapshot(folder, manifest.read(folder))
     [incident] = records.lasting(snapshot, Incident, 0, cause="thermal")
     return Site(snapshot, incident, plan.began + plan.duration_s)

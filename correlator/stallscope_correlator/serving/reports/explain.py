@@ -106,8 +106,8 @@ def _verdict(gpu_seconds: dict[str, float]) -> Text:
             if gpu_seconds.keys() & {"working", "underused"}
             else "It has not begun to compute."
         )
-    if underused := gpu_seconds.get("underused"):
-        verdict += Text(f" Its GPUs were underused for {underused / total:.0%}, which is its own way of working.")
+    if (underused := gpu_seconds.get("underused", 0)) >= suggestions.LEAST_SHARE * total:
+        verdict += Text(f" Its GPUs were underused for {underused / total:.0%}.")
     return verdict + (f" {math.ceil(unmeasured / total * 100)}% was not measured." if unmeasured else "")
 
 

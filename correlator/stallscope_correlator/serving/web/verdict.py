@@ -10,7 +10,7 @@ from stallscope_correlator.serving.reports.charts.axes import figure
 from stallscope_correlator.serving.reports.explain import NOT_LOST
 from stallscope_correlator.serving.reports.job_failure import JobFailure
 from stallscope_correlator.serving.reports.results import Stall
-from stallscope_correlator.serving.reports.suggestions import Suggestion
+from stallscope_correlator.serving.reports.suggestions import LEAST_SHARE, Suggestion
 from stallscope_correlator.serving.reports.terminal import duration
 
 MOST_IN_REPLY = 3
@@ -57,7 +57,7 @@ def _sentences(gpu_seconds: Mapping[str, float], stalls: Sequence[Stall]) -> Ite
         yield f"No stall was found in the {gpu_hours(total - unmeasured)} that were measured."
     else:
         yield "It has not begun to compute."
-    if underused := gpu_seconds.get("underused"):
+    if (underused := gpu_seconds.get("underused", 0)) > LEAST_SHARE * total:
         yield f"Its GPUs were underused for {share(underused / total)}, which is its own way of working."
     if 0 < unmeasured < total:
         yield f"Of its time, {share(unmeasured / total)} was not measured."
