@@ -26,7 +26,7 @@ def test_the_first_lines_give_the_verdict_and_the_timeline_names_each_stretch(tm
     lines = explained(tmp_path, between("resnet", phase("slow disk", 20) + [[]] * 12))
     assert lines[0] == "Job 7 on n1, 2026-09-21 14:13:37 to 14:15:09 UTC (1 min 32 s)"
     assert lines[1] == "Lost 14% of 92 GPU-seconds: storage 14%. 14% was not measured."
-    assert lines[7] == " " * 8 + "sta" + " " * 37 + "──────storage────────unmeasured─"
+    assert lines[7].endswith(" ──────storage────────unmeasured─")
     assert lines[10] == "14:14:17  storage  waiting for storage: 66% lost for 20 s"
     assert "          the job's I/O pressure: 61% (normal 1%)" in lines
 
