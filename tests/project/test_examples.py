@@ -35,7 +35,6 @@ FILES = {
     "racks.csv": "nodes,rack\ngpu[01-04],R2\n",
     "topology.conf": "SwitchName=leaf01 Nodes=gpu[01-04]\n",
     "*.toml": "",
-    "sql-users": "",
 }
 """What the manual takes its reader to have."""
 

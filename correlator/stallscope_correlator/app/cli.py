@@ -32,8 +32,7 @@ TOPICS = {
         "alerts": "Send a test alert, or try settings on the past.",
         "silence": "Stop the alerts of a job or a part for a while.",
         "maintenance": "Plan work during which nobody is paged.",
-        "credentials": "Make and revoke tokens and certificates.",
-        "sql-user": "Give a user of the SQL port a password.",
+        "credentials": "Manage users, passwords, tokens and certificates.",
     },
     "Look after the data": {
         "backup": "Copy the data directory while it is in use.",

@@ -85,8 +85,21 @@ def alternative_names(names: Sequence[str]) -> list[x509.GeneralName]:
     return [_alternative_name(name) for name in names]
 
 
+def host_names(names: Sequence[str]) -> list[str]:
+    """The names as a certificate spells them."""
+    return [str(each.value) for each in alternative_names(names)]
+
+
+def certified_names(certificate: Path) -> list[str]:
+    try:
+        names = _first(certificate).extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+    except (ValueError, x509.ExtensionNotFound):
+        raise UserError(f"{certificate} must be a certificate in PEM, with the server's names") from None
+    return [str(each.value) for each in names if isinstance(each, x509.DNSName | x509.IPAddress)]
+
+
 def expiry(certificate: Path) -> datetime:
-    return x509.load_pem_x509_certificates(certificate.read_bytes())[0].not_valid_after_utc
+    return _first(certificate).not_valid_after_utc
 
 
 def key_pem(key: Key) -> bytes:
@@ -97,6 +110,10 @@ def key_pem(key: Key) -> bytes:
 
 def certificates_pem(chain: list[x509.Certificate]) -> bytes:
     return b"".join(each.public_bytes(serialization.Encoding.PEM) for each in chain)
+
+
+def _first(chain: Path) -> x509.Certificate:
+    return x509.load_pem_x509_certificates(chain.read_bytes())[0]
 
 
 def _alternative_name(name: str) -> x509.GeneralName:

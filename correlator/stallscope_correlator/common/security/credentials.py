@@ -1,9 +1,9 @@
 """Makes, rotates and revokes the credentials in a folder. A running correlator follows."""
 
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from stallscope_collector import hostlist
@@ -16,6 +16,7 @@ from stallscope_correlator.common.settings.security import SERVER, USERS
 
 TOKEN_PREFIX = "stallscope_"
 """It lets a scanner recognise a token that has leaked."""
+RENEW_WITHIN = timedelta(days=180)
 
 
 class Credentials:
@@ -24,13 +25,13 @@ class Credentials:
         self.ca_file = folder / "ca.pem"
         self.server_file = folder / SERVER
         self._ca_key = folder / "ca.key"
-        self._users = folder / USERS
+        self.users_path = folder / USERS
 
     def token_file(self, name: str) -> Path:
         return self.folder / "tokens" / Path(name).name
 
     def users(self) -> dict[str, User]:
-        return users_file.read(self._users)
+        return users_file.read(self.users_path)
 
     def add(
         self,
@@ -43,7 +44,7 @@ class Credentials:
         """Return the tokens of the names that are new. The others keep theirs, and change only in what is given."""
         self.folder.mkdir(0o750, parents=True, exist_ok=True)
         tokens, changed = {}, {}
-        with users_file.editing(self._users, shared=True) as users:
+        with users_file.editing(self.users_path, shared=True) as users:
             for name in dict.fromkeys(names):
                 user = _granted(users.get(name) or User(name, role or "writer"), role, nodes, targets, teams)
                 if name not in users:
@@ -58,33 +59,47 @@ class Credentials:
 
     def rotate(self, names: Iterable[str]) -> dict[str, str]:
         """Return a new token for each. The old ones work until they are revoked."""
-        tokens = {name: _new_token() for name in self._known(names)}
-        with users_file.editing(self._users) as users:
-            users |= {name: users[name].with_token(tokens[name]) for name in tokens.keys() & users.keys()}
+        with users_file.editing(self.users_path) as users:
+            tokens = {name: _new_token() for name in users_file.known(self.users_path, users, names)}
+            users |= {name: users[name].with_token(token) for name, token in tokens.items()}
         self._write_tokens(tokens)
         self._record("rotated the tokens of", tokens)
         return tokens
 
-    def revoke(self, names: Iterable[str], *, only_old: bool = False) -> None:
-        known = self._known(names)
-        with users_file.editing(self._users) as users:
-            for name in known & users.keys():
-                if only_old:
-                    users[name] = users[name].without_old_secrets()
-                else:
-                    del users[name]
-        self._record("revoked the old tokens of" if only_old else "revoked", known)
-        for name in () if only_old else known:
+    def set_password(self, name: str, password: str) -> None:
+        self.folder.mkdir(0o750, parents=True, exist_ok=True)
+        users_file.set_password(self.users_path, name, password, shared=True)
+        self._record("set the password of", [name])
+        self.token_file(name).unlink(missing_ok=True)
+
+    def revoke(self, names: Collection[str], *, only_old: bool = False) -> None:
+        users_file.revoke(self.users_path, names, only_old=only_old)
+        self._record("revoked the old tokens of" if only_old else "revoked", names)
+        for name in () if only_old else names:
             self.token_file(name).unlink(missing_ok=True)
 
     def certify(self, names: Sequence[str]) -> None:
         """Give the correlator a new certificate for these host names and addresses."""
         certificate_authority.alternative_names(names)
         self.folder.mkdir(0o750, parents=True, exist_ok=True)
-        with users_file.editing(self._users, shared=True):  # Its lock keeps two commands from making two authorities.
+        with users_file.editing(
+            self.users_path, shared=True
+        ):  # Its lock keeps two commands from making two authorities.
             now = datetime.now(UTC)
             secret_files.replace(self.server_file, self._authority(now).certify(names, now), shared=True)
         self._record("made a certificate for", names)
+
+    def renew(self, names: Sequence[str]) -> list[str]:
+        """Certify only if the certificate lacks a name or ends soon. Return the new one's names, or none."""
+        wanted, held = certificate_authority.host_names(names), []
+        if self.server_file.exists():
+            held = certificate_authority.certified_names(self.server_file)
+            lasts = certificate_authority.expiry(self.server_file) - datetime.now(UTC)
+            if set(wanted) <= set(held) and lasts > RENEW_WITHIN:
+                return []
+            CertificateAuthority.load(self.ca_file, self._ca_key)  # Clients would not trust a new authority.
+        self.certify(both := list(dict.fromkeys(held + wanted)))
+        return both
 
     def _authority(self, now: datetime) -> CertificateAuthority:
         if self.ca_file.exists() or self._ca_key.exists():
@@ -94,11 +109,6 @@ class Credentials:
         secret_files.replace(self.ca_file, certificate_authority.certificates_pem(made.chain))
         self.ca_file.chmod(0o644)
         return made
-
-    def _known(self, names: Iterable[str]) -> set[str]:
-        if unknown := (wanted := set(names)) - self.users().keys():
-            raise UserError(f"{self._users} does not have {hostlist.fold(unknown)[:200]}, so nothing was changed")
-        return wanted
 
     def _write_tokens(self, tokens: dict[str, str]) -> None:
         for name, token in tokens.items():

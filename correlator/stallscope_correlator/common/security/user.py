@@ -17,6 +17,8 @@ ROLES: tuple[Role, ...] = get_args(Role)
 RESPONDING: tuple[Role, ...] = ("responder", "admin")
 READING: tuple[Role, ...] = ("reader", *RESPONDING)
 """Those who see all data, and may use SQL."""
+PEOPLE: tuple[Role, ...] = ("owner", *READING)
+"""Those who may open pages, and may have a password."""
 
 _DIGEST = re.compile(r"SHA-256\$([0-9a-f]{64})", re.IGNORECASE)
 
@@ -67,7 +69,9 @@ class User:
         return replace(self, digests=(*self.digests, digest(token)), verifiers=self.verifiers + for_sql)
 
     def without_old_secrets(self) -> Self:
-        return replace(self, digests=self.digests[-1:], verifiers=self.verifiers[-1:])
+        # An owner's tokens have no verifier, so its verifier is a password from before them.
+        keeps_verifier = self.role in READING or not self.digests
+        return replace(self, digests=self.digests[-1:], verifiers=self.verifiers[-1:] if keeps_verifier else ())
 
     @classmethod
     def parse(cls, name: str, text: str) -> Self:

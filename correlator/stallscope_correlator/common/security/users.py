@@ -14,7 +14,7 @@ from stallscope_collector.file_watch import FileWatch
 from stallscope_correlator.common.node_names import prefixes, without_domain
 from stallscope_correlator.common.security import users_file
 from stallscope_correlator.common.security.scram import ITERATIONS, SALT_BYTES, Verifier
-from stallscope_correlator.common.security.user import READING, User, digest
+from stallscope_correlator.common.security.user import PEOPLE, READING, Role, User, digest
 
 READ_AGAIN_S = 5
 """A read may fail for a passing reason, such as a lack of descriptors, that leaves the file as it is."""
@@ -50,11 +50,12 @@ class Users:
     def with_password(self, name: str, password: str) -> User | None:
         if (user := self.with_token(password)) and user.name == name:
             return user
-        return self._users.get(name) if any(each.matches(password) for each in self.verifiers(name)) else None
+        matches = any(each.matches(password) for each in self.verifiers(name, PEOPLE))
+        return self._users.get(name) if matches else None
 
-    def verifiers(self, name: str) -> tuple[Verifier, ...]:
+    def verifiers(self, name: str, roles: tuple[Role, ...] = READING) -> tuple[Verifier, ...]:
         """An unknown user gets a verifier that matches nothing, with a fixed salt, so that logins reveal no names."""
-        if (user := self.named(name)) and user.role in READING and user.verifiers:
+        if (user := self.named(name)) and user.role in roles and user.verifiers:
             return user.verifiers
         salt = hmac.digest(self._secret, name.encode(), "sha256")[:SALT_BYTES]
         return (Verifier(ITERATIONS, salt, secrets.token_bytes(32), secrets.token_bytes(32)),)

@@ -5,14 +5,16 @@ import os
 import re
 import secrets
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
+from stallscope_collector import hostlist
 from stallscope_collector.errors import UserError
 from stallscope_correlator.common.security import secret_files
 from stallscope_correlator.common.security.scram import SALT_BYTES, Verifier
-from stallscope_correlator.common.security.user import READING, Role, User
+from stallscope_correlator.common.security.user import PEOPLE, READING, Role, User
 
 _NAME = re.compile(r"\w[\w.@-]*")
 
@@ -27,7 +29,7 @@ def read(path: Path) -> dict[str, User]:
         try:
             users[name] = User.parse(name, line.partition(":")[2])
         except (ValueError, UserError):  # Their messages might quote a password.
-            expected = "NAME:VERIFIER, as `stallscope credentials` or `stallscope sql-user` writes"
+            expected = "NAME:VERIFIER, as `stallscope credentials` writes"
             raise UserError(f"{path}, line {number}: expected {expected}") from None
     return users
 
@@ -57,23 +59,33 @@ def check_name(name: str, role: Role) -> None:
         )
 
 
-def set_password(path: Path, name: str, password: str) -> None:
-    """It takes the place of the user's tokens too. A new user is a reader."""
+def set_password(path: Path, name: str, password: str, *, shared: bool = False) -> None:
+    """The password replaces the user's tokens too. A new user is a reader."""
     check_name(name, "reader")
     if not password:
         raise UserError("the password is empty")
     if not (password.isprintable() and unicodedata.is_normalized("NFKC", password)):
         raise UserError("the password has an invisible or composite character, which drivers do not all send alike")
-    with editing(path) as users:
-        if (role := users.get(name, User(name)).role) not in READING:
-            raise UserError(f"{name} is a {role}, which has a token and no password")
-        users[name] = User(name, role, verifiers=(Verifier.of(password, secrets.token_bytes(SALT_BYTES)),))
+    with editing(path, shared=shared) as users:
+        if (user := users.get(name, User(name))).role not in PEOPLE:
+            raise UserError(f"{name} is a {user.role}, which has a token and no password")
+        users[name] = replace(user, digests=(), verifiers=(Verifier.of(password, secrets.token_bytes(SALT_BYTES)),))
 
 
-def remove(path: Path, name: str) -> None:
+def revoke(path: Path, names: Iterable[str], *, only_old: bool = False) -> None:
     with editing(path) as users:
-        if not users.pop(name, None):
-            raise UserError(f"{path} has no user {name!r}")
+        for name in known(path, users, names):
+            if only_old:
+                users[name] = users[name].without_old_secrets()
+            else:
+                del users[name]
+
+
+def known(place: object, users: Iterable[str], names: Iterable[str]) -> set[str]:
+    """The names, after checking that each is one of the users."""
+    if unknown := (wanted := set(names)).difference(users):
+        raise UserError(f"{place} does not have {hostlist.fold(unknown)[:200]}, so nothing was changed")
+    return wanted
 
 
 def _lines(path: Path) -> list[str]:

@@ -39,7 +39,9 @@ spec:
         - name: grafana-user
           {{- include "stallscope.container" . | nindent 10 }}
           command: [sh, -c]
-          args: [stallscope sql-user grafana --users /var/lib/stallscope/sql-users < /etc/stallscope/credentials/tokens/grafana]
+          args:
+            - stallscope credentials password grafana --users /var/lib/stallscope/sql-users
+              < /etc/stallscope/credentials/tokens/grafana
           resources: {{ toJson .Values.correlator.resources }}
           volumeMounts:
             - {name: credentials, mountPath: /etc/stallscope/credentials, readOnly: true}

@@ -5,13 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
-
-from stallscope_collector.errors import UserError
-from stallscope_correlator import incidents
 from stallscope_correlator.analysis.attribution.analysis import Analysis
 from stallscope_correlator.analysis.attribution.runner import update_results
 from stallscope_correlator.analysis.reanalysis.run import reanalyse
 from stallscope_correlator.analysis.reanalysis.swap import OFFERED
+
+from stallscope_collector.errors import UserError
+from stallscope_correlator import incidents
 from stallscope_correlator.app.pipeline import Pipeline
 from stallscope_correlator.common.records.damage import DamagedFile
 from stallscope_correlator.inputs.ingest.flush import store_batches

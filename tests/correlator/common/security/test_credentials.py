@@ -11,8 +11,10 @@ from click.testing import CliRunner
 
 from stallscope_collector.errors import UserError
 from stallscope_correlator.app.cli import main
-from stallscope_correlator.common.security.credentials import Credentials
+from stallscope_correlator.common.security import certificate_authority
+from stallscope_correlator.common.security.credentials import RENEW_WITHIN, Credentials
 from stallscope_correlator.common.security.server_security import ServerSecurity
+from stallscope_correlator.common.security.sql_users import SqlUsers
 from stallscope_correlator.common.security.users import READ_AGAIN_S, Users
 from stallscope_correlator.common.settings import CorrelatorSettings
 from stallscope_correlator.common.settings.security import SecuritySettings
@@ -110,7 +112,7 @@ def test_the_sites_own_issuing_authority_signs(folder, key_type):
         ("credentials add grafana --role reader --nodes *", "only a writer"),
         ("credentials rotate gpu[01-03]", "does not have gpu[02-03]"),
         ("credentials revoke gpu01 gpu1", "does not have gpu1"),
-        ("sql-user gpu01", "gpu01 is a writer"),
+        ("credentials password gpu01", "gpu01 is a writer"),
     ],
 )
 def test_a_mistake_changes_nothing(run, folder, arguments, complaint):
@@ -122,9 +124,59 @@ def test_a_mistake_changes_nothing(run, folder, arguments, complaint):
 
 def test_a_password_takes_the_place_of_a_token_and_keeps_the_role(run, folder):
     token = Credentials(folder).add(["operator"], "admin")["operator"]
-    run("sql-user", "operator", input="a password")
+    run("credentials", "password", "operator", input="a password")
     users = Users(folder / "users")
     assert (users.with_token(token), users.with_password("operator", "a password").role) == (None, "admin")
+    assert not (folder / "tokens/operator").exists()
+
+
+def test_an_owners_password_opens_pages_but_not_sql_and_goes_with_the_old_tokens(run, folder):
+    run("credentials", "add", "ada", "--role", "owner", "--teams", "vision")
+    run("credentials", "password", "ada", input="a password")
+    users = Users(folder / "users")
+    assert users.with_password("ada", "a password").rights == "role=owner teams=vision"
+    assert not any(each.matches("a password") for each in users.verifiers("ada"))
+    run("credentials", "revoke", "ada", "--old")
+    assert users.with_password("ada", "a password")
+    token = Credentials(folder).rotate(["ada"])["ada"]
+    run("credentials", "revoke", "ada", "--old")
+    assert (users.with_password("ada", "a password"), users.with_password("ada", token).name) == (None, "ada")
+
+
+def test_the_sql_ports_own_users_are_listed_and_revoked_with_the_rest(run, folder, tmp_path):
+    (config := tmp_path / "site.toml").write_text(f"[correlator.sql]\nusers = '{tmp_path}/sql-users'")
+    run("credentials", "add", "ada", "--role", "admin")
+    for name in "ada", "ben":
+        run("credentials", "password", name, "--config", str(config), input="a password")
+    listed = run("credentials", "list", "--config", str(config)).output.splitlines()[-2:]
+    assert [line.split()[:2] for line in listed] == [["ada,ben", "SQL"], ["ada", "admin"]]
+    assert "does not have eve" in run("credentials", "revoke", "ada,eve", "--config", str(config)).stderr
+    run("credentials", "revoke", "ada", "--config", str(config))
+    assert (Credentials(folder).users(), list(SqlUsers(tmp_path / "sql-users").users())) == ({}, ["ben"])
+
+
+def test_a_certificate_is_renewed_only_when_it_lacks_a_name_or_ends_soon(run, folder, monkeypatch):
+    def renewed(*names):
+        before = (folder / "server.pem").read_text()
+        assert run("credentials", "certify", "--renew", *names).exit_code == 0
+        return (folder / "server.pem").read_text() != before
+
+    run("credentials", "certify", "head01", "::1")
+    assert not renewed("HEAD01", "0::1")
+    monkeypatch.setattr(certificate_authority, "SERVER_LASTS", RENEW_WITHIN)
+    assert renewed("head02")
+    monkeypatch.undo()
+    assert [renewed("head02"), renewed("head02")] == [True, False]
+    for name in "head01", "head02", "::1":
+        shake_hands(Credentials(folder), name)
+
+
+def test_renewing_never_replaces_the_sites_own_certificate_with_one_of_a_new_authority(run, folder):
+    folder.mkdir()
+    trustme.CA().issue_cert("head01").private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
+    before = contents(folder)
+    assert "must be an authority's" in run("credentials", "certify", "--renew", "head02").stderr
+    assert contents(folder) == before
 
 
 def test_a_line_that_a_template_made_is_understood(tmp_path):

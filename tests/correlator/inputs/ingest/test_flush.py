@@ -5,12 +5,12 @@ from tempfile import TemporaryDirectory
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from stallscope_correlator.inputs.ingest.backfill import MOST_FLUSHES, QUIET_FLUSHES, Backfill
 
 from stallscope_collector import wire
 from stallscope_collector.tables.gpu import Gpu
 from stallscope_collector.tables.network import Tcp
 from stallscope_correlator.inputs.ingest import deduplication
-from stallscope_correlator.inputs.ingest.backfill import MOST_FLUSHES, QUIET_FLUSHES, Backfill
 from stallscope_correlator.inputs.ingest.flush import flush_log, store_batches
 from stallscope_correlator.inputs.ingest.write_ahead_log import WriteAheadLog
 from stallscope_correlator.store.manifest import Manifest

@@ -23,8 +23,8 @@ from tests.support.postgres import PASSWORD, STARTUP, certificates, damaged, mes
 ATTEMPTS = ("wrong", "opening"), ("wrong", "answer"), (PASSWORD, "answer")
 
 
-def sql_user(*arguments, password=""):
-    return CliRunner().invoke(main, ["sql-user", *map(str, arguments)], input=password)
+def credentials(*arguments, password=""):
+    return CliRunner().invoke(main, ["credentials", *map(str, arguments)], input=password)
 
 
 def test_the_exchange_in_rfc_7677():
@@ -96,10 +96,10 @@ def test_damaged_logins_never_break_the_port_nor_admit_a_wrong_password(data, tm
 
 def test_the_port_follows_the_users_file(secure_url, secrets):
     path = secrets / "users"
-    assert sql_user("grafana", "--users", path, password="pässword one \r\n").exit_code == 0
+    assert credentials("password", "grafana", "--users", path, password="pässword one \r\n").exit_code == 0
     with psycopg.connect(secure_url, user="grafana", password="pässword one ", autocommit=True) as connection:
         assert connection.execute("SELECT 1").fetchall() == [(1,)]
-        assert sql_user("grafana", "--users", path, "--remove").exit_code == 0
+        assert credentials("revoke", "grafana", "--users", path).exit_code == 0
         with pytest.raises(psycopg.OperationalError, match="was removed"):
             connection.execute("SELECT 1")
     psycopg.connect(secure_url, password=PASSWORD).close()
@@ -118,12 +118,12 @@ def test_a_damaged_file_admits_nobody_until_it_is_mended(tmp_path, caplog):
 
 def test_the_file_is_private_and_an_edit_keeps_the_rest(tmp_path):
     (config := tmp_path / "stallscope.toml").write_text(f"[correlator.sql]\nusers = '{tmp_path}/users'")
-    sql_user("a", "--config", config, password=PASSWORD)
+    credentials("password", "a", "--config", config, password=PASSWORD)
     path = tmp_path / "users"
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
     path.write_text("# Planners\n" + path.read_text())
     path.chmod(0o640)
-    sql_user("a", "--config", config, password="another")
+    credentials("password", "a", "--config", config, password="another")
 
     [verifier] = users_file.read(path)["a"].verifiers
     assert path.read_text() == f"# Planners\na:{Verifier.of('another', verifier.salt)}\n"
@@ -133,15 +133,15 @@ def test_the_file_is_private_and_an_edit_keeps_the_rest(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "password", "complaint"),
     [
-        (["a:b"], "x", "a user's name has"),
-        (["a"], "\n", "the password is empty"),
-        (["a"], "no\u00a0break", "invisible or composite"),
-        (["a", "--remove"], "", "has no user 'a'"),
+        (["password", "a:b"], "x", "a user's name has"),
+        (["password", "a"], "\n", "the password is empty"),
+        (["password", "a"], "no\u00a0break", "invisible or composite"),
+        (["revoke", "a"], "", "does not have a"),
     ],
 )
 def test_a_mistake_changes_nothing(tmp_path, arguments, password, complaint):
     (path := tmp_path / "users").touch()
-    assert complaint in sql_user(*arguments, "--users", path, password=password).stderr
+    assert complaint in credentials(*arguments, "--users", path, password=password).stderr
     assert path.read_text() == ""
 
 
