@@ -57,7 +57,7 @@ def times(factor):
 
 def work(factor):
     """GPU changes for that share of the work, in kernels that keep the GPU looking busy."""
-    return {"sm_active_permille": times(factor), "tensor_active_permille": times(factor)}
+    return {f"{unit}_active_permille": times(factor) for unit in ("sm", "tensor", "dram")}
 
 
 def gaps(factor):

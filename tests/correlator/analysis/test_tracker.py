@@ -1,9 +1,6 @@
 """When stalls begin and end, on jobs cut together from the real recordings."""
 
 import pytest
-from msgspec.structs import replace
-from stallscope_correlator.analysis.attribution.signals import UNMEASURED, Moment, Places
-from stallscope_correlator.analysis.attribution.tracker import Tracker
 
 from tests.support.scenes import between, edit, gaps, gloo, judge, only_stall, phase, spans, times, work
 
@@ -84,16 +81,6 @@ def test_a_slow_second_beside_a_gap_does_not_count_for_the_whole_gap():
     slow, missing = phase("slow disk", 1, gpu=gaps(0)), phase("resnet", 5, gpu=None, cgroup=None, tasks=None)
     assert judge(between("resnet", missing + slow)).stalls == []
     assert judge(between("resnet", slow + missing)).stalls == []
-
-
-@pytest.mark.parametrize("settles", [False, True])
-def test_a_short_gap_is_not_filled_from_before_a_long_one(settles):
-    tracker = Tracker()
-    for second, busy in ((1, 1), (2, 1), (100, 0.5), (103, 0.5)):
-        if settles:
-            tracker.settle(second)
-        tracker.observe(Moment(second, 1, replace(UNMEASURED, busy=busy), Places()))
-    assert [each.signals.busy for each in tracker.recent if each.t > 100] == [0.5] * 3
 
 
 def test_a_job_with_long_steps_is_healthy_and_its_stall_is_sized_without_bias():

@@ -1,7 +1,8 @@
 """Decides whose each GPU of one node is, given the processes on them and the grants in force."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from stallscope_correlator.analysis.allocation.grants import NodeGrant
@@ -23,14 +24,23 @@ class Assignment(NamedTuple):
     """None for a job that no scheduler lists."""
 
 
-def assign(
-    node: str,
-    processes: Collection[Process],
-    grants: Sequence[NodeGrant],
-    scheduled_names: Collection[str | None],
-    in_slurms_order: Callable[[], list[str]],
-) -> Iterator[Assignment]:
-    """`scheduled_names` are jobs that a scheduler knows. Outside their grants, their processes are ignored."""
+class NodeUse(NamedTuple):
+    node: str
+    processes: frozenset[Process]
+    grants: tuple[NodeGrant, ...]
+    scheduled_names: frozenset[str | None]
+    """The jobs that a scheduler knows. Outside their grants, their processes are ignored."""
+    in_slurms_order: tuple[str, ...]
+
+
+@lru_cache(2**14)
+def assignments(use: NodeUse) -> tuple[Assignment, ...]:
+    """A node's use seldom changes from one step to the next."""
+    return tuple(_assign(use))
+
+
+def _assign(use: NodeUse) -> Iterator[Assignment]:
+    node, processes, grants, scheduled_names, in_slurms_order = use
     on_gpu: dict[str, dict[str, list[Process]]] = {process.gpu: defaultdict(list) for process in processes}
     for process in processes:
         if process.workload:
@@ -58,15 +68,14 @@ def assign(
 
 
 def _granted(
-    on_gpu: dict[str, dict[str, list[Process]]], grants: Sequence[NodeGrant], in_slurms_order: Callable[[], list[str]]
+    on_gpu: dict[str, dict[str, list[Process]]], grants: Sequence[NodeGrant], in_slurms_order: Sequence[str]
 ) -> dict[str, list[tuple[NodeGrant, float, Origin]]]:
     """A grant takes the GPUs that its processes are on, then those that the scheduler names, then any that are left."""
     granted = defaultdict[str, list[tuple[NodeGrant, float, Origin]]](list)
     missing = [int(grant.gpus) if grant.gpus.is_integer() else 0 for grant in grants]
 
-    def named(grant: NodeGrant) -> list[str]:
-        order = in_slurms_order() if grant.gpu_indexes and not grant.gpu_uuids else []
-        return grant.gpu_uuids or [order[index] for index in grant.gpu_indexes or () if index < len(order)]
+    def named(grant: NodeGrant) -> Sequence[str]:
+        return grant.gpu_uuids or [gpu for index, gpu in enumerate(in_slurms_order) if index in grant.gpu_indexes]
 
     def take(place: int, gpus: Sequence[str], origin: Origin) -> None:
         for gpu in gpus[: missing[place]]:

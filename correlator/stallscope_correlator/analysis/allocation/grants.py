@@ -21,19 +21,19 @@ _ATTEMPT = ["cluster", "job", "attempt"]
 
 
 class NodeGrant(NamedTuple):
-    job: str
-    """The job's key."""
     node: str
     """As the scheduler spells it."""
+    job: str
+    """The job's key."""
     since: int
     until: int
+    job_until: int
+    """A suspended job's processes stay on its GPUs after a grant has ended."""
     gpus: float
     job_id: str
     cgroup_name: str | None
-    gpu_uuids: list[str] | None
-    gpu_indexes: list[int] | None
-    job_until: int
-    """A suspended job's processes stay on its GPUs after a grant has ended."""
+    gpu_uuids: tuple[str, ...]
+    gpu_indexes: tuple[int, ...]
 
 
 class Grants:
@@ -65,20 +65,12 @@ class Grants:
         self.jobs = self.jobs.unique("job")
         self.names = node_names.known(snapshot)
         self._by_node = defaultdict[str, list[NodeGrant]](list)
-        columns = (
-            "key",
-            "node",
-            "start_time",
-            "until",
-            "gpus",
-            "job",
-            "workload",
-            "gpu_uuids",
-            "gpu_indexes",
-            "job_until",
-        )
-        for grant in map(NodeGrant._make, rows.select(columns).iter_rows()):
-            self._by_node[self.names.short(grant.node)].append(grant)
+        columns = "node", "key", "start_time", "until", "job_until", "gpus", "job", "workload"
+        for (node, *fields), uuids, indexes in zip(
+            rows.select(columns).iter_rows(), rows["gpu_uuids"].to_list(), rows["gpu_indexes"].to_list(), strict=True
+        ):
+            grant = NodeGrant._make((node, *fields, tuple(uuids or ()), tuple(indexes or ())))
+            self._by_node[self.names.short(node)].append(grant)
 
     def on(self, agent: str) -> list[NodeGrant]:
         return self._by_node.get(self.names.short(agent), [])

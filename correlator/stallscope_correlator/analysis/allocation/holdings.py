@@ -1,16 +1,12 @@
 """The spans in which each job held each GPU. A GPU is known by its UUID, so none of its seconds counts twice."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-from functools import cache, partial
 from itertools import pairwise
-from typing import Any
 
 import polars as pl
 from polars import col
 
 from stallscope_collector.clock import DAY
-from stallscope_correlator.analysis.allocation.assignment import assign
+from stallscope_correlator.analysis.allocation.assignment import Assignment, NodeUse, assignments
 from stallscope_correlator.analysis.allocation.grants import HANDOVER_S, Grants
 from stallscope_correlator.analysis.signals import layout
 from stallscope_correlator.analysis.signals.arrays import mean_along
@@ -30,8 +26,8 @@ LAST_SEEN = pl.Schema({"gpu": _TEXT, "job": _TEXT, "node": _TEXT, "is_used": pl.
 
 def spans_of(readings: Readings, grants: Grants, seconds: range) -> pl.DataFrame:
     """Rows of `SPANS`. A GPU that was seen to be free has one without a job."""
-    spans = pl.DataFrame(list(_assigned(readings, grants, seconds)), SPANS, orient="row")
-    if not spans.select((col("node").n_unique().over("gpu") > 1).any()).item():
+    spans = _assigned(readings, grants, seconds)
+    if spans.n_unique(["gpu", "node"]) == spans["gpu"].n_unique():
         return spans
     # Two agents report one GPU, as when one is renamed or runs twice. The first to report a second keeps it.
     span = ["gpu", "node", "since", "until"]
@@ -41,27 +37,30 @@ def spans_of(readings: Readings, grants: Grants, seconds: range) -> pl.DataFrame
     return kept.filter(col("since") < col("until")).drop("first_new")
 
 
-def _assigned(readings: Readings, grants: Grants, seconds: range) -> Iterator[tuple[Any, ...]]:
-    orders = cache(partial(_slurms_orders, readings, seconds))
+def _assigned(readings: Readings, grants: Grants, seconds: range) -> pl.DataFrame:
+    orders = _slurms_orders(readings, seconds)
+    rows: list[Assignment] = []
+    spans = []
     for node, first, end, processes in readings.processes(seconds).spans(seconds):
         near = grants.on(node)
         edges = {each for g in near for each in (g.since - HANDOVER_S, g.since, g.until, g.job_until + HANDOVER_S)}
         for since, until in pairwise([first, *sorted(edge for edge in edges if first < edge < end), end]):
-            active = [grant for grant in near if grant.since <= since < grant.until]
+            active = tuple(grant for grant in near if grant.since <= since < grant.until)
             known = [grant for grant in near if grant.since - HANDOVER_S <= since < grant.job_until + HANDOVER_S]
-            names = {name for grant in known for name in (grant.job_id, grant.cgroup_name)}
-            for assignment in assign(node, processes, active, names, lambda node=node: orders()[node]):  # type: ignore[misc]
-                yield *assignment, node, since, until
+            names = frozenset(name for grant in known for name in (grant.job_id, grant.cgroup_name))
+            assigned = assignments(NodeUse(node, processes, active, names, orders.get(node, ())))
+            spans += [(node, since, until)] * len(assigned)
+            rows += assigned
+    # By column, which is several times faster.
+    return pl.DataFrame([*zip(*rows, strict=True), *zip(*spans, strict=True)], SPANS, orient="col")
 
 
-def _slurms_orders(readings: Readings, seconds: range) -> dict[str, list[str]]:
+def _slurms_orders(readings: Readings, seconds: range) -> dict[str, tuple[str, ...]]:
     """Slurm counts device files, which need not be in NVML's order."""
     grid = readings.grid(layout.NUMBERS, seconds)
     numbered = grid.devices.with_columns(minor=mean_along(grid["minor"][:-1], 1)).sort("minor", "pci_address", "gpu")
-    orders = defaultdict(list)
-    for node, gpu in numbered.unique("gpu", maintain_order=True).select("node", "gpu").iter_rows():
-        orders[node].append(gpu)
-    return orders
+    by_node = numbered.unique("gpu", maintain_order=True).group_by("node").agg("gpu")
+    return {node: tuple(gpus) for node, gpus in by_node.iter_rows()}
 
 
 def with_past(spans: pl.DataFrame, last_seen: pl.DataFrame) -> pl.DataFrame:

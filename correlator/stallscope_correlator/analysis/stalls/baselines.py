@@ -19,6 +19,8 @@ PHASES = 4
 """Enough for training, generation, evaluation, and the mixed blocks between two of them."""
 SAME_PHASE = 1.5
 """The most that a ratio differs within one phase, as a factor."""
+SAME_KERNELS = 1.05
+"""Where tensor activity per unit of activity is this steady, the work is the same whatever else uses the memory."""
 WAITING_SMS = 0.15
 """The share of the SMs that a waiting collective may keep active."""
 LEAST_ACTIVITY = 0.02
@@ -62,6 +64,7 @@ class Baselines(JobArrays):
             distance = np.fmax(distance, np.fmax(least, -most))
             changes.append(np.where(usual > LEAST_ACTIVITY, least, np.nan))
         distance = np.fmax(distance, np.abs(changes[0] - changes[1]))
+        distance = np.where(np.abs(changes[0]) <= np.log(SAME_KERNELS), np.abs(changes[0]), distance)
         is_same = (blocks > 0) & (distance <= np.log(SAME_PHASE))
         # Of two that fit, the better known counts for more, or a few mixed blocks could take over a phase.
         best = np.where(is_same, distance - np.log1p(blocks) / PHASES, np.inf).argmin(1)
