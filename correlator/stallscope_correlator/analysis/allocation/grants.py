@@ -44,14 +44,14 @@ class Grants:
         given_up = pl.when(~col("cluster").is_in(followed)).then(col("seen_time") + HOUR)
         jobs = (
             records.scan(snapshot, Job, first, last)
-            .filter(col("start_time").is_not_null(), col("end_time").fill_null(FOREVER) > first)
+            .filter(_overlaps(first, last))
             .select(*_ATTEMPT, "kind", job_gpus="gpus", began="start_time", ended=pl.coalesce("end_time", given_up))
             .collect()
         )
         grants = _grants(snapshot, first, last)
-        unlisted = jobs.filter(col("job_gpus") > 0).join(grants, _ATTEMPT, "anti")
-        if suspended_by := unlisted["began"].min():
-            grants = _grants(snapshot, int(str(suspended_by)), last)
+        suspended = jobs.filter(col("job_gpus") > 0).join(grants, _ATTEMPT, "anti")
+        if (earliest := min(suspended["began"], default=first)) < first:
+            grants = _grants(snapshot, earliest, last)
         rows = (
             grants.join(jobs.with_columns(job_until=col("ended").fill_null(FOREVER)), _ATTEMPT, "left")
             .with_columns(key=JOB_KEY, until=pl.coalesce("end_time", "ended", FOREVER))
@@ -81,5 +81,9 @@ class Grants:
 
 
 def _grants(snapshot: Snapshot, first: int, last: int) -> pl.DataFrame:
-    overlaps = (col("start_time") < last) & (col("end_time").fill_null(FOREVER) > first)
-    return records.scan(snapshot, Grant, first, last).filter(overlaps, col("gpus") > 0).drop_nulls("node").collect()
+    grants = records.scan(snapshot, Grant, first, last).filter(_overlaps(first, last), col("gpus") > 0)
+    return grants.drop_nulls("node").collect()
+
+
+def _overlaps(first: int, last: int) -> pl.Expr:
+    return (col("start_time") < last) & (col("end_time").fill_null(FOREVER) > first)
