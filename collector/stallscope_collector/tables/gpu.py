@@ -1,6 +1,12 @@
 """The tables of GPUs: their readings, counters, identity, processes and fabric."""
 
+from typing import Any
+
 from stallscope_collector.schema import Row, increase, interval, label, measure, total
+
+
+def _scraped_interval() -> Any:
+    return increase("In a row from Prometheus: the time that it stands for. Null in an agent's row.")
 
 
 class Gpu(Row, table="gpu", every_s=1):
@@ -64,6 +70,7 @@ class Gpu(Row, table="gpu", every_s=1):
         "Where activity or power is from an exporter or a tool: the time since its values were seen to change. "
         "They are at least this old. Null when the driver was read directly."
     )
+    interval_ms: int | None = _scraped_interval()
 
 
 class GpuCounters(Row, table="gpu_counters"):
@@ -98,7 +105,9 @@ class GpuInfo(Row, table="gpu_info"):
         "The fabric's cluster UUID and clique, as `UUID.CLIQUE`. GPUs with the same value reach each other by NVLink, "
         "as in an NVL72 rack. Null where NVLink ends at the node."
     )
-    minor: int | None = measure("N in `/dev/nvidiaN`.", most=1023, kind="identity")
+    minor: int | None = measure(
+        "N in `/dev/nvidiaN`. From Prometheus: the exporter's index.", most=1023, kind="identity"
+    )
     memory_total_mib: int | None = measure("Installed memory.", most=2**24)
     max_pcie_width: int | None = measure("Most PCIe lanes possible in this slot.", most=32)
     max_pcie_generation: int | None = measure("Highest PCIe generation possible in this slot.", most=15)
@@ -127,6 +136,7 @@ class GpuHolder(Row, table="gpu_holder", every_s=1):
     own_tensor_active_permille: int | None = measure("Cycles in which its instance's tensor cores worked.", most=1000)
     own_dram_active_permille: int | None = measure("Its instance's memory bandwidth in use.", most=1000)
     own_activity_age_ms: int | None = measure("As `activity_age_ms` in `gpu`, for the `own_` columns.")
+    interval_ms: int | None = _scraped_interval()
 
 
 class GpuFabric(Row, table="gpu_fabric", every_s=30):

@@ -22,6 +22,13 @@ TELEMETRY = {
     )
     for table, row in TABLES.items()
 }
+SCRAPED = (
+    *("gpu", "gpu_counters", "gpu_info", "gpu_holder", "event", "node_power"),
+    *("host", "cgroup", "disk", "mount", "nic", "tcp", "rdma_port"),
+)
+"""The tables that a Prometheus server can fill."""
+LONGEST_INTERVAL_S = 60
+"""The most that one of its rows stands for."""
 ROLL_UPS = {
     f"{table}_{resolution}": pl.Schema({"time": TIME, "node": pl.String()} | roll_up_columns.columns(table))
     for table in roll_up_columns.SUMMARISED

@@ -1,5 +1,7 @@
 """dcgm-exporter's metric names: those up to 4.8, those from 4.9, and the 1.x set."""
 
+from typing import Any
+
 from stallscope_collector.sources.values import MIB
 
 HZ, BYTES, NS = 1e-6, 1 / MIB, 1e-6
@@ -88,6 +90,7 @@ def short_name(metric: str) -> str:
     return metric.upper().removeprefix("DCGM_").removeprefix("FI_")
 
 
-def is_blank(value: float, factor: float) -> bool:
-    """DCGM's marks for "no value". Real times and sizes pass through the range of the 32-bit ones."""
-    return value >= 2**63 - 1024 or 2**47 <= value <= 2**47 + 3 or (factor >= 1 and 2**31 - 16 <= value <= 2**31 - 13)
+def is_blank(value: Any, factor: float) -> Any:
+    """DCGM's marks for "no value", in a number or an array. Real times and sizes pass through the 32-bit ones."""
+    is_narrow = (factor >= 1) & (value >= 2**31 - 16) & (value <= 2**31 - 13)
+    return (value >= 2**63 - 1024) | ((value >= 2**47) & (value <= 2**47 + 3)) | is_narrow

@@ -3,11 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import Literal, NamedTuple
 
+from stallscope_correlator.analysis.allocation import unnamed
 from stallscope_correlator.analysis.allocation.grants import NodeGrant
 from stallscope_correlator.analysis.allocation.job_names import workload_name
 from stallscope_correlator.analysis.allocation.processes import Process
+from stallscope_correlator.common.workloads import UNNAMED
 
 Origin = Literal["process", "scheduler", "inferred"]
 
@@ -50,14 +53,15 @@ def _assign(use: NodeUse) -> Iterator[Assignment]:
         unlisted = {
             name: some
             for name, some in by_name.items()
-            if name not in scheduled_names and not all(process.is_bystander for process in some)
+            if name not in scheduled_names and name != UNNAMED and not all(process.is_bystander for process in some)
         }
         total = max(1, sum(share for _, share, _ in granted[gpu]))
         for grant, share, origin in granted[gpu]:
-            own = by_name.get(grant.job_id) or by_name.get(grant.cgroup_name or "")
+            own = next((by_name[name] for name in grant.names if name in by_name), None)
             # A container that the job starts may lie outside the job's cgroup.
             users = own or [process for some in unlisted.values() for process in some]
-            for workload in {process.workload for process in users} or {None}:
+            otherwise = unnamed.workload_of(grant) if UNNAMED in by_name else None
+            for workload in {process.workload for process in users} or {otherwise}:
                 yield Assignment(gpu, grant.job, workload, share / total, origin, grant.node)
         for name, some in () if granted[gpu] else unlisted.items():
             share = max(process.mig_share or 0 for process in some) or 1 / len(unlisted)
@@ -83,7 +87,7 @@ def _granted(
             missing[place] -= 1
 
     for place, grant in enumerate(grants):
-        own = sorted(gpu for gpu, names in on_gpu.items() if grant.job_id in names or grant.cgroup_name in names)
+        own = sorted(gpu for gpu, names in on_gpu.items() if not names.keys().isdisjoint(grant.names))
         if not missing[place] or any(each.mig_share for gpu in own for some in on_gpu[gpu].values() for each in some):
             missing[place] = 0
             for gpu in own:
@@ -94,7 +98,13 @@ def _granted(
             take(place, own, "process")
     for place in (place for place, count in enumerate(missing) if count):
         take(place, [gpu for gpu in sorted(named(grants[place])) if gpu in on_gpu and not granted[gpu]], "scheduler")
+    likely = _likely({gpu: [*chain(*names.values())] for gpu, names in on_gpu.items() if not granted[gpu]}, missing)
     for place in (place for place, count in enumerate(missing) if count):
-        free_first = sorted(on_gpu, key=lambda gpu: (bool(on_gpu[gpu]), gpu))
-        take(place, [gpu for gpu in free_first if not granted[gpu]], "inferred")
+        take(place, [gpu for gpu in likely if not granted[gpu]], "inferred")
     return granted
+
+
+def _likely(unclaimed: dict[str, list[Process]], missing: list[int]) -> list[str]:
+    if any(unnamed.is_from_exporter(process) for some in unclaimed.values() for process in some):
+        return unnamed.likely_gpus(unclaimed, missing)
+    return sorted(unclaimed, key=lambda gpu: (bool(unclaimed[gpu]), gpu))

@@ -32,8 +32,14 @@ class NodeGrant(NamedTuple):
     gpus: float
     job_id: str
     cgroup_name: str | None
+    pod_name: str | None
     gpu_uuids: tuple[str, ...]
     gpu_indexes: tuple[int, ...]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """What its processes' workload may be called."""
+        return tuple(filter(None, (self.job_id, self.cgroup_name, self.pod_name)))
 
 
 class Grants:
@@ -65,7 +71,7 @@ class Grants:
         self.jobs = self.jobs.unique("job")
         self.names = node_names.known(snapshot)
         self._by_node = defaultdict[str, list[NodeGrant]](list)
-        columns = "node", "key", "start_time", "until", "job_until", "gpus", "job", "workload"
+        columns = "node", "key", "start_time", "until", "job_until", "gpus", "job", "workload", "pod_name"
         for (node, *fields), uuids, indexes in zip(
             rows.select(columns).iter_rows(), rows["gpu_uuids"].to_list(), rows["gpu_indexes"].to_list(), strict=True
         ):

@@ -47,7 +47,7 @@ def _assigned(readings: Readings, grants: Grants, seconds: range) -> pl.DataFram
         for since, until in pairwise([first, *sorted(edge for edge in edges if first < edge < end), end]):
             active = tuple(grant for grant in near if grant.since <= since < grant.until)
             known = [grant for grant in near if grant.since - HANDOVER_S <= since < grant.job_until + HANDOVER_S]
-            names = frozenset(name for grant in known for name in (grant.job_id, grant.cgroup_name))
+            names = frozenset(name for grant in known for name in grant.names)
             assigned = assignments(NodeUse(node, processes, active, names, orders.get(node, ())))
             spans += [(node, since, until)] * len(assigned)
             rows += assigned

@@ -5,6 +5,8 @@ from functools import lru_cache
 
 import polars as pl
 
+from stallscope_correlator.common.workloads import POD_PREFIX, UNNAMED
+
 _SEPARATOR = "\x1f"
 _NAMES_IN_CGROUPS = (
     ("", re.compile(r"/job_(\d+)$")),
@@ -30,6 +32,8 @@ def job_id(key: str) -> str:
 @lru_cache(2**16)
 def workload_name(node: str, workload: str) -> str:
     """What a scheduler calls a workload, or else the name that it gets as a job. In SQL this is `_cgroup_name`."""
+    if workload == UNNAMED or workload.startswith(POD_PREFIX):
+        return workload.removeprefix(POD_PREFIX)
     for prefix, pattern in _NAMES_IN_CGROUPS:
         if found := pattern.search(workload):
             return prefix + found[1].replace("_", "-")

@@ -7,6 +7,7 @@ import polars as pl
 from polars import col
 
 from stallscope_correlator.analysis.signals.grid import key_of
+from stallscope_correlator.common.workloads import UNNAMED
 
 LONGEST_GAP_S = 5
 """A gap in the rows of up to one batch is filled from the seconds around it."""
@@ -32,7 +33,7 @@ class ProcessSpan(NamedTuple):
 
 class ProcessLog:
     def __init__(self) -> None:
-        self._seconds = [pl.DataFrame(schema={"key": pl.UInt64, "t": pl.Int64, "digest": pl.UInt64})]
+        self._seconds = [pl.DataFrame(schema={"key": pl.UInt64, "t": pl.Int64, "digest": pl.UInt64, "since": pl.Int64})]
         self._by_digest: dict[int, tuple[str, frozenset[Process]]] = {}
 
     def add(self, holders: pl.LazyFrame, gpus: pl.LazyFrame) -> None:
@@ -41,19 +42,21 @@ class ProcessLog:
         memory = col("memory_used_mib")
         has_more = memory.max().over(key_of("gpu"), "t") > pl.max_horizontal(memory, CONTEXT_MIB)
         is_bystander = has_more & (memory < CONTEXT_MIB) & (col("own_utilisation_pct").fill_null(0) == 0)
+        is_bystander |= (col("workload") == UNNAMED) & (memory < CONTEXT_MIB)
         rows = (
             pl.concat([holders, lost], how="diagonal")
             .drop_nulls("gpu")
             .select(
                 key_of("node"),
                 *("t", "node", "gpu", "workload"),
+                since=col("t") + 1 - col("interval_ms").fill_null(1000) // 1000,
                 mig_share=col("card_share_permille") / 1000,
                 is_bystander=(is_bystander & col("mig_instance").is_null()).fill_null(False),
             )
             .with_columns(digest=key_of("node", *Process._fields).sum().over("key", "t"))
             .collect()
         )
-        self._seconds.append(seconds := rows.select("key", "t", "digest").unique(["key", "t"]))
+        self._seconds.append(seconds := rows.select("key", "t", "digest", "since").unique(["key", "t"]))
         if new := set(seconds["digest"].unique()) - self._by_digest.keys():
             found: dict[int, tuple[str, set[Process]]] = {}
             unknown = rows.filter(col("digest").is_in(pl.Series(list(new), dtype=pl.UInt64).implode()))
@@ -66,8 +69,8 @@ class ProcessLog:
         self._by_digest = {digest: self._by_digest[digest] for digest in kept["digest"].unique()}
 
     def spans(self, seconds: range) -> Iterator[ProcessSpan]:
-        near = col("t").is_between(seconds.start - LONGEST_GAP_S - 1, seconds.stop - 1)
-        follows = (col("key") == col("key").shift(-1)) & (col("t").shift(-1) - col("t") <= LONGEST_GAP_S + 1)
+        near = (col("t") >= seconds.start - LONGEST_GAP_S - 1) & (col("since") < seconds.stop)
+        follows = (col("key") == col("key").shift(-1)) & (col("since").shift(-1) - col("t") <= LONGEST_GAP_S + 1)
         changes = [col(name) != col(name).shift() for name in ("digest", "other")]
         spans = (
             pl.concat(self._seconds)
@@ -75,14 +78,19 @@ class ProcessLog:
             .filter(near)
             # A slow source's rows for one second can come in two batches.
             .group_by("key", "t")
-            .agg(col("digest").min(), other=col("digest").max())
+            .agg(col("digest").min(), col("since").min(), other=col("digest").max())
             .sort("key", "t")
-            .with_columns(until=pl.when(follows).then(col("t").shift(-1)).otherwise(col("t") + 1))
+            # A scraped row stands for many seconds, but not for those that an earlier row has.
+            .with_columns(since=pl.max_horizontal("since", (col("t") + 1).shift().over("key")))
+            .with_columns(until=pl.when(follows).then(col("since").shift(-1)).otherwise(col("t") + 1))
             .group_by(
-                pl.any_horizontal(*changes, col("t") != col("until").shift()).fill_null(True).cum_sum().alias("span")
+                pl.any_horizontal(*changes, col("since") != col("until").shift())
+                .fill_null(True)
+                .cum_sum()
+                .alias("span")
             )
-            .agg(col("digest", "other", "t").first(), col("until").last())
-            .filter(col("until") > seconds.start)
+            .agg(col("digest", "other", "since").first(), col("until").last().clip(upper_bound=seconds.stop))
+            .filter(col("until") > seconds.start, col("since") < col("until"))
             .collect()
         )
         for _, digest, other, since, until in spans.iter_rows():

@@ -110,6 +110,7 @@ GPU = SignalGroup(
         "tensor_work": Signal(col("tensor") * col("sm_clock_mhz") / col("max_sm_clock_mhz"), combine="mean"),
         "rated_w": Signal(col("rated_w"), combine="mean"),
         "reading_age_s": Signal(col("activity_age_ms").fill_null(0) / 1000, combine="mean"),
+        "scrape_s": Signal(col("interval_ms").fill_null(0) / 1000),
         "clock": Signal(_at_work(col("sm_clock_mhz")), "SM clock: {:,.0f} MHz", "min"),
         "free_clock": Signal(_at_work(pl.when("held").then("unheld_clock").otherwise("sm_clock_mhz")), combine="mean"),
         "held_clock": Signal(_at_work(pl.when("held").then("sm_clock_mhz")), combine="min"),
@@ -122,7 +123,9 @@ GPU = SignalGroup(
         "temperature": Signal(col("temperature_c"), "temperature: {:.0f} °C"),
         "power_limit": Signal(col("power_limit_w"), "power limit: {:,.0f} W", "min"),
         "lost": Signal(col("lost")),
-        "corrected_errors": Signal(col("ecc_corrected"), "corrected memory errors: {:,.0f}/s"),
+        "corrected_errors": Signal(
+            col("ecc_corrected") * 1000 / col("interval_ms").fill_null(1000), "corrected memory errors: {:,.0f}/s"
+        ),
         "pcie_mib": Signal(_at_work(col("pcie_mib")), "capacity of its PCIe link: {:,.0f} MiB/s", "min"),
         "pcie_load": Signal(
             _at_work(pl.max_horizontal("pcie_rx_mib_per_s", "pcie_tx_mib_per_s") / col("pcie_mib")),

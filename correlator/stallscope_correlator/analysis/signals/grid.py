@@ -36,6 +36,24 @@ class Chunk(NamedTuple):
         return self.first + int(self.sums.shape[1])
 
 
+def spread_chunk_of(rows: pl.DataFrame, labels: Sequence[str], names: Sequence[str], step_s: int) -> Chunk:
+    """For rows that each stand for the `steps` steps that end with `t`, as scraped ones do."""
+    _, first_rows, device = np.unique(rows["key"].to_numpy(), return_index=True, return_inverse=True)
+    last, steps, values = (
+        rows["t"].to_numpy() // step_s,
+        rows["steps"].to_numpy(),
+        rows.select(names).to_numpy(order="c"),
+    )
+    first = int((last - steps).min()) + 1
+    sums = np.full((len(first_rows), int(last.max()) + 1 - first, len(names)), np.nan, np.float32)
+    for length in np.unique(steps):
+        own = steps == length
+        sums[device[own, None], last[own, None] - first - np.arange(length)] = values[own, None]
+    known = measured(sums)
+    sums[~known] = 0
+    return Chunk(rows.select("key", *labels)[first_rows], first, sums, known.view(np.uint8))
+
+
 def chunk_of(rows: pl.DataFrame, labels: Sequence[str], names: Sequence[str], step_s: int) -> Chunk:
     """`rows` has `key`, the second `t`, the labels and the values. A second that comes twice counts once."""
     _, first_rows, device = np.unique(rows["key"].to_numpy(), return_index=True, return_inverse=True)

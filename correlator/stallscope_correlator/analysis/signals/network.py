@@ -102,7 +102,12 @@ GROUPS = (
         "rdma_port",
         _PORT,
         "node",
-        {"port_errors": Signal(col("link_errors"), "link errors on an RDMA port: {:,.0f} in 10 s")},
+        {
+            "port_errors": Signal(
+                col("link_errors") * 10_000 / col("interval_ms").fill_null(0).clip(10_000),
+                "link errors on an RDMA port: {:,.0f} in 10 s",
+            )
+        },
         rows=col("link_errors").is_not_null(),
         valid_s=10,
     ),

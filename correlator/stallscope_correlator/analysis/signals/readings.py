@@ -15,10 +15,10 @@ from stallscope_correlator.analysis.signals import exporter_delay, gpu, layout, 
 from stallscope_correlator.analysis.signals.arrays import moving_max
 from stallscope_correlator.analysis.signals.catalogue import GROUPS
 from stallscope_correlator.analysis.signals.declaration import BLOCK_S, Signal, SignalGroup
-from stallscope_correlator.analysis.signals.grid import Chunk, Grid, chunk_of, key_of, merged
+from stallscope_correlator.analysis.signals.grid import Chunk, Grid, chunk_of, key_of, merged, spread_chunk_of
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.manifest import FOREVER
-from stallscope_correlator.store.schemas import SCHEMAS
+from stallscope_correlator.store.schemas import LONGEST_INTERVAL_S, SCHEMAS, SCRAPED
 
 SERIES = SignalGroup("gpu", ("gpu",), "gpu", {name: Signal(value) for name, value in gpu.SERIES.items()})
 _GROUPS_OF = defaultdict[str, list[SignalGroup]](list)
@@ -77,7 +77,9 @@ class Readings:
 
     def _load(self, table: str, wanted: range) -> None:
         held = self._held.get(table, range(wanted.start, wanted.start))
-        whole = range(min(held.start, wanted.start), FOREVER if self._is_fed else max(held.stop, wanted.stop))
+        # A scraped row describes the seconds before it. None reaches over a whole minute.
+        end = -(-wanted.stop // MINUTE) * MINUTE
+        whole = range(min(held.start, wanted.start), FOREVER if self._is_fed else max(held.stop, end))
         for missing in filter(None, (range(whole.start, held.start), range(held.stop, whole.stop))):
             for some in self._portions(table, missing):
                 frames = {name: stored_rows(self.snapshot, name, some, self._nodes) for name in _sources(table)}
@@ -105,11 +107,11 @@ class Readings:
 
         rows = rows_of(table)
         if table == "gpu_holder":
-            is_cached = col("activity_age_ms") > 1000 * exporter_delay.STALE_S
+            is_cached = (col("activity_age_ms") > 1000 * exporter_delay.STALE_S) | col("interval_ms").is_not_null()
             odd = (
                 rows_of("gpu")
                 .filter((col("lost") == 1) | is_cached)
-                .select("node", "t", "gpu", "lost", is_cached)
+                .select("node", "t", "gpu", "lost", "interval_ms", is_cached)
                 .collect()
             )
             self.has_cached_gpus |= odd["activity_age_ms"].any()
@@ -120,7 +122,11 @@ class Readings:
             rows = gpu.prepared(rows).collect().lazy()
         for group in _GROUPS_OF[table]:
             values = (signal.value.cast(pl.Float32).alias(name) for name, signal in group.signals.items())
-            chosen = rows.filter(group.rows).select(key_of(*group.device), "t", *_labels(group), *values).collect()
+            columns = [key_of(*group.device), col("t", *_labels(group)), _steps(group).alias("steps"), *values]
+            chosen = rows.filter(group.rows).select(columns).collect()
+            if (is_long := chosen["steps"] > 1).any():
+                long, chosen = chosen.filter(is_long), chosen.filter(~is_long)
+                self._chunks[group].append(spread_chunk_of(long, _labels(group), list(group.signals), _step_s(group)))
             for some in _compact_spans(chosen):
                 self._chunks[group].append(chunk_of(some, _labels(group), list(group.signals), _step_s(group)))
 
@@ -142,6 +148,14 @@ def _compact_spans(rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
         yield rows
     else:
         yield from rows.with_columns(block=col("t") // BLOCK_S).partition_by("block")
+
+
+def _steps(group: SignalGroup) -> pl.Expr:
+    """How many seconds or blocks a row stands for. Those after it in which it is still valid count among them."""
+    if group.table not in SCRAPED or "interval_ms" not in SCHEMAS[group.table]:
+        return pl.lit(1)
+    seconds = col("interval_ms").fill_null(0).clip(0, 1000 * LONGEST_INTERVAL_S) // 1000
+    return (seconds - group.valid_s) // _step_s(group)
 
 
 def _sources(table: str) -> tuple[str, ...]:

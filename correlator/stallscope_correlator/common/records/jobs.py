@@ -80,6 +80,8 @@ class Grant(Record, frozen=True, kw_only=True, gc=False):
     """Where the scheduler knows them."""
     resumed_time: int | None = None
     """Its start, if it follows a suspension."""
+    pod_name: str | None = None
+    """`NAMESPACE/POD`, by which exporters know the pod."""
 
 
 RECORDS = Job, Grant

@@ -11,10 +11,10 @@ from stallscope_correlator.store.schemas import ROLL_UPS
 
 def as_samples(table: str, raw: pl.LazyFrame) -> pl.LazyFrame:
     """Raw rows with a roll-up's columns, each dated by its minute. A raw row's time is the end of its second."""
-    if every_s := TABLES[table].every_s:
-        covered = pl.lit(every_s * 1000)
+    if "interval_ms" in TABLES[table].columns:
+        covered = pl.col("interval_ms").fill_null(1000).clip(1)
     else:
-        covered = pl.lit(MINUTE_MS) if is_polled(table) else pl.col("interval_ms").fill_null(1000).clip(1)
+        covered = pl.lit((TABLES[table].every_s or 0) * 1000 or MINUTE_MS)
     minute = (pl.col("time") - pl.duration(seconds=1)).dt.truncate("1m")
     return steady(table, raw.with_columns(time=minute, samples=1, covered_ms=covered))
 

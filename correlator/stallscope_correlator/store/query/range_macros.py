@@ -2,7 +2,7 @@
 
 from stallscope_collector.tables import TABLES
 from stallscope_correlator.store.database import Snapshot, text
-from stallscope_correlator.store.roll_up_columns import MINUTE_MS, RollUpColumn, is_polled, summaries
+from stallscope_correlator.store.roll_up_columns import MINUTE_MS, RollUpColumn, summaries
 
 
 def over(table: str, snapshot: Snapshot) -> str:
@@ -27,10 +27,10 @@ def _select(columns: str, table: str, resolution_s: int, lo: str, hi: str) -> st
 
 
 def _as_roll_up(table: str) -> str:
-    if every_s := TABLES[table].every_s:
-        covered = str(every_s * 1000)
+    if "interval_ms" in TABLES[table].columns:
+        covered = "greatest(coalesce(interval_ms, 1000), 1)"
     else:
-        covered = "NULL" if is_polled(table) else "greatest(coalesce(interval_ms, 1000), 1)"
+        covered = str(every_s * 1000) if (every_s := TABLES[table].every_s) else "NULL"
 
     def column(summary: RollUpColumn) -> str:
         source = f'"{summary.source}"'

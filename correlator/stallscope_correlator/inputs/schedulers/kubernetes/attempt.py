@@ -99,6 +99,7 @@ class PodAttempt:
             attempt=self.job.attempt,
             node=pod.node,
             pod=pod.uid,
+            pod_name=pod.name,
             workload=f"pod-{pod.uid}",
             gpus=member.holding.gpus,
             gpu_uuids=member.holding.uuids,

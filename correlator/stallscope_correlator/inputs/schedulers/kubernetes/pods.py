@@ -41,6 +41,8 @@ class PodEnd(msgspec.Struct, frozen=True, gc=False):
 
 class Pod(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     uid: str
+    name: str | None = None
+    """`NAMESPACE/POD`."""
     group: PodGroup
     created: int
     team: str | None = None
@@ -76,6 +78,7 @@ def read_pod(settings: KubernetesSettings, sent: PodObject, before: Pod | None, 
     labels = about.annotations | about.labels
     return Pod(
         uid=about.uid,
+        name=f"{about.namespace}/{about.name}",
         group=group,
         created=created,
         team=labels.get(settings.team_label or "") or about.namespace,
