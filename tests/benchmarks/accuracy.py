@@ -5,11 +5,11 @@ import os
 from concurrent.futures import ProcessPoolExecutor
 from itertools import repeat
 
-from tests.benchmarks._accuracy import cases, report, trial, views
+from tests.benchmarks._accuracy import cases, report, scraped, trial, views
 
 PROCESSES = 2
 WITH_BASELINES = "faults", "healthy"
-DCGM_EVERY, LAYERS_EVERY = 5, 2
+DCGM_EVERY, LAYERS_EVERY, SCRAPED_EVERY = 5, 2, 2
 
 
 def run():
@@ -40,6 +40,9 @@ def _trials(part, options):
     faulty = list(cases.faulty(options))
     if part == "faults":
         return [(case, views.WHOLE) for case in faulty]
+    if part == "prometheus":
+        some = [*faulty[: max(len(faulty) // SCRAPED_EVERY, 50)], *cases.healthy(options)]
+        return [(case, view) for view in scraped.VIEWS for case in some]
     if part == "dcgm":
         return [(case, views.DCGM) for case in faulty[: max(len(faulty) // DCGM_EVERY, 50)]]
     layers = [

@@ -5,7 +5,7 @@ import sys
 from fnmatch import fnmatch
 from pathlib import Path
 
-from tests.benchmarks._accuracy import cases, ledger_score, mistakes, report, trial, views
+from tests.benchmarks._accuracy import cases, ledger_score, mistakes, report, scraped, trial, views
 from tests.benchmarks._accuracy.judging import judge
 
 SET = "development"
@@ -16,7 +16,7 @@ def main():
     parser.add_argument("names", nargs="*", metavar="FAMILY[:NUMBER]", help="or a pattern; by default all with faults")
     parser.add_argument("--runs", type=int, default=2, help="how many of each family (default 2)")
     parser.add_argument("--max-nodes", type=int, default=8, help="the largest job (default 8; 128 in the benchmark)")
-    parser.add_argument("--view", choices=[views.WHOLE, views.DCGM, *views.LAYERS], default=views.WHOLE)
+    parser.add_argument("--view", choices=[views.WHOLE, views.DCGM, *views.LAYERS, *scraped.VIEWS], default=views.WHOLE)
     parser.add_argument("--data", type=Path, metavar="DIR", help="keep one run here, and list its truth and stalls")
     parser.add_argument("--list", action="store_true", help="list the families")
     options = parser.parse_args()
@@ -29,11 +29,12 @@ def main():
     outcomes = []
     for group in trial.grouped(trials):
         outcomes += (done := trial.run_in(options.data, group) if options.data else trial.run_together(group))
-        for line in (line for outcome in done for line in mistakes.lines(outcome)):
+        for line in (line for outcome in done if outcome.can_be_shown for line in mistakes.lines(outcome)):
             print(line, flush=True)
     for outcome in outcomes if options.data else ():
         print(*(f"true   {mistakes.truth(outcome, each)}" for each in outcome.truths), sep="\n")
         print(*(f"said   {mistakes.stall(outcome, each)} | {each.summary}" for each in outcome.stalls), sep="\n")
+    outcomes = [each for each in outcomes if each.can_be_shown] or outcomes
     ledger_score.print_table(outcomes)
     print(report.scores(judge(outcomes)), report.costs(outcomes), sep="\n")
 

@@ -10,7 +10,7 @@ from stallscope_correlator.simulation.faults import KNOBS
 from tests.support import scenario
 
 SECONDS_A_DAY = 86_400
-PARTS = "faults", "healthy", "layers", "dcgm"
+PARTS = "faults", "healthy", "layers", "dcgm", "prometheus"
 
 scenarios = cache(scenario.load_set)
 

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from stallscope_correlator.simulation.plan import BEGAN
-from tests.benchmarks._accuracy import ledger_score
+from tests.benchmarks._accuracy import ledger_score, scraped
 from tests.benchmarks._accuracy.judging import false_incidents, judge
 
 LATE_S = {"hard": 10, "sudden": 30}
@@ -16,7 +16,7 @@ def lines(outcome):
         said = "; ".join(stall(outcome, each) for each in fault.said[:2]) or "nothing"
         if not fault.right:
             yield f"MISS   {name} {truth(outcome, fault.truth)} | said {said}"
-        elif fault.delay_s > LATE_S.get(fault.truth.onset, float("inf")):
+        elif outcome.view not in scraped.VIEWS and fault.delay_s > LATE_S.get(fault.truth.onset, float("inf")):
             yield f"LATE   {name} by {fault.delay_s:.0f} s {truth(outcome, fault.truth)}"
     for _, incident in judgement.wrong:
         first, more = incident.verdicts[0], len(incident.verdicts) - 1

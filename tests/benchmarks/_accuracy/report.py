@@ -5,11 +5,12 @@ from collections import Counter
 
 import numpy as np
 
-from tests.benchmarks._accuracy import baselines, ledger_score, views
+from tests.benchmarks._accuracy import baselines, ledger_score, scraped, views
 from tests.benchmarks._accuracy.judging import false_incidents, is_routine, judge
 from tests.benchmarks._accuracy.mistakes import LATE_S
 
 OVERALL, EACH_CAUSE = 0.97, 0.90
+SCRAPED_PRECISION, SCRAPED_RECALL = 0.95, 0.90
 MOST_MISLED = 0.02
 
 
@@ -61,6 +62,30 @@ def dcgm(outcomes):
         f"faults: {scores(judgement)}, 95 % of verdicts on sudden faults within {_slowest(delays):.0f} s"
     )
     return True, f"recall {_share(judgement.recall())} on stock dcgm-exporter"
+
+
+def prometheus(outcomes):
+    met, headlines = True, []
+    for view, scrape_s in scraped.VIEWS.items():
+        own = [each for each in outcomes if each.view == view]
+        faulty, sound = [each for each in own if each.truths], [each for each in own if not each.truths]
+        shown = judge([each for each in faulty if each.can_be_shown])
+        print(
+            f"\nPrometheus alone at {scrape_s} s. {len(shown.faults)} faults that its series can show: {scores(shown)}"
+        )
+        _by_cause(shown)
+        _by_onset(shown)
+        for name, is_complete in (("stock", False), ("advised", True)):
+            some = [e for e in faulty if e.can_be_shown and scraped.site(e.case, view).is_complete == is_complete]
+            print(f"  with {name} exporters: {scores(judge(some))}")
+        print(f"  with the faults that are too short or cannot be shown: {scores(judge(faulty))}")
+        false = Counter(incident.cause for each in sound for incident in false_incidents(each))
+        alarms = f"{false.total()} false incidents in {sum(each.node_days for each in sound):.0f} node-days"
+        print(f"  healthy load: {alarms} {dict(false) or ''}")
+        ledger_score.print_table(own)
+        met &= _reach([shown.precision()], SCRAPED_PRECISION) and _reach([shown.recall()], SCRAPED_RECALL) and not false
+        headlines.append(f"{scores(shown)} and {alarms} from Prometheus at {scrape_s} s")
+    return met, "; ".join(headlines)
 
 
 def scores(judgement):

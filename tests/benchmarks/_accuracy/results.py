@@ -52,6 +52,8 @@ class Outcome:
     on_demand: set[str] = field(default_factory=set)
     """Notebooks and servers, whose idleness is no fault."""
     truths: list[Truth] = field(default_factory=list)
+    can_be_shown: bool = True
+    """Whether its view has what it takes to show each fault."""
     ledger: TrueLedger = field(default_factory=TrueLedger)
     job_nodes: dict[str, set[str]] = field(default_factory=dict)
     stalls: list[Verdict] = field(default_factory=list)

@@ -14,10 +14,10 @@ from stallscope_correlator.simulation.records import records
 from stallscope_correlator.simulation.sensors import Sensors
 from stallscope_correlator.store.query import open_views
 from stallscope_correlator.store.writer import open_store
-from tests.benchmarks._accuracy import baselines, cases, views
+from tests.benchmarks._accuracy import baselines, cases, scraped, views
 from tests.benchmarks._accuracy.results import IncidentOfJob, Outcome, Verdict
 from tests.benchmarks._accuracy.true_ledger import by_job, true_ledger
-from tests.support import truth
+from tests.support import exporters, truth
 
 STARTUP_GRACE_S = 600
 NODES_TOGETHER = 160
@@ -60,11 +60,12 @@ def run_in(folder, trials, with_baselines=False):
     """The outcome of each (case, view). They must last equally long."""
     began, outcomes = process_time(), [Outcome(*trial) for trial in trials]
     plans = [outcome.case.plan(site) for site, outcome in enumerate(outcomes, start=1)]
+    plans = [scraped.stretched(p) if o.view in scraped.VIEWS else p for p, o in zip(plans, outcomes, strict=True)]
     healthy = len(plans) == 1 and not plans[0].faults
     with open_store(folder) as store:
         with store.change() as change:
             output.store_records(change, plans)
-            for frames in zip(*map(_simulate, plans, outcomes), strict=True):
+            for frames in zip(*map(_seen, plans, outcomes), strict=True):
                 output.store_frames(change, frames)
         simulated = process_time()
         analyse(store)
@@ -79,6 +80,17 @@ def run_in(folder, trials, with_baselines=False):
         for alert in baselines.alerts(connection) if with_baselines else ():
             by_node[alert.part].alerts.append(alert)
     return outcomes
+
+
+def _seen(plan, outcome):
+    if outcome.view not in scraped.VIEWS:
+        yield from _simulate(plan, outcome)
+        return
+    site = scraped.site(outcome.case, outcome.view)
+    yield exporters.rows(plan, exporters.joined(list(_simulate(plan, outcome))), site)
+    shown = (scraped.can_show(plan, *each, site) for each in zip(plan.faults, outcome.truths, strict=True))
+    outcome.can_be_shown = all(shown)
+    outcome.setting += ", advised exporters" if site.is_complete else ", stock exporters"
 
 
 def _simulate(plan, outcome):

@@ -67,7 +67,7 @@ STOCK_INSTANTS = (
 
 
 def seen_through(view, frames):
-    if view == WHOLE:
+    if view != DCGM and view not in LAYERS:
         return frames
     return _stock_dcgm(frames) if view == DCGM else _without(LAYERS[view], frames)
 

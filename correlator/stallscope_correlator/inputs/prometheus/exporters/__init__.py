@@ -1,0 +1,1 @@
+"""Which metric of each exporter fills which column. One file for each exporter."""

@@ -1,0 +1,17 @@
+"""Turns simulated telemetry into the series that Prometheus would scrape from a site's exporters."""
+
+from collections.abc import Iterator
+
+from stallscope_correlator.simulation.exporters import dcgm, hosts
+from stallscope_correlator.simulation.exporters.scraper import Family, Scraper, Site
+from stallscope_correlator.simulation.plan import Plan
+from stallscope_correlator.simulation.sensors.row_builder import Frames
+
+
+def scraped(plan: Plan, frames: Frames, site: Site) -> Iterator[Family]:
+    """`frames` are those of the whole run, from a cluster that loses no sample and whose clocks are right."""
+    scraper = Scraper(plan, frames, site)
+    yield from dcgm.families(scraper)
+    yield from hosts.node_exporter(scraper)
+    if site.is_complete:
+        yield from hosts.cadvisor(scraper)
