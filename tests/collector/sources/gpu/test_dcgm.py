@@ -248,6 +248,7 @@ def test_the_counters_file_turns_on_what_a_stock_page_lacks():
         "set_sm_clock_mhz",
         "ecc_corrected",
         "ecc_uncorrected",
+        "interval_ms",
     ]
     assert node.health("gpu_inventory").status == "ok"
 
