@@ -106,7 +106,7 @@ async def _held_back(rig, agents, sending):
 
 async def _worked_off(rig, agents, sending):
     """Until the stall that still goes on is paged, which shows that a page was possible."""
-    while any(agents) or manifest.read(rig.data).late_from or not _paged(rig):
+    while any(agents) or manifest.read(rig.data).reruns or not _paged(rig):
         end = agents[0].made_until
         assert end < BACK_S + LONGEST_AFTER_S, "the backlog never came in, or nobody was paged"
         await until(lambda end=end: manifest.read(rig.data).analysed_until >= BEGAN + end - 4 * BATCH_S)
@@ -162,7 +162,7 @@ def _scene(job, from_s):
 
 def _is_analysed(rig, end):
     now = manifest.read(rig.data)
-    waiting = now.unanalysed_from, now.late_from, now.repairing_from, *rig.data.glob("log/*")
+    waiting = now.unanalysed_from, now.reruns, *rig.data.glob("log/*")
     return now.analysed_until == end and not any(waiting)
 
 

@@ -3,25 +3,23 @@
 import asyncio
 import re
 import shutil
-import signal
 import time
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from itertools import count
 from urllib.request import urlopen
 
 import msgspec
 import psycopg
 import pytest
-from stallscope_correlator.analysis.reanalysis.run import reanalyse
 
 from stallscope_collector import wire
 from stallscope_correlator.analysis.driver import analyse_all
+from stallscope_correlator.analysis.driver.requests import reanalyse
+from stallscope_correlator.analysis.driver.shards import Shards
 from stallscope_correlator.inputs.ingest.flush import store_batches
 from stallscope_correlator.store import database, manifest
 from stallscope_correlator.store.bucket import bucket_at, reader
 from stallscope_correlator.store.database import Snapshot
-from stallscope_correlator.store.housekeeping.workers import open_workers
 from stallscope_correlator.store.query import define, open_views
 from stallscope_correlator.store.writer import open_store
 from tests.support import alerts, scenario
@@ -30,7 +28,7 @@ from tests.support.dask import real_dask
 
 pytestmark = pytest.mark.slow
 
-PERIOD_S, PERIODS = 50, 3
+PERIOD_S, PERIODS = 80, 3
 RESULTS = {
     "stalls": "SELECT job, cause, epoch_ms(start_time), epoch_ms(end_time), round(lost_gpu_seconds, 3) FROM stalls",
     "ledger": "SELECT epoch_ms(time), job, node, state, gpu_ms FROM ledger",
@@ -41,7 +39,7 @@ RESULTS = {
 def plan_of(site, began):
     """Each site's mount hangs across the second period's start."""
     tables = {"job": alerts.SMALL_JOB, "neighbours": [alerts.SMALL_JOB], "filler": alerts.SMALL_JOB | {"mount": 2}}
-    faults = [{"knob": "hung_mount", "on": "mount", "start_s": 35 + 5 * site, "duration_s": 75}]
+    faults = [{"knob": "hung_mount", "on": "mount", "start_s": 65 + 5 * site, "duration_s": 75}]
     healthy = scenario.load_set("development")["healthy"]
     wished = msgspec.structs.replace(healthy, duration_s=PERIOD_S * PERIODS, fault={}, faults=faults, **tables)
     return replace(scenario.draw(wished, seed=site, site=site), began=began)
@@ -99,20 +97,6 @@ def asked(port):
         return results(connection)
 
 
-def reanalyse_though_a_worker_dies(data, began, dask):
-    """It is frozen first, so that it dies holding a task."""
-    looks = count()
-
-    def watch(*_):
-        if next(looks) == 1:
-            dask.kill("worker1")
-
-    with open_workers(dask.settings) as workers:
-        dask.processes["worker1"].send_signal(signal.SIGSTOP)
-        reanalyse(data, began, began + PERIOD_S * PERIODS, 600, workers, watch)
-    assert "worker1" not in dask.processes
-
-
 def test_a_fleet_gives_the_results_of_embedded_runs_through_kills_and_an_outage(seaweed, tmp_path):
     began, port = alerts.lately(), free_port()
     with ExitStack() as stack:
@@ -157,7 +141,10 @@ def test_a_fleet_gives_the_results_of_embedded_runs_through_kills_and_an_outage(
         b.kill()
 
         live_files = {file.path for file in manifest.read(a.data).files.of("ledger")}
-        reanalyse_though_a_worker_dies(a.data, began, dask)
+        dask.kill("worker1")
+        eventually(lambda: a.metric("dask_up"))
+        reanalyse(a.data, began, began + PERIOD_S * PERIODS, 600, Shards(lambda: None))
+        assert a.metric("dask_analysis_steps_total"), "the workers did not analyse the bucket's rows"
         a.wait_until_published()
         fleet = Snapshot(tmp_path, reader.read(bucket_at("s3://test/fleet", seaweed.settings())))
         assert {f"a/{path}" for path in live_files} - fleet.manifest.paths()

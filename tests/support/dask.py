@@ -5,8 +5,11 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import trustme
 from msgspec.structs import asdict
@@ -54,6 +57,21 @@ class Dask:
         process = self.processes.pop(name)
         process.kill()
         process.wait()
+
+    def killing_with_a_task(self, name, workers, after_tasks=0):
+        """The same workers. One is frozen as a step begins, and killed when it has been given a task of that step."""
+        submitted, slots = count(-after_tasks), workers.slots()
+
+        def submit(task):
+            if (number := next(submitted)) == 0:
+                self.processes[name].send_signal(signal.SIGSTOP)
+            future = workers.submit(task)
+            if number == slots - 1:
+                time.sleep(0.3)  # Until the scheduler has handed the tasks out.
+                self.kill(name)
+            return future
+
+        return SimpleNamespace(submit=submit, slots=workers.slots)
 
     @contextmanager
     def frozen(self, *names):

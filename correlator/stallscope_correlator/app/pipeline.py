@@ -69,16 +69,17 @@ class Pipeline:
         self.upkeep = TaskScheduler(background)
         self.shards = Shards(lambda: self.upkeep.workers, live_on_dask_from_nodes)
         self._analysis = LiveAnalysis(store, startup_grace_s, self.shards)
+        self._rerunner = Rerunner(background, startup_grace_s, self.shards)
         self._scrubber = Scrubber(background, now)
         self._now = now
         self._live_stages: dict[str, Stage] = {
-            "flush": lambda: flush_log(self.log, store, self._analysis.add),
+            "flush": self._flush,
             "inbox": self._collect,
             "analysis": self._analyse,
             "risks": lambda: risks.update(store, store.manifest.analysed_until or 0),
         }
         self._background_stages: dict[str, Stage] = {
-            "reanalysis": Rerunner(background, startup_grace_s, self.shards).step,
+            "reanalysis": self._rerunner.step_unless_resting,
             "roll_up": self._each_minute(self.upkeep.roll_up),
             "fold": self._each_minute(lambda: fold(background)),
             "team_days": TeamDays(background, now).step,
@@ -93,6 +94,8 @@ class Pipeline:
     def cycle(self) -> None:
         """All the work in turn, where nobody waits for an alert."""
         self.run_live()
+        while self._run({"reanalysis": self._rerunner.step})["reanalysis"]:
+            pass
         self.run_background()
 
     def run_live(self) -> None:
@@ -118,6 +121,13 @@ class Pipeline:
                 if is_worth_logging(self.failures[name]):
                     log.exception("%s failed (%d times so far)", name, self.failures[name])
         return has_more
+
+    def _flush(self) -> None:
+        try:
+            flush_log(self.log, self.store, self._analysis.add)
+        except BaseException:
+            self._analysis.forget()  # It has been given rows that are not stored.
+            raise
 
     def _collect(self) -> None:
         inbox.collect(self.store)

@@ -42,6 +42,8 @@ class BackgroundStore(Store):
 
 
 def _merge(base: Manifest, edited: Manifest, current: Manifest) -> None:
+    if current.final_until < base.final_until:  # The work may rest on results that have been withdrawn.
+        raise OutdatedError("states")
     for name in Manifest.__struct_fields__:
         old, new, now = (getattr(each, name) for each in (base, edited, current))
         if new == old:

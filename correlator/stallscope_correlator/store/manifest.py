@@ -92,11 +92,17 @@ class Manifest(msgspec.Struct, omit_defaults=True):
         """The time of the newest saved state. Later results are provisional."""
         return max(self.states, default=0)
 
+    @property
+    def late_until(self) -> int:
+        """A new row of this time or earlier changes final results."""
+        return self.final_until + LOOKAHEAD_S if self.states else 0
+
     def analyse_from(self, time: int, until: int = FOREVER, nodes: Iterable[str] | None = None) -> None:
         """Note that rows or records have changed from `time` to `until`, on these nodes or on any."""
         self.unanalysed_from = min(time, self.unanalysed_from or FOREVER)
-        if self.states and time <= self.final_until + LOOKAHEAD_S:
-            self.reruns = with_rerun(self.reruns, Rerun(time, until, None if nodes is None else frozenset(nodes)))
+        if time <= self.late_until:
+            rerun = Rerun(time - LOOKAHEAD_S - 1, until, None if nodes is None else frozenset(nodes), self.changes + 1)
+            self.reruns = with_rerun(self.reruns, rerun)
 
     @property
     def files(self) -> Listing:

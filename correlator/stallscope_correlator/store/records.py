@@ -147,7 +147,10 @@ def _analyse_again(change: Change, changed: pl.DataFrame) -> None:
     starts, ends = (pl.col(name, name + STORED).dt.epoch("s") for name in ("start_time", "end_time"))
     since = pl.when(pl.any_horizontal(map(_differs, others))).then(pl.min_horizontal(starts))
     overlapping = changed.filter(pl.max_horizontal(ends).fill_null(FOREVER) >= measured_from)
-    first = overlapping.select(since.otherwise(pl.min_horizontal(ends)).min()).item()
-    if first is not None and manifest.latest:
-        until = overlapping.select(pl.max_horizontal(ends.fill_null(FOREVER)).max()).item()
-        manifest.analyse_from(first + 1, until, overlapping["node"].drop_nulls())
+    spans = overlapping.select(
+        "node", first=since.otherwise(pl.min_horizontal(ends)) + 1, until=pl.max_horizontal(ends.fill_null(FOREVER))
+    ).drop_nulls("first")
+    # Apart, so that one late record does not rerun the nodes of all those that came with it.
+    for _, some in spans.group_by(pl.col("first") <= manifest.late_until) if manifest.latest else ():
+        first, until = some.select(pl.min("first"), pl.max("until")).row(0)
+        manifest.analyse_from(first, until, some["node"].drop_nulls())

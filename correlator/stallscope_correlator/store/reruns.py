@@ -6,17 +6,27 @@ LOOKAHEAD_S = 35
 """What is booked for a second depends on no row that is more than this much later."""
 
 
+class Request(msgspec.Struct, frozen=True):
+    """What `stallscope reanalyse` has asked for."""
+
+    since: int
+    startup_grace_s: int
+    may_use_dask: bool
+    fingerprint: str
+    """Of what results depend on beside rows and jobs. A later request with the same one carries this one on."""
+
+
 class Rerun(msgspec.Struct, frozen=True, omit_defaults=True):
     """The jobs that ran on some nodes in a span of time are analysed again, from `since` until they end."""
 
     since: int
+    """The first second whose results may be wrong. It moves on as the rerun does."""
     until: int
     nodes: frozenset[str] | None = None
     """By any of their names. None for all."""
-    request: str | None = None
-    """Set by `stallscope reanalyse`, which waits for it to be gone."""
-    startup_grace_s: int | None = None
-    may_use_dask: bool = True
+    changes: int = 0
+    """A manifest with at least so many `changes` lists the rows that made it necessary."""
+    request: Request | None = None
 
 
 def with_rerun(reruns: tuple[Rerun, ...], new: Rerun) -> tuple[Rerun, ...]:
@@ -24,4 +34,4 @@ def with_rerun(reruns: tuple[Rerun, ...], new: Rerun) -> tuple[Rerun, ...]:
     if len(reruns) < 2 or (last := reruns[-1]).request:
         return (*reruns, new)
     nodes = None if new.nodes is None or last.nodes is None else new.nodes | last.nodes
-    return (*reruns[:-1], Rerun(min(new.since, last.since), max(new.until, last.until), nodes))
+    return (*reruns[:-1], Rerun(min(new.since, last.since), max(new.until, last.until), nodes, new.changes))

@@ -15,7 +15,7 @@ from tests.benchmarks._ingest.clock import InjectedClock
 
 
 def log_cycles(path, now):
-    cycle = Pipeline.cycle
+    cycle = Pipeline.run_live
 
     def timed(pipeline):
         at, began = now(), time.monotonic()
@@ -24,7 +24,7 @@ def log_cycles(path, now):
             print(at, time.monotonic() - began, file=log)
         return result
 
-    Pipeline.cycle = timed
+    Pipeline.run_live = timed
 
 
 async def serve(settings, now, cycle_s):

@@ -1,6 +1,6 @@
 """Stores the results of a step, and takes out those that they replace."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence
 
 import polars as pl
 from polars import col
@@ -11,25 +11,17 @@ from stallscope_correlator.analysis.state import RULES_VERSION
 from stallscope_correlator.analysis.step import Results
 from stallscope_correlator.store.data_files import DataFile, overlaps
 from stallscope_correlator.store.housekeeping.result_roll_ups import refold
-from stallscope_correlator.store.schemas import FOLD_DELAY_S
+from stallscope_correlator.store.schemas import SCHEMAS
 from stallscope_correlator.store.writer import Change
 
 TABLES = "ledger", "stalls", "timeline", "job_gpus"
-FIRST_BY_MINUTE = 5
-"""Earlier rules settled their rows in uneven steps, so those are replaced by their own times."""
+FIRST_BY_MINUTE, SETTLED_WITHIN_S = 5, 7 * MINUTE
+"""Earlier rules settled their rows in uneven steps, up to so long after their time. They are replaced by that time."""
 
 
-def joined(some: Iterable[Results]) -> Results:
-    frames = {table: [each[table] for each in some if table in each] for some in [list(some)] for table in TABLES}
+def joined(some: Sequence[Results]) -> Results:
+    frames = {table: [each[table] for each in some if table in each] for table in TABLES}
     return {table: pl.concat(rows, how="diagonal_relaxed") for table, rows in frames.items() if rows}
-
-
-def after(results: Results, since: int) -> Results:
-    """Without what a warm-up found before a time."""
-    return {
-        table: rows.filter(col("end_time" if table == "stalls" else "settled") > since)
-        for table, rows in results.items()
-    }
 
 
 def store(change: Change, results: Results) -> None:
@@ -51,29 +43,40 @@ def remove_provisional(change: Change, unless: Collection[str] = ()) -> None:
 
 def replace(change: Change, since: int, until: int, jobs: Collection[str] | None, results: Results) -> None:
     """Put the results in the place of those that these jobs, or all, had between two whole minutes."""
-    reach, final_until = dict.fromkeys(TABLES, until), change.manifest.final_until
+    final_until, reaches = change.manifest.final_until, {}
+    # Imported history has a negative `settled`.
+    is_own = (col("settled") > 0) & (True if jobs is None else JOB_KEY.is_in(list(jobs)))
     for table in TABLES:
         own_time = col("end_time").dt.epoch("s") if table == "stalls" else col("time").dt.epoch("s") + 1
-        settled = pl.when(col("rules_version") < FIRST_BY_MINUTE).then(own_time).otherwise("settled")
-        # Imported history has a negative `settled`.
-        is_replaced = settled.is_between(since + 1, until) & (col("settled") > 0)
-        is_replaced &= True if jobs is None else JOB_KEY.is_in(list(jobs))
+        due = pl.when(col("rules_version") < FIRST_BY_MINUTE).then(own_time).otherwise("settled")
+        is_replaced = is_own & due.is_between(since + 1, until)
+        # What stays from before the span must stay too when a later change withdraws the span.
+        is_settled_late = is_own & (due <= since) & (col("settled") > since)
+        reaches[table] = until
         for file in change.snapshot().files(table, since + 1):
-            if file.first <= final_until and _may_hold(file, since, until) and _has(change, file, is_replaced):
-                reach[table] = max(reach[table], file.last)
-                change.add_rows(table, change.take_rows(file).filter(~is_replaced), file.merges, file.stage)
+            if (
+                file.first <= final_until
+                and _may_hold(file, since, until)
+                and _has(change, file, is_replaced | is_settled_late)
+            ):
+                reaches[table] = max(reaches[table], file.last)
+                kept = _with_all_columns(table, change.take_rows(file).lazy()).filter(~is_replaced)
+                kept = kept.with_columns(settled=pl.when(is_settled_late).then(since).otherwise("settled"))
+                change.add_rows(table, kept.collect(), file.merges, file.stage)
     store(change, results)
-    for table in TABLES:
-        refold(change, table, since, reach[table])
+    for table, reach in reaches.items():
+        refold(change, table, since - 1, reach)
 
 
 def _may_hold(file: DataFile, since: int, until: int) -> bool:
     by_own_time = file.times is not None and file.times[0] < until and file.times[1] >= since
-    return by_own_time or overlaps(file, since + 1, until + (0 if file.times else FOLD_DELAY_S + 2 * MINUTE))
+    return by_own_time or overlaps(file, since + 1, until + (0 if file.times else SETTLED_WITHIN_S))
 
 
 def _has(change: Change, file: DataFile, condition: pl.Expr) -> bool:
-    rows = pl.concat(
-        [pl.LazyFrame(schema={"cluster": pl.String, "attempt": pl.Int64}), change.scan(file)], how="diagonal"
-    )
-    return bool(rows.select(condition.any()).collect().item())
+    return bool(_with_all_columns(file.table, change.scan(file)).select(condition.any()).collect().item())
+
+
+def _with_all_columns(table: str, rows: pl.LazyFrame) -> pl.LazyFrame:
+    """A file of an earlier release lacks some."""
+    return pl.concat([pl.LazyFrame(schema=SCHEMAS[table]), rows], how="diagonal")

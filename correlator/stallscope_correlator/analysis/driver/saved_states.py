@@ -61,6 +61,11 @@ def first_minute(manifest: Manifest) -> int:
     return (first - 1) // MINUTE * MINUTE
 
 
+def next_minute(second: int) -> int:
+    """The first whole minute from a time on."""
+    return -(-second // MINUTE) * MINUTE
+
+
 def save(change: Change, states: list[State]) -> None:
     manifest = change.manifest
     for state in states:

@@ -69,21 +69,25 @@ class Shards:
         self.steps = 0
         """How many the cluster has taken."""
 
-    def advance_live(
-        self, snapshot: Snapshot, state: State, startup_grace_s: int, keep_at: list[int], until: int, provisional: bool
-    ) -> Step | None:
-        # A bucket lacks the newest rows, so the workers need the data directory itself.
-        if len(snapshot.manifest.latest) < self._live_from_nodes or snapshot.manifest.origin:
-            return None
-        return self.advance(Task(snapshot, state, startup_grace_s, keep_at, until, provisional), LIVE_WITHIN_S)
-
-    def advance(self, task: Task, within_s: float = READERS_GRACE_S) -> Step | None:
+    def advance_live(self, task: Task) -> Step | None:
         """None if the cluster cannot do it, so that the caller does."""
+        # A bucket lacks the newest rows, so the workers need the data directory itself.
+        if len(task.snapshot.manifest.latest) < self._live_from_nodes or task.snapshot.manifest.origin:
+            return None
+        return self._advance(task, LIVE_WITHIN_S, changes=0)
+
+    def advance_past(self, task: Task, changes: int) -> Step | None:
+        """Workers that read a bucket need its manifest to have so many `changes`."""
+        return self._advance(task, READERS_GRACE_S, changes)
+
+    def _advance(self, task: Task, within_s: float, changes: int) -> Step | None:
         if not (workers := self._workers()) or time.monotonic() < self._failed_at + RETRY_S:
             return None
         try:
             snapshot = staging.portable(task.snapshot)
-            if snapshot.manifest.changes < task.snapshot.manifest.changes or not (count := workers.slots()):
+            seen = snapshot.manifest
+            is_behind = seen.remote and (seen.changes < changes or seen.final_until < task.keep_at[-1])
+            if is_behind or not (count := workers.slots()):
                 return None
             futures = [workers.submit(each) for each in _split(replace(task, snapshot=snapshot), count)]
             if wait(futures, within_s).not_done:
@@ -96,7 +100,7 @@ class Shards:
         self.steps += 1
         states = [State.joined(some) for some in zip(*(step.states for step in steps), strict=True)]
         return Step(
-            states, results.joined(step.final for step in steps), results.joined(step.provisional for step in steps)
+            states, results.joined([step.final for step in steps]), results.joined([step.provisional for step in steps])
         )
 
 

@@ -5,9 +5,20 @@ from dataclasses import replace
 from stallscope_collector.clock import HOUR, MINUTE
 from stallscope_correlator.analysis.state import State
 from stallscope_correlator.store.database import Snapshot
+from stallscope_correlator.store.manifest import Manifest
 
+FEW_NODES = 64
+"""With no more, analysing every job again costs little."""
 NODE_MINUTES_A_STEP = 2048
 STATES_APART_S = 5 * MINUTE
+
+
+def is_large(manifest: Manifest) -> bool:
+    return len(manifest.latest) > FEW_NODES
+
+
+def step_s(nodes: int) -> int:
+    return min(HOUR, MINUTE * max(1, NODE_MINUTES_A_STEP // max(nodes, 1)))
 
 
 def next_step(snapshot: Snapshot, state: State, until: int, nodes: int) -> tuple[State, int]:
@@ -18,8 +29,7 @@ def next_step(snapshot: Snapshot, state: State, until: int, nodes: int) -> tuple
         )
         next_minute = (min(ahead, default=until) - 1) // MINUTE * MINUTE
         state = replace(state, until=max(state.until, next_minute))
-    step_s = min(HOUR, MINUTE * max(1, NODE_MINUTES_A_STEP // max(nodes, 1)))
-    return state, min(state.until + step_s, until)
+    return state, min(state.until + step_s(nodes), until)
 
 
 def times_to_save(since: int, until: int) -> list[int]:

@@ -1,4 +1,6 @@
-from collections.abc import Callable, Iterator
+"""`stallscope reanalyse`: works out past results again from raw rows."""
+
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -8,7 +10,7 @@ import click
 from stallscope_collector.config import load
 from stallscope_collector.errors import UserError
 from stallscope_collector.service import config_option
-from stallscope_correlator.analysis.driver.requests import reanalyse, shown
+from stallscope_correlator.analysis.driver.requests import Watcher, reanalyse, shown
 from stallscope_correlator.analysis.driver.shards import Shards
 from stallscope_correlator.app.commands._options import data_option
 from stallscope_correlator.app.commands._progress import bars
@@ -33,7 +35,8 @@ def reanalyse_command(
     """Work out stalls and the ledger again from raw rows.
 
     Use it after correcting the topology or changing `startup_grace_s`, or after an upgrade with new rules. Results
-    are replaced from the oldest on, and incidents stay as they are. After a stop, the correlator carries on with it.
+    are replaced from the oldest on, and incidents stay as they are. After a stop, a running correlator carries on with
+    it, and so does the same command.
 
     \b
     Example: stallscope reanalyse --from 7d --config /etc/stallscope/stallscope.toml
@@ -46,30 +49,24 @@ def reanalyse_command(
     if first >= last:
         raise UserError("--to must come after --from, and a date means its start")
     dask = DaskSettings() if local else settings.dask
-    with open_workers(dask) as workers, _progress(first, min(last, int(now.timestamp()))) as watch:
-        reanalyse(
-            settings.data,
-            first,
-            last,
-            settings.startup_grace_s,
-            Shards(lambda: workers) if dask.scheduler else None,
-            watch,
-        )
-    reach = f"from {shown(first)} to {shown(last)}"
+    with open_workers(dask) as workers, _progress() as watch:
+        shards = Shards(lambda: workers) if dask.scheduler else None
+        began, ended = reanalyse(settings.data, first, last, settings.startup_grace_s, shards, watch)
+    reach = f"from {shown(began)} {f'to {shown(ended)}' if ended else 'onwards'}"
     record_change(settings.data, f"reanalysed {reach}")
-    click.echo(f"Replaced the results of the jobs that ran {reach}.")
+    click.echo(f"Replaced the results {reach}.")
 
 
 @contextmanager
-def _progress(first: int, last: int) -> Iterator[Callable[[int], None]]:
+def _progress() -> Iterator[Watcher]:
     """A bar in a terminal, and elsewhere a line for each step forward."""
     said = set[int]()
     with bars() as bar:
-        task = bar.add_task("", total=last - first)
+        task = bar.add_task("")
 
-        def watch(reached: int) -> None:
-            words = f"done until {shown(reached)}"
-            bar.update(task, description=words, completed=min(reached, last) - first)
+        def watch(reached: int, seconds: range) -> None:
+            words, total = f"done until {shown(reached)}", max(len(seconds), 1)
+            bar.update(task, description=words, completed=total - max(seconds.stop - reached, 0), total=total)
             if bar.disable and reached not in said:
                 said.add(reached)
                 click.echo(f"{bar.tasks[0].percentage:3.0f}% {words}", err=True)

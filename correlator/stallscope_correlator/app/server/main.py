@@ -130,6 +130,8 @@ class _Metrics(Collector):
         for stage, count in self._pipeline.failures.items():
             failures.add_metric([stage], count)
         yield failures
+        steps = self._pipeline.shards.steps
+        yield CounterMetricFamily(f"{name}_dask_analysis_steps", "Steps of analysis that Dask's workers took.", steps)
 
         reporting = sum(
             self._now() - last <= REPORTING_WITHIN_S for last in self._pipeline.store.manifest.latest.values()

@@ -8,7 +8,6 @@ from stallscope_collector import wire
 from stallscope_correlator.inputs.ingest import deduplication
 from stallscope_correlator.inputs.ingest.frame_builder import FrameBuilder
 from stallscope_correlator.inputs.ingest.write_ahead_log import WriteAheadLog
-from stallscope_correlator.store.reruns import LOOKAHEAD_S
 from stallscope_correlator.store.writer import Change, Store
 
 ROWS_AT_ONCE = 600_000
@@ -31,7 +30,7 @@ def flush_log(durable_log: WriteAheadLog, store: Store, listener: Listener | Non
 def store_batches(change: Change, batches: Iterable[wire.Batch], listener: Listener | None = None) -> None:
     """Rows that reach into final results get files of their own, so that a query of the present skips them."""
     manifest, on_time, late = change.manifest, _FileBuffer(change, listener), _FileBuffer(change, listener)
-    late_until = manifest.final_until + LOOKAHEAD_S
+    late_until = manifest.late_until
     for batch in batches:
         if batch.tables and deduplication.note_if_new(manifest.stored_batches, batch):
             times = set[int]().union(*(block.times for block in batch.tables.values()))

@@ -5,7 +5,6 @@ from tempfile import TemporaryDirectory
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from stallscope_correlator.inputs.ingest.backfill import MOST_FLUSHES, QUIET_FLUSHES, Backfill
 
 from stallscope_collector import wire
 from stallscope_collector.tables.gpu import Gpu
@@ -15,6 +14,7 @@ from stallscope_correlator.inputs.ingest.flush import flush_log, store_batches
 from stallscope_correlator.inputs.ingest.write_ahead_log import WriteAheadLog
 from stallscope_correlator.store.manifest import Manifest
 from stallscope_correlator.store.query import open_views
+from stallscope_correlator.store.reruns import LOOKAHEAD_S
 from stallscope_correlator.store.writer import open_store
 
 NOW = 1_790_000_000
@@ -83,39 +83,14 @@ def test_a_batch_that_a_later_release_acknowledged_is_kept_and_holds_up_no_other
     assert (next(WriteAheadLog(tmp_path / "damaged", 0).read(1)), log.damaged_bytes) == (later, len(later))
 
 
-@pytest.fixture
-def flush(tmp_path):
-    """Flushes batches into the store of 1,024 nodes that is analysed up to an hour after NOW."""
-
-    def flush(*sequences):
-        log.append([wire.encode(numbered(sequence)) for sequence in sequences])
-        flush_log(log, store, backfill)
-        return store.manifest
-
-    with open_store(tmp_path) as store:
-        log, backfill = WriteAheadLog(tmp_path / "log", 0), Backfill()
-        with store.change() as change:
-            change.manifest.latest = {f"n{number}": NOW + 3600 for number in range(1024)}
-            change.manifest.analysed_until = NOW + 3600
-        yield flush
-
-
-def test_analysis_goes_back_for_a_backlog_only_when_it_is_all_in(flush):
-    for sequence in range(QUIET_FLUSHES + 1, 0, -1):
-        manifest = flush(sequence, 3610 - sequence)
-    assert (manifest.late_from, manifest.unanalysed_from) == (NOW + 1, NOW + 3603)
-    assert max(file.last - file.first for file in manifest.files) == 0
-    waiting = [flush().unanalysed_from - NOW for _ in range(QUIET_FLUSHES)]
-    assert (waiting, flush().late_from) == ([3603] * (QUIET_FLUSHES - 1) + [1], None)
-
-
-def test_a_backlog_that_never_ends_is_analysed_all_the_same(tmp_path):
-    with open_store(tmp_path) as store:
-        store.manifest.late_from, backfill = NOW, Backfill()
-        for _ in range(MOST_FLUSHES):
-            assert store.manifest.unanalysed_from is None
-            backfill.after_flush(store, more_came=True)
-        assert (store.manifest.late_from, store.manifest.unanalysed_from) == (None, NOW)
+def test_a_backlog_gets_files_of_its_own_and_waits_as_one_rerun_behind_the_first(tmp_path):
+    with open_store(tmp_path) as store, store.change() as change:
+        change.save_state(NOW + 3480, b"")
+        for sequence in range(300, 0, -100):
+            store_batches(change, [numbered(sequence), numbered(3900 - sequence)])
+        spans = [(each.since + LOOKAHEAD_S + 1 - NOW, each.until - NOW, each.nodes) for each in change.manifest.reruns]
+        assert spans == [(300, 300, {"n1"}), (100, 200, {"n1"})]
+        assert max(file.last - file.first for file in change.manifest.files) == 0
 
 
 def test_what_is_remembered_of_nodes_and_runs_is_bounded_and_one_node_cannot_displace_another():
@@ -131,12 +106,12 @@ def test_what_is_remembered_of_nodes_and_runs_is_bounded_and_one_node_cannot_dis
     assert len(manifest.stored_batches["n1/0"]) == deduplication.RANGES_PER_RUN
 
 
-@pytest.mark.parametrize(("raw_from", "too_old"), [(0, 0), (NOW - 10, NOW - 11)])
+@pytest.mark.parametrize(("raw_from", "too_old"), [(0, 0), (NOW - 100, NOW - 101)])
 def test_rows_that_analysis_cannot_go_back_to_are_stored_and_hide_no_others_from_it(tmp_path, raw_from, too_old):
     old = wire.Batch("n2", "boot", 0, wire.pack([wire.Stamped(too_old, Tcp())]))
     with open_store(tmp_path) as store, store.change() as change:
         change.manifest.raw_from = raw_from
-        assert not store_batches(change, [old], late_before=NOW + 5)
-        store_batches(change, [numbered(1), numbered(9)], late_before=NOW + 5)
-        assert (change.manifest.late_from, change.manifest.unanalysed_from) == (NOW + 1, NOW + 9)
-        assert sum(file.rows for file in change.manifest.files) == 3
+        change.save_state(NOW - 60, b"")
+        store_batches(change, [old, numbered(9)])
+        assert (change.manifest.reruns, change.manifest.unanalysed_from) == ((), NOW + 9)
+        assert sum(file.rows for file in change.manifest.files) == 2

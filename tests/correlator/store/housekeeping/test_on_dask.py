@@ -1,13 +1,13 @@
 """With a real scheduler and two worker processes, over mutual TLS. The last tests break the cluster."""
 
-import itertools
 import shutil
 
 import msgspec
 import pytest
-from stallscope_correlator.analysis.reanalysis.run import reanalyse
 
 from stallscope_collector.errors import UserError
+from stallscope_correlator.analysis.driver.requests import reanalyse
+from stallscope_correlator.analysis.driver.shards import Shards
 from stallscope_correlator.common.records.wiring import SharedPart, Wiring
 from stallscope_correlator.simulation import output
 from stallscope_correlator.simulation.records import records as records_of
@@ -92,10 +92,6 @@ def test_a_topology_that_came_late_names_the_switch_though_a_worker_dies(dask, t
             for kind in kinds:
                 records.put(change, kind, [each for each in records_of(plan, plan.duration_s) if type(each) is kind])
 
-    def kill_once_it_has_a_piece(*_):
-        if next(looks) == 1:
-            dask.kill("worker1")
-
     tell(known, *{type(each) for each in records_of(plan, plan.duration_s)} - {Wiring, SharedPart})
     with open_store(known) as store, store.change() as change:
         output.store_frames(change, [*output.telemetry(plan)])
@@ -106,10 +102,12 @@ def test_a_topology_that_came_late_names_the_switch_though_a_worker_dies(dask, t
     blamed = {"parts": "SELECT part_kind FROM stalls WHERE cause = 'network'"}
     assert results(late, blamed) != results(known, blamed) == {"parts": [("leaf",)]}
 
-    looks = itertools.count()
-    with open_workers(dask.settings) as workers, dask.frozen("worker1"):
-        reanalyse(late, plan.began, plan.began + plan.duration_s, 600, workers, kill_once_it_has_a_piece)
+    with open_workers(dask.settings) as workers:
+        shards = Shards(lambda: doomed, live_from_nodes=0)
+        doomed = dask.killing_with_a_task("worker1", workers)
+        reanalyse(late, plan.began, plan.began + plan.duration_s, 600, shards)
     assert "worker1" not in dask.processes
+    assert shards.steps
     assert results(late) == results(known)
 
 
