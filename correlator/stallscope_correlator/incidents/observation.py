@@ -19,6 +19,7 @@ from stallscope_correlator.store import node_names, records
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.manifest import FOREVER
 
+SHORTEST_CHRONIC_S = 300
 CAUSE_BY_OWNER = {"hardware": "hardware", "fabric": "network", "storage": "storage", "facilities": "power"}
 CAUSE_BY_RISK = {
     **dict.fromkeys(("failing_cooling", "failing_fan", "hot_air", "leak"), "thermal"),
@@ -66,7 +67,7 @@ def _stalls(reader: SqlReader, settings: AlertSettings, since: int, until: int) 
         return []
     own = [cause for cause in MIN_DURATION_S if cause not in OWNERS]
     limits = pl.DataFrame({"cause": own, "shortest_s": [settings.shortest_s(cause) for cause in own]})
-    rows = reader.rows("stalls", limits=limits, since=since, until=until)
+    rows = reader.rows("stalls", limits=limits, shortest_chronic_s=SHORTEST_CHRONIC_S, since=since, until=until)
     given = [{key: value for key, value in row.items() if value is not None} | {"source": "stall"} for row in rows]
     return msgspec.convert(given, list[Symptom])
 

@@ -5,7 +5,8 @@ from typing import get_args
 
 from stallscope_correlator.common.records.incidents import Incident, Owner, Severity, Size
 from stallscope_correlator.common.settings.alerts import AlertSettings
-from stallscope_correlator.incidents.symptom import LONGEST_LAG_S, Symptom
+from stallscope_correlator.incidents.symptom import Symptom
+from stallscope_correlator.incidents.tracked_incident import CYCLE_S
 
 SMALL_GPUS = 8
 LARGE_LOSS_S = 60
@@ -40,8 +41,11 @@ def cost_order(incident: Incident) -> tuple[object, ...]:
 
 def losing_gpus(symptoms: Sequence[Symptom]) -> float:
     """How many GPUs' worth of work its stalls were losing when it was last seen."""
-    since = max(each.end for each in symptoms) - LONGEST_LAG_S
-    current = (each for each in symptoms if each.source == "stall" and each.ongoing and each.end >= since)
+    seen = max(each.end for each in symptoms)
+    # The rows of one outage's jobs end a few seconds apart.
+    current = (
+        each for each in symptoms if each.source == "stall" and (each.goes_on(seen) or each.end >= seen - CYCLE_S)
+    )
     return round(sum_by_job(current, lambda each: each.gpus * each.loss), 3)
 
 

@@ -57,6 +57,8 @@ def test_a_job_that_goes_back_to_its_own_way_of_waiting_has_recovered(paged):
 
 def test_a_chronic_stall_is_a_notice_for_its_owner_and_blames_no_part(site):
     site.put(Job(cluster="c", job="7", attempt=T, state="running", owner="ada"))
+    site.stalled(0, 290, chronic=True)
+    assert site.step(290) == []
     site.stalled(0, 9000, chronic=True, gpus=512, lost_gpu_seconds=4e6)
     site.step(9000)
     [sent] = site.notifications

@@ -1,9 +1,10 @@
 -- The stalls that lasted beyond `$since`. One that may be the job's own counts only once it is long enough by itself.
 --: tables = ["jobs", "ledger", "stalls"]
 WITH recent AS (
-    SELECT stalls.*, seconds(start_time) AS start, seconds(end_time) AS "end", coalesce(shortest_s, 0) AS shortest_s
+    SELECT stalls.*, seconds(start_time) AS start, seconds(end_time) AS "end",
+        greatest(coalesce(shortest_s, 0), if(chronic, $shortest_chronic_s, 0)) AS least_s
     FROM stalls LEFT JOIN limits USING (cause)
-    WHERE "end" >= $since AND start < $until AND "end" - start >= coalesce(shortest_s, 0)
+    WHERE "end" >= $since AND start < $until AND "end" - start >= least_s
 ),
 hosts AS (
     SELECT cluster, job, attempt, list(DISTINCT short_name(node) ORDER BY short_name(node)) AS hosts
@@ -15,7 +16,7 @@ hosts AS (
 )
 SELECT
     recent.job AS subject, recent.cluster, recent.attempt, cause, start, "end", ongoing,
-    greatest(seconds(detected_time), start + shortest_s) AS known_from,
+    greatest(seconds(detected_time), start + least_s) AS known_from,
     summary, evidence, not_measured, confidence, aggressor,
     coalesce(recent.gpus, 0) AS gpus, lost_fraction AS loss, lost_gpu_seconds AS lost_gpu_s,
     -- A chronic stall blames nothing outside its job.
