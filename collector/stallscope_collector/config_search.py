@@ -22,6 +22,8 @@ def find() -> Path | None:
             return _announced(path)
         if os.access(path, os.F_OK):
             click.echo(f"Not using {path}: this account may not read it.", err=True)
+        elif os.access(path.parent, os.F_OK) and not os.access(path.parent, os.X_OK):
+            click.echo(f"Not looking in {path.parent}: this account may not open it.", err=True)
     return None
 
 

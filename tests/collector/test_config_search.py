@@ -1,3 +1,5 @@
+import os
+
 import click
 import pytest
 from click.testing import CliRunner
@@ -5,6 +7,7 @@ from click.testing import CliRunner
 from stallscope_collector import config_search
 from stallscope_collector.service import config_option
 from stallscope_correlator.app.commands.demo import demo_command
+from tests.project.command_reference import PROGRAMS, contexts
 
 
 @click.command()
@@ -44,6 +47,27 @@ def test_the_flag_wins_then_the_variable_then_the_users_file_then_the_systems(fi
 def test_a_variable_that_names_no_file_is_an_error_and_no_other_file_is_used(files):
     printed, complaint = used(STALLSCOPE_CONFIG="/no/such.toml")
     assert (printed, "STALLSCOPE_CONFIG names /no/such.toml" in complaint) == ("", True)
+
+
+@pytest.mark.parametrize("closed", ["file", "folder"])
+def test_a_file_that_is_closed_to_this_account_is_not_passed_over_in_silence(files, monkeypatch, closed):
+    """Root may read everything, so the kernel's answers are made up."""
+    path, access = files["system"], os.access
+    denied = {(path, os.R_OK)} | ({(path, os.F_OK), (path.parent, os.X_OK)} if closed == "folder" else set())
+    monkeypatch.setattr(os, "access", lambda *asked: asked not in denied and access(*asked))
+    files["user"].unlink()
+    printed, complaint = used()
+    assert (printed, str(path.parent) in complaint) == ("", True)
+
+
+def test_every_command_but_init_and_demo_looks_for_the_file(files):
+    silent = set()
+    for context in (each for program in PROGRAMS.values() for each in contexts(program)):
+        options = [each for each in context.command.params if each.name == "config" and each.callback]
+        found = [each.callback(context, each, None) for each in options]
+        if found != [files["user"]] and not isinstance(context.command, click.Group):
+            silent.add(context.command_path)
+    assert silent == {"stallscope init", "stallscope demo"}
 
 
 def test_the_demo_never_takes_the_sites_ports_or_pagers(files):

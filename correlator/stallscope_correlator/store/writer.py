@@ -2,6 +2,8 @@
 
 import io
 import math
+import os
+import pwd
 import threading
 import time
 import uuid
@@ -185,6 +187,11 @@ def open_store(folder: Path) -> Iterator[Store]:
                 "a bucket can only be read. Give a correlator's own data directory, which it publishes to `url` in "
                 "[correlator.bucket]"
             )
+        if os.geteuid() == 0 and (owner := (folder / manifest.NAME).stat().st_uid):
+            raise UserError(
+                f"{folder} belongs to another account, which could not read what root writes there. "
+                f"Run this as that account: sudo -u {_account_name(owner)} stallscope ..."
+            )
     elif foreign := [name for name in (TABLES, STATES) if (folder / name).exists()]:
         raise UserError(f"{folder} has no {manifest.NAME} but holds {foreign[0]}/; choose another data directory")
     with disk.exclusive(folder):
@@ -193,3 +200,10 @@ def open_store(folder: Path) -> Iterator[Store]:
         store = Store(folder)
         yield store
         store.sweep(grace_s=0)
+
+
+def _account_name(uid: int) -> str:
+    try:
+        return pwd.getpwuid(uid).pw_name
+    except KeyError:
+        return f"'#{uid}'"

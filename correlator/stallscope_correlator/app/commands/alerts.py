@@ -53,7 +53,7 @@ def test_command(severity: Severity, owner: Owner, config: Path | None) -> None:
     """
     settings, now = load(config, "correlator", CorrelatorSettings).alerts, time.time()
     if not (takers := [each for each in settings.destinations if severity in each.severities]):
-        raise UserError(f"no destination takes a {severity} alert: add [[correlator.alerts.destinations]] to --config")
+        raise UserError(f"no destination takes a {severity} alert: configure [[correlator.alerts.destinations]]")
     failures = []
     for each in takers:
         try:

@@ -30,7 +30,7 @@ def doctor_command(config: Path | None, credentials: Path | None, style: str, **
     Run it on the correlator's host, with the correlator's options. It changes nothing and pages nobody.
 
     \b
-    Example: stallscope doctor --config /etc/stallscope/stallscope.toml
+    Example: stallscope doctor
     """
     settings = secured_settings(config, credentials, **flags)
     with busy("Checking"):

@@ -39,7 +39,7 @@ def reanalyse_command(
     it, and so does the same command.
 
     \b
-    Example: stallscope reanalyse --from 7d --config /etc/stallscope/stallscope.toml
+    Example: stallscope reanalyse --from 7d
     """
     settings = load(config, "correlator", CorrelatorSettings, data=data)
     now, zone = datetime.now(UTC), zone_named(timezone)
