@@ -14,7 +14,7 @@ _folder = click.Path(file_okay=False, path_type=Path)
 
 
 def _names(_: click.Context, parameter: click.Parameter, typed: tuple[str, ...]) -> list[str]:
-    if not (names := hostlist.expand(",".join(typed))):
+    if not (names := hostlist.expand(",".join(typed))) and typed:
         raise click.BadParameter("it names nothing", param=parameter)
     return names
 
@@ -24,7 +24,7 @@ def _names(_: click.Context, parameter: click.Parameter, typed: tuple[str, ...])
 @click.option(
     "--server", metavar="NAME", multiple=True, required=True, callback=_names, help="By which nodes reach this host."
 )
-@click.option("--nodes", metavar="HOSTLIST", multiple=True, required=True, callback=_names, help="Each gets a token.")
+@click.option("--nodes", metavar="HOSTLIST", multiple=True, callback=_names, help="Each gets a token.")
 @click.option("--slurm", metavar="CLUSTER", help="Follow this host's Slurm, under this name.")
 @click.option("--alertmanager", metavar="URL", help="Where alerts go.")
 @click.option(
