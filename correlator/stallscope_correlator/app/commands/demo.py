@@ -1,3 +1,5 @@
+"""`stallscope demo`: explains a recorded job, and then runs a simulated cluster against a real correlator."""
+
 import asyncio
 import logging
 import shlex
@@ -35,7 +37,7 @@ EXAMPLE_JOB = "4104"
 )
 @click.option("--listen", metavar="HOST:PORT", help=f"Where the pages are.  [default: {settings.PAGE}, or a free port]")
 @click.option("--seconds", type=click.IntRange(0, 10**9), metavar="N", help="Stop after running live for so long.")
-@click.option("--config", type=config_file, help="A TOML configuration file. The demo never looks for the site's.")
+@click.option("--config", type=config_file, help="A TOML configuration file. The demo never times for the site's.")
 @insecure_option
 def demo_command(data: Path | None, seconds: int | None, config: Path | None, **flags: object) -> None:
     """Explain a real recorded job, then run a simulated cluster live.
@@ -45,36 +47,36 @@ def demo_command(data: Path | None, seconds: int | None, config: Path | None, **
     \b
     Example: stallscope demo
     """
-    _be_quiet_and_tidy()
-    console, story, chosen = terminal.console(), cluster_file.load(), settings.read(config, **flags)
-    with data_directory.emptied(data, story.cluster) as place:
+    _set_up_logging_and_signals()
+    console, script, chosen = terminal.console(), cluster_file.load(), settings.read(config, **flags)
+    with data_directory.emptied(data, script.cluster) as place:
         chosen = replace(chosen, data=place.absolute())
         console.rule("REAL: a job that was recorded on an H200", align="left")
         with replayed([EXAMPLE], None, chosen) as views:
             console.print(explain(views, find(views, EXAMPLE_JOB, None, None)[0], console.width), "")
-        nodes, gpus = (len(story.cluster.names[kind]) for kind in ("node", "gpu"))
+        nodes, gpus = (len(script.cluster.names[kind]) for kind in ("node", "gpu"))
         console.rule(f"SIMULATED from here on: {nodes} nodes with {gpus} GPUs", align="left")
-        world = cluster_file.world(story, time.time())
+        demo = cluster_file.start(script, time.time())
         with console.status("Simulating a day, and analysing its faults"), open_store(chosen.data) as store:
-            history.write_day(store, world, chosen)
-        run_until_stopped(_run(world, chosen, console, seconds))
+            history.write_day(store, demo, chosen)
+        run_until_stopped(_run(demo, chosen, console, seconds))
 
 
 async def _run(
-    world: cluster_file.DemoCluster, chosen: CorrelatorSettings, console: Console, seconds: int | None
+    demo: cluster_file.DemoCluster, chosen: CorrelatorSettings, console: Console, seconds: int | None
 ) -> None:
     async with serving(chosen) as address:
         for line in banner.welcome(chosen, _program()):
             console.print(line, soft_wrap=True)
         await together(
-            lambda: live_feed.play(world, address, chosen.data, time.time),
-            lambda: banner.follow(console, chosen.data, world.began + DAY),
+            lambda: live_feed.play(demo, address, chosen.data, time.time),
+            lambda: banner.follow(console, chosen.data, demo.began + DAY),
             lambda: asyncio.sleep(float("inf") if seconds is None else seconds),
         )
 
 
-def _be_quiet_and_tidy() -> None:
-    """Only warnings come between its lines, and its directory goes however it is stopped."""
+def _set_up_logging_and_signals() -> None:
+    """Only warnings are logged. SIGTERM and SIGHUP act like Ctrl-C, so that the temporary directory is removed."""
     logging.getLogger().setLevel(logging.WARNING)
     logging.getLogger(Retention.__module__).setLevel(logging.ERROR)
     for stop in (signal.SIGTERM, signal.SIGHUP):

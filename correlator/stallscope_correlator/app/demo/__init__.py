@@ -1,4 +1,4 @@
-"""A simulated cluster with a day behind it, which then sends to a real correlator. See docs/simulation.md.
+"""The demo: a simulated cluster with a history, which then sends live to a real correlator.
 
-`cluster.toml` says what runs and what breaks. `history` writes the past day, and `live` plays the agents from there on.
+`cluster.toml` lists its jobs and faults. `history` writes the past, and `live_feed` simulates the agents from there on.
 """

@@ -1,4 +1,4 @@
-"""What the demo prints once it runs."""
+"""Prints the demo's past incidents and what to try, and then each incident as it opens and ends."""
 
 import asyncio
 import shlex
@@ -18,7 +18,7 @@ from stallscope_correlator.store.database import Snapshot
 
 MARK = "[SIMULATED]"
 QUERY = "SELECT state, round(sum(gpu_ms) / 3.6e6, 1) AS gpu_hours FROM ledger GROUP BY 1 ORDER BY 2 DESC"
-LOOK_EVERY_S = 1
+POLL_S = 1
 
 
 def welcome(settings: CorrelatorSettings, program: str) -> Iterator[Text]:
@@ -45,19 +45,19 @@ def welcome(settings: CorrelatorSettings, program: str) -> Iterator[Text]:
 
 
 async def follow(console: Console, data: Path, since: int) -> None:
-    told = {each.id: each for each in _incidents(data, since)}
+    printed = {each.id: each for each in _incidents(data, since)}
     while True:
-        await asyncio.sleep(LOOK_EVERY_S)
+        await asyncio.sleep(POLL_S)
         current = await asyncio.to_thread(_incidents, data, since)
-        for line in news(told, current):
+        for line in changes(printed, current):
             console.print(line, soft_wrap=True)
         since = max([since, *(each.end_time - 3600 for each in current if each.end_time)])
-        told = {each.id: each for each in current}
+        printed = {each.id: each for each in current}
 
 
-def news(told: dict[str, Incident], current: Sequence[Incident]) -> Iterator[Text]:
+def changes(printed: dict[str, Incident], current: Sequence[Incident]) -> Iterator[Text]:
     for each in current:
-        before = told.get(each.id)
+        before = printed.get(each.id)
         if before is None:
             yield _line(each, each.detected_time, "opened")
         elif not each.end_time and (before.cause, before.part) != (each.cause, each.part):

@@ -1,4 +1,4 @@
-"""Reads `cluster.toml`, and times its mishaps."""
+"""Reads `cluster.toml`, and turns its faults into those of the simulator."""
 
 from dataclasses import dataclass, replace
 from importlib.resources import files
@@ -24,7 +24,7 @@ class SlotTable(msgspec.Struct, frozen=True):
     wait_hours: float
     gpus: int = GPUS_PER_NODE
     own: dict[str, Any] = {}
-    """Where it differs from its shape."""
+    """Overrides keys of its shape."""
 
 
 class ScriptedFault(msgspec.Struct, frozen=True):
@@ -38,7 +38,7 @@ class ScriptedFault(msgspec.Struct, frozen=True):
     kills_after_s: int | None = None
     recurs: bool = True
     hours_ago: float | None = None
-    watched: list[str] = []
+    analysed: list[str] = []
     """In the past day, the slots whose nodes have raw rows around it. It must slow no other."""
 
 
@@ -47,7 +47,7 @@ class Script(msgspec.Struct, frozen=True):
     cluster: Cluster
     shapes: dict[str, dict[str, Any]]
     slots: dict[str, SlotTable]
-    mishaps: list[ScriptedFault]
+    faults: list[ScriptedFault]
 
 
 @dataclass(frozen=True)
@@ -64,23 +64,25 @@ class DemoCluster:
     def slot(self, name: str) -> int:
         return list(self.script.slots).index(name)
 
-    def fault(self, mishap: ScriptedFault, start_s: int) -> Fault:
-        victim = TargetJob(self.script.cluster, self.schedule, self.slot(mishap.slot))
-        targets = list(TARGETS[mishap.on](victim))
-        if mishap.aggressor:
+    def fault(self, scripted: ScriptedFault, start_s: int) -> Fault:
+        victim = TargetJob(self.script.cluster, self.schedule, self.slot(scripted.slot))
+        targets = list(TARGETS[scripted.on](victim))
+        if scripted.aggressor:
             targets = [each for target in targets for each in with_aggressors(victim, target)]
-        target = targets[self.plan().random(mishap.about).integers(len(targets))]
-        return Fault(mishap.knob, target, mishap.strength, start_s, start_s + mishap.duration_s)
+        target = targets[self.plan().random(scripted.about).integers(len(targets))]
+        return Fault(scripted.knob, target, scripted.strength, start_s, start_s + scripted.duration_s)
 
-    def recurring(self, mishap: ScriptedFault, start_s: int, every_s: int) -> Fault:
-        once = self.fault(mishap, start_s)
-        return replace(once, end_s=NEVER, on_s=mishap.duration_s, off_s=every_s - mishap.duration_s)
+    def recurring(self, scripted: ScriptedFault, start_s: int, every_s: int) -> Fault:
+        once = self.fault(scripted, start_s)
+        return replace(once, end_s=NEVER, on_s=scripted.duration_s, off_s=every_s - scripted.duration_s)
 
-    def strike(self, mishap: ScriptedFault, start_s: int, drained_s: int) -> None:
-        """Tell the scheduler of one that kills its job."""
-        if mishap.kills_after_s is not None:
-            node = self.script.cluster.gpu_node[self.fault(mishap, start_s).target.gpus[0]]
-            self.schedule.drain(self.slot(mishap.slot), node, start_s + mishap.kills_after_s, drained_s, "GPU fault")
+    def kill_job(self, scripted: ScriptedFault, start_s: int, drained_s: int) -> None:
+        """If the fault kills its job, end the job and drain the node in the schedule."""
+        if scripted.kills_after_s is not None:
+            node = self.script.cluster.gpu_node[self.fault(scripted, start_s).target.gpus[0]]
+            self.schedule.drain(
+                self.slot(scripted.slot), node, start_s + scripted.kills_after_s, drained_s, "GPU fault"
+            )
 
 
 def load() -> Script:
@@ -88,7 +90,7 @@ def load() -> Script:
     return config.convert(config.parse(text, "cluster.toml"), Script, "cluster.toml")
 
 
-def world(script: Script, now: float) -> DemoCluster:
+def start(script: Script, now: float) -> DemoCluster:
     """Its day ends a minute or two ago, so that the live part knows what is normal before its first fault."""
     slots = [_slot(name, table, script) for name, table in script.slots.items()]
     return DemoCluster(script, Schedule(script.cluster, slots, script.seed), int(now) // MINUTE * MINUTE - MINUTE - DAY)

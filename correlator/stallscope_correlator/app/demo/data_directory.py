@@ -1,4 +1,4 @@
-"""Keeps simulated and real data apart."""
+"""Prepares the demo's data directory, and refuses one that holds anything that the demo did not make."""
 
 import shutil
 from collections.abc import Iterator
@@ -44,13 +44,13 @@ def _marked(folder: Path) -> Path:
 
 
 def _refuse_real(folder: Path, cluster: Cluster) -> None:
-    if folder.exists() and (found := next(_strangers(folder, cluster), None)):
+    if folder.exists() and (found := next(_foreign_contents(folder, cluster), None)):
         raise UserError(
             f"{folder} holds {found}, which the demo did not make. Give --data an empty directory, or leave it out"
         )
 
 
-def _strangers(folder: Path, cluster: Cluster) -> Iterator[str]:
+def _foreign_contents(folder: Path, cluster: Cluster) -> Iterator[str]:
     is_marked = (folder / MARK).exists()
     for path in sorted(folder.iterdir()):
         is_the_stores = path.name in (MARK, manifest.NAME, *FOLDERS) or path.suffix == ".state"

@@ -1,4 +1,4 @@
-"""The hours between incidents, straight from the simulator's truth. No analysis runs on them."""
+"""Writes the hours between incidents directly from the simulator. No analysis runs on them."""
 
 from copy import copy
 from dataclasses import replace
@@ -27,14 +27,14 @@ INVENTORY = ("gpu_info", "pci_device", "platform", "source_health", "agent", "jo
 
 
 class HealthyHours:
-    def __init__(self, world: DemoCluster, watched: pl.DataFrame) -> None:
-        """`watched` has the `time` and `node` of each minute that raw rows will cover. Those are left out here."""
-        self._world, self._watched = world, watched
+    def __init__(self, demo: DemoCluster, analysed: pl.DataFrame) -> None:
+        """`analysed` has the `time` and `node` of each minute that raw rows will cover. Those are left out here."""
+        self._demo, self._analysed = demo, analysed
         # A checkpoint is shorter than a step of a minute, so only the ledger has them.
-        schedule = copy(world.schedule)
+        schedule = copy(demo.schedule)
         schedule.job = schedule.job | {"checkpoint_every_s": np.full(len(schedule.shapes), NEVER)}
-        cluster = msgspec.structs.replace(world.script.cluster, missing_share=0)
-        self._plan = replace(world.plan(), cluster=cluster, placement=schedule)
+        cluster = msgspec.structs.replace(demo.script.cluster, missing_share=0)
+        self._plan = replace(demo.plan(), cluster=cluster, placement=schedule)
         self._history = Engine(self._plan).advance(DAY, every_s=MINUTE)
 
     def write(self, change: Change) -> None:
@@ -45,10 +45,10 @@ class HealthyHours:
                 _add_roll_ups(change, table, self._as_minutes(table, rows))
 
     def _results(self) -> Frames:
-        """All of a job's nodes are watched, or none."""
+        """All of a job's nodes are analysed, or none."""
         jobs, key = self._jobs(), ["slot", "generation"]
-        watched = jobs.explode("node").join(self._watched, "node").select("slot", minute="time").unique()
-        seconds = self._seconds().join(watched, ["slot", "minute"], how="anti", maintain_order="left")
+        analysed = jobs.explode("node").join(self._analysed, "node").select("slot", minute="time").unique()
+        seconds = self._seconds().join(analysed, ["slot", "minute"], how="anti", maintain_order="left")
         seconds = seconds.with_columns(settled=pl.col("minute") + MINUTE)
         spent = seconds.group_by(*key, "state", "settled", time="minute").len().join(jobs, key).explode("node")
         timeline = seconds.join(jobs.drop("node"), key, maintain_order="left")
@@ -64,11 +64,11 @@ class HealthyHours:
         if "interval_ms" in rows.columns:
             rows = rows.with_columns(interval_ms=MINUTE_MS)
         if table in INVENTORY:
-            rows = rows.filter((pl.col("time") - self._world.began) % HOUR == 0)
-        return rows.join(self._watched, ["time", "node"], how="anti")
+            rows = rows.filter((pl.col("time") - self._demo.began) % HOUR == 0)
+        return rows.join(self._analysed, ["time", "node"], how="anti")
 
     def _seconds(self) -> pl.DataFrame:
-        schedule, job = self._world.schedule, self._world.schedule.job
+        schedule, job = self._demo.schedule, self._demo.schedule.job
         generation, age, running = schedule.occupants(1 + np.arange(DAY))
         worked = age - job["startup_s"]
         saving = (worked >= job["checkpoint_every_s"]) & (worked % job["checkpoint_every_s"] < job["checkpoint_s"])
@@ -76,8 +76,8 @@ class HealthyHours:
         second, slot = np.nonzero(running)
         return pl.DataFrame(
             {
-                "time": self._world.began + second,
-                "minute": self._world.began + second // MINUTE * MINUTE,
+                "time": self._demo.began + second,
+                "minute": self._demo.began + second // MINUTE * MINUTE,
                 "slot": slot,
                 "generation": generation[running],
                 "state": STATES.gather(np.select([worked <= 0, saving, unused], [0, 1, 2], 3)[running]),
@@ -88,13 +88,13 @@ class HealthyHours:
         return np.asarray(self._history["working"] & (self._history["pace"] == 0))
 
     def _jobs(self) -> pl.DataFrame:
-        world, nodes = self._world, self._world.script.cluster.names["node"]
+        demo, nodes = self._demo, self._demo.script.cluster.names["node"]
         return pl.DataFrame(
-            identity(world, index, turn)
-            | {"slot": index, "generation": turn.generation}
+            identity(demo, index, scheduled)
+            | {"slot": index, "generation": scheduled.generation}
             | {"node": [nodes[node] for node in slot.nodes], "gpus": slot.shape.gpus_per_node}
-            for index, slot in enumerate(world.schedule.slots)
-            for turn in world.schedule.turns[index]
+            for index, slot in enumerate(demo.schedule.slots)
+            for scheduled in demo.schedule.slot_jobs[index]
         )
 
 

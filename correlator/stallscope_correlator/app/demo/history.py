@@ -1,4 +1,4 @@
-"""The past day: raw rows around a few faults, which the real analysis reads, and calm minutes between them."""
+"""Writes the demo's past: raw rows around a few faults for the real analysis, and roll-ups between them."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +14,7 @@ from stallscope_correlator.analysis import risks
 from stallscope_correlator.analysis.driver import analyse_all
 from stallscope_correlator.app.demo.cluster_file import DemoCluster, ScriptedFault
 from stallscope_correlator.app.demo.healthy_hours import HealthyHours
-from stallscope_correlator.app.demo.records import by_kind, known
+from stallscope_correlator.app.demo.records import by_kind, scheduler_records
 from stallscope_correlator.app.pipeline import catch_up
 from stallscope_correlator.common.settings import CorrelatorSettings
 from stallscope_correlator.simulation.output import store_frames
@@ -35,68 +35,68 @@ DRAINED_S = 3 * HOUR
 
 @dataclass(frozen=True)
 class PastFault:
-    mishap: ScriptedFault
+    scripted: ScriptedFault
     start_s: int
     end_s: int
     """Of its raw rows, in whole minutes."""
     nodes: list[str]
 
 
-def write_day(store: Store, world: DemoCluster, settings: CorrelatorSettings) -> None:
-    past, until = sorted(episodes(world), key=lambda each: each.start_s), world.began + DAY
+def write_day(store: Store, demo: DemoCluster, settings: CorrelatorSettings) -> None:
+    past, until = sorted(episodes(demo), key=lambda each: each.start_s), demo.began + DAY
     for each in past:
-        world.strike(each.mishap, each.start_s + BEFORE_S, DRAINED_S)
+        demo.kill_job(each.scripted, each.start_s + BEFORE_S, DRAINED_S)
     with store.change() as change:
-        for kind, rows in by_kind(chain(topology(world.plan()), known(world, DAY))).items():
+        for kind, rows in by_kind(chain(topology(demo.plan()), scheduler_records(demo, DAY))).items():
             records.put(change, kind, rows)
-    # The calm hours are written meanwhile and published afterwards, because a first analysis replaces every result.
-    calm = Change(store.folder, Manifest(VERSION))
-    with ThreadPoolExecutor(1, "calm") as beside:
-        written = beside.submit(lambda: HealthyHours(world, _watched(world, past)).write(calm))
+    # The healthy hours are written meanwhile and published afterwards, because a first analysis replaces every result.
+    healthy = Change(store.folder, Manifest(VERSION))
+    with ThreadPoolExecutor(1, "healthy") as beside:
+        written = beside.submit(lambda: HealthyHours(demo, _analysed(demo, past)).write(healthy))
         with store.change() as change:
             for each in past:
-                store_frames(change, [_raw_rows(world, each)])
+                store_frames(change, [_raw_rows(demo, each)])
         analyse_all(store, settings.startup_grace_s, until)
         risks.update(store, until)
         incidents.update(store, until, settings.alerts)
         written.result()
     with store.change() as change:
-        change.manifest.files += calm.manifest.files
+        change.manifest.files += healthy.manifest.files
     catch_up(store, settings.startup_grace_s)
-    _as_after_retention(store, until)
+    _mark_as_retained(store, until)
 
 
-def episodes(world: DemoCluster) -> Iterator[PastFault]:
-    cluster = world.script.cluster
-    for mishap in world.script.mishaps:
-        if mishap.hours_ago is not None:
-            start_s = DAY - round(mishap.hours_ago * 60) * MINUTE
-            minutes = -(-(BEFORE_S + mishap.duration_s + AFTER_S) // MINUTE)
-            nodes = {node for name in mishap.watched for node in world.schedule.slots[world.slot(name)].nodes}
+def episodes(demo: DemoCluster) -> Iterator[PastFault]:
+    cluster = demo.script.cluster
+    for scripted in demo.script.faults:
+        if scripted.hours_ago is not None:
+            start_s = DAY - round(scripted.hours_ago * 60) * MINUTE
+            minutes = -(-(BEFORE_S + scripted.duration_s + AFTER_S) // MINUTE)
+            nodes = {node for name in scripted.analysed for node in demo.schedule.slots[demo.slot(name)].nodes}
             names = [cluster.management_host, *(cluster.names["node"][node] for node in sorted(nodes))]
-            yield PastFault(mishap, start_s, start_s + minutes * MINUTE, names)
+            yield PastFault(scripted, start_s, start_s + minutes * MINUTE, names)
 
 
-def _watched(world: DemoCluster, past: list[PastFault]) -> pl.DataFrame:
+def _analysed(demo: DemoCluster, past: list[PastFault]) -> pl.DataFrame:
     return pl.DataFrame(
-        {"time": world.began + second, "node": node}
+        {"time": demo.began + second, "node": node}
         for each in past
         for second in range(each.start_s, each.end_s, MINUTE)
         for node in each.nodes
     )
 
 
-def _raw_rows(world: DemoCluster, episode: PastFault) -> Frames:
-    plan = world.plan(world.fault(episode.mishap, episode.start_s + BEFORE_S))
+def _raw_rows(demo: DemoCluster, episode: PastFault) -> Frames:
+    plan = demo.plan(demo.fault(episode.scripted, episode.start_s + BEFORE_S))
     engine, sensors = Engine(plan), Sensors(plan)
     engine.second = episode.start_s - WARM_UP_S
     sensors.read(engine.advance(WARM_UP_S))
     frames = sensors.read(engine.advance(episode.end_s - episode.start_s))
-    watched = {table: rows.filter(pl.col("node").is_in(episode.nodes)) for table, rows in frames.items()}
-    return {table: rows for table, rows in watched.items() if len(rows)}
+    analysed = {table: rows.filter(pl.col("node").is_in(episode.nodes)) for table, rows in frames.items()}
+    return {table: rows for table, rows in analysed.items() if len(rows)}
 
 
-def _as_after_retention(store: Store, until: int) -> None:
+def _mark_as_retained(store: Store, until: int) -> None:
     """Queries then read the day from its minutes, and nothing analyses it again."""
     with store.change() as change:
         manifest, raw = change.manifest, {*SUMMARISED, "timeline"}

@@ -1,4 +1,4 @@
-"""Plays the agents and the scheduler: batches go over HTTP, and records through the inbox."""
+"""Simulates the agents and the scheduler: batches go over HTTP, and records through the inbox."""
 
 import asyncio
 import logging
@@ -14,7 +14,7 @@ from stallscope_collector.clock import DAY
 from stallscope_collector.errors import UserError
 from stallscope_collector.service import together
 from stallscope_correlator.app.demo.cluster_file import DemoCluster
-from stallscope_correlator.app.demo.records import by_kind, known
+from stallscope_correlator.app.demo.records import by_kind, scheduler_records
 from stallscope_correlator.common.records import Record
 from stallscope_correlator.simulation.output import batches
 from stallscope_correlator.simulation.physics.engine import Engine
@@ -31,14 +31,14 @@ log = logging.getLogger(__name__)
 
 
 class SimulatedAgents:
-    """Mishaps come one after another, for ever, and it keeps nothing of what is over."""
+    """Faults repeat in a fixed order. Jobs that have ended are forgotten, so memory does not grow."""
 
-    def __init__(self, world: DemoCluster, first_fault_s: int) -> None:
-        self._world = world
-        mishaps = [mishap for mishap in world.script.mishaps if mishap.recurs]
-        self._round_s = len(mishaps) * SPACING_S
-        self._firsts = [(mishap, first_fault_s + turn * SPACING_S) for turn, mishap in enumerate(mishaps)]
-        plan = world.plan(*(world.recurring(mishap, first_s, self._round_s) for mishap, first_s in self._firsts))
+    def __init__(self, demo: DemoCluster, first_fault_s: int) -> None:
+        self._demo = demo
+        faults = [scripted for scripted in demo.script.faults if scripted.recurs]
+        self._round_s = len(faults) * SPACING_S
+        self._firsts = [(scripted, first_fault_s + number * SPACING_S) for number, scripted in enumerate(faults)]
+        plan = demo.plan(*(demo.recurring(scripted, first_s, self._round_s) for scripted, first_s in self._firsts))
         self._engine, self._sensors = Engine(plan), Sensors(plan)
         self._engine.second = DAY
         self._boot, self._sequence = uuid.uuid4().hex, 0
@@ -49,36 +49,36 @@ class SimulatedAgents:
 
     def advance(self, until_s: int) -> tuple[list[Record], list[bytes]]:
         """The scheduler's records as they then stand, and each agent's batch since the last call."""
-        self._strike(self._engine.second, until_s)
+        self._kill_jobs(self._engine.second, until_s)
         self._engine.second = max(self._engine.second, until_s - LONGEST_BACKLOG_S)
         frames = self._sensors.read(self._engine.advance(until_s - self._engine.second))
-        records = list(known(self._world, until_s))
-        self._world.schedule.forget(until_s)
+        records = list(scheduler_records(self._demo, until_s))
+        self._demo.schedule.forget(until_s)
         self._sequence += 1
         return records, [wire.encode(batch) for batch in batches(frames, self._boot, self._sequence)]
 
-    def _strike(self, since_s: int, until_s: int) -> None:
-        for mishap, first_s in self._firsts:
+    def _kill_jobs(self, since_s: int, until_s: int) -> None:
+        for scripted, first_s in self._firsts:
             for start_s in range(first_s, until_s, self._round_s):
-                if mishap.kills_after_s is not None and since_s < start_s + mishap.kills_after_s <= until_s:
-                    self._world.strike(mishap, start_s, DRAINED_S)
+                if scripted.kills_after_s is not None and since_s < start_s + scripted.kills_after_s <= until_s:
+                    self._demo.kill_job(scripted, start_s, DRAINED_S)
 
 
-async def play(world: DemoCluster, correlator: Address, data: Path, now: Callable[[], float]) -> None:
+async def play(demo: DemoCluster, correlator: Address, data: Path, now: Callable[[], float]) -> None:
     """The first fault begins at once."""
-    fleet, unrecorded = SimulatedAgents(world, int(now()) - world.began), asyncio.Queue[list[Record]]()
+    fleet, unrecorded = SimulatedAgents(demo, int(now()) - demo.began), asyncio.Queue[list[Record]]()
 
     async def agents() -> None:
         async with aiohttp.ClientSession(f"http://{correlator}") as session:
             while True:
-                if (due_s := int(now() - world.began) // BATCH_S * BATCH_S) > fleet.second:
+                if (due_s := int(now() - demo.began) // BATCH_S * BATCH_S) > fleet.second:
                     records, bodies = await asyncio.to_thread(fleet.advance, due_s)
                     unrecorded.put_nowait(records)
                     await asyncio.gather(*(_send(session, body) for body in bodies))
                 await asyncio.sleep(-now() % BATCH_S)
 
     async def scheduler() -> None:
-        """Each turn waits for the correlator's next cycle, which the agents must not."""
+        """Storing records waits for the correlator's next cycle, so it runs apart from the agents."""
         while True:
             records = await unrecorded.get()
             while not unrecorded.empty():

@@ -1,4 +1,4 @@
-"""A scheduler that never runs out of work: each slot of GPUs goes to one job after another."""
+"""The demo's endless job schedule: each slot, a fixed set of GPUs, runs one job after another."""
 
 import math
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ class GpuSlot:
 
 @dataclass
 class ScheduledJob:
-    """One job's. Times count from the plan's beginning."""
+    """Times count from the plan's beginning."""
 
     generation: int
     owner: str
@@ -50,58 +50,60 @@ class NodeStatePeriod:
 
 class Schedule(JobPlacement):
     def __init__(self, cluster: Cluster, slots: Sequence[GpuSlot], seed: int) -> None:
-        super().__init__(cluster, [slot.shape for slot in slots], _seated(cluster, slots))
+        super().__init__(cluster, [slot.shape for slot in slots], _slot_of_each_gpu(cluster, slots))
         self.slots = slots
-        self._dice = [np.random.default_rng([seed, index]) for index in range(len(slots))]
-        self.turns = [[self._draw(index, generation=0, start_s=0)] for index in range(len(slots))]
-        self.spells = [[NodeStatePeriod(0)] for _ in range(cluster.nodes)]
+        self._generators = [np.random.default_rng([seed, index]) for index in range(len(slots))]
+        self.slot_jobs = [[self._draw(index, generation=0, start_s=0)] for index in range(len(slots))]
+        self.node_periods = [[NodeStatePeriod(0)] for _ in range(cluster.nodes)]
 
     def extend(self, until_s: int) -> None:
         """Draw jobs until each slot has one that is yet to start."""
-        for index, turns in enumerate(self.turns):
-            while (last := turns[-1]).start_s <= until_s:
+        for index, slot_jobs in enumerate(self.slot_jobs):
+            while (last := slot_jobs[-1]).start_s <= until_s:
                 mean_s = min(VACANT_SHARE * self.slots[index].run_s, LONGEST_MEAN_VACANT_S)
-                vacant_s = 15 + int(self._dice[index].exponential(mean_s))
-                turns.append(self._draw(index, last.generation + 1, last.end_s + vacant_s))
+                vacant_s = 15 + int(self._generators[index].exponential(mean_s))
+                slot_jobs.append(self._draw(index, last.generation + 1, last.end_s + vacant_s))
 
     def drain(self, slot: int, node: int, second: int, for_s: int, reason: str) -> None:
         """The slot's job fails, and the next waits for the node. The schedule must not yet extend past this second."""
         self.extend(second)
-        *_, current, waiting = self.turns[slot]
+        *_, current, waiting = self.slot_jobs[slot]
         if current.end_s > second:
             current.end_s, current.ending = second, "node_fail"
         back_s = second + for_s
         waiting.submit_s = min(waiting.submit_s, second)
         waiting.start_s, waiting.end_s = back_s, back_s + waiting.end_s - waiting.start_s
-        self.spells[node][-1].end_s = second
-        self.spells[node] += [NodeStatePeriod(second, back_s, reason), NodeStatePeriod(back_s)]
+        self.node_periods[node][-1].end_s = second
+        self.node_periods[node] += [NodeStatePeriod(second, back_s, reason), NodeStatePeriod(back_s)]
 
     def forget(self, before_s: int) -> None:
-        for turns in self.turns:
-            turns[:-2] = [turn for turn in turns[:-2] if turn.end_s >= before_s]
-        self.spells = [[spell for spell in spells if spell.end_s >= before_s] for spells in self.spells]
+        for slot_jobs in self.slot_jobs:
+            slot_jobs[:-2] = [scheduled for scheduled in slot_jobs[:-2] if scheduled.end_s >= before_s]
+        self.node_periods = [
+            [period for period in node_periods if period.end_s >= before_s] for node_periods in self.node_periods
+        ]
 
     def occupants(self, seconds: Array) -> tuple[Array, Array, Array]:
         self.extend(seconds[-1])
         latest = np.zeros((3, len(seconds), len(self.shapes)), dtype=int)
-        for index, turns in enumerate(self.turns):
-            facts = np.array([(turn.generation, turn.start_s, turn.end_s) for turn in turns]).T
+        for index, slot_jobs in enumerate(self.slot_jobs):
+            facts = np.array([(scheduled.generation, scheduled.start_s, scheduled.end_s) for scheduled in slot_jobs]).T
             latest[:, :, index] = facts[:, np.maximum(np.searchsorted(facts[1], seconds) - 1, 0)]
         generation, start_s, end_s = latest
         age = seconds[:, None] - start_s
         return generation, age, (age > 0) & (seconds[:, None] <= end_s)
 
     def _draw(self, index: int, generation: int, start_s: int) -> ScheduledJob:
-        slot, dice = self.slots[index], self._dice[index]
-        ending = list(ENDINGS)[dice.choice(len(ENDINGS), p=list(ENDINGS.values()))]
-        run_s = slot.run_s * (dice.uniform(0.6, 1.4) if ending == "completed" else dice.uniform(0.2, 0.6))
+        slot, random = self.slots[index], self._generators[index]
+        ending = list(ENDINGS)[random.choice(len(ENDINGS), p=list(ENDINGS.values()))]
+        run_s = slot.run_s * (random.uniform(0.6, 1.4) if ending == "completed" else random.uniform(0.2, 0.6))
         # No wait is longer than the shortest job, so a job is drawn before it is submitted.
-        wait_s = min(dice.exponential(slot.wait_s), 0.2 * slot.run_s, start_s)
-        owner = f"{slot.team}{1 + dice.integers(OWNERS_PER_TEAM)}"
+        wait_s = min(random.exponential(slot.wait_s), 0.2 * slot.run_s, start_s)
+        owner = f"{slot.team}{1 + random.integers(OWNERS_PER_TEAM)}"
         return ScheduledJob(generation, owner, start_s - int(wait_s), start_s, start_s + int(run_s), ending)
 
 
-def _seated(cluster: Cluster, slots: Sequence[GpuSlot]) -> Array:
+def _slot_of_each_gpu(cluster: Cluster, slots: Sequence[GpuSlot]) -> Array:
     free = len(slots)
     gpu_job = np.full((cluster.nodes, GPUS_PER_NODE), free)
     for index, slot in enumerate(slots):

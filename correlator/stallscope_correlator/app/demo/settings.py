@@ -1,4 +1,4 @@
-"""The settings of the demo's correlator. A real site's configuration lends it neither data nor schedulers."""
+"""The settings of the demo's correlator. It takes no data directory or scheduler from a configuration."""
 
 import logging
 import socket

@@ -4,5 +4,5 @@ from stallscope_correlator.app.demo import cluster_file
 
 
 @pytest.fixture
-def world():
-    return cluster_file.world(cluster_file.load(), 1_800_000_000)
+def demo():
+    return cluster_file.start(cluster_file.load(), 1_800_000_000)

@@ -25,14 +25,14 @@ def names(data):
 
 
 @pytest.fixture
-def earlier(tmp_path, world):
-    with data_directory.emptied(tmp_path / "new", world.script.cluster) as data:
+def earlier(tmp_path, demo):
+    with data_directory.emptied(tmp_path / "new", demo.script.cluster) as data:
         add(data)
     return data
 
 
-def test_an_earlier_demo_is_replaced(earlier, world):
-    with data_directory.emptied(earlier, world.script.cluster) as data:
+def test_an_earlier_demo_is_replaced(earlier, demo):
+    with data_directory.emptied(earlier, demo.script.cluster) as data:
         assert names(data) == ["SIMULATED", "lock"]
 
 
@@ -45,19 +45,19 @@ def test_an_earlier_demo_is_replaced(earlier, world):
         (lambda data: (data / "SIMULATED").unlink(), "'manifest.json'"),
     ],
 )
-def test_anything_else_is_refused_and_left_alone(earlier, world, spoil, complaint):
+def test_anything_else_is_refused_and_left_alone(earlier, demo, spoil, complaint):
     spoil(earlier)
     before = names(earlier)
-    with pytest.raises(UserError, match=f"holds {complaint}"), data_directory.emptied(earlier, world.script.cluster):
+    with pytest.raises(UserError, match=f"holds {complaint}"), data_directory.emptied(earlier, demo.script.cluster):
         pass
     assert names(earlier) == before
 
 
-def test_a_running_demo_keeps_its_directory(earlier, world):
+def test_a_running_demo_keeps_its_directory(earlier, demo):
     with (
         open_store(earlier),
         pytest.raises(UserError, match="in use"),
-        data_directory.emptied(earlier, world.script.cluster),
+        data_directory.emptied(earlier, demo.script.cluster),
     ):
         pass
     assert "manifest.json" in names(earlier)
