@@ -21,9 +21,15 @@ def install(folder, *what):
     return folder / "venv/bin"
 
 
-def explain(commands, *words):
+def stallscope(commands, *words):
     keeping_bytecode = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
-    return output(commands / "stallscope", "explain", *words, cwd=commands, env=keeping_bytecode)
+    return output(commands / "stallscope", *words, cwd=commands, env=keeping_bytecode)
+
+
+def assert_it_runs_the_demo(commands):
+    printed = stallscope(commands, "demo", "--seconds", 0, "--listen", "127.0.0.1:0")
+    assert "waiting for the network" in printed.partition("SIMULATED")[0]
+    assert "/incidents/" in printed
 
 
 def package_files():
@@ -46,7 +52,9 @@ def test_from_a_wheel_built_from_the_source_archive(home, tmp_path):
     output(UV, "build", "--out-dir", tmp_path, ROOT)
     [wheel] = tmp_path.glob("*.whl")
     assert package_files() - set(zipfile.ZipFile(wheel).namelist()) == set()
-    assert "storage" in explain(install(home, wheel), "7", "--data", ROOT / "tests/formats/v3/data")
+    commands = install(home, wheel)
+    assert "storage" in stallscope(commands, "explain", "7", "--data", ROOT / "tests/formats/v3/data")
+    assert_it_runs_the_demo(commands)
     assert {path.name for path in (home / "venv/share/stallscope").iterdir()} == {"alerts", "dashboards", "deploy"}
 
 
@@ -55,8 +63,7 @@ def test_from_a_git_url(home):
     need("git")
     if not (ROOT / ".git").exists():
         pytest.skip("needs a git checkout")
-    commands = install(home, f"git+{ROOT.as_uri()}")
-    assert "waiting for the network: 63% lost" in explain(commands, "4104", "--example")
+    assert_it_runs_the_demo(install(home, f"git+{ROOT.as_uri()}"))
 
 
 @pytest.mark.slow

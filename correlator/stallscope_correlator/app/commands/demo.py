@@ -12,7 +12,6 @@ import click
 from msgspec.structs import replace
 from rich.console import Console
 
-from stallscope_collector.clock import DAY
 from stallscope_collector.service import config_file, insecure_option, run_until_stopped, together
 from stallscope_correlator.app.commands._options import replayed
 from stallscope_correlator.app.demo import banner, cluster_file, data_directory, history, live_feed, settings
@@ -57,8 +56,8 @@ def demo_command(data: Path | None, seconds: int | None, config: Path | None, **
         nodes, gpus = (len(script.cluster.names[kind]) for kind in ("node", "gpu"))
         console.rule(f"SIMULATED from here on: {nodes} nodes with {gpus} GPUs", align="left")
         demo = cluster_file.start(script, time.time())
-        with console.status("Simulating a day, and analysing its faults"), open_store(chosen.data) as store:
-            history.write_day(store, demo, chosen)
+        with console.status("Simulating the past hours, and analysing their faults"), open_store(chosen.data) as store:
+            history.write_past(store, demo, chosen)
         run_until_stopped(_run(demo, chosen, console, seconds))
 
 
@@ -66,11 +65,11 @@ async def _run(
     demo: cluster_file.DemoCluster, chosen: CorrelatorSettings, console: Console, seconds: int | None
 ) -> None:
     async with serving(chosen) as address:
-        for line in banner.welcome(chosen, _program()):
+        for line in banner.welcome(demo, chosen, _program()):
             console.print(line, soft_wrap=True)
         await together(
             lambda: live_feed.play(demo, address, chosen.data, time.time),
-            lambda: banner.follow(console, chosen.data, demo.began + DAY),
+            lambda: banner.follow(console, chosen.data, demo.began + cluster_file.PAST_S),
             lambda: asyncio.sleep(float("inf") if seconds is None else seconds),
         )
 

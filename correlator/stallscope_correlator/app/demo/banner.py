@@ -8,8 +8,10 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from stallscope_correlator.common.records.incidents import Incident, IncidentJob
-from stallscope_correlator.common.records.jobs import Job
+from stallscope_collector.clock import HOUR
+from stallscope_correlator.app.demo import tour
+from stallscope_correlator.app.demo.cluster_file import PAST_S, DemoCluster
+from stallscope_correlator.common.records.incidents import Incident
 from stallscope_correlator.common.settings import CorrelatorSettings
 from stallscope_correlator.incidents.alerts.terminal import STYLES
 from stallscope_correlator.incidents.alerts.wording import PHASES, clock, count, duration, one_line
@@ -21,24 +23,21 @@ QUERY = "SELECT state, round(sum(gpu_ms) / 3.6e6, 1) AS gpu_hours FROM ledger GR
 POLL_S = 1
 
 
-def welcome(settings: CorrelatorSettings, program: str) -> Iterator[Text]:
+def welcome(demo: DemoCluster, settings: CorrelatorSettings, program: str) -> Iterator[Text]:
     """Print these with `soft_wrap`, so that a command can be copied in one piece."""
     snapshot, data = Snapshot.of(settings.data), f"--data {shlex.quote(str(settings.data))}"
-    yield Text("The past day:")
+    yield Text(f"Incidents of the past {PAST_S // HOUR} hours:")
     for each in sorted(records.lasting(snapshot, Incident, 0), key=lambda each: each.start_time or 0):
         yield _line(each, each.start_time or 0, _state(each))
-    hit = {each.job for each in records.lasting(snapshot, IncidentJob, 0)}
-    # In the shortest of those jobs, the stall is easiest to see.
-    jobs = sorted((each for each in records.lasting(snapshot, Job, 0) if each.job in hit), key=_length_s)
-    places = [
-        ("The page", f"http://{settings.listen}/"),
-        *(("Why a job was slow", f"{program} explain {each.job} {data}") for each in jobs[:1]),
-        ("Incidents", f"{program} incidents --from 1d {data}"),
-        ("Reports", f"{program} report all {data}"),
-        ("SQL", f'psql postgresql://demo@{settings.sql.listen}/stallscope -c "{QUERY}"'),
+    pages = [("Start here", "/"), *tour.examples(demo, snapshot)]
+    yield from _section("In a browser:", [(title, f"http://{settings.listen}{path}") for title, path in pages])
+    commands = [
+        ("Explain a job", f"{program} explain {tour.running_job(snapshot, tour.UNDERUSED_SLOT)} {data}"),
+        ("List incidents", f"{program} incidents --from 1d {data}"),
+        ("Find waste", f"{program} report waste {data}"),
+        ("Query with SQL", f'psql postgresql://demo@{settings.sql.listen}/stallscope -c "{QUERY}"'),
     ]
-    yield Text()
-    yield from (Text.assemble((f"{label:<20}", "bold"), place) for label, place in places)
+    yield from _section("In another terminal:", commands)
     paged = ", ".join(each.name for each in settings.alerts.destinations)
     yield Text(f"\nAlerts go to {paged}." if paged else "\nNobody is paged.") + " Ctrl-C stops it."
     yield Text("It is live now. The first fault has begun, and another comes every few minutes:")
@@ -66,6 +65,11 @@ def changes(printed: dict[str, Incident], current: Sequence[Incident]) -> Iterat
             yield _line(each, each.end_time, _state(each))
 
 
+def _section(heading: str, rows: Sequence[tuple[str, str]]) -> Iterator[Text]:
+    yield Text(f"\n{heading}")
+    yield from (Text.assemble((f"  {label:<21}", "bold"), place) for label, place in rows)
+
+
 def _line(incident: Incident, time: int, state: str) -> Text:
     hit = f"{count(incident.jobs, 'job')} on {count(incident.gpus, 'GPU')}: " if incident.jobs else ""
     cause = f", caused by job {incident.aggressor}" if incident.aggressor else ""
@@ -82,10 +86,6 @@ def _state(incident: Incident) -> str:
     if incident.phase == "recovered":
         return f"resolved, lasted {duration(incident.seen_time - (incident.start_time or 0))}"
     return f"ended ({PHASES[incident.phase].format(merged_into=incident.merged_into)})"
-
-
-def _length_s(job: Job) -> int:
-    return (job.seen_time or 0) - (job.start_time or 0)
 
 
 def _incidents(data: Path, since: int) -> list[Incident]:

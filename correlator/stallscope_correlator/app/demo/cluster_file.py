@@ -7,13 +7,16 @@ from typing import Any
 import msgspec
 
 from stallscope_collector import config
-from stallscope_collector.clock import DAY, HOUR, MINUTE
+from stallscope_collector.clock import HOUR, MINUTE
 from stallscope_correlator.app.demo.schedule import GpuSlot, Schedule
 from stallscope_correlator.simulation.cluster import GPUS_PER_NODE, Cluster
 from stallscope_correlator.simulation.faults import Fault
 from stallscope_correlator.simulation.jobs import NEVER, JobShape
 from stallscope_correlator.simulation.plan import Plan
 from stallscope_correlator.simulation.targets import TARGETS, TargetJob, with_aggressors
+
+PAST_S = 8 * HOUR
+"""The length of the history. The time that the demo takes to start grows with it."""
 
 
 class SlotTable(msgspec.Struct, frozen=True):
@@ -29,6 +32,7 @@ class SlotTable(msgspec.Struct, frozen=True):
 
 class ScriptedFault(msgspec.Struct, frozen=True):
     about: str
+    """If its node is drained, this is the reason that the scheduler gives."""
     knob: str
     on: str
     slot: str
@@ -36,10 +40,12 @@ class ScriptedFault(msgspec.Struct, frozen=True):
     duration_s: int = 60
     aggressor: bool = False
     kills_after_s: int | None = None
+    drained_hours: float = 0
+    """In the past, how long its node is out of service after it has killed the job."""
     recurs: bool = True
     hours_ago: float | None = None
     analysed: list[str] = []
-    """In the past day, the slots whose nodes have raw rows around it. It must slow no other."""
+    """In the past, the slots whose nodes have raw rows around it. It must slow no other."""
 
 
 class Script(msgspec.Struct, frozen=True):
@@ -52,14 +58,14 @@ class Script(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class DemoCluster:
-    """Second 0 is a day before the live part begins."""
+    """Second 0 is `PAST_S` before the live part begins."""
 
     script: Script
     schedule: Schedule
     began: int
 
     def plan(self, *faults: Fault) -> Plan:
-        return Plan(self.script.cluster, self.schedule, faults, DAY, self.script.seed, self.began)
+        return Plan(self.script.cluster, self.schedule, faults, PAST_S, self.script.seed, self.began)
 
     def slot(self, name: str) -> int:
         return list(self.script.slots).index(name)
@@ -76,13 +82,17 @@ class DemoCluster:
         once = self.fault(scripted, start_s)
         return replace(once, end_s=NEVER, on_s=scripted.duration_s, off_s=every_s - scripted.duration_s)
 
-    def kill_job(self, scripted: ScriptedFault, start_s: int, drained_s: int) -> None:
-        """If the fault kills its job, end the job and drain the node in the schedule."""
-        if scripted.kills_after_s is not None:
-            node = self.script.cluster.gpu_node[self.fault(scripted, start_s).target.gpus[0]]
-            self.schedule.drain(
-                self.slot(scripted.slot), node, start_s + scripted.kills_after_s, drained_s, "GPU fault"
-            )
+    def kill_job(self, scripted: ScriptedFault, start_s: int, longest_drained_s: float = NEVER) -> None:
+        """If the fault kills its job, end the job in the schedule, and drain the node if it should be."""
+        if scripted.kills_after_s is None:
+            return
+        end_s, drained_s = start_s + scripted.kills_after_s, int(min(scripted.drained_hours * HOUR, longest_drained_s))
+        self.schedule.fail(self.slot(scripted.slot), end_s, "node_fail" if drained_s else "failed", drained_s)
+        if drained_s:
+            self.schedule.drain(self.faulty_node(scripted), end_s, drained_s, scripted.about)
+
+    def faulty_node(self, scripted: ScriptedFault) -> int:
+        return int(self.script.cluster.gpu_node[self.fault(scripted, 0).target.gpus[0]])
 
 
 def load() -> Script:
@@ -91,9 +101,11 @@ def load() -> Script:
 
 
 def start(script: Script, now: float) -> DemoCluster:
-    """Its day ends a minute or two ago, so that the live part knows what is normal before its first fault."""
+    """Its past ends a minute or two ago, so that the live part knows what is normal before its first fault."""
     slots = [_slot(name, table, script) for name, table in script.slots.items()]
-    return DemoCluster(script, Schedule(script.cluster, slots, script.seed), int(now) // MINUTE * MINUTE - MINUTE - DAY)
+    return DemoCluster(
+        script, Schedule(script.cluster, slots, script.seed), int(now) // MINUTE * MINUTE - MINUTE - PAST_S
+    )
 
 
 def _slot(name: str, table: SlotTable, script: Script) -> GpuSlot:

@@ -8,11 +8,12 @@ from itertools import chain
 import msgspec
 import polars as pl
 
-from stallscope_collector.clock import DAY, HOUR, MINUTE
+from stallscope_collector.clock import MINUTE
 from stallscope_correlator import incidents
 from stallscope_correlator.analysis import risks
 from stallscope_correlator.analysis.driver import analyse_all
-from stallscope_correlator.app.demo.cluster_file import DemoCluster, ScriptedFault
+from stallscope_correlator.analysis.driver.live import FINAL_AFTER_S
+from stallscope_correlator.app.demo.cluster_file import PAST_S, DemoCluster, ScriptedFault
 from stallscope_correlator.app.demo.healthy_hours import HealthyHours
 from stallscope_correlator.app.demo.records import by_kind, scheduler_records
 from stallscope_correlator.app.pipeline import catch_up
@@ -30,7 +31,6 @@ from stallscope_correlator.store.writer import Change, Store
 BEFORE_S, AFTER_S = 40, 140
 """Raw rows reach so far around a fault: to learn what is normal, and to see the recovery."""
 WARM_UP_S = 20
-DRAINED_S = 3 * HOUR
 
 
 @dataclass(frozen=True)
@@ -42,12 +42,12 @@ class PastFault:
     nodes: list[str]
 
 
-def write_day(store: Store, demo: DemoCluster, settings: CorrelatorSettings) -> None:
-    past, until = sorted(episodes(demo), key=lambda each: each.start_s), demo.began + DAY
+def write_past(store: Store, demo: DemoCluster, settings: CorrelatorSettings) -> None:
+    past, until = sorted(episodes(demo), key=lambda each: each.start_s), demo.began + PAST_S
     for each in past:
-        demo.kill_job(each.scripted, each.start_s + BEFORE_S, DRAINED_S)
+        demo.kill_job(each.scripted, each.start_s + BEFORE_S)
     with store.change() as change:
-        for kind, rows in by_kind(chain(topology(demo.plan()), scheduler_records(demo, DAY))).items():
+        for kind, rows in by_kind(chain(topology(demo.plan()), scheduler_records(demo, PAST_S))).items():
             records.put(change, kind, rows)
     # The healthy hours are written meanwhile and published afterwards, because a first analysis replaces every result.
     healthy = Change(store.folder, Manifest(VERSION))
@@ -56,12 +56,12 @@ def write_day(store: Store, demo: DemoCluster, settings: CorrelatorSettings) -> 
         with store.change() as change:
             for each in past:
                 store_frames(change, [_raw_rows(demo, each)])
-        analyse_all(store, settings.startup_grace_s, until)
-        risks.update(store, until)
-        incidents.update(store, until, settings.alerts)
+        analyse_all(store, settings.startup_grace_s, until + FINAL_AFTER_S)  # So that no result is provisional.
         written.result()
     with store.change() as change:
         change.manifest.files += healthy.manifest.files
+    risks.update(store, until)
+    incidents.update(store, until, settings.alerts)
     catch_up(store, settings.startup_grace_s)
     _mark_as_retained(store, until)
 
@@ -70,7 +70,7 @@ def episodes(demo: DemoCluster) -> Iterator[PastFault]:
     cluster = demo.script.cluster
     for scripted in demo.script.faults:
         if scripted.hours_ago is not None:
-            start_s = DAY - round(scripted.hours_ago * 60) * MINUTE
+            start_s = PAST_S - round(scripted.hours_ago * 60) * MINUTE
             minutes = -(-(BEFORE_S + scripted.duration_s + AFTER_S) // MINUTE)
             nodes = {node for name in scripted.analysed for node in demo.schedule.slots[demo.slot(name)].nodes}
             names = [cluster.management_host, *(cluster.names["node"][node] for node in sorted(nodes))]
@@ -97,7 +97,7 @@ def _raw_rows(demo: DemoCluster, episode: PastFault) -> Frames:
 
 
 def _mark_as_retained(store: Store, until: int) -> None:
-    """Queries then read the day from its minutes, and nothing analyses it again."""
+    """Queries then read the past from its minutes, and nothing analyses it again."""
     with store.change() as change:
         manifest, raw = change.manifest, {*SUMMARISED, "timeline"}
         manifest.raw_from = manifest.analysed_until = until

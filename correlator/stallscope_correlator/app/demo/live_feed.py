@@ -10,10 +10,9 @@ import aiohttp
 
 from stallscope_collector import wire
 from stallscope_collector.address import Address
-from stallscope_collector.clock import DAY
 from stallscope_collector.errors import UserError
 from stallscope_collector.service import together
-from stallscope_correlator.app.demo.cluster_file import DemoCluster
+from stallscope_correlator.app.demo.cluster_file import PAST_S, DemoCluster
 from stallscope_correlator.app.demo.records import by_kind, scheduler_records
 from stallscope_correlator.common.records import Record
 from stallscope_correlator.simulation.output import batches
@@ -23,7 +22,7 @@ from stallscope_correlator.simulation.sensors.row_builder import BATCH_S
 from stallscope_correlator.store import inbox
 
 SPACING_S = 240
-DRAINED_S = 300
+LONGEST_DRAINED_S = 300
 LONGEST_BACKLOG_S = 300
 """What lies further back, as after a laptop's sleep, is never sent. It stays unmeasured."""
 
@@ -40,7 +39,7 @@ class SimulatedAgents:
         self._firsts = [(scripted, first_fault_s + number * SPACING_S) for number, scripted in enumerate(faults)]
         plan = demo.plan(*(demo.recurring(scripted, first_s, self._round_s) for scripted, first_s in self._firsts))
         self._engine, self._sensors = Engine(plan), Sensors(plan)
-        self._engine.second = DAY
+        self._engine.second = PAST_S
         self._boot, self._sequence = uuid.uuid4().hex, 0
 
     @property
@@ -61,7 +60,7 @@ class SimulatedAgents:
         for scripted, first_s in self._firsts:
             for start_s in range(first_s, until_s, self._round_s):
                 if scripted.kills_after_s is not None and since_s < start_s + scripted.kills_after_s <= until_s:
-                    self._demo.kill_job(scripted, start_s, DRAINED_S)
+                    self._demo.kill_job(scripted, start_s, LONGEST_DRAINED_S)
 
 
 async def play(demo: DemoCluster, correlator: Address, data: Path, now: Callable[[], float]) -> None:

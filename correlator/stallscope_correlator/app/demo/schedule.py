@@ -12,6 +12,7 @@ from stallscope_correlator.simulation.jobs import JobPlacement, JobShape
 
 ENDINGS: dict[JobState, float] = {"completed": 0.8, "cancelled": 0.1, "failed": 0.1}
 OWNERS_PER_TEAM = 3
+SHORTEST_VACANT_S = 15
 VACANT_SHARE, LONGEST_MEAN_VACANT_S = 0.08, 1200
 """On average, a slot stands empty for this share of a job's length."""
 
@@ -61,20 +62,22 @@ class Schedule(JobPlacement):
         for index, slot_jobs in enumerate(self.slot_jobs):
             while (last := slot_jobs[-1]).start_s <= until_s:
                 mean_s = min(VACANT_SHARE * self.slots[index].run_s, LONGEST_MEAN_VACANT_S)
-                vacant_s = 15 + int(self._generators[index].exponential(mean_s))
+                vacant_s = SHORTEST_VACANT_S + int(self._generators[index].exponential(mean_s))
                 slot_jobs.append(self._draw(index, last.generation + 1, last.end_s + vacant_s))
 
-    def drain(self, slot: int, node: int, second: int, for_s: int, reason: str) -> None:
-        """The slot's job fails, and the next waits for the node. The schedule must not yet extend past this second."""
+    def fail(self, slot: int, second: int, ending: JobState, vacant_s: int) -> None:
+        """End the slot's job, and start the next after a pause. The schedule must not yet extend past this second."""
         self.extend(second)
         *_, current, waiting = self.slot_jobs[slot]
         if current.end_s > second:
-            current.end_s, current.ending = second, "node_fail"
-        back_s = second + for_s
+            current.end_s, current.ending = second, ending
+        next_s = second + max(vacant_s, SHORTEST_VACANT_S)
         waiting.submit_s = min(waiting.submit_s, second)
-        waiting.start_s, waiting.end_s = back_s, back_s + waiting.end_s - waiting.start_s
+        waiting.start_s, waiting.end_s = next_s, next_s + waiting.end_s - waiting.start_s
+
+    def drain(self, node: int, second: int, for_s: int, reason: str) -> None:
         self.node_periods[node][-1].end_s = second
-        self.node_periods[node] += [NodeStatePeriod(second, back_s, reason), NodeStatePeriod(back_s)]
+        self.node_periods[node] += [NodeStatePeriod(second, second + for_s, reason), NodeStatePeriod(second + for_s)]
 
     def forget(self, before_s: int) -> None:
         for slot_jobs in self.slot_jobs:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import pytest
 
+from stallscope_correlator.app.demo import cluster_file
 from stallscope_correlator.store.query import open_views
 from tests.support.commands import STALLSCOPE, output, run, running
 
@@ -40,24 +41,53 @@ def test_the_real_job_comes_first_and_apart(demo):
     assert "Job 4104 on gpu01" in real
     assert "sim-" not in real
     assert "4104" not in re.sub(r"\d{5,}|\d+-\w+", "", simulated)
-    assert simulated.count("[SIMULATED]") == 5
+    assert simulated.count("[SIMULATED]") == 4
     assert re.search(r"explain \d+ --data '.*/my data'", simulated)
     assert "Nobody is paged" in simulated
     assert not demo.elsewhere.exists()
 
 
 def test_analysis_finds_each_past_fault_and_nothing_else(demo):
-    past = "FROM incidents WHERE start_time < (SELECT start_time + INTERVAL 1 DAY FROM clusters) ORDER BY start_time"
+    past = "FROM incidents WHERE start_time < (SELECT start_time + INTERVAL 8 HOUR FROM clusters) ORDER BY start_time"
     assert demo.rows(f"SELECT cause, part_kind, jobs, aggressor IS NOT NULL, end_time IS NULL, cluster {past}") == [
-        ("storage", "mount", 3, False, False, "simulated"),
-        ("thermal", "cooling_loop", 3, False, False, "simulated"),
-        ("idle", None, 1, False, False, "simulated"),
         ("network", "leaf", 1, True, False, "simulated"),
+        ("thermal", "gpu", 1, False, False, "simulated"),
         ("hardware", "gpu", 1, False, True, "simulated"),
+        ("hang", "gpu", 1, False, False, "simulated"),
     ]
-    assert demo.rows("SELECT blame, part_kind FROM failed_jobs WHERE state = 'node_fail'") == [
-        ("infrastructure", "gpu")
-    ]
+    failed = demo.rows("SELECT blame, part_kind FROM failed_jobs WHERE state = 'node_fail' ORDER BY end_time")
+    assert failed == [("infrastructure", None), ("infrastructure", "gpu")]
+
+
+def linked(demo, title):
+    [name] = re.findall(rf"{title}.* http://[^/]+/\w+/([\w-]+)", demo.printed)
+    return name
+
+
+def test_the_underused_and_the_rl_job_are_analysed_and_raise_nothing(demo):
+    """The hours that are not analysed must tell the same story as the minutes that are."""
+    for title, least, most in ("An underused job", 0.6, 0.8), ("An RL job", 0.2, 0.4):
+        job = linked(demo, title)
+        shares = demo.rows(
+            f"""SELECT sum(gpu_ms) FILTER (state = 'underused') / sum(gpu_ms) FROM ledger
+            WHERE job = '{job}' GROUP BY rules_version IS NULL"""
+        )
+        assert [least < share < most for (share,) in shares] == [True, True]
+        assert demo.rows(f"FROM stalls WHERE job = '{job}'") == []
+
+
+def test_the_stuck_rank_and_the_repair_are_those_of_the_script(demo):
+    cluster = cluster_file.start(script := cluster_file.load(), 0)
+    stuck, hot = (
+        next(cluster.fault(each, 0).target.name for each in script.faults if each.knob == knob)
+        for knob in ("stuck", "heat_sink")
+    )
+    assert demo.rows(f"SELECT part FROM incidents WHERE id = '{linked(demo, 'A stuck rank')}'") == [(stuck,)]
+    [(nodes,)] = demo.rows(f"SELECT nodes FROM incidents WHERE part = '{hot}'")
+    node = linked(demo, "A repaired node")
+    assert nodes == [node]
+    states = demo.rows(f"SELECT state FROM node_states WHERE node = '{node}' ORDER BY start_time")
+    assert states == [("available",), ("drained",), ("available",)]
 
 
 def test_each_job_is_booked_once_for_what_it_was_granted(demo):
@@ -65,19 +95,19 @@ def test_each_job_is_booked_once_for_what_it_was_granted(demo):
         """SELECT count(*), min(booked / granted), max(booked / granted) FROM (
             SELECT any_value(gpus * epoch(end_time - start_time)) AS granted, coalesce(sum(gpu_ms), 0) / 1000 AS booked
             FROM jobs LEFT JOIN ledger USING (cluster, job, attempt)
-            WHERE end_time < (SELECT start_time + INTERVAL 1 DAY FROM clusters) GROUP BY job
+            WHERE end_time < (SELECT start_time + INTERVAL 8 HOUR FROM clusters) GROUP BY job
         )"""
     )
-    assert jobs > 300
+    assert jobs > 100
     assert 0.99 < least <= most <= 1
 
 
 def test_every_gpu_has_each_minute_once_and_raw_rows_are_rare(demo):
-    day = "WHERE time < (SELECT start_time + INTERVAL 1 DAY FROM clusters)"
-    assert demo.rows(f"SELECT count(*), count(DISTINCT (gpu, time)) FROM gpu_minutes {day}") == [(256 * 1440,) * 2]
+    day = "WHERE time < (SELECT start_time + INTERVAL 8 HOUR FROM clusters)"
+    assert demo.rows(f"SELECT count(*), count(DISTINCT (gpu, time)) FROM gpu_minutes {day}") == [(256 * 480,) * 2]
     assert demo.rows(f"SELECT max(covered_ms) FROM gpu_minutes {day}") == [(60_000,)]
     [(raw,)] = demo.rows(f"SELECT count(*) FROM gpu {day}")
-    assert 0 < raw < 256 * 86_400 / 100
+    assert 0 < raw < 256 * 8 * 3600 / 100
 
 
 def test_a_busy_port_that_was_asked_for_is_refused_before_any_work():

@@ -6,9 +6,9 @@ from msgspec.structs import replace
 from rich.console import Console
 
 from stallscope_collector import wire
-from stallscope_collector.clock import DAY
 from stallscope_collector.service import together
 from stallscope_correlator.app.demo import banner, history, live_feed
+from stallscope_correlator.app.demo.cluster_file import PAST_S
 from stallscope_correlator.app.demo.records import by_kind, scheduler_records
 from stallscope_correlator.app.server.main import serving
 from stallscope_correlator.common.records.clusters import NodeState
@@ -20,10 +20,10 @@ from tests.support.commands import eventually
 
 
 def test_the_first_fault_goes_through_ingest_and_is_printed(demo, tmp_path):
-    shown, start = io.StringIO(), demo.began + DAY + 44.9
+    shown, start = io.StringIO(), demo.began + PAST_S + 44.9
     times = iter([start])
     with inbox.recording(tmp_path) as put:
-        for kind, rows in by_kind(scheduler_records(demo, DAY)).items():
+        for kind, rows in by_kind(scheduler_records(demo, PAST_S)).items():
             put(kind, rows)
 
     def later():
@@ -47,18 +47,23 @@ def test_the_first_fault_goes_through_ingest_and_is_printed(demo, tmp_path):
 
 def test_each_fault_of_the_first_round_meets_a_running_job(demo):
     for each in history.episodes(demo):
-        demo.kill_job(each.scripted, each.start_s + history.BEFORE_S, history.DRAINED_S)
+        demo.kill_job(each.scripted, each.start_s + history.BEFORE_S)
     for number, scripted in enumerate(each for each in demo.script.faults if each.recurs):
-        now_s = DAY + 120 + number * live_feed.SPACING_S
+        now_s = PAST_S + 120 + number * live_feed.SPACING_S
         running = {
             each.name for each in scheduler_records(demo, now_s) if isinstance(each, Job) and each.state == "running"
         }
         assert scripted.slot in running, scripted.about
 
 
+def test_the_last_raw_rows_of_the_past_end_where_the_live_part_begins(demo):
+    """Analysis would book a gap between them as unmeasured."""
+    assert max(each.end_s for each in history.episodes(demo)) == PAST_S
+
+
 def test_after_a_long_sleep_it_sends_little_and_keeps_little(demo):
-    fleet = live_feed.SimulatedAgents(demo, DAY + 60)
-    records, bodies = fleet.advance(DAY + 8 * 3600)
+    fleet = live_feed.SimulatedAgents(demo, PAST_S + 60)
+    records, bodies = fleet.advance(PAST_S + 8 * 3600)
     times = wire.decode(bodies[0]).tables["gpu"].times
     assert max(times) - min(times) < live_feed.LONGEST_BACKLOG_S
     assert sum(isinstance(each, Job) and each.state == "node_fail" for each in records) >= 10
