@@ -19,7 +19,6 @@ from stallscope_correlator.serving.web.context import PageContext
 from stallscope_correlator.serving.web.measures import SOURCES
 from stallscope_correlator.serving.web.query_pool import Limits
 from stallscope_correlator.serving.web.time_axis import TimeSpan
-from stallscope_correlator.simulation import output
 from stallscope_correlator.store.compaction import compact
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.housekeeping.roll_up import roll_up
@@ -28,6 +27,7 @@ from stallscope_correlator.store.writer import open_store
 from tests.benchmarks import _large_store
 from tests.benchmarks.queries import UNTIL
 from tests.support import pages, scenario
+from tests.support.simulated_runs import write_run
 
 NODES, DAYS = 1024, 30
 LARGEST_KB = 200
@@ -57,7 +57,7 @@ def _write(folder):
     changes = {"duration_s": 60, "job": large, "neighbours": [], "cluster": family.cluster | {"rails": 8}}
     plan = scenario.draw(msgspec.structs.replace(family, **changes), seed=1)
     with open_store(folder) as store:
-        output.write_run(store, plan)
+        write_run(store, plan)
         while roll_up(store):
             pass
         parts = [file for file in store.manifest.files if file.table in {f"{name}_hours" for name in SOURCES}]

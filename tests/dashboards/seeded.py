@@ -10,7 +10,6 @@ from stallscope_correlator.common.records.clusters import ClusterState, NodeStat
 from stallscope_correlator.common.records.incidents import Incident
 from stallscope_correlator.common.records.jobs import Grant, Job
 from stallscope_correlator.common.records.risks import Version
-from stallscope_correlator.simulation import output
 from stallscope_correlator.simulation.cluster import Cluster
 from stallscope_correlator.simulation.faults import Fault
 from stallscope_correlator.simulation.jobs import NEVER, JobPlacement, JobShape
@@ -21,6 +20,7 @@ from stallscope_correlator.store.housekeeping.roll_up import roll_up
 from stallscope_correlator.store.records import put
 from stallscope_correlator.store.writer import open_store
 from tests.dashboards.grafana import DASHBOARDS, View
+from tests.support.simulated_runs import write_run
 
 LASTS_S = 480
 ENDED = BEGAN + LASTS_S
@@ -68,7 +68,7 @@ def plan():
 
 def seed(folder):
     with open_store(folder) as store:
-        output.write_run(store, plan())
+        write_run(store, plan())
         analyse_all(store, 600, ENDED)
         risks.update(store, ENDED)
         incidents.update(store, ENDED)

@@ -13,17 +13,9 @@ from stallscope_correlator.simulation.records import records
 from stallscope_correlator.simulation.sensors import Sensors
 from stallscope_correlator.simulation.sensors.row_builder import Frames
 from stallscope_correlator.store.records import put
-from stallscope_correlator.store.writer import Change, Store
+from stallscope_correlator.store.writer import Change
 
 FILE_S = 300
-
-
-def write_run(store: Store, plan: Plan) -> None:
-    """Store a whole run, ready to be analysed."""
-    with store.change() as change:
-        store_records(change, [plan])
-        for frames in telemetry(plan):
-            store_frames(change, [frames])
 
 
 def telemetry(plan: Plan, seconds_each: int = FILE_S) -> Iterator[Frames]:

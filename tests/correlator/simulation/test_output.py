@@ -9,6 +9,7 @@ from stallscope_correlator.simulation.physics.engine import Engine
 from stallscope_correlator.store.query import open_views
 from stallscope_correlator.store.schemas import SCHEMAS, conform
 from stallscope_correlator.store.writer import open_store
+from tests.support.simulated_runs import write_run
 
 FAULTS = 'faults = [{ knob = "lost_gpu", on = "gpu" }, { knob = "link_down", on = "port" }]\n'
 TURNOVER = "job = { start_s = 0, lifetime_s = 40, vacant_s = 10 }"
@@ -28,7 +29,7 @@ def test_rows_pass_the_real_wire_and_ingest_unchanged(simulate, tmp_path, cluste
 def test_a_stored_run_has_a_record_for_each_job_that_holds_a_gpu(simulate, tmp_path):
     plan = simulate(TURNOVER).plan
     with open_store(tmp_path) as store:
-        output.write_run(store, plan)
+        write_run(store, plan)
         assert store.manifest.unanalysed_from <= plan.began + 1
         assert {*store.manifest.latest} == {*plan.cluster.names["node"], "mgmt"}
     held = "SELECT DISTINCT node, split_part(workload, 'job_', 2) FROM gpu_holder WHERE pid > 0"
