@@ -27,7 +27,8 @@ class Playbook:
         """Return the hosts on which a task changed something, and those on which one failed."""
         ssh = shlex.join(next(iter(self.hosts)).ssh_options)
         command = "ansible-playbook", "-i", self.folder / "inventory.ini", f"--ssh-common-args={ssh}", "-vvvv", "--diff"
-        environment = os.environ | {"ANSIBLE_HOME": str(self.folder / "ansible"), "ANSIBLE_NOCOLOR": "1"}
+        own = dict.fromkeys(("ANSIBLE_HOME", "ANSIBLE_SSH_CONTROL_PATH_DIR"), str(self.folder / "ansible"))
+        environment = os.environ | own | {"ANSIBLE_NOCOLOR": "1"}
         done = run(*command, SITE, *options, env=environment, input="")
         self.output = done.stdout + done.stderr
         self.log += self.output
