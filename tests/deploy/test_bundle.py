@@ -54,7 +54,18 @@ def test_the_bill_of_materials_lists_exactly_its_wheels(bundle):
     assert listed == sorted(hashlib.sha256(path.read_bytes()).hexdigest() for path in bundle.glob("wheels/*"))
 
 
-@pytest.mark.parametrize("given", [[], ["--help"], ["agent"], ["node", "dist"]])
+@pytest.mark.parametrize(("options", "pins"), [([], "requirements.txt"), (["--extras"], "requirements-extras.txt")])
+def test_the_correlators_bundle_has_s3_and_dask_only_on_request(options, pins, tmp_path):
+    """A stand-in for Python shows what pip is asked to fetch, which would take too long."""
+    (python := tmp_path / "python").write_text('#!/bin/sh\necho "$@"; exit 1')
+    python.chmod(0o755)
+    asked = run(MAKE, "correlator", tmp_path, *options, "--platform=any", env=TOOLS | {"PYTHON": str(python)}).stdout
+    assert asked.endswith(f"/{pins} --platform=any\n")
+    pinned = (MAKE.parents[2] / pins).read_text()
+    assert [f"\n{name}==" in pinned for name in ("botocore", "distributed")] == [bool(options)] * 2
+
+
+@pytest.mark.parametrize("given", [[], ["--help"], ["agent"], ["both", "--extras"], ["node", "dist"]])
 def test_wrong_arguments_give_the_usage(given):
     done = run(MAKE, *given)
     assert (done.returncode, done.stderr[:6]) == (2, "Usage:")

@@ -1,4 +1,4 @@
-"""No systemd runs here. Its own tools read the units, and `setpriv` gives the agent what its unit would."""
+"""systemd's own tools read the units, and `setpriv` gives the agent what its unit would."""
 
 import os
 import re

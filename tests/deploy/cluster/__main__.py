@@ -14,7 +14,7 @@ from tests.deploy.cluster.playbook import Playbook
 from tests.support.commands import eventually
 
 NOTHING = set(), set()
-STAND_IN_FOR_GRAFANA = """sudo useradd grafana; sudo mkdir -p /etc/grafana/provisioning/{datasources,dashboards}
+STAND_IN_FOR_GRAFANA = """sudo useradd grafana; sudo install -d /etc/grafana/provisioning/{datasources,dashboards}
 printf '[Service]\\nExecStart=sleep infinity\\n' | sudo tee /etc/systemd/system/grafana-server.service"""
 FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 
@@ -45,6 +45,8 @@ def run_again(playbook, hosts):
 
 def install(folder, bundles, hosts):
     head, one, two = hosts
+    for host in hosts:  # As on hardened systems.
+        host.output("echo 'Defaults umask=0077' | sudo tee /etc/sudoers.d/umask")
     two.output(STAND_IN_FOR_GRAFANA)
     playbook = Playbook(folder, bundles, correlator=[head], agents=hosts, grafana=[two])
     assert playbook.run("--limit=head01,gpu01") == ({"head01", "gpu01"}, set())

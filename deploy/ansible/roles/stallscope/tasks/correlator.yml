@@ -8,9 +8,11 @@
 
 - name: Write the first configuration and credentials
   ansible.builtin.command:
-    argv: "{{ stallscope_init + stallscope_slurm_option + stallscope_alertmanager_option }}"
+    argv: "{{ stallscope_with_umask + stallscope_init + stallscope_slurm_option + stallscope_alertmanager_option }}"
     creates: "{{ stallscope_config_file }}"
   vars:
+    # A stricter umask would close the folders to the services.
+    stallscope_with_umask: [sh, -c, 'umask 022 && exec "$@"', sh]
     stallscope_init: [stallscope, init, /etc/stallscope, --server, "{{ stallscope_server }}"]
     stallscope_slurm_option: "{{ ['--slurm', stallscope_slurm_cluster] if stallscope_slurm_cluster else [] }}"
     stallscope_alertmanager_option: >-

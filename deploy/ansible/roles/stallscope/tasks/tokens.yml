@@ -56,11 +56,10 @@
       To admit the node again, delete its /etc/stallscope/token.
     quiet: true
 
-- name: Make the configuration's folder
-  ansible.builtin.file:
-    path: /etc/stallscope
-    state: directory
-    mode: "0755"
+- name: Make the configuration's folder, but keep the mode of one that exists
+  ansible.builtin.command:
+    cmd: install --directory --mode=755 /etc/stallscope
+    creates: /etc/stallscope
 
 - name: Deliver the certificate
   ansible.builtin.copy:
