@@ -36,7 +36,7 @@ EXAMPLE_JOB = "4104"
 )
 @click.option("--listen", metavar="HOST:PORT", help=f"Where the pages are.  [default: {settings.PAGE}, or a free port]")
 @click.option("--seconds", type=click.IntRange(0, 10**9), metavar="N", help="Stop after running live for so long.")
-@click.option("--config", type=config_file, help="A TOML configuration file. The demo never times for the site's.")
+@click.option("--config", type=config_file, help="A TOML configuration file. The demo never looks for the site's.")
 @insecure_option
 def demo_command(data: Path | None, seconds: int | None, config: Path | None, **flags: object) -> None:
     """Explain a real recorded job, then run a simulated cluster live.
