@@ -1,78 +1,85 @@
-"""What `import-prometheus` costs. A stand-in serves stock exporters' series, and its own CPU time is not counted.
+"""What reading Prometheus costs both ends: one poll of a large site, and an import. The server is a real Prometheus.
 
-IMPORT_GPUS (256) and IMPORT_DAYS (30) give the size. Each node runs jobs of four hours, of which the last is idle.
+POLLED_NODES (1024), IMPORT_GPUS (256) and IMPORT_HOURS (6) give the sizes. The series are those of simulated stock
+exporters, scraped every 30 s, with one node's repeated for all.
 """
 
-import json
 import os
 import re
 import resource
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+import time
+import urllib.request
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from urllib.parse import parse_qsl, urlsplit
 
-import numpy as np
-
-from stallscope_collector.clock import DAY, HOUR
-from stallscope_correlator.inputs.importing.prometheus import hosts
+from stallscope_collector.clock import HOUR
+from stallscope_correlator.common.settings.prometheus import PrometheusSettings
+from stallscope_correlator.inputs.prometheus.follower import LONGEST_STEP_S
+from stallscope_correlator.inputs.prometheus.reader import reader_for
+from stallscope_correlator.simulation.exporters.scraper import Site
+from tests.support import alerts, exporters
 from tests.support.commands import STALLSCOPE, output, sql
+from tests.support.prometheus import prometheus
 
-BEGAN, JOB_S = 1_767_225_600, 4 * HOUR
-GPUS, DAYS = int(os.environ.get("IMPORT_GPUS", "256")), int(os.environ.get("IMPORT_DAYS", "30"))
-NODES = [f"gpu{number:04}" for number in range(GPUS // 8)]
-# What each field reads under load, and when idle.
-FIELDS = {
-    "DEV_GPU_UTIL": (95, 0),
-    "DEV_MEM_COPY_UTIL": (40, 0),
-    "PROF_GR_ENGINE_ACTIVE": (0.95, 0),
-    "PROF_PIPE_TENSOR_ACTIVE": (0.5, 0),
-    "PROF_DRAM_ACTIVE": (0.3, 0),
-    "DEV_FB_USED": (60_000, 0),
-    "PROF_PCIE_TX_BYTES": (2e8, 1e5),
-    "PROF_PCIE_RX_BYTES": (9e8, 1e5),
-    "DEV_POWER_USAGE": (640, 80),
-    "DEV_SM_CLOCK": (1900, 345),
-    "DEV_MEM_CLOCK": (2600, 2600),
-    "DEV_GPU_TEMP": (65, 30),
-    "DEV_MEMORY_TEMP": (70, 35),
-    "DEV_PCIE_REPLAY_COUNTER": (0, 0),
-    "DEV_ROW_REMAP_FAILURE": (0, 0),
-    "DEV_CORRECTABLE_REMAPPED_ROWS": (0, 0),
-    "DEV_UNCORRECTABLE_REMAPPED_ROWS": (0, 0),
-}
-LEVELS = {f"DCGM_FI_{name}": levels for name, levels in FIELDS.items()} | dict.fromkeys(
-    hosts.PATTERN.split("|"), (1, 1)
+BEGAN, JOB_S, SIMULATED_S = 1_767_225_600, 2 * HOUR, 600
+NODES, GPUS, HOURS = (
+    int(os.environ.get(name, default))
+    for name, default in (("POLLED_NODES", 1024), ("IMPORT_GPUS", 256), ("IMPORT_HOURS", 6))
 )
-VARIANTS = 11
 
 
-class StandIn(BaseHTTPRequestHandler):
-    def do_GET(self):
-        asked = dict(parse_qsl(urlsplit(self.path).query))
-        data = _matrix(asked) if "query" in asked else json.dumps(list(LEVELS))
-        self.send_response(200)
-        self.end_headers()
-        self.wfile.write(f'{{"data":{data}}}'.encode())
+class Fleet:
+    """Nodes that repeat nine simulated minutes of one node. Counters fall at each repeat, as after a reset."""
 
-    def log_message(self, *_):
-        pass
+    def __init__(self, nodes, duration_s):
+        self._nodes, self._duration_s = nodes, duration_s
+        plan = alerts.cluster([alerts.SMALL_JOB | {"nodes": 2, "shape": "language"}], [], SIMULATED_S, BEGAN)
+        self._families = exporters.families(exporters.for_scraping(plan), Site(30))
+
+    def samples(self):
+        for family in self._families:
+            for labels, times, values in zip(family.labels.to_dicts(), family.time, family.value, strict=True):
+                if labels["instance"].startswith("gpu01:"):
+                    yield from self._repeated(family.name, labels, int(times[0]), values[2:].tolist())
+
+    def _repeated(self, name, labels, first, values):
+        series = ",".join(f'{label}="{text}"' for label, text in labels.items() if text)
+        for number in range(self._nodes):
+            own = series.replace("gpu01", f"n{number:04}").replace("GPU-00000000", f"GPU-{number:08}")
+            for scrape in range(self._duration_s // 30):
+                if (value := values[scrape % len(values)]) == value:
+                    yield f"{name}{{{own}}}", value, first + 30 * scrape
 
 
-def _matrix(asked):
-    metric, ends = re.search(r"(\w+)\{", asked["query"])[1], np.arange(int(asked["start"]), int(asked["end"]) + 1, 60)
-    level, random = np.where((ends - 60) % JOB_S < 3 * HOUR, *LEVELS[metric]), np.random.default_rng(ends[0])
-    noisy = ((level * random.normal(1, 0.01, len(ends))).round(6) for _ in range(VARIANTS))
-    points = [",".join(f'[{end},"{value}"]' for end, value in zip(ends, each, strict=True)) for each in noisy]
-    devices = range(1 if metric.startswith("node") and "infiniband" not in metric else 8)
-    labels = (
-        {"instance": f"{node}:9400", "UUID": f"GPU-{node}-{n}", "gpu": str(n), "device": f"mlx5_{n}", "port": "1"}
-        for node in NODES
-        for n in devices
+def _server_metric(url, pattern):
+    with urllib.request.urlopen(f"{url}/metrics") as page:
+        return sum(map(float, re.findall(rf"(?m)^{pattern} (.+)$", page.read().decode())))
+
+
+def _load(url):
+    """The server's CPU seconds, requests and bytes so far."""
+    api = r'\{[^}]*handler="/api[^}]*\}'
+    names = "process_cpu_seconds_total", f"prometheus_http_requests_total{api}"
+    return [_server_metric(url, each) for each in (*names, f"prometheus_http_response_size_bytes_sum{api}")]
+
+
+def _poll(folder):
+    with prometheus(folder, Fleet(NODES, 300)) as url:
+        reader = reader_for(PrometheusSettings(url=url), LONGEST_STEP_S)
+        reader.read(BEGAN + 210, BEGAN + 240)
+        before, began = _load(url), time.process_time()
+        page = reader.read(BEGAN + 240, BEGAN + 270)
+        own_s, (server_s, requests, size) = (
+            time.process_time() - began,
+            (b - a for a, b in zip(before, _load(url), strict=True)),
+        )
+    series = sum(1 for _ in Fleet(1, 30).samples())
+    text = (
+        f"a poll of {NODES:,} nodes with {series} series each is {requests:.0f} queries and "
+        f"{size / 2**20:.1f} MiB, and takes "
+        f"{server_s:.1f} s of the server's CPU and {own_s:.1f} s of the correlator's"
     )
-    series = (f'{{"metric":{json.dumps(each)},"values":[{points[n % VARIANTS]}]}}' for n, each in enumerate(labels))
-    return f'{{"result":[{",".join(series)}]}}'
+    return text, page.frames["gpu"]["gpu"].n_unique() == 8 * NODES
 
 
 def _cpu_s(*arguments):
@@ -81,22 +88,27 @@ def _cpu_s(*arguments):
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
-def run():
-    until = BEGAN + DAYS * DAY
-    jobs = (f"{node}-{t},{node},8,{t},{t + JOB_S}\n" for node in NODES for t in range(BEGAN, until, JOB_S))
-    with TemporaryDirectory() as scratch, HTTPServer(("127.0.0.1", 0), StandIn) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        data, url = Path(scratch, "data"), f"http://127.0.0.1:{server.server_port}"
-        (listing := Path(scratch, "jobs.csv")).write_text("job,nodes,gpus,start,end\n" + "".join(jobs))
-        reading_s = _cpu_s("import-prometheus", url, "--from", BEGAN, "--to", until, "--data", data)
-        judging_s = _cpu_s("import-jobs", listing, "--data", data)
-        server.shutdown()
-        booked = sql("SELECT state, sum(gpu_ms) / 3.6e6 AS hours FROM ledger_hours GROUP BY state ORDER BY state", data)
-        stored_mib = sum(path.stat().st_size for path in data.rglob("*.parquet")) / 2**20
-    print("GPU-hours: " + ", ".join(f"{row['state']} {row['hours']:,.0f}" for row in booked))
-    print(
-        f"Simulated: {DAYS} days of {GPUS} GPUs take {reading_s:.0f} s of CPU to read and {judging_s:.0f} s to book to "
-        f"jobs, {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024:,.0f} MiB of memory and "
-        f"{stored_mib:,.0f} MiB of disk"
+def _import(folder):
+    until, data, listing = BEGAN + HOURS * HOUR, folder / "data", folder / "jobs.csv"
+    jobs = (f"{n}-{t},n{n:04},8,{t},{t + JOB_S}\n" for n in range(GPUS // 8) for t in range(BEGAN, until, JOB_S))
+    listing.write_text("job,nodes,gpus,start,end\n" + "".join(jobs))
+    output(STALLSCOPE, "import-jobs", listing, "--data", data)
+    with prometheus(folder, Fleet(GPUS // 8, HOURS * HOUR)) as url:
+        whole_s = _cpu_s("import-prometheus", url, "--from", BEGAN, "--to", until, "--data", data)
+    analysing_s = _cpu_s("import-prometheus", "--data", data)
+    [booked] = sql("SELECT sum(gpu_ms) / 3.6e6 AS hours FROM ledger_hours WHERE state <> 'unmeasured'", data)
+    stored_mib = sum(path.stat().st_size for path in data.rglob("*.parquet")) / 2**20
+    text = (
+        f"{HOURS} hours of {GPUS} GPUs take {whole_s:.0f} s of CPU to import, of which {analysing_s:.0f} s to analyse, "
+        f"and {stored_mib:,.1f} MiB of disk"
     )
-    return {row["state"]: row["hours"] for row in booked} == {"idle": 6 * GPUS * DAYS, "working": 18 * GPUS * DAYS}
+    return text, booked["hours"] > 0.99 * GPUS * HOURS
+
+
+def run():
+    results = []
+    for part in (_poll, _import):
+        with TemporaryDirectory() as folder:
+            results.append(part(Path(folder)))
+    print("Simulated: " + "; ".join(text for text, _ in results))
+    return all(is_right for _, is_right in results)

@@ -1,6 +1,7 @@
 """Simulated exporters, and a stand-in that answers the three queries from their series without a server."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import msgspec
 import numpy as np
@@ -9,6 +10,9 @@ import polars as pl
 from stallscope_correlator.inputs.prometheus.reader import Reader
 from stallscope_correlator.inputs.prometheus.samples import NAME, Samples
 from stallscope_correlator.simulation import exporters, output
+from stallscope_correlator.simulation.exporters.scraper import Family
+
+T = 1_800_000_000
 
 
 def for_scraping(plan):
@@ -25,8 +29,17 @@ def families(plan, site):
     return list(exporters.scraped(plan, joined(list(output.telemetry(plan))), site))
 
 
+def series(name, values, period_s=30, phase_s=7, **labels):
+    """Its first sample is just before `T`."""
+    time = T - period_s + phase_s + period_s * np.arange(len(values))
+    labels = pl.DataFrame([{"instance": "n1:9100"} | {name: str(text) for name, text in labels.items()}])
+    return Family(name, labels, time[None].astype(float), np.array([values], float))
+
+
 class InMemory:
     """In the place of `Queries`. It ignores matchers, which only save the server work."""
+
+    server = SimpleNamespace(url="memory")
 
     def __init__(self, families):
         self.families = list(families)

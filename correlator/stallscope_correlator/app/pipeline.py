@@ -6,8 +6,9 @@ The live stages take rows from the log to Parquet and to results. Reruns and hou
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
+import polars as pl
 from polars.exceptions import PanicException
 
 from stallscope_collector import disk
@@ -90,6 +91,10 @@ class Pipeline:
             "sweep": store.sweep,
         }
         self.failures = Counter(dict.fromkeys([*self._live_stages, *self._background_stages], 0))
+
+    def analyse_rows(self, frames: Mapping[str, pl.DataFrame]) -> None:
+        """Take raw rows that did not come through the log. Call it on the writer's thread, as they are stored."""
+        self._analysis.add(frames)
 
     def cycle(self) -> None:
         """All the work in turn, where nobody waits for an alert."""

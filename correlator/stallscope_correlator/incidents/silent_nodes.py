@@ -14,7 +14,6 @@ from stallscope_correlator.store import node_names
 from stallscope_correlator.store.database import Snapshot
 
 FORGOTTEN_AFTER_S = 86_400
-REPORTING_WITHIN_S = 30
 LONGEST_REMOVAL_S = 7 * 86_400
 """How long a node may go on reporting after an autoscaler has marked it, while its last jobs end."""
 
@@ -68,12 +67,16 @@ def _silent_now(
         if row["node"] in lost or now - row["since"] >= min(settings.silent_s, WINDOW_S / 2):
             yield silence(row["node"], row["since"], f"the agent on {row['node']} cannot read its GPUs", row["reason"])
     earliest = max(listening.first, now - FORGOTTEN_AFTER_S) - settings.silent_s
+    scraping = snapshot.manifest.scraping
+    is_read = scraping.until >= now - snapshot.manifest.silent_after_s
+    scraped = "Prometheus has no new sample of its GPUs" if is_read else "Prometheus gives no new samples of any GPU"
     for node, last_seen in snapshot.manifest.latest.items():
-        is_new = last_seen >= earliest and now - max(last_seen, listening.since) >= settings.silent_s
-        if is_new or (node in lost and now - last_seen > REPORTING_WITHIN_S):
-            yield silence(
-                node, last_seen, f"no telemetry from {node}", "its agent has sent nothing, and sends every 5 s"
-            )
+        is_scraped = scraping.nodes.get(node) == last_seen
+        due = max(last_seen + scraping.lag_s * is_scraped, listening.since)
+        is_new = last_seen >= earliest and now - due >= settings.silent_s
+        if is_new or (node in lost and now - last_seen > snapshot.manifest.silent_after_s):
+            reason = scraped if is_scraped else "its agent has sent nothing, and sends every 5 s"
+            yield silence(node, last_seen, f"no telemetry from {node}", reason)
 
 
 def _expected(
@@ -88,7 +91,7 @@ def _expected(
     for node, symptom in silent.items():
         listing = listings.get(short_name(node), {})
         returned = listing.get("returned") or 0
-        if snapshot.manifest.latest.get(node, 0) >= now - REPORTING_WITHIN_S:
+        if snapshot.manifest.latest.get(node, 0) >= now - snapshot.manifest.silent_after_s:
             expected[node] = symptom  # It cannot read its GPUs, which may be why Kubernetes no longer lists any.
         elif not (listing.get("departed") or node in renamed) and now - returned >= settings.silent_s:
             expected[node] = replace(symptom, start=max(symptom.start, returned))
@@ -97,7 +100,9 @@ def _expected(
 
 def departures(snapshot: Snapshot, last_seen: Mapping[str, int], now: int) -> dict[str, int]:
     """Since when each of some nodes is both silent and switched off by its scheduler. Names are short."""
-    if not (silent := {host: time for host, time in last_seen.items() if time < now - REPORTING_WITHIN_S}):
+    if not (
+        silent := {host: time for host, time in last_seen.items() if time < now - snapshot.manifest.silent_after_s}
+    ):
         return {}
     listings = SqlReader(__package__, snapshot, min(silent.values()) - LONGEST_REMOVAL_S).rows("node_listings")
     left = {row["host"]: row["departed"] for row in listings if row["departed"] and row["host"] in silent}

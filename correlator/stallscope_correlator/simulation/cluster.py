@@ -34,7 +34,7 @@ class Cluster(msgspec.Struct, kw_only=True, dict=True):
     link_efficiency: float = 0.94
     """The share of the line rate that a collective reaches. Published nccl-tests results lie from 0.8 to 0.97."""
     tcp_retransmit_share: float = 3e-4
-    gpu_model: Literal["H200", "A100"] = "H200"
+    gpu_model: Literal["H200", "A100", "A100 with DCGM"] = "H200"
     rails: int = 4
     """RDMA ports in each node."""
     rail_optimised: bool = True

@@ -21,4 +21,4 @@ class GpuSpecification(NamedTuple):
 
 H200 = GpuSpecification("NVIDIA H200", "10de:2335", 1980, 700, 200, 122, 75, 143_771, True, 0.007)
 A100 = GpuSpecification("NVIDIA A100-SXM4-80GB", "10de:20b2", 1410, 400, 100, 84, 62, 81_920, False, 0.09)
-GPU_MODELS = {"H200": H200, "A100": A100}
+GPU_MODELS = {"H200": H200, "A100": A100, "A100 with DCGM": A100._replace(activity_counters=True)}

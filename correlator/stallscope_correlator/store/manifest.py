@@ -20,6 +20,7 @@ NAME = "manifest.json"
 TABLES, STATES, STAGED = "tables", "states", "staged"
 FOREVER = 2**37
 """The end of a span that has none yet."""
+SILENT_AFTER_S = 30
 
 
 class Removal(msgspec.Struct, frozen=True):
@@ -39,6 +40,19 @@ class RetentionClock(msgspec.Struct, frozen=True):
     leaps: tuple[tuple[int, int], ...] = ()
 
 
+class Scraping(msgspec.Struct, frozen=True, omit_defaults=True):
+    """How far a followed Prometheus server has been read."""
+
+    since: int = 0
+    until: int = 0
+    lag_s: int = 0
+    """How old its newest rows can be while all is well. 0 if no server is followed."""
+    nodes: dict[str, int] = {}
+    """The time of each node's newest row from it."""
+    history_from: int = 0
+    """The time from which its past has been imported, once it has."""
+
+
 class Manifest(msgspec.Struct, omit_defaults=True):
     version: int
     loose: list[DataFile] = msgspec.field(default_factory=list, name="parts")
@@ -56,6 +70,7 @@ class Manifest(msgspec.Struct, omit_defaults=True):
     """The node names with a dot in the records of schedulers, wiring and imports. None means: read their files."""
     stored_batches: dict[str, list[tuple[int, int]]] = {}
     """For each `node/boot`, the half-open ranges of sequence numbers that are in `files`."""
+    scraping: Scraping = msgspec.field(default_factory=Scraping)
     stored_segment: int = 0
     """The last segment of the log that is in `files`."""
     analysed_until: int | None = None
@@ -86,6 +101,11 @@ class Manifest(msgspec.Struct, omit_defaults=True):
     def newest(self) -> int:
         """The time of the newest row of any node, or 0 if there is none."""
         return max(self.latest.values(), default=0)
+
+    @property
+    def silent_after_s(self) -> int:
+        """A node whose newest row is older is not reporting."""
+        return SILENT_AFTER_S + self.scraping.lag_s
 
     @property
     def final_until(self) -> int:

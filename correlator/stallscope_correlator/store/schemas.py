@@ -29,6 +29,8 @@ SCRAPED = (
 """The tables that a Prometheus server can fill."""
 LONGEST_INTERVAL_S = 60
 """The most that one of its rows stands for."""
+IMPORTED = {table: f"{table}_imported" for table in SCRAPED}
+"""Where the rows of its history are kept."""
 ROLL_UPS = {
     f"{table}_{resolution}": pl.Schema({"time": TIME, "node": pl.String()} | roll_up_columns.columns(table))
     for table in roll_up_columns.SUMMARISED
@@ -138,6 +140,7 @@ def _record_schema(kind: type[Record]) -> pl.Schema:
 
 
 SCHEMAS = TELEMETRY | ROLL_UPS | LAST_SEEN | RESULTS | {"team_days": TEAM_DAYS}
+SCHEMAS |= {imported: TELEMETRY[table] for table, imported in IMPORTED.items()}
 SCHEMAS |= {table: _record_schema(kind) for table, kind in RECORDS.items()}
 
 

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import msgspec
+
 from stallscope_correlator.simulation.exporters.scraper import Site
 from tests.support import exporters
 from tests.support.truth import FELT
@@ -34,7 +36,10 @@ def site(case, view):
     return Site(VIEWS[view], is_complete=bool(case.number.bit_count() % 2))
 
 
-def stretched(plan):
+def adapted(plan, site):
+    """The advised fields give an A100 the activity counters that NVML lacks. Without them it stands for DCGM 3."""
+    if site.is_complete and plan.cluster.gpu_model == "A100":
+        plan = replace(plan, cluster=msgspec.structs.replace(plan.cluster, gpu_model="A100 with DCGM"))
     if not plan.faults:
         return exporters.for_scraping(plan)
     faults = tuple(
@@ -46,8 +51,9 @@ def stretched(plan):
 
 def can_show(plan, fault, truth, site):
     """By what is exported, and not by what the analysis makes of it."""
-    is_chronic_clock = fault.start_s <= 0 and truth.cause in ("power", "thermal")
-    lacks_fields = not site.is_complete and (fault.knob in NEEDS_ADVISED_FIELDS or is_chronic_clock)
+    # With no healthy past, only a device's own reasons or a job's own pressure tie these to the job.
+    needs_own_evidence = fault.start_s <= 0 and truth.cause in ("power", "thermal", "storage", "cpu", "memory")
+    lacks_fields = not site.is_complete and (fault.knob in NEEDS_ADVISED_FIELDS or needs_own_evidence)
     lacks_activity = fault.knob in NEEDS_ACTIVITY and not plan.cluster.gpu_specification.activity_counters
     is_long = truth.lost_fraction < FELT or truth.end - (truth.felt or truth.start) >= SHORTEST_S
     return is_long and not (

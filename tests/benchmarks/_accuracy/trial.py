@@ -59,8 +59,7 @@ def run_together(trials, with_baselines=False):
 def run_in(folder, trials, with_baselines=False):
     """The outcome of each (case, view). They must last equally long."""
     began, outcomes = process_time(), [Outcome(*trial) for trial in trials]
-    plans = [outcome.case.plan(site) for site, outcome in enumerate(outcomes, start=1)]
-    plans = [scraped.stretched(p) if o.view in scraped.VIEWS else p for p, o in zip(plans, outcomes, strict=True)]
+    plans = [_plan(outcome, site) for site, outcome in enumerate(outcomes, start=1)]
     healthy = len(plans) == 1 and not plans[0].faults
     with open_store(folder) as store:
         with store.change() as change:
@@ -80,6 +79,11 @@ def run_in(folder, trials, with_baselines=False):
         for alert in baselines.alerts(connection) if with_baselines else ():
             by_node[alert.part].alerts.append(alert)
     return outcomes
+
+
+def _plan(outcome, number):
+    plan = outcome.case.plan(number)
+    return scraped.adapted(plan, scraped.site(outcome.case, outcome.view)) if outcome.view in scraped.VIEWS else plan
 
 
 def _seen(plan, outcome):

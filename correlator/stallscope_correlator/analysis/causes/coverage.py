@@ -35,8 +35,8 @@ def _network(job: Comparison) -> Mask:
 
 
 IS_OPEN: dict[Layer, Callable[[Comparison], Mask]] = {
-    "storage": lambda job: _none_of(job, "io_pressure", "storage_waiters"),
-    "CPUs and memory": lambda job: _none_of(job, "cpu_pressure", "processes"),
+    "storage": lambda job: _none_of(job, "io_pressure", "storage_waiters", "node_io_pressure"),
+    "CPUs and memory": lambda job: _none_of(job, "cpu_pressure", "processes", "node_cpu_pressure"),
     "heat and power": lambda job: _none_of(job, "reasons_read") & ~job.held("clock"),
     "network": _network,
 }

@@ -7,6 +7,7 @@ from stallscope_correlator.analysis.causes import (
     hardware,
     memory,
     network,
+    node_pressure,
     peers,
     stops,
     storage,
@@ -31,6 +32,7 @@ RULES = (
     *network.RDMA,
     *network.TCP,
     *storage.ON_THE_NODE,
+    *node_pressure.RULES,
     # Inferred from the pattern.
     *clocks.INFERRED,
     *stops.HANGS,

@@ -33,6 +33,9 @@ def watermark(manifest: Manifest, now: float) -> int:
     """The time up to which every node has reported, except that a silent one is not waited for long."""
     awaited = [last for last in manifest.latest.values() if last > now - GIVEN_UP_AFTER_S]
     complete = max(min(awaited, default=int(now)), int(now) - LONGEST_WAIT_S)
+    # Rows from Prometheus come later than agents' do, and are waited for as long as the server answers.
+    if manifest.scraping.nodes and manifest.scraping.until > now - manifest.silent_after_s:
+        complete = min(complete, manifest.scraping.until)
     return min(complete, manifest.newest, int(now))
 
 

@@ -61,7 +61,12 @@ GROUPS = (
         "host",
         ("node",),
         "node",
-        {"swap_in": Signal(per_second("swap_in_pages"), "pages swapped in on the node: {:,.0f}/s")},
+        {
+            "swap_in": Signal(per_second("swap_in_pages"), "pages swapped in on the node: {:,.0f}/s"),
+            "node_cpu_pressure": Signal(time_share("cpu_pressure_ms"), "the node's CPU pressure: {:.0%}"),
+            "node_io_pressure": Signal(time_share("io_pressure_ms"), "the node's I/O pressure: {:.0%}"),
+            "node_memory_pressure": Signal(time_share("memory_pressure_ms"), "the node's memory pressure: {:.0%}"),
+        },
     ),
     SignalGroup(
         "event",

@@ -21,6 +21,7 @@ from stallscope_correlator.store.database import Connection
 from stallscope_correlator.store.query import open_views
 
 listen_option = click.option("--listen", metavar="HOST:PORT", help="Where agents connect.  [default: 127.0.0.1:9750]")
+prometheus_option = click.option("--prometheus", metavar="URL", help="Follow this server, for nodes without an agent.")
 example_option = click.option("--example", is_flag=True, help="Read the real recording of job 4104 that is built in.")
 own_data_option = click.option(
     "--data", metavar="DIR", help="The data directory.  [default: ~/.local/share/stallscope]"

@@ -3,10 +3,11 @@
 from pathlib import Path
 
 import click
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
-from stallscope_collector.config import load
+from stallscope_collector.config import convert, load
 from stallscope_correlator.common.settings import CorrelatorSettings
+from stallscope_correlator.common.settings.prometheus import PrometheusSettings
 
 credentials_option = click.option(
     "--credentials",
@@ -19,5 +20,9 @@ credentials_option = click.option(
 
 
 def secured_settings(config: Path | None, credentials: Path | None, **flags: object) -> CorrelatorSettings:
+    url = flags.pop("prometheus", None)
     settings = load(config, "correlator", CorrelatorSettings, **flags)
+    if url:
+        server = convert(asdict(settings.prometheus) | {"url": url}, PrometheusSettings, "--prometheus")
+        settings = replace(settings, prometheus=server)
     return replace(settings, security=replace(settings.security, credentials=credentials)) if credentials else settings

@@ -9,7 +9,6 @@ from typing import cast, get_args
 
 import click
 
-from stallscope_collector import disk
 from stallscope_collector.clock import DAY
 from stallscope_collector.config import load, match_names
 from stallscope_collector.errors import UserError
@@ -22,10 +21,9 @@ from stallscope_correlator.common.settings import CorrelatorSettings
 from stallscope_correlator.incidents.alerts.wording import count
 from stallscope_correlator.inputs.importing import FileResult, Options, columns
 from stallscope_correlator.inputs.importing.importer import Importer
-from stallscope_correlator.inputs.importing.prometheus import ledger, summary
 from stallscope_correlator.serving.reports import terminal
+from stallscope_correlator.store import imports
 from stallscope_correlator.store.database import Snapshot
-from stallscope_correlator.store.writer import open_store
 
 
 @click.command("import-jobs")
@@ -71,7 +69,7 @@ def import_command(
     empty = [(path, each) for path, each in zip(files, outcomes, strict=True) if not (each.jobs or each.nodes)]
     if len(empty) < len(files):
         record_change(settings.data, f"imported jobs from {', '.join(map(str, files))}")
-        for line in _judged_again(settings, outcomes):
+        for line in _analysed_again(settings, outcomes):
             console.print(terminal.text(line), soft_wrap=True)
     if empty:
         raise UserError("; ".join(f"nothing was loaded from {path}: {_why_empty(each)}" for path, each in empty))
@@ -92,17 +90,18 @@ def _why_empty(result: FileResult) -> str:
     return "it lists no job and no node"
 
 
-def _judged_again(settings: CorrelatorSettings, outcomes: list[FileResult]) -> Iterator[str]:
+def _analysed_again(settings: CorrelatorSettings, outcomes: list[FileResult]) -> Iterator[str]:
     """History from Prometheus may have been waiting for these jobs."""
-    snapshot = Snapshot.of(settings.data)
-    if not (days := [day for day in ledger.days(snapshot) if any(day // DAY in each.days for each in outcomes)]):
-        return
-    try:
-        with open_store(settings.data) as store:
-            list(ledger.judge(store, days, settings.startup_grace_s))
-            yield from summary.of_judging(store.snapshot(), days)
-    except disk.InUseError:
-        yield "To book what Prometheus saw to these jobs, stop the correlator and run `stallscope import-prometheus`."
+    days = [
+        day for day in imports.days(Snapshot.of(settings.data)) if any(day // DAY in each.days for each in outcomes)
+    ]
+    if days:
+        from stallscope_correlator.app.prometheus_import import analyse, summary
+
+        with bars() as bar:
+            task = bar.add_task("Analysing", total=len(days))
+            analyse(settings.data, days, settings.startup_grace_s, lambda done: bar.update(task, completed=done))
+        yield from summary.of_analysis(Snapshot.of(settings.data), days)
 
 
 def _chosen(mapping: tuple[str, ...]) -> dict[str, str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from stallscope_collector.service import config_option, insecure_option, run_until_stopped
-from stallscope_correlator.app.commands._options import listen_option, own_data_option
+from stallscope_correlator.app.commands._options import listen_option, own_data_option, prometheus_option
 from stallscope_correlator.app.commands._security import credentials_option, secured_settings
 from stallscope_correlator.app.server.main import serving
 
@@ -15,6 +15,7 @@ from stallscope_correlator.app.server.main import serving
 @config_option
 @own_data_option
 @listen_option
+@prometheus_option
 @credentials_option
 @insecure_option
 def serve_command(config: Path | None, credentials: Path | None, **flags: object) -> None:

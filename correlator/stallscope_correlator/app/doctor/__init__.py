@@ -34,7 +34,7 @@ def run_checks(installation: Installation) -> DoctorReport:
     """The worst findings come first."""
     found = [each for check in plugins.collect(checks.__name__, "CHECK") for each in findings(check, installation)]
     try:
-        coverage = causes.coverage(installation.signals)
+        coverage = causes.coverage(installation.signals, installation.scraped_signals)
     except (UncheckedError, *_EXPECTED_ERRORS):  # The check of signals has said why.
         coverage = []
     return DoctorReport(installation.now, sorted(found, key=lambda each: get_args(Status).index(each.status)), coverage)

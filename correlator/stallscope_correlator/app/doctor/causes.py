@@ -29,6 +29,22 @@ NEEDS = {
     "hang": RequiredSignals(("gpus",), ("gpu_activity", "wait_channels")),
     "idle": RequiredSignals(("gpus",)),
 }
+_PRESSURES = ("pressure", "node_pressure")
+SCRAPED_NEEDS = {
+    "storage": RequiredSignals((*_PRESSURES, "file_system_counters"), ("disks",)),
+    "checkpoint": RequiredSignals(("pressure",), ("disks", "processes")),
+    "network": RequiredSignals(("rdma", "tcp")),
+    "thermal": RequiredSignals(("clock_reasons", "clocks")),
+    "power": RequiredSignals(("clock_reasons", "clocks")),
+    "cpu": RequiredSignals(_PRESSURES, ("processes",)),
+    "memory": RequiredSignals(_PRESSURES),
+    "hardware": RequiredSignals(("gpu_health", "gpu_faults")),
+    "straggler": RequiredSignals(("gpu_activity",), ("node_pressure",)),
+    "imbalance": RequiredSignals(("gpu_activity",)),
+    "hang": RequiredSignals(("gpus",), ("gpu_activity", "node_pressure", "processes")),
+    "idle": RequiredSignals(_PRESSURES),
+}
+"""The same for nodes that are read from Prometheus. No exporter gives `processes`."""
 
 
 class Cause(msgspec.Struct):
@@ -38,20 +54,23 @@ class Cause(msgspec.Struct):
     lacks: list[str]
 
 
-def coverage(nodes: Mapping[str, Signals]) -> list[Cause]:
-    return [_cause(cause, needs, nodes) for cause, needs in NEEDS.items()]
+def coverage(with_agents: Mapping[str, Signals], scraped: Mapping[str, Signals] | None = None) -> list[Cause]:
+    causes = [Cause(cause, {}, []) for cause in NEEDS] if with_agents or scraped else []
+    for cause in causes:
+        _add(cause, NEEDS[cause.cause], with_agents)
+        _add(cause, SCRAPED_NEEDS[cause.cause], scraped or {})
+    return causes
 
 
-def hindered_by(signal: str) -> list[str]:
-    return [cause for cause, needs in NEEDS.items() if signal in _wanted(needs)]
+def hindered_by(signal: str, table: Mapping[str, RequiredSignals] = NEEDS) -> list[str]:
+    return [cause for cause, needs in table.items() if signal in _wanted(needs)]
 
 
-def _cause(cause: str, needs: RequiredSignals, nodes: Mapping[str, Signals]) -> Cause:
-    answers: dict[Answer, list[str]] = {}
+def _add(cause: Cause, needs: RequiredSignals, nodes: Mapping[str, Signals]) -> None:
     for node, measured in nodes.items():
-        answers.setdefault(_answer(needs, measured), []).append(node)
-    lacks = [name for name in _wanted(needs) if any(measured[name] is False for measured in nodes.values())]
-    return Cause(cause, answers, lacks)
+        cause.nodes.setdefault(_answer(needs, measured), []).append(node)
+    lacking = (name for name in _wanted(needs) if any(measured[name] is False for measured in nodes.values()))
+    cause.lacks = list(dict.fromkeys((*cause.lacks, *lacking)))
 
 
 def _answer(needs: RequiredSignals, measured: Signals) -> Answer:

@@ -53,9 +53,19 @@ class Installation:
 
     @cached_property
     def signals(self) -> dict[str, Row]:
+        """Of the nodes that have agents."""
         if not (rows := self.rows("signals")):
             raise UncheckedError("No node with GPUs reports.")
-        return {row.pop("node"): row for row in rows}
+        return {node: row for row in rows if (node := row.pop("node")) not in self.scraped_signals}
+
+    @cached_property
+    def scraped_signals(self) -> dict[str, Row]:
+        scraped = self.snapshot.manifest.scraping.nodes
+        return {
+            node: row
+            for row in (self.rows("scraped_signals") if scraped else ())
+            if (node := row.pop("node")) in scraped
+        }
 
     def rows(self, name: str) -> list[Row]:
         """Those of a query in `sql/`."""

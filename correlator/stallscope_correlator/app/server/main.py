@@ -18,7 +18,9 @@ from stallscope_correlator.app.server.alerts import raise_alerts
 from stallscope_correlator.app.server.bucket import publish_to_bucket
 from stallscope_correlator.app.server.clock_check import ClockCheck
 from stallscope_correlator.app.server.damage_metrics import count_damage
+from stallscope_correlator.app.server.gpu_time_metrics import count_gpu_time
 from stallscope_correlator.app.server.pages import serve_pages
+from stallscope_correlator.app.server.prometheus import follow_prometheus
 from stallscope_correlator.app.server.refused_nodes import record_refused_nodes
 from stallscope_correlator.app.server.reports import serve_reports
 from stallscope_correlator.app.server.schedulers import follow_schedulers
@@ -36,17 +38,18 @@ SERVICES = (
     raise_alerts,
     publish_to_bucket,
     count_damage,
+    count_gpu_time,
     record_refused_nodes,
     serve_pages,
     serve_reports,
     serve_sql,
     follow_schedulers,
+    follow_prometheus,
     watch_topology,
 )
 CYCLE_S = 5
 CYCLE_PHASE_S = 1.5
 """Agents send on each multiple of five seconds. A cycle just after that finds them all in the log."""
-REPORTING_WITHIN_S = 30
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +78,9 @@ async def serving(
         clock_check = ClockCheck(store, now)
         clock_check.run()  # Before any service reads a cursor.
         shared = SharedStore(store, worker)
-        correlator = Correlator(settings, shared, app, app[METRICS], now, asyncio.Condition(), guard)
+        correlator = Correlator(
+            settings, shared, app, app[METRICS], now, asyncio.Condition(), guard, pipeline.analyse_rows
+        )
 
         async def cycles() -> None:
             while True:
@@ -133,9 +138,8 @@ class _Metrics(Collector):
         steps = self._pipeline.shards.steps
         yield CounterMetricFamily(f"{name}_dask_analysis_steps", "Steps of analysis that Dask's workers took.", steps)
 
-        reporting = sum(
-            self._now() - last <= REPORTING_WITHIN_S for last in self._pipeline.store.manifest.latest.values()
-        )
-        yield GaugeMetricFamily(f"{name}_reporting_nodes", "Nodes with a row from the last 30 seconds.", reporting)
+        manifest = self._pipeline.store.manifest
+        reporting = sum(self._now() - last <= manifest.silent_after_s for last in manifest.latest.values())
+        yield GaugeMetricFamily(f"{name}_reporting_nodes", "Nodes whose rows are arriving.", reporting)
         if until := self._pipeline.store.manifest.analysed_until:
             yield GaugeMetricFamily(f"{name}_analysed_timestamp_seconds", "How far results reach.", until)

@@ -5,10 +5,11 @@ them. Each is entered before the correlator listens, and left when it stops.
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
+import polars as pl
 from aiohttp import web
 from prometheus_client.registry import CollectorRegistry
 
@@ -27,6 +28,8 @@ class Correlator:
     analysed: asyncio.Condition
     """Notified after each cycle of the pipeline."""
     guard: ServerSecurity
+    analyse_rows: Callable[[Mapping[str, pl.DataFrame]], None]
+    """Must be given any raw rows that a service stores itself."""
 
 
 @asynccontextmanager

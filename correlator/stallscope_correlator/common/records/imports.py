@@ -6,7 +6,7 @@ from stallscope_correlator.common.records import Record
 
 
 class ImportedGpu(Record, frozen=True, kw_only=True):
-    """Minutes on end for which a GPU's roll-ups came from Prometheus."""
+    """A run of minutes for which a GPU's roll-ups came from Prometheus."""
 
     table: ClassVar = "imported_gpus"
     key: ClassVar = ("gpu", "job", "start_time")

@@ -14,6 +14,7 @@ from stallscope_correlator.common.settings.bucket import BucketSettings
 from stallscope_correlator.common.settings.dask import DaskSettings
 from stallscope_correlator.common.settings.ingest import IngestSettings
 from stallscope_correlator.common.settings.kubernetes import KubernetesSettings
+from stallscope_correlator.common.settings.prometheus import PrometheusSettings
 from stallscope_correlator.common.settings.reports import ReportSettings
 from stallscope_correlator.common.settings.retention import RetentionSettings
 from stallscope_correlator.common.settings.security import SecuritySettings
@@ -30,6 +31,7 @@ class CorrelatorSettings(msgspec.Struct, frozen=True):
     hosts: str = ""
     slurm: tuple[SlurmSettings, ...] = ()
     kubernetes: tuple[KubernetesSettings, ...] = ()
+    prometheus: PrometheusSettings = PrometheusSettings()
     topology: TopologySettings = TopologySettings()
     sql: SqlSettings = SqlSettings()
     retention: RetentionSettings = RetentionSettings()

@@ -7,7 +7,7 @@ import ssl
 import time
 import urllib.request
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from http.client import HTTPException, HTTPResponse
 from pathlib import Path
@@ -18,6 +18,7 @@ from urllib.parse import urlencode
 import msgspec
 
 from stallscope_collector.errors import UserError
+from stallscope_correlator.common.settings.prometheus import PrometheusSettings
 
 PAUSES_S = (1, 2, 4, 8, 15, 30)
 TIMEOUT_S = 180
@@ -58,6 +59,8 @@ class PrometheusClient:
     url: str
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     tls: ssl.SSLContext | None = None
+    pauses_s: Sequence[int] = PAUSES_S
+    """Before each further try."""
     pause: Callable[[float], object] = time.sleep
     warnings: list[str] = field(default_factory=list)
     _has_answered: bool = False
@@ -75,7 +78,7 @@ class PrometheusClient:
     def _get_with_retries(self, url: str) -> bytes:
         opener = urllib.request.build_opener(_NoRedirects, urllib.request.HTTPSHandler(context=self.tls))
         request = urllib.request.Request(url, headers={**self.headers, "Accept-Encoding": "gzip"})
-        for pause_s in (*PAUSES_S, None):
+        for pause_s in (*self.pauses_s, None):
             try:
                 with opener.open(request, timeout=TIMEOUT_S) as response:
                     return _body(response)
@@ -85,19 +88,20 @@ class PrometheusClient:
             except (OSError, HTTPException, EOFError, zlib.error) as error:
                 problem = str(reason := getattr(error, "reason", None) or error)
                 if isinstance(reason, ssl.SSLCertVerificationError):
-                    raise UserError(f"{self.url}: {problem}. Name its authority with --ca-file") from None
+                    raise UserError(f"{self.url}: {problem}. Name its authority with `ca_file` or --ca-file") from None
                 if not self._has_answered:
                     raise UserError(f"{self.url} cannot be reached: {problem}") from None
             if pause_s:
                 log.warning("%s: %s; asking again in %d s", self.url, problem, pause_s)
                 self.pause(pause_s)
-        raise UserError(f"{self.url} does not answer: {problem}. Run the same command again to carry on")
+        advice = ". Run the same command again to carry on" if self.pauses_s else ""
+        raise UserError(f"{self.url} does not answer: {problem}{advice}")
 
     def _retryable_error(self, refusal: HTTPError) -> str:
         """Describes an error that a retry may fix, and raises any other."""
         problem = f"{refusal.code} {_explanation(refusal)}"
         if refusal.code in (401, 403):
-            raise UserError(f"{self.url} refuses access ({refusal.code}): see --token-file, --password-file, --tenant")
+            raise UserError(f"{self.url} refuses access ({refusal.code}): check the token, password and tenant")
         if refusal.code == 404 or refusal.code < 400:
             raise UserError(f"{self.url} answers {problem}. Give the address that comes before /api/v1/query")
         if refusal.code == 413 or (refusal.code != 429 and any(sign in problem.lower() for sign in OVER_A_LIMIT)):
@@ -121,13 +125,28 @@ def _explanation(refusal: HTTPError) -> str:
         return refusal.reason
 
 
-def bearer(token_file: Path) -> str:
+def client_for(settings: PrometheusSettings, pauses_s: Sequence[int] = PAUSES_S) -> PrometheusClient:
+    headers = {TENANT: settings.tenant} if settings.tenant else {}
+    if settings.token_file:
+        headers["Authorization"] = _bearer(settings.token_file)
+    if settings.user and settings.password_file:
+        headers["Authorization"] = _basic(settings.user, settings.password_file)
+    try:
+        tls = ssl.create_default_context(cafile=settings.ca_file)
+    except ssl.SSLError:
+        raise UserError(f"{settings.ca_file} holds no certificate in PEM format") from None
+    except OSError as error:
+        raise UserError(f"{settings.ca_file}: {error.strerror}") from None
+    return PrometheusClient(settings.base_url, headers, tls, pauses_s)
+
+
+def _bearer(token_file: Path) -> str:
     if not (token := _secret(token_file)).isascii():
         raise UserError(f"{token_file} holds characters that no token has")
     return f"Bearer {token}"
 
 
-def basic(user: str, password_file: Path) -> str:
+def _basic(user: str, password_file: Path) -> str:
     return f"Basic {base64.b64encode(f'{user}:{_secret(password_file)}'.encode()).decode()}"
 
 

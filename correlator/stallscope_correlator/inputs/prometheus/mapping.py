@@ -19,13 +19,17 @@ class Mapper:
     samples: Samples
     """Its series have `node`, and the short names of their metrics."""
     edges: Ints
+    """The first interval gives no rows. It only shows what has changed since."""
     impossible: Counter[str] = field(default_factory=Counter)
     """By node: values that no device can have, and that were dropped."""
 
     def frames(self) -> Frames:
         by_name = self.samples.series.with_row_index("series").partition_by(NAME, as_dict=True)
         mapped = {table.table: self._rows(table, by_name) for table in self.exporter.tables}
-        return {table: self._stored(table, rows) for table, rows in self.exporter.finish(mapped).items() if len(rows)}
+        finished = {table: rows for table, rows in self.exporter.finish(mapped).items() if len(rows)}
+        return {
+            table: self._stored(table, rows.filter(col("time") > self.edges[1])) for table, rows in finished.items()
+        }
 
     def _rows(self, table: TableMapping, by_name: dict[tuple[object, ...], pl.DataFrame]) -> pl.DataFrame:
         names = dict.fromkeys((metric.name,) for metric in table.metrics)
@@ -68,7 +72,7 @@ class Mapper:
         fits = {name: numbers[name].is_between(limits[0], limits[-1]) for name, limits in columns.items() if limits}
         # A sensor that is not there reads 0.
         wrong = pl.sum_horizontal(~fits[name] & (numbers[name] != 0) for name in fits)
-        self.impossible += dict(rows.group_by("node").agg(wrong.sum()).iter_rows())
+        self.impossible += Counter(dict(rows.group_by("node").agg(wrong.sum()).iter_rows()))
         return rows.select(
             "time",
             "node",

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,7 +11,9 @@ from polars import col
 
 from stallscope_collector.clock import HOUR, MINUTE
 from stallscope_correlator.common.node_names import NodeNames
+from stallscope_correlator.common.settings.prometheus import PrometheusSettings
 from stallscope_correlator.inputs.prometheus import node_names
+from stallscope_correlator.inputs.prometheus.client import PAUSES_S, client_for
 from stallscope_correlator.inputs.prometheus.exporters.amd import AMD_EXPORTER
 from stallscope_correlator.inputs.prometheus.exporters.cgroups import CADVISOR, CGROUP_EXPORTER
 from stallscope_correlator.inputs.prometheus.exporters.dcgm import DCGM_EXPORTER
@@ -42,12 +44,21 @@ class Page:
     """The interval of its rows. 0 if no GPU has a sample."""
     nodes: set[str] = field(default_factory=set)
     """All that have a GPU exporter, also those that were not wanted."""
+    known_until: int = 0
+    """When the next sample of a GPU was due. Later rows may yet be incomplete."""
     impossible: Counter[str] = field(default_factory=Counter)
 
 
 def page_length_s(nodes: int) -> int:
     """Whole minutes, whose samples fit in memory together."""
     return min(max(NODE_SECONDS_A_PAGE // max(nodes, 1) // MINUTE, 5), 6 * 60) * MINUTE
+
+
+def reader_for(
+    settings: PrometheusSettings, longest_step_s: int = STEPS_S[-1], pauses_s: Sequence[int] = PAUSES_S
+) -> "Reader":
+    queries = Queries(client_for(settings, pauses_s), settings.matchers)
+    return Reader(queries, settings.node_label, settings.scrape_interval_s, longest_step_s)
 
 
 @dataclass
@@ -77,9 +88,20 @@ class Reader:
             )
         ]
         if periods := [samples.period_ms for exporter, samples in found if exporter in OF_GPUS]:
-            page.step_s = self._step_s(np.concatenate(periods))
+            period_s = _usual_s(np.concatenate(periods)) or self.scrape_interval_s
+            page.step_s = max(step for step in STEPS_S if step <= min(max(period_s, STEPS_S[0]), self.longest_step_s))
+            newest_ms = max(samples.time_ms.max() for exporter, samples in found if exporter in OF_GPUS)
+            page.known_until = int(newest_ms) // 1000 + max(period_s, page.step_s)
             self._fill(page, found, since, until)
+        elif page.nodes and not wanted:
+            page.known_until = until
         return page
+
+    def has_gpus(self, since: int, until: int) -> bool:
+        """Whether any GPU has a sample in the last minutes of the span."""
+        span = range(max(since, until - CONTEXT_S), until)
+        metrics = self.queries.metric_names(span.start, until) if span else []
+        return any(self._targets(exporter, metrics, span) for exporter in OF_GPUS)
 
     @property
     def _naming_labels(self) -> list[str]:
@@ -115,22 +137,21 @@ class Reader:
         series = series.with_columns(col(NAME).replace(short_names), node="gpu_node")
         return replace(samples, series=series) if len(samples.index) else None
 
-    def _step_s(self, periods_ms: np.ndarray) -> int:
-        known = periods_ms[~np.isnan(periods_ms)]
-        period_s = np.median(known) / 1000 + 1 if len(known) else self.longest_step_s
-        return max((step for step in STEPS_S if step <= min(period_s, self.longest_step_s)), default=STEPS_S[0])
-
     def _fill(self, page: Page, found: Iterable[tuple[Exporter, Samples]], since: int, until: int) -> None:
-        # One interval more is read than is kept, to see what has changed since.
         edges = np.array(
             [since - page.step_s, since, *range(since - since % page.step_s + page.step_s, until + 1, page.step_s)]
         )
         tables = defaultdict(list)
         for exporter, samples in found:
             for table, rows in (mapper := Mapper(exporter, samples, edges)).frames().items():
-                tables[table].append(rows.filter(col("time") > since))
+                tables[table].append(rows)
             page.impossible += mapper.impossible
         frames = {table: pl.concat(some, how="diagonal") for table, some in tables.items()}
         if "cgroup" in frames:  # Two exporters may report one job. cAdvisor comes first, and tells more.
             frames["cgroup"] = frames["cgroup"].unique(["node", "workload", "time"], keep="first")
         page.frames = {table: rows for table, rows in frames.items() if len(rows)}
+
+
+def _usual_s(periods_ms: np.ndarray) -> int:
+    known = periods_ms[~np.isnan(periods_ms)]
+    return round(np.median(known) / 1000) if len(known) else 0

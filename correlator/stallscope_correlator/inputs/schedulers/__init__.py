@@ -49,6 +49,8 @@ class Scheduler(ABC, Generic[Settings]):
     def __init__(self, settings: Settings, now: Callable[[], float]) -> None:
         self.settings = settings
         self.now = now
+        self.history_s = 0
+        """How far back the very first poll asks for jobs that have ended, where the scheduler keeps those."""
 
     @abstractmethod
     async def poll(self, known: OpenRecords) -> PollResult:

@@ -20,7 +20,7 @@ from stallscope_correlator.serving.reports.terminal import duration, gpu_time, t
 from stallscope_correlator.store.database import Connection
 
 NOT_LOST = ("working", "underused", "startup", "unmeasured")
-IMPORTED = "Judged from one-minute means in Prometheus. Shorter stalls, and what its processes did, were not measured."
+IMPORTED = "Judged from the history in Prometheus. Shorter stalls, and what its processes did, were not measured."
 MOST_STALLS = 12
 MOST_NAMES = 8
 LONGEST_HOST_LIST = 60

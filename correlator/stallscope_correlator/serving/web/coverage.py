@@ -9,7 +9,6 @@ from stallscope_correlator.serving.web import queries
 from stallscope_correlator.serving.web.context import PageContext
 from stallscope_correlator.store import node_names, records
 
-REPORTING_WITHIN_S = 30
 LONGEST_LAG_S = 60
 EXPECTED_FOR_S = 7 * 86_400
 
@@ -40,7 +39,7 @@ def load(context: PageContext) -> Coverage:
     configured = set(map(short, hostlist.expand(context.settings.hosts)))
     with_gpus |= configured - reported_lately
     refused = records.lasting(snapshot, RefusedNode)
-    reporting = {short(node) for node, time in latest.items() if time >= now - REPORTING_WITHIN_S}
+    reporting = {short(node) for node, time in latest.items() if time >= now - snapshot.manifest.silent_after_s}
     silent = (listed | configured | reported_lately) - set(found["departed"] or ()) - reporting
     return Coverage(
         reporting_nodes=len(reporting & with_gpus),
@@ -50,5 +49,5 @@ def load(context: PageContext) -> Coverage:
         refused_nodes=refused,
         newest_time=max(latest.values(), default=None),
         analysed_time=analysed,
-        is_current=bool(reporting) and (analysed or 0) >= now - LONGEST_LAG_S,
+        is_current=bool(reporting) and (analysed or 0) >= now - LONGEST_LAG_S - snapshot.manifest.scraping.lag_s,
     )

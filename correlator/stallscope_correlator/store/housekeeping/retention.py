@@ -14,7 +14,7 @@ from stallscope_correlator.store.housekeeping import retention_clock
 from stallscope_correlator.store.housekeeping.incident_windows import rows_to_keep
 from stallscope_correlator.store.manifest import FOREVER, Manifest, Removal, RetentionClock
 from stallscope_correlator.store.roll_up_columns import SUMMARISED
-from stallscope_correlator.store.schemas import FOLD_DELAY_S
+from stallscope_correlator.store.schemas import FOLD_DELAY_S, IMPORTED
 from stallscope_correlator.store.writer import Store
 
 GIB = 2**30
@@ -24,6 +24,7 @@ FILES_AT_ONCE, ROWS_AT_ONCE = 32, 6_000_000
 RESOLUTIONS = {
     **dict.fromkeys((*SUMMARISED, "timeline"), "raw"),
     **{f"{table}_minutes": "minutes" for table in (*SUMMARISED, "timeline")},
+    **dict.fromkeys(IMPORTED.values(), "minutes"),
     **{f"{table}_hours": "hours" for table in SUMMARISED},
 }
 

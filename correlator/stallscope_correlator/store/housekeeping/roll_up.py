@@ -32,11 +32,15 @@ def roll_up(store: Store) -> bool:
     with store.change() as change:
         for table, files in taken.items():
             raw = _joined(table, (change.take_rows(file).lazy() for file in files))  # This checks their checksums.
-            _add(change, table, aggregates.raw_by_minute(table, raw))
-            last_seen.note(change, table, raw.with_columns(first_time="time"))
+            add_raw(change, table, raw)
             for file in files:
                 change.manifest.files.append(msgspec.structs.replace(file, stage="rolled_up"))
     return sum(map(len, taken.values())) < len(waiting)
+
+
+def add_raw(change: Change, table: str, raw: pl.LazyFrame) -> None:
+    _add(change, table, aggregates.raw_by_minute(table, raw))
+    last_seen.note(change, table, raw.with_columns(first_time="time"))
 
 
 def add_minutes(change: Change, table: str, rows: pl.DataFrame) -> None:

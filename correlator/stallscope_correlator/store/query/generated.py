@@ -52,6 +52,7 @@ def _mark(snapshot: Snapshot) -> str:
         "ledger_until": max((last + 60 for _, last in ledger), default="NULL"),
         "accounts_end": _accounts_end(snapshot) or "NULL",
         "analysed_until": manifest.analysed_until or "NULL",
+        "silent_after_s": manifest.silent_after_s,
         "raw_from": manifest.raw_from,
         "minutes_from": manifest.minutes_from,
     }
@@ -64,7 +65,11 @@ def _accounts_end(snapshot: Snapshot) -> int | None:
     manifest, known = snapshot.manifest, snapshot.manifest.files.spans("jobs", "clusters")
     ends = ((each.seen or 0) if isinstance(each, DataFile) and each.last == FOREVER else each.last for each in known)
     newest = max([0, *manifest.states, *ends])
-    return manifest.analysed_until if newest <= (manifest.analysed_until or 0) + LONGEST_LAG_S else None
+    return (
+        manifest.analysed_until
+        if newest <= (manifest.analysed_until or 0) + LONGEST_LAG_S + manifest.scraping.lag_s
+        else None
+    )
 
 
 def _latest(snapshot: Snapshot) -> str:

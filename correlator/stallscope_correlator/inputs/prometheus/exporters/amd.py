@@ -39,7 +39,7 @@ def _finish(frames: Frames) -> Frames:
         gpu_index=col("index").cast(pl.Int64, strict=False),
         lost=0,
         process_mib="memory_used_mib",
-        activity_age_ms=(col("time") * 1000 - col("sample_time")).fill_null(0),
+        activity_age_ms=gpus.age_ms(col("sample_time")),
     )
     ticks = pl.when(col(amd_throttling.TICKS) > 0).then(amd_throttling.TICKS)
     times = {

@@ -1,7 +1,5 @@
 """Turns dcgm-exporter's readings, which repeat for each MIG instance, into the rows of the GPU tables and events."""
 
-from collections.abc import Iterator
-
 import polars as pl
 from polars import col
 
@@ -33,7 +31,7 @@ def finish(frames: Frames) -> Frames:
         "gpu_counters": frames["gpu_counters"],
         "gpu_holder": gpus.holders(cards, labelled),
         "gpu_info": gpus.once_a_minute(info),
-        "event": pl.DataFrame(list(_xids(cards))),
+        "event": xid_events(_new_xids(cards)),
     }
 
 
@@ -76,23 +74,21 @@ def _completed(cards: pl.DataFrame) -> pl.DataFrame:
         max_power_limit_w=pl.when(has_limit)
         .then("max_power_limit_w")
         .otherwise(col("model").replace_strict(rated, return_dtype=pl.Float64)),
-        activity_age_ms=(col("time") * 1000 - changed_ms).fill_null(0),
+        activity_age_ms=gpus.age_ms(changed_ms),
     )
 
 
-def _xids(cards: pl.DataFrame) -> Iterator[dict[str, object]]:
+def _new_xids(cards: pl.DataFrame) -> pl.DataFrame:
     """The gauge keeps its last code for good, so only a change counts. Before a first Xid it may have no series."""
-    earlier = cards.select("gpu", time=col("time") + col("interval_ms") // 1000, before=col("xid").fill_null(0))
-    new = cards.filter(col("xid") > 0).join(earlier, ["gpu", "time"]).filter(col("xid") != col("before"))
-    for node, gpu, time, code in new.select(*SLOT, col("xid").cast(pl.Int64)).iter_rows():
-        yield xid.describe(code)._asdict() | {
-            "time": time,
-            "node": node,
-            "source": "prometheus",
-            "event_id": f"{gpu}@{time}",
-            "kind": "xid",
-            "code": code,
-            "gpu": gpu,
-            "count": 1,
-            "message": f"dcgm-exporter's last Xid changed to {code}",
-        }
+    earlier = cards.select("gpu", began="time", before=col("xid").fill_null(0))
+    raised = cards.filter(col("xid") > 0).with_columns(began=col("time") - col("interval_ms") // 1000)
+    return raised.join(earlier, ["gpu", "began"]).filter(col("xid") != col("before"))
+
+
+def xid_events(rows: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame(
+        xid.describe(code)._asdict()
+        | {"time": time, "node": node, "gpu": gpu, "source": "prometheus", "event_id": f"{gpu}@{time}"}
+        | {"kind": "xid", "code": code, "count": 1, "message": f"dcgm-exporter's last Xid changed to {code}"}
+        for node, gpu, time, code in rows.select(*SLOT, col("xid").cast(pl.Int64)).iter_rows()
+    )

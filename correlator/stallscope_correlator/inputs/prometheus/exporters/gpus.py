@@ -11,6 +11,11 @@ FREE_MIB = 300
 SLOT = ["node", "gpu", "time"]
 
 
+def age_ms(changed_ms: pl.Expr) -> pl.Expr:
+    """Never 0, which would mean that the driver was read directly."""
+    return (col("time") * 1000 - changed_ms).fill_null(1).clip(1)
+
+
 def holders(gpus: pl.DataFrame, labelled: pl.DataFrame) -> pl.DataFrame:
     """`labelled` has each workload that the exporter named, with `sample_time`, when it last did."""
     is_current = col("sample_time") >= col("sample_time").max().over(SLOT) - 1000

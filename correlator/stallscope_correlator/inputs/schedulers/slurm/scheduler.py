@@ -35,7 +35,9 @@ class Slurm(Scheduler[SlurmSettings]):
         if self._reconciler is None:
             self._reconciler = Reconciler(cluster)
             # An import may have left attempts running. Then the time since is filled in.
-            self._began = min([now, *(job.seen_time for job in known.jobs if job.start_time and job.seen_time)])
+            self._began = min(
+                [now - self.history_s, *(job.seen_time for job in known.jobs if job.start_time and job.seen_time)]
+            )
         since = max(min(known.seen_time or self._began, now), now - LONGEST_BACKFILL_S)
         await asyncio.to_thread(self._reconciler.remember, known, since, now)
         try:

@@ -4,7 +4,7 @@ WITH held AS (FROM _job_nodes(id, since, until)),
 seen AS (
     SELECT DISTINCT node, gpu, workload FROM gpu_holder_over(since, until, INTERVAL 1 HOUR) SEMI JOIN held USING (node)
     UNION
-    -- History from Prometheus has no processes.
+    -- Prometheus knows no processes, and its history has no rows here.
     SELECT node, gpu, NULL FROM _files_job_gpus(0, _ms(until) // 1000) WHERE job = id AND settled < 0
 )
 SELECT node, gpu, first_time, last_time

@@ -17,5 +17,5 @@ found AS (
 )
 SELECT
     coalesce(heard.node, listed.node) AS node, cluster, state, reason, coalesce(listed.gpus, found.gpus) AS gpus,
-    heard.last_seen_time, coalesce(heard.last_seen_time >= now() - INTERVAL 30 SECONDS, false) AS reporting
+    heard.last_seen_time, coalesce(heard.last_seen_time >= _silent_before(now()), false) AS reporting
 FROM heard FULL JOIN listed USING (name) LEFT JOIN found USING (name)

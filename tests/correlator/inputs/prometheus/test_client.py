@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import parse_qs, urlsplit
@@ -9,9 +10,9 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from stallscope_collector.errors import UserError
-from stallscope_correlator.inputs.importing.prometheus.client import PrometheusClient
-from stallscope_correlator.store.writer import open_store
+from stallscope_correlator.inputs.prometheus.client import PrometheusClient
 
+METRIC = "DCGM_FI_DEV_GPU_UTIL_RATIO"
 NOTHING = 200, {"data": []}
 
 
@@ -40,9 +41,11 @@ def mock():
 
 def one_gpu(asked):
     if "query" not in asked:
-        return 200, {"data": ["DCGM_FI_DEV_GPU_UTIL_RATIO"]}
-    values = [[end, "87"] for end in range(int(asked["start"]), int(asked["end"]) + 1, 60)]
-    return 200, {"data": {"result": [{"metric": {"UUID": "GPU-1", "Hostname": "gpu01"}, "values": values}]}}
+        return 200, {"data": [METRIC]}
+    until, length_s = int(asked["time"]), int(re.search(r"\[(\d+)s]", asked["query"])[1])
+    values = [[end - 7, "87"] for end in range(until - length_s + 60, until + 1, 60)]
+    labels = {"__name__": METRIC, "UUID": "GPU-1", "Hostname": "gpu01"}
+    return 200, {"data": {"result": [{"metric": labels, "values": values}]}}
 
 
 def test_a_busy_server_is_asked_again_ever_later(mock):
@@ -85,24 +88,28 @@ def test_credentials_come_from_files_and_are_never_shown(mock, new_site, tmp_pat
 
 def test_it_carries_on_where_it_stopped(mock, new_site):
     site = new_site()
-    mock.answer = lambda asked: one_gpu(asked) if len(mock.requests) <= 2 else (400, {"error": "out of order"})
+    mock.answer = lambda asked: one_gpu(asked) if len(mock.requests) <= 3 else (400, {"error": "out of order"})
     assert "out of order" in site.import_from(mock.url, minutes=(30, 150), status=1)
-    first_start, mock.answer = int(mock.requests[1][1]["start"]), one_gpu
+    first_start, mock.answer = int(mock.requests[0][1]["start"]), one_gpu
     mock.requests.clear()
     site.import_from(mock.url, minutes=(30, 150))
-    assert [int(asked["start"]) for _, asked in mock.requests if "query" in asked] == [first_start + 3600]
+    assert [int(asked["start"]) for _, asked in mock.requests if "start" in asked] == [first_start + 3600]
     assert site.rows("SELECT count(*), max(utilisation_pct) FROM gpu_minutes") == [(120, 87)]
 
 
-def test_a_minute_that_is_too_much_ends_the_halving(mock, new_site):
+def test_a_query_that_is_always_too_much_ends_the_halving(mock, new_site):
     mock.answer = lambda asked: (422, {"error": "too many samples"}) if "query" in asked else one_gpu(asked)
     assert "even for one minute" in new_site().import_from(mock.url, status=1)
 
 
-def test_beside_a_correlator_it_says_what_to_do(mock, new_site):
-    site, mock.answer = new_site(), one_gpu
-    with open_store(site.data):
-        assert "Stop the correlator" in site.import_from(mock.url, status=1)
+def test_the_followed_servers_credentials_go_to_no_other(mock, new_site, tmp_path):
+    (secret := tmp_path / "secret").write_text("s3cret")
+    (config := tmp_path / "c.toml").write_text(
+        f'[correlator.prometheus]\nurl = "{mock.url}"\ntoken_file = "{secret}"\n'
+    )
+    for url, sent in ((f"{mock.url}/graph", "Bearer s3cret"), (f"{mock.url}/other", None)):
+        (site := new_site()).import_from(url, "--config", config, status=1)
+        assert mock.requests[-1][0]["Authorization"] == sent
     assert "give the server's URL" in site.run("import-prometheus", status=1)
 
 

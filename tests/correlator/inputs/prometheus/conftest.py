@@ -14,6 +14,7 @@ BEGAN = 1_767_306_600  # 2026-01-01 22:30 UTC
 WHOLE, FAULT = (0, 120), (40, 60)
 HALF = TRAINING | {"PROF_PIPE_TENSOR_ACTIVE": 0.3, "DEV_POWER_USAGE": 400}
 STARVED = HALF | {"DEV_GPU_UTIL": 50}
+FREE = IDLE | {"DEV_FB_USED": 0}
 HUNG = IDLE | {"DEV_GPU_UTIL": 100, "DEV_POWER_USAGE": 130}
 STORIES = {
     "sound": TRAINING,
@@ -50,22 +51,28 @@ def _gpus(history):
             history.gpu(node, index, FAULT, fields)
         history.gpu("late", index, (0, 15), IDLE)
         history.gpu("crowd", index, (40 + 10 * index, 60), IDLE)
-        history.gpu("half", index, WHOLE, TRAINING if index else IDLE)
+        history.gpu("half", index, WHOLE, TRAINING if index else FREE)
         history.gpu("tagged", index, WHOLE, IDLE if index else TRAINING, hpc_job=71 + index)
         history.gpu("mig", 0, WHOLE, TRAINING | {"DEV_GPU_UTIL": 0}, GPU_I_ID=index + 1, GPU_I_PROFILE="3g.40gb")
         history.gpu("sound", index, WHOLE, TRAINING, replica="b")
     history.gpu("hot", 1, FAULT, TRAINING | {"DEV_SM_CLOCK": 950, "DEV_GPU_TEMP": 88, "DEV_POWER_USAGE": 400})
-    history.gpu("broken", 1, (40, 120), {"DEV_UNCORRECTABLE_REMAPPED_ROWS": 1})
-    history.gpu("fallen", 1, (39, 120), {"DEV_XID_ERRORS": 79})
+    history.gpu("broken", 1, (0, 40), {"DEV_ECC_DBE_VOL_TOTAL": 0})
+    history.gpu("broken", 1, (40, 120), {"DEV_ECC_DBE_VOL_TOTAL": 1})
+    history.gpu("fallen", 1, (40, 120), {"DEV_XID_ERRORS": 79})
     history.gpu("hung", 1, WHOLE, {"DEV_XID_ERRORS": 79})
     history.gpu("half", 1, FAULT, IDLE)
     in_a_pod = {"Hostname": "nvidia-dcgm-exporter-x2k", "pod": "nvidia-dcgm-exporter-x2k", "instance": "10.0.0.7:9400"}
     history.gpu("kube", 0, WHOLE, IDLE, **in_a_pod, exported_namespace="lab", exported_pod="notebook-0")
-    history.gpu("kube", 1, WHOLE, IDLE, **in_a_pod)
+    history.gpu("kube", 1, WHOLE, FREE, **in_a_pod)
 
 
 def _hosts(history):
     history.gauge("node_uname_info", {"instance": "10.0.0.7:9100", "nodename": "kube"}, WHOLE, 1)
+    for address in (*(f"{node}.example.org" for node in ("idle", "half", "tagged", "reads", "puzzle")), "10.0.0.7"):
+        for kind in ("cpu", "io", "memory"):
+            history.counter(
+                f"node_pressure_{kind}_waiting_seconds_total", {"instance": f"{address}:9100"}, WHOLE, 0.001
+            )
     for node in ("reads", "puzzle", "login"):
         pressure = "node_pressure_io_waiting_seconds_total", {"instance": f"{node}.example.org:9100"}
         history.counter(*pressure, (0, 20), 0.01, start=50_000)
@@ -73,6 +80,7 @@ def _hosts(history):
         level = history.counter(*pressure, FAULT, 0.01 if node == "puzzle" else 0.5, level)
         history.counter(*pressure, (60, 120), 0.01, level)
     for node in ("wire1", "wire2"):
+        history.gauge("node_memory_MemTotal_bytes", {"instance": f"{node}.example.org:9100"}, WHOLE, 2**40)
         port = {"instance": f"{node}.example.org:9100", "device": "mlx5_0", "port": 1}
         history.counter("node_infiniband_port_data_transmitted_bytes_total", port, WHOLE, 2**30)
         history.gauge("node_infiniband_port_transmit_wait_total", port, WHOLE, 2**32 - 1)
