@@ -8,6 +8,7 @@ from stallscope_correlator.analysis.causes import storage
 from stallscope_correlator.analysis.causes.comparison import PROPORTION, STEADY_FLOW_MIB, Comparison
 from stallscope_correlator.analysis.causes.rule import Rule, Tier
 from stallscope_correlator.analysis.signals.arrays import Mask, measured, otherwise
+from stallscope_correlator.analysis.signals.declaration import BLOCK_S
 
 BURST_MIB, BURST_GROWTH = 8, 3
 """A job's logs and outputs are slower than this, and steadier."""
@@ -15,9 +16,14 @@ BURST_MIB, BURST_GROWTH = 8, 3
 _rule = partial(Rule, "checkpoint", summary="writing a checkpoint", starves=True, is_stop=True)
 
 
+def _few_wait(job: Comparison) -> Mask:
+    """The ranks write, and their loaders rest."""
+    return ~(job.now.storage_waiters > job.now.gpus / job.now.nodes + 1)
+
+
 def _reads_rest(job: Comparison) -> Mask:
     """A job that is held up by slow reads goes on reading, and so does one that saves in the background."""
-    return ~job.fed & ~(job.now.storage_waiters > job.now.gpus / job.now.nodes + 1)
+    return ~job.fed & _few_wait(job)
 
 
 def _calls_are_for_files(job: Comparison) -> Mask:
@@ -26,17 +32,24 @@ def _calls_are_for_files(job: Comparison) -> Mask:
     return _reads_rest(job) & (storage.is_waited_for(job) | (job.now.write_call_mib > BURST_MIB + sent))
 
 
+def _stops_for_storage(job: Comparison) -> Mask:
+    """Slow reads let some steps through."""
+    stops = (job.now.stopped_share >= PROPORTION * job.drop) | job.is_stale
+    return stops & storage.is_waited_for(job) & _few_wait(job)
+
+
 def _flushes(job: Comparison) -> Mask:
     """Writes land in the page cache at once. The long part is the `fsync`, in which the job writes nothing."""
-    reads_on = job.now.read_mib > np.fmax(STEADY_FLOW_MIB, job.normal.read_mib * (1 - job.drop) * (1 + PROPORTION))
-    return np.asarray((job.last_cause == "checkpoint") & storage.is_waited_for(job) & ~reads_on & _reads_rest(job))
+    return np.asarray((job.last_cause == "checkpoint") & _stops_for_storage(job))
 
 
 def _node_only_writes(job: Comparison) -> Mask:
     is_writing = np.fmax(job.now.disk_written_mib, job.now.mount_written_mib) > np.fmax(
         job.now.disk_read_mib, job.now.mount_read_mib
     )
-    return ~measured(job.now.written_mib) & storage.is_waited_for(job) & is_writing
+    # One sample may hold all of a job's writes.
+    has_missed_them = (job.now.tasks_read_s < BLOCK_S - 0.5) & _stops_for_storage(job)
+    return has_missed_them | (~measured(job.now.written_mib) & storage.is_waited_for(job) & is_writing)
 
 
 _EVIDENCE = "io_pressure", "storage_waiters"

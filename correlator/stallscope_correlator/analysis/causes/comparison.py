@@ -8,6 +8,7 @@ import numpy as np
 from stallscope_correlator.analysis.signals.arrays import Floats, Mask, measured, otherwise
 from stallscope_correlator.analysis.signals.catalogue import Signals
 from stallscope_correlator.analysis.signals.exporter_delay import STALE_S
+from stallscope_correlator.analysis.signals.gpu import FEW_SMS
 
 PROPORTION = 0.3
 """A sign of waiting must be this share of the loss that it explains. Prefetching and overlap hide the rest."""
@@ -15,6 +16,8 @@ STEADY_FLOW_MIB = 1
 """Below this rate, reads or traffic are housekeeping and say nothing about a job's progress."""
 FULL_CPU = 0.9
 """From this share of one CPU a thread can go no faster."""
+WELL_FED = 0.15
+"""A GPU that is idle for less of its time does not wait for its host."""
 WHOLE = 0.9
 """With this share of its GPUs measured, a job has no unseen rank worth blaming."""
 
@@ -54,6 +57,11 @@ class Comparison:
         return np.asarray(self.rise("idle") >= PROPORTION * self.drop * (1 - otherwise(self.normal.idle, 0)))
 
     @cached_property
+    def works_apart(self) -> Mask:
+        """Some GPUs work while others do nothing, so they take no steps together. A rollout ends like that."""
+        return (self.now.least_computing < FEW_SMS) & ~self.stopped
+
+    @cached_property
     def fed(self) -> Mask:
         """The job takes in data as fast as ever, so nothing on the way in has become slower."""
         return (self.normal.read_mib >= STEADY_FLOW_MIB) & self.held("read_mib") & ~self.stopped
@@ -80,7 +88,7 @@ class Comparison:
 
     @cached_property
     def has_peers(self) -> Mask:
-        within_node = np.fmax(self.normal.nvlink_mib, self.normal.loopback_mib) >= STEADY_FLOW_MIB
+        within_node = np.fmax(self.usual("nvlink_mib"), self.usual("loopback_mib")) >= STEADY_FLOW_MIB
         return self.uses_rdma | self.uses_tcp | within_node | (self.now.nodes > 1)
 
     @cached_property

@@ -14,7 +14,7 @@ HARDER = 1.5
 """Loaders that use this many times the CPU for each unit of work have been given more to do."""
 
 _rule = partial(Rule, "cpu", starves=True)
-_pressure = partial(_rule, Tier.JOB, rise=NOTICEABLE, level=NOTICEABLE, measures_time=True, when=lambda job: ~job.fed)
+_pressure = partial(_rule, Tier.JOB, rise=NOTICEABLE, level=NOTICEABLE, measures_time=True)
 _LOADERS = "busiest_loader", "loader_cores", "read_mib"
 
 
@@ -67,7 +67,7 @@ PLACEMENT = (
         lambda signals: np.where(signals.numa_split > 0.5, _idle_beside_others(signals), 0),
         level=NOTICEABLE,
         cost=lambda signals: signals.idle,
-        when=lambda job: job.now.idle > 1.5 * (1 - job.now.busy),
+        when=lambda job: job.has_peers & (job.now.idle > 1.5 * (1 - job.now.busy)),
         is_defect=True,
         rules_out=HOST,
         evidence=("idle", "busy"),

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from stallscope_correlator.analysis.causes.rule import Rule, Search, Tier
-from stallscope_correlator.analysis.signals.arrays import Floats
+from stallscope_correlator.analysis.signals.arrays import Floats, otherwise
 from stallscope_correlator.analysis.signals.catalogue import Signals
 
 ERROR_STORM = 100
@@ -23,6 +23,11 @@ def _fatal(summary: str, signal: str) -> Rule:
 
 def _missing_pcie(signals: Signals) -> Floats:
     return 1 - signals.pcie_mib / np.fmax(signals.best_pcie_mib, signals.pcie_rated_mib)
+
+
+def _pcie_load(signals: Signals) -> Floats:
+    """Older GPUs do not report it, but what a node sends by RDMA has crossed their links."""
+    return otherwise(signals.pcie_load, np.minimum(signals.rdma_mib / signals.pcie_mib, 1))
 
 
 FATAL = (
@@ -60,7 +65,7 @@ DEGRADED = (
         _missing_pcie,
         level=NARROWER,
         # A wider link would save that share of the time in which this one is busy, or in which its GPU waits for it.
-        cost=lambda signals: np.fmax(_missing_pcie(signals) * signals.pcie_load, signals.gpu_lag),
+        cost=lambda signals: np.fmax(_missing_pcie(signals) * _pcie_load(signals), signals.gpu_lag),
         evidence=("pcie_mib", "pcie_load"),
         search=Search("pcie_mib", scale=np.reciprocal),
     ),

@@ -8,8 +8,9 @@ from stallscope_correlator.analysis.causes.comparison import STEADY_FLOW_MIB, Co
 from stallscope_correlator.analysis.causes.hardware import ANY, NARROWER
 from stallscope_correlator.analysis.causes.rule import FABRIC, Rule, Search, Tier
 from stallscope_correlator.analysis.causes.storage import NOTICEABLE
-from stallscope_correlator.analysis.signals.arrays import Floats, Mask, measured
+from stallscope_correlator.analysis.signals.arrays import Floats, Mask, measured, otherwise
 from stallscope_correlator.analysis.signals.catalogue import Signals
+from stallscope_correlator.analysis.signals.declaration import BLOCK_S
 
 FEWEST_LOSSES = 10
 """Each second. Fewer lost packets cost no time, however little is sent."""
@@ -27,7 +28,14 @@ COLLECTIVE_MIB = 100
 QUEUEING_MS = 5
 """Far above any round trip within a data centre."""
 
-_rule = partial(Rule, "network", summary="waiting for the network")
+
+def _in_collectives(signals: Signals) -> Floats:
+    """The GPUs spin, or their processes sleep on a socket. Without activity counters, spinning cannot be seen."""
+    spinning = np.where(measured(signals.activity), signals.busy - signals.computing, otherwise(signals.port_load, 0))
+    return np.where(signals.peer_waiters > 0, 1, spinning)
+
+
+_rule = partial(Rule, "network", summary="waiting for the network", cost=_in_collectives)
 
 
 def _waits_for_peers(job: Comparison) -> Mask:
@@ -82,7 +90,8 @@ OWN_CONNECTIONS = (
     ),
 )
 
-_rdma = partial(_rule, Tier.NODE, when=lambda job: job.uses_rdma)
+# Healthy flows collide now and then, but not in two blocks running.
+_rdma = partial(_rule, Tier.NODE, when=lambda job: job.uses_rdma, shortest_s=BLOCK_S + 1)
 RDMA = (
     # It outranks the pauses that it causes at its peers.
     Rule(
@@ -122,6 +131,15 @@ RDMA = (
         search=Search("port_errors", ("leaf",)),
     ),
     _rdma(
+        signal="wire_errors",
+        rise=FEWEST_LOSSES,
+        growth=2,
+        level=FEWEST_LOSSES,
+        is_defect=True,
+        evidence=("rdma_mib",),
+        search=Search("wire_errors", ("leaf",)),
+    ),
+    _rdma(
         signal=_wait_per_mib,
         rise=0,
         growth=WAIT_GROWTH,
@@ -138,7 +156,7 @@ RDMA = (
         growth=WAIT_GROWTH,
         level=10 * NOTIFIED,
         evidence=("paused", "rdma_mib"),
-        search=Search("notified", FABRIC),
+        search=Search("slowed_by_notices", FABRIC, otherwise=Search("notified", FABRIC)),
     ),
     _rdma(
         signal="paused",
@@ -189,6 +207,7 @@ TCP = (
         signal="sent_mib",
         level=COLLECTIVE_MIB,
         when=_beside_idle_rdma,
+        cost=None,
         shortest_s=30,
         evidence=("link_load", "rdma_mib"),
     ),

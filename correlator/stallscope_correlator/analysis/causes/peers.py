@@ -1,16 +1,21 @@
 """The GPUs wait for each other: for one slow GPU or node, which is a straggler, or for work that is spread unevenly."""
 
-from functools import partial
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from stallscope_correlator.analysis.causes.clocks import LEAST_SLOWDOWN
-from stallscope_correlator.analysis.causes.comparison import PROPORTION, Comparison
+from stallscope_correlator.analysis.causes.comparison import PROPORTION, WELL_FED, Comparison
 from stallscope_correlator.analysis.causes.rule import HOST, Layer, Rule, Search, Tier
 from stallscope_correlator.analysis.signals.arrays import Mask
 
-LEAST_LEAD, STEADY_LEAD = 0.04, 0.1
+LEAST_LEAD, STEADY_LEAD = 0.06, 0.1
 """Equal GPUs of real jobs differ by 2 to 3 % in activity, and the first of a node by up to 10 %."""
+MOST = 0.6
+"""The time that the others wait is the whole of the loss, so unevenness must account for at least this share of it."""
+BEYOND_CHANCE = 2.5
+"""Standard deviations, in one block."""
 MOST_LONE_STAGES = 4
 """Among so few GPUs, the busiest could as well be a pipeline stage with more to do."""
 INFERRED_S, UNEVEN_S = 15, 20
@@ -19,23 +24,34 @@ LEAST_UNSEEN = 0.15
 """A job's own work varies by less than this within a phase."""
 
 _CLOCKS: tuple[Layer, ...] = ("heat and power",)
-_straggler = partial(Rule, "straggler", Tier.PATTERN, rise=LEAST_LEAD, measures_time=True, shortest_s=INFERRED_S)
-_imbalance = partial(
-    Rule, "imbalance", Tier.PATTERN, "its work is spread unevenly over its GPUs", rise=LEAST_LEAD, shortest_s=UNEVEN_S
-)
+
+
+def _uneven(cause: str, summary: str, signal: str, also: Callable[[Comparison], Mask], **more: Any) -> Rule:
+    def explains_the_drop(job: Comparison) -> Mask:
+        usual = getattr(job.normal, signal)
+        deviation = np.sqrt(np.fmax(getattr(job.normal, f"{signal}_squared") - usual**2, 0))
+        now, usual = getattr(job.now, signal), usual.clip(0)
+        least = np.fmax(MOST * job.drop * (1 - usual), BEYOND_CHANCE * deviation)
+        return np.asarray((now - usual >= least) & ~job.stopped & ~job.lacks_demand & ~job.works_apart & also(job))
+
+    return Rule(cause, Tier.PATTERN, summary, signal, LEAST_LEAD, measures_time=True, when=explains_the_drop, **more)
+
+
+def _straggler(summary: str, signal: str, also: Callable[[Comparison], Mask], rules_out: tuple[Layer, ...]) -> Rule:
+    return _uneven(
+        "straggler", summary, signal, also, shortest_s=INFERRED_S, rules_out=rules_out, search=Search(signal)
+    )
 
 
 def _steps_together(job: Comparison) -> Mask:
     """Processes that merely share a job do not wait for each other."""
-    return ~job.stopped & ~job.lacks_demand & (~job.starved | job.has_peers) & ~(job.now.slowdown >= LEAST_SLOWDOWN)
+    return (~job.starved | job.has_peers) & ~(job.now.slowdown >= LEAST_SLOWDOWN)
 
 
-def _others_spin(job: Comparison) -> Mask:
+def _host_is_well(job: Comparison) -> Mask:
     """A glimpse through an exporter's cache shows any GPU idle now and then."""
-    return (
-        _steps_together(job)
-        | (~job.stopped & ~job.lacks_demand & (job.rise("idle") > -2 * job.rise("busy") - LEAST_LEAD)) & ~job.is_stale
-    )
+    pressure = np.fmax(np.fmax(job.now.io_pressure, job.now.cpu_pressure), job.now.memory_pressure)
+    return ~(pressure >= MOST * job.drop) & (_steps_together(job) | ~job.is_stale)
 
 
 def _waits_for_unseen_peer(job: Comparison) -> Mask:
@@ -43,44 +59,42 @@ def _waits_for_unseen_peer(job: Comparison) -> Mask:
     is_its_link = np.where(job.uses_rdma, job.fell("rdma_mib"), job.uses_tcp & job.fell("sent_mib"))
     waits = ~job.starved | (job.now.peer_waiters >= PROPORTION * job.drop)
     is_clear = job.drop >= LEAST_UNSEEN
-    return ~job.is_whole & is_its_link & waits & is_clear & ~job.stopped & ~job.fed & ~job.fell("clock")
+    return (
+        ~job.is_whole & is_its_link & waits & is_clear & ~job.stopped & ~job.works_apart & ~job.fed & ~job.fell("clock")
+    )
 
 
 STRAGGLERS = (
     # The slow rank never waits, so it looks the busiest.
-    _straggler(
+    _straggler("waiting for {part}", "gpu_lead", _steps_together, _CLOCKS),
+    Rule(
+        "straggler",
+        Tier.PATTERN,
         "waiting for {part}",
         "gpu_lead",
-        when=_steps_together,
-        rules_out=_CLOCKS,
-        search=Search("gpu_lead"),
-    ),
-    _straggler(
-        "waiting for {part}",
-        "gpu_lead",
-        rise=None,
         level=STEADY_LEAD,
         cost=lambda signals: signals.activity_gap,
         is_defect=True,
-        when=lambda job: (job.now.gpus > MOST_LONE_STAGES) & (job.now.idle < 0.1) & ~job.lacks_demand,
+        when=lambda job: (job.now.gpus > MOST_LONE_STAGES) & (job.now.idle < WELL_FED) & ~job.works_apart,
         rules_out=_CLOCKS,
         search=Search("gpu_lead"),
     ),
-    _straggler(
-        "waiting for {part}",
-        "node_lead",
-        when=_steps_together,
-        rules_out=(*_CLOCKS, "network"),
-        search=Search("node_lead"),
-    ),
+    _straggler("waiting for {part}", "node_lead", _steps_together, (*_CLOCKS, "network")),
     # A rank that is slow on its host leaves its GPU idle while the others spin.
-    *(
-        _straggler("waiting for the process on {part}", lag, when=_others_spin, rules_out=HOST, search=Search(lag))
-        for lag in ("gpu_lag", "node_lag")
-    ),
+    _straggler("waiting for the process on {part}", "gpu_lag", _host_is_well, HOST),
+    _straggler("waiting for the process on {part}", "node_lag", _host_is_well, HOST),
 )
 
-IMBALANCE = (_imbalance("activity_spread", measures_time=True, when=_steps_together, rules_out=(*_CLOCKS, "network")),)
+IMBALANCE = (
+    _uneven(
+        "imbalance",
+        "its work is spread unevenly over its GPUs",
+        "activity_spread",
+        _steps_together,
+        shortest_s=UNEVEN_S,
+        rules_out=(*_CLOCKS, "network"),
+    ),
+)
 
 UNSEEN = (
     Rule(

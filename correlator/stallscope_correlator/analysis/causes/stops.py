@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from stallscope_correlator.analysis.causes.clocks import LEAST_SLOWDOWN
 from stallscope_correlator.analysis.causes.comparison import FULL_CPU, Comparison
 from stallscope_correlator.analysis.causes.rule import HOST, Rule, Search, Tier
 from stallscope_correlator.analysis.signals.arrays import Mask, measured
@@ -23,7 +24,8 @@ _TRAFFIC = "sent_mib", "rdma_mib"
 
 def _spins(job: Comparison) -> Mask:
     """By power alone, a job that has never drawn more may just have tiny kernels."""
-    return job.stopped & (job.now.busy >= 0.4) & (measured(job.now.activity) | measured(job.normal.busy))
+    is_seen = measured(job.now.activity) | measured(job.normal.busy)
+    return job.stopped & (job.now.busy >= 0.4) & is_seen & ~(job.now.slowdown >= LEAST_SLOWDOWN)
 
 
 def _rests(job: Comparison) -> Mask:

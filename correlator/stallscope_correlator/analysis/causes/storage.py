@@ -11,6 +11,8 @@ from stallscope_correlator.analysis.signals.catalogue import Signals
 
 NOTICEABLE = 0.03
 """Healthy training has 1 to 2 % of I/O pressure, and less of the other kinds."""
+FULLY_OCCUPIED = 0.8
+"""A loader that limits a job works or waits for at least this share of its time."""
 SLOWER = 3
 """A shared server's latency varies by a factor of two without harm."""
 
@@ -18,6 +20,7 @@ _rule = partial(Rule, "storage", summary="waiting for storage", starves=True)
 _EVIDENCE = "storage_waiters", "waiting_threads", "disk_queue", "mount_latency", "read_mib"
 # Jobs ask for things of different cost, so equally slow mounts differ widely. The root brings them closer.
 FROM_MOUNTS = Search("mount_latency", ("mount", "server"), np.sqrt)
+FROM_WRITES = Search("write_latency", ("mount", "server"), np.sqrt)
 
 
 def waiters(signals: Signals) -> Floats:
@@ -49,8 +52,12 @@ def _mount_is_slow(job: Comparison) -> Mask:
     )
 
 
-def _reads_fell(job: Comparison) -> Mask:
-    return ~job.fed
+def _holds_up_loading(job: Comparison) -> Mask:
+    """Loaders that have time to spare keep ahead of the GPUs, whatever they wait for."""
+    now = job.now
+    occupied = now.busiest_loader + np.fmax(pressure(now), _waiting_loaders(now)) + otherwise(now.cpu_pressure, 0)
+    have_time = (now.busiest_loader >= PROPORTION) & (occupied < FULLY_OCCUPIED) & ~measured(job.drop)
+    return ~job.fed & ~have_time
 
 
 HUNG = (
@@ -84,7 +91,7 @@ RULES = (
         rise=NOTICEABLE,
         level=NOTICEABLE,
         measures_time=True,
-        when=_reads_fell,
+        when=_holds_up_loading,
         evidence=("io_pressure", *_EVIDENCE),
         search=Search("io_pressure"),
     ),
@@ -96,7 +103,7 @@ RULES = (
         growth=2,
         level=NOTICEABLE,
         measures_time=True,
-        when=lambda job: ~job.fed & ~(job.now.busiest_loader >= FULL_CPU),
+        when=lambda job: _holds_up_loading(job) & ~(job.now.busiest_loader >= FULL_CPU),
         evidence=_EVIDENCE,
         search=Search("storage_waiters", otherwise=Search("waiting_threads")),
     ),

@@ -8,6 +8,9 @@ from stallscope_correlator.analysis.signals.arrays import Floats
 GROUPS = (*gpu.GROUPS, *workload.GROUPS, *storage.GROUPS, *network.GROUPS)
 GROUP_OF = {name: group for group in GROUPS for name in group.signals}
 
+UNEVENNESS = "gpu_lead", "node_lead", "gpu_lag", "node_lag", "activity_spread"
+"""Their squares are signals too, so that a job's normal says how much each varies by chance."""
+
 COMPUTED = {
     # By jobs.py.
     "computing": "",
@@ -28,7 +31,9 @@ COMPUTED = {
     "activity_gap": "gap in activity between its busiest GPU and the mean: {:.0%}",
     "activity_spread": "gap in activity between its busiest GPU and the mean, second by second: {:.0%}",
     "numa_split": "",
+    **{f"{name}_squared": "" for name in UNEVENNESS},
     # By the comparison with the job's normal.
+    "stopped_share": "",
     "slowdown": "share of the clock that is held back: {:.0%}",
 }
 """The signals that no single table gives, with their labels."""

@@ -19,6 +19,8 @@ class Signal(NamedTuple):
     """A job is as slow as its worst device, so most signals take the highest."""
     per: tuple[str, float] | None = None
     """Another signal, by whose mean over the block this one is divided, and the least that is taken for that mean."""
+    is_total: bool = False
+    """Whether a block has the sum of its rows instead."""
 
 
 @dataclass(frozen=True, eq=False)

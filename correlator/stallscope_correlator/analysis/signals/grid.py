@@ -1,6 +1,6 @@
 """The values of one group of signals, as arrays by device and time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from stallscope_correlator.analysis.signals.arrays import Floats, Ints, measured
+from stallscope_correlator.analysis.signals.declaration import Signal
 
 
 def key_of(*columns: str | pl.Expr) -> pl.Expr:
@@ -87,8 +88,9 @@ class Grid:
         return np.append(self.devices["key"].to_numpy(), np.uint64(0))
 
 
-def merged(chunks: Sequence[Chunk], no_devices: pl.DataFrame, names: list[str], steps: range) -> Grid:
+def merged(chunks: Sequence[Chunk], no_devices: pl.DataFrame, signals: Mapping[str, Signal], steps: range) -> Grid:
     """The mean in each step."""
+    names = list(signals)
     near = [chunk for chunk in chunks if chunk.first < steps.stop and chunk.end > steps.start]
     devices = pl.concat([no_devices, *(chunk.devices for chunk in near)]).unique("key", keep="last").sort("key")
     keys = devices["key"].to_numpy()
@@ -101,5 +103,7 @@ def merged(chunks: Sequence[Chunk], no_devices: pl.DataFrame, names: list[str], 
         target, own = slice(first - steps.start, end - steps.start), slice(first - chunk.first, end - chunk.first)
         sums[rows, target] += chunk.sums[:, own]
         counts[rows, target] += chunk.counts[:, own]
+    for place in (place for place, signal in enumerate(signals.values()) if signal.is_total):
+        counts[..., place] = counts[..., place] > 0
     sums /= counts
     return Grid(devices, names, sums)

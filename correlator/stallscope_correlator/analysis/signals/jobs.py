@@ -76,9 +76,9 @@ class JobSignals:
         self.standouts = peers.compare(self.blocks, readings, members, activity, of_gpus["idle"])
         exporter_delay.align(self.blocks)
         # Writes land in the page cache at once, and most of the waiting for them may fall into the next block.
-        self.blocks.written_mib[:] = moving_max(
-            np.fmax(self.blocks.process_written_mib, self.blocks.cgroup_written_mib), 1
-        )
+        blocks = self.blocks
+        blocks.written_mib[:] = moving_max(np.fmax(blocks.process_written_mib, blocks.cgroup_written_mib), 1)
+        blocks.tasks_read_s[:] = -moving_max(-blocks.tasks_read_s, 1)
 
     def devices_of(self, job: int, group: SignalGroup, block: int) -> NDArray[np.uint64]:
         """The keys of the devices that the job's signals of this group came from."""

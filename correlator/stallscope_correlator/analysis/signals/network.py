@@ -95,6 +95,9 @@ GROUPS = (
                 "congestion notices, as a share of packets: {:.3%}",
                 per=("rdma_packets", FEWEST_PACKETS),
             ),
+            "slowed_by_notices": Signal(
+                per_second("congestion_notices_received"), per=("rdma_packets", FEWEST_PACKETS)
+            ),
             "rdma_losses": Signal(per_second("lost_packets"), "lost RDMA packets: {:,.0f}/s"),
         },
     ),
@@ -118,6 +121,7 @@ GROUPS = (
         {
             "paused": Signal(time_share("paused_by_peer_ms"), "time paused by the switch: {:.0%}"),
             "pausing": Signal(time_share("paused_peer_ms"), "time in which the node paused the switch: {:.0%}"),
+            "wire_errors": Signal(per_second("link_errors"), "link errors on a port: {:,.0f}/s"),
             "wire_mib": Signal(mib_per_second("tx_kib")),
         },
     ),

@@ -17,7 +17,7 @@ from stallscope_correlator.analysis.signals.arrays import (
     moving_mean,
     otherwise,
 )
-from stallscope_correlator.analysis.signals.catalogue import Signals
+from stallscope_correlator.analysis.signals.catalogue import UNEVENNESS, Signals
 from stallscope_correlator.analysis.signals.declaration import BLOCK_S
 from stallscope_correlator.analysis.signals.grid import key_of
 from stallscope_correlator.analysis.signals.readings import Readings
@@ -50,11 +50,13 @@ def compare(
         "node_lag": _standout(by_node.mean(idle), nodes.by_job),
     }
     for name, (_, own, next_highest) in found.items():
-        getattr(signals, name)[:] = (own - next_highest) / (own if name.endswith("lead") else 1)
+        getattr(signals, name)[:] = (own - next_highest) / (np.fmax(own, next_highest) if name.endswith("lead") else 1)
     smooth = moving_mean(in_blocks, range(SEVERAL_STEPS_S // BLOCK_S))
     smooth[in_blocks != in_blocks] = np.nan
     signals.activity_gap[:] = 1 - gpus.by_job.mean(smooth) / gpus.by_job.max(smooth)
     signals.activity_spread[:] = 1 - signals.activity / mean_along(by_block(gpus.by_job.max(activity)), 2)
+    for name in UNEVENNESS:
+        getattr(signals, f"{name}_squared")[:] = getattr(signals, name) ** 2
     is_split = _is_split(readings, members, by_node)[by_node.group_of_row]
     is_laggard = found["gpu_lag"].row[gpus.by_job.group_of_row] == np.arange(len(idle))[:, None]
     signals.numa_split[:] = gpus.by_job.max(is_split * is_laggard)

@@ -59,7 +59,7 @@ class Readings:
         self._load(group.table, range(seconds.start - group.valid_s, seconds.stop))
         steps = range((seconds.start - group.valid_s) // step_s, seconds.stop // step_s)
         no_devices = pl.DataFrame(schema={"key": pl.UInt64} | dict.fromkeys(_labels(group), pl.String))
-        grid = merged(self._chunks[group], no_devices, names, steps)
+        grid = merged(self._chunks[group], no_devices, group.signals, steps)
         for name, signal in group.signals.items():
             if signal.per:
                 grid[name][:] /= grid[signal.per[0]].clip(signal.per[1])

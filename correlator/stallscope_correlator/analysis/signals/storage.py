@@ -42,6 +42,9 @@ GROUPS = (
             "mount_latency": Signal(
                 per_second("wait_ms"), "latency of its mount: {:,.1f} ms", per=("mount_operations", 1)
             ),
+            "write_latency": Signal(
+                pl.when(col("written_kib") > 1024).then(per_second("wait_ms")), per=("mount_operations", 1)
+            ),
             "mount_read_mib": Signal(mib_per_second("read_kib")),
             "mount_written_mib": Signal(mib_per_second("written_kib"), "writes to its mounts: {:,.0f} MiB/s"),
         },

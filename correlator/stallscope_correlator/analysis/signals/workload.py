@@ -30,6 +30,7 @@ GROUPS = (
     _of_workloads(
         "tasks",
         processes=Signal(col("processes")),
+        tasks_read_s=Signal(col("interval_ms") / 1000, combine="min", is_total=True),
         loader_cores=Signal(time_share("helper_cpu_ms"), "CPUs used by its loaders: {:.1f}"),
         busiest_loader=Signal(time_share("busiest_helper_ms"), "its busiest loader's use of one CPU: {:.0%}"),
         main_thread=Signal(time_share("busiest_main_thread_ms"), "its main thread's use of one CPU: {:.0%}"),

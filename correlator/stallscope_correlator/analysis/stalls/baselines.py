@@ -54,7 +54,9 @@ class Baselines(JobArrays):
         known = Signals(np.moveaxis(self.means, 2, 0))
         blocks, distance = self.blocks[jobs], np.zeros((len(jobs), PHASES))
         # The kernel in which a GPU waits for its peers adds to its SM activity, and to nothing else.
-        own_activity = np.fmax(now.activity - WAITING_SMS * otherwise(now.busy - now.sm, 0), now.activity / 4)
+        # So does the extra time that a slow GPU takes.
+        least = otherwise(now.least_activity, now.activity)
+        own_activity = np.fmax(least - WAITING_SMS * otherwise(now.busy - now.sm, 0), now.activity / 4)
         changes = []
         for name in ("tensor", "dram"):
             usual = _ratio(getattr(known, name)[jobs], known.activity[jobs])

@@ -50,6 +50,7 @@ def judge(
     idle_w = _idle_power(history, jobs, now, seconds["power"])
     seconds = seconds | {"computing": work.computing_seconds(seconds, idle_w)}
     now.computing[:] = mean_along(seconds["computing"], 1)
+    now.stopped_share[:] = (seconds["computing"] < LEAST_ACTIVITY).sum(1) / measured(seconds["computing"]).sum(1)
     # The first seconds of work are only part of a block, and often a warm-up.
     is_under_way = history.computed_s[jobs] >= BLOCK_S
     is_starting = _is_starting(history, jobs, seconds["computing"], end)

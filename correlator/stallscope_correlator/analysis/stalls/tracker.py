@@ -72,7 +72,7 @@ class Tracker(msgspec.Struct, array_like=True, gc=False):
             return
         if claim.cause and may_open and (first := self._first_of_new_stall(claim, now)) is not None:
             self._open(claim, first, now, output)
-        elif self.stall and now - self.stall.last_claimed >= RECOVERY_S:
+        elif self.stall and now - self.stall.last_claimed >= self._recovery_s(claim):
             self.close(output)
         del self.pending[: -(REACH_S // BLOCK_S - 1)]
         while not self.stall and self.pending and not self.pending[0].is_slow:
@@ -84,9 +84,13 @@ class Tracker(msgspec.Struct, array_like=True, gc=False):
             if self.pending and self.pending[0].is_slow and self.pending[0].start <= stall.end + 1:
                 self._take(stall, 1, output)
             if stall.cause == "checkpoint" and not self.is_slow_checkpoint:
-                self.checkpoint_s = stall.end - stall.start
+                self.checkpoint_s = max(self.checkpoint_s, stall.end - stall.start)
             output.close(stall)
             self.stall = None
+
+    def _recovery_s(self, claim: Claim) -> int:
+        """Each checkpoint is a stall of its own, however soon the next follows."""
+        return BLOCK_S if self.stall and self.stall.cause == "checkpoint" and not claim.is_slow else RECOVERY_S
 
     def _came_back(self) -> None:
         last = next((claim for claim in reversed(self.pending) if claim.cause), None)

@@ -62,7 +62,7 @@ class Examiner:
         is_steady = claimed.lane == STEADY
         search, summary = rule.search, rule.summary
         if claimed.tracker.is_slow_checkpoint:
-            search, summary = storage.FROM_MOUNTS, f"{summary}, slowly"
+            search, summary = storage.FROM_WRITES, f"{summary}, slowly"
         blame = self._search.find(
             int(self._judged.jobs[place]),
             rule,
