@@ -18,7 +18,7 @@ _rule = partial(Rule, "checkpoint", summary="writing a checkpoint", starves=True
 
 def _few_wait(job: Comparison) -> Mask:
     """The ranks write, and their loaders rest."""
-    return ~(job.now.storage_waiters > job.now.gpus / job.now.nodes + 1)
+    return ~(job.now.storage_waiters > otherwise(job.normal.storage_waiters, 0) + job.now.gpus / job.now.nodes + 1)
 
 
 def _reads_rest(job: Comparison) -> Mask:
@@ -34,7 +34,8 @@ def _calls_are_for_files(job: Comparison) -> Mask:
 
 def _stops_for_storage(job: Comparison) -> Mask:
     """Slow reads let some steps through."""
-    stops = (job.now.stopped_share >= PROPORTION * job.drop) | job.is_stale
+    reads_stop = (job.now.read_mib < STEADY_FLOW_MIB) & (job.normal.read_mib >= STEADY_FLOW_MIB)
+    stops = (job.now.stopped_share >= PROPORTION * job.drop) | reads_stop | job.is_stale
     return stops & storage.is_waited_for(job) & _few_wait(job)
 
 
@@ -49,6 +50,7 @@ def _node_only_writes(job: Comparison) -> Mask:
     )
     # One sample may hold all of a job's writes.
     has_missed_them = (job.now.tasks_read_s < BLOCK_S - 0.5) & _stops_for_storage(job)
+    has_missed_them &= ~(job.rise("io_pressure") < PROPORTION * job.drop) | job.stopped
     return has_missed_them | (~measured(job.now.written_mib) & storage.is_waited_for(job) & is_writing)
 
 

@@ -78,7 +78,7 @@ class Comparison:
     @cached_property
     def uses_rdma(self) -> Mask:
         """The job's collectives travel by RDMA, so the node's TCP is somebody else's."""
-        return self.may_span_nodes & (self.usual("rdma_mib") >= STEADY_FLOW_MIB)
+        return self.may_span_nodes & (self.usual("exchanged_mib") >= STEADY_FLOW_MIB)
 
     @cached_property
     def uses_tcp(self) -> Mask:

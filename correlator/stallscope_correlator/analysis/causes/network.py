@@ -32,7 +32,7 @@ QUEUEING_MS = 5
 def _in_collectives(signals: Signals) -> Floats:
     """The GPUs spin, or their processes sleep on a socket. Without activity counters, spinning cannot be seen."""
     spinning = np.where(measured(signals.activity), signals.busy - signals.computing, otherwise(signals.port_load, 0))
-    return np.where(signals.peer_waiters > 0, 1, spinning)
+    return spinning + (1 - signals.busy) * (signals.peer_waiters > 0)
 
 
 _rule = partial(Rule, "network", summary="waiting for the network", cost=_in_collectives)
@@ -90,8 +90,9 @@ OWN_CONNECTIONS = (
     ),
 )
 
+_rdma = partial(_rule, Tier.NODE, when=lambda job: job.uses_rdma)
 # Healthy flows collide now and then, but not in two blocks running.
-_rdma = partial(_rule, Tier.NODE, when=lambda job: job.uses_rdma, shortest_s=BLOCK_S + 1)
+_congested = partial(_rdma, shortest_s=BLOCK_S + 1)
 RDMA = (
     # It outranks the pauses that it causes at its peers.
     Rule(
@@ -139,7 +140,7 @@ RDMA = (
         evidence=("rdma_mib",),
         search=Search("wire_errors", ("leaf",)),
     ),
-    _rdma(
+    _congested(
         signal=_wait_per_mib,
         rise=0,
         growth=WAIT_GROWTH,
@@ -147,10 +148,10 @@ RDMA = (
         evidence=("transmit_wait", "rdma_mib"),
         search=Search("transmit_wait", FABRIC),
     ),
-    _rdma(
+    _congested(
         signal="rdma_losses", rise=FEWEST_LOSSES, growth=2, evidence=("rdma_mib",), search=Search("rdma_losses", FABRIC)
     ),
-    _rdma(
+    _congested(
         signal="notified",
         rise=NOTIFIED,
         growth=WAIT_GROWTH,
@@ -158,7 +159,7 @@ RDMA = (
         evidence=("paused", "rdma_mib"),
         search=Search("slowed_by_notices", FABRIC, otherwise=Search("notified", FABRIC)),
     ),
-    _rdma(
+    _congested(
         signal="paused",
         rise=NOTICEABLE,
         growth=2,

@@ -48,10 +48,21 @@ def _steps_together(job: Comparison) -> Mask:
     return (~job.starved | job.has_peers) & ~(job.now.slowdown >= LEAST_SLOWDOWN)
 
 
-def _host_is_well(job: Comparison) -> Mask:
+def _waits_for_a_host(job: Comparison) -> Mask:
+    pressures = "io_pressure", "cpu_pressure", "memory_pressure"
+    signs = [
+        (getattr(job.now, name) >= MOST * job.drop) | (job.rise(name) >= PROPORTION * job.drop) for name in pressures
+    ]
+    return np.asarray(job.starved & np.any(signs, axis=0))
+
+
+def _computes_unevenly(job: Comparison) -> Mask:
+    return _steps_together(job) & ~_waits_for_a_host(job)
+
+
+def _pauses(job: Comparison) -> Mask:
     """A glimpse through an exporter's cache shows any GPU idle now and then."""
-    pressure = np.fmax(np.fmax(job.now.io_pressure, job.now.cpu_pressure), job.now.memory_pressure)
-    return ~(pressure >= MOST * job.drop) & (_steps_together(job) | ~job.is_stale)
+    return (_steps_together(job) | ~job.is_stale) & ~_waits_for_a_host(job)
 
 
 def _waits_for_unseen_peer(job: Comparison) -> Mask:
@@ -79,10 +90,10 @@ STRAGGLERS = (
         rules_out=_CLOCKS,
         search=Search("gpu_lead"),
     ),
-    _straggler("waiting for {part}", "node_lead", _steps_together, (*_CLOCKS, "network")),
+    _straggler("waiting for {part}", "node_lead", _computes_unevenly, (*_CLOCKS, "network")),
     # A rank that is slow on its host leaves its GPU idle while the others spin.
-    _straggler("waiting for the process on {part}", "gpu_lag", _host_is_well, HOST),
-    _straggler("waiting for the process on {part}", "node_lag", _host_is_well, HOST),
+    _straggler("waiting for the process on {part}", "gpu_lag", _pauses, HOST),
+    _straggler("waiting for the process on {part}", "node_lag", _pauses, HOST),
 )
 
 IMBALANCE = (
@@ -90,7 +101,7 @@ IMBALANCE = (
         "imbalance",
         "its work is spread unevenly over its GPUs",
         "activity_spread",
-        _steps_together,
+        _computes_unevenly,
         shortest_s=UNEVEN_S,
         rules_out=(*_CLOCKS, "network"),
     ),

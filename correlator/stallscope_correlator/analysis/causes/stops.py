@@ -77,6 +77,7 @@ HANGS = (
     _hang(
         "hung: busy, but making no progress",
         when=lambda job: _spins(job) & (job.now.idle < 0.5),
+        may_be_habit=True,
         rules_out=("network",),
         evidence=("busy", "power", *_TRAFFIC),
     ),

@@ -34,7 +34,9 @@ def pressure(signals: Signals) -> Floats:
 
 
 def is_waited_for(job: Comparison) -> Mask:
-    return np.asarray(np.fmax(pressure(job.now), waiters(job.now)) >= PROPORTION * job.drop)
+    """Some loaders always wait while a job runs."""
+    more_waiters = waiters(job.now) - otherwise(waiters(job.normal), 0) * (1 - job.drop)
+    return np.asarray(np.fmax(pressure(job.now), more_waiters) >= PROPORTION * job.drop)
 
 
 def _hung(signals: Signals) -> Floats:
@@ -56,7 +58,7 @@ def _holds_up_loading(job: Comparison) -> Mask:
     """Loaders that have time to spare keep ahead of the GPUs, whatever they wait for."""
     now = job.now
     occupied = now.busiest_loader + np.fmax(pressure(now), _waiting_loaders(now)) + otherwise(now.cpu_pressure, 0)
-    have_time = (now.busiest_loader >= PROPORTION) & (occupied < FULLY_OCCUPIED) & ~measured(job.drop)
+    have_time = (now.busiest_loader >= NOTICEABLE) & (occupied < FULLY_OCCUPIED) & ~measured(job.drop)
     return ~job.fed & ~have_time
 
 

@@ -1,6 +1,6 @@
 """A drop from a steady past that nothing explains. It shows what was looked at, so that a person knows where not to."""
 
-from stallscope_correlator.analysis.causes.comparison import WELL_FED, Comparison
+from stallscope_correlator.analysis.causes.comparison import PROPORTION, STEADY_FLOW_MIB, WELL_FED, Comparison
 from stallscope_correlator.analysis.causes.peers import LEAST_UNSEEN
 from stallscope_correlator.analysis.causes.rule import Rule, Tier
 from stallscope_correlator.analysis.signals.arrays import Mask
@@ -12,8 +12,12 @@ UNEXPLAINED_S = 25
 
 def _is_unexplained(job: Comparison) -> Mask:
     is_steady = (job.past_s >= STEADY_S) & (job.noise <= STEADY_NOISE)
-    reads_more = job.now.read_mib > job.normal.read_mib * 1.05 + 1
-    varies_its_host_work = job.starved & (job.normal.idle > WELL_FED) & ~(job.normal.peer_waiters > 0.5)
+    # Other work takes in another amount of data.
+    expected_mib = job.normal.read_mib * (1 - job.drop)
+    reads_differ = (job.now.read_mib > job.normal.read_mib * (1 + LEAST_UNSEEN) + STEADY_FLOW_MIB) | (
+        job.now.read_mib < expected_mib / 2 - STEADY_FLOW_MIB
+    )
+    does_host_work = (job.normal.idle > WELL_FED) | (job.rise("main_thread") >= PROPORTION * job.drop)
     return (
         is_steady
         & job.has_counters
@@ -21,8 +25,8 @@ def _is_unexplained(job: Comparison) -> Mask:
         & ~job.stopped
         & ~job.lacks_demand
         & ~job.works_apart
-        & ~reads_more
-        & ~varies_its_host_work
+        & ~reads_differ
+        & ~(does_host_work & job.starved)
         & ~(job.fed & job.starved)
     )
 

@@ -39,6 +39,10 @@ class Devices:
         self.group = GROUP_OF[search.signal]
         grid = fleet.grid(self.group, self._seconds)
         self.rows = grid.devices.with_row_index("device_row")
+        if self.group.table == "nic_flow":  # A port is known by its RDMA device.
+            ports = fleet.grid(GROUP_OF["rdma_mib"], self._seconds).devices.drop("key").sort("device")
+            ports = ports.unique(["node", "interface"], keep="first")
+            self.rows = self.rows.join(ports, ["node", "interface"], "left", maintain_order="left")
         self.values: Floats = search.scale(mean_along(grid[search.signal][:-1], 1))
         self.is_in_use: Mask = measured(self.values)
         if limits := {name: least for name, least in IN_USE.get(self.group.table, {}).items() if name in grid.names}:
@@ -84,7 +88,7 @@ class Devices:
     @property
     def _own_name(self) -> pl.Expr:
         if self._own_kind == "port":
-            return col("node") + "/" + col("device" if "device" in self.rows.columns else "interface")
+            return col("node") + "/" + pl.coalesce("device", "interface")
         return col(self._own_kind)
 
     def _nvlink_domains(self) -> pl.DataFrame:
@@ -103,8 +107,9 @@ class Devices:
         agents = pl.DataFrame(names, {"node": pl.String, "agent": pl.String}, orient="row")
         pairs = self.rows.join(wiring.join(agents, "node"), left_on="node", right_on="agent")
         if self._own_kind == "port":
-            ports = [col("via") == col(name) for name in ("device", "interface") if name in self.rows.columns]
-            pairs = pairs.filter(pl.any_horizontal(col("via").is_null(), *ports))
+            pairs = pairs.filter(
+                col("via").is_null() | (col("via") == col("device")) | (col("via") == col("interface"))
+            )
         return pairs.sort(col("kind").cast(pl.Enum(kinds)), "part").select("device_row", "kind", name="part")
 
     @property

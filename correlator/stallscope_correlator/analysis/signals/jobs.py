@@ -20,6 +20,7 @@ from stallscope_correlator.analysis.signals.arrays import (
     measured,
     moving_max,
     moving_mean,
+    otherwise,
 )
 from stallscope_correlator.analysis.signals.catalogue import GROUPS, INDEX, Signals
 from stallscope_correlator.analysis.signals.declaration import BLOCK_S, SignalGroup
@@ -78,7 +79,7 @@ class JobSignals:
         # Writes land in the page cache at once, and most of the waiting for them may fall into the next block.
         blocks = self.blocks
         blocks.written_mib[:] = moving_max(np.fmax(blocks.process_written_mib, blocks.cgroup_written_mib), 1)
-        blocks.tasks_read_s[:] = -moving_max(-blocks.tasks_read_s, 1)
+        blocks.tasks_read_s[:] = -moving_max(-otherwise(blocks.tasks_read_s, 0), 1)
 
     def devices_of(self, job: int, group: SignalGroup, block: int) -> NDArray[np.uint64]:
         """The keys of the devices that the job's signals of this group came from."""

@@ -77,6 +77,7 @@ GROUPS = (
         "node",
         {
             "rdma_mib": Signal(mib_per_second("tx_kib"), "sent by its busiest RDMA port: {:,.0f} MiB/s"),
+            "exchanged_mib": Signal(mib_per_second(pl.min_horizontal("tx_kib", "rx_kib"))),
             "rdma_packets": Signal(per_second(pl.max_horizontal("tx_packets", "rx_packets"))),
             "ports_down": Signal(1 - col("up"), combine="mean"),
             "port_mbit": Signal(

@@ -83,10 +83,10 @@ def weigh(job: Comparison, has_past: Mask, slow_drop: Floats, is_clear: Mask, wa
     # The speed of a job that something has always held back follows that thing's ups and downs.
     is_bound = ((shares > 0) & _IS_DIRECT).any(0)
     risen &= ~((shares > 0) & _MEASURES_TIME & (now < TIME_GROWTH * usual))
-    risen &= ~(is_bound & _IS_PATTERN & ~_IS_STOP)
+    risen &= ~is_bound | _IS_DIRECT | _IS_STOP | _NAMES_A_PART
     has_risen = (risen & ~_IS_PATTERN).any(0)
     # In long steps, some blocks of a fault are faster than the mean.
-    risen &= is_slow | (_IS_DIRECT & (slow_drop >= LEAST_DROP))
+    risen &= is_slow | (_IS_DIRECT & ~_IS_STOP & (slow_drop >= LEAST_DROP))
     # A slowdown whose pattern an unmeasured layer could have made is no more than unexplained.
     risen &= ~is_uncertain | job.stopped | risen[_UNKNOWN]
 
