@@ -103,11 +103,11 @@ def on_gpus(*scenes):
     ]
 
 
-def batches(scene, node="n1", seconds_each=5):
+def batches(scene, node="n1", seconds_each=5, gpus_of=None):
     """Second `i` of the scene begins at `BEGAN + i`."""
     for sequence, first in enumerate(range(0, len(scene), seconds_each)):
         seconds = enumerate(scene[first : first + seconds_each], start=BEGAN + first + 1)
-        stamped = [wire.Stamped(time, _on_node(row, node)) for time, rows in seconds for row in rows]
+        stamped = [wire.Stamped(time, _on_node(row, gpus_of or node)) for time, rows in seconds for row in rows]
         yield wire.Batch(node, "boot", sequence, wire.pack(stamped))
 
 
@@ -130,12 +130,17 @@ def everything(folder):
         return {view: views.sql(query).fetchall() for view, query in queries.items()}
 
 
-def judge(scene, startup_grace_s=600, **other_nodes):
-    """In one step of analysis, which is quickest. test_runner.py shows that other steps give the same."""
+def judge(scene, startup_grace_s=600, same_gpus=False, **other_nodes):
+    """In one step of analysis, which is quickest. The driver's tests show that other steps give the same."""
     with TemporaryDirectory() as folder, open_store(Path(folder)) as store:
         with store.change() as change:
             store_batches(
-                change, (each for node, rows in ({"n1": scene} | other_nodes).items() for each in batches(rows, node))
+                change,
+                (
+                    each
+                    for node, rows in ({"n1": scene} | other_nodes).items()
+                    for each in batches(rows, node, gpus_of=same_gpus and "n1")
+                ),
             )
         readings, start = Readings(store.snapshot()), State(BEGAN // 60 * 60)
         step = advance(

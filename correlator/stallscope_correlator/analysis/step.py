@@ -107,7 +107,8 @@ class _Stepping:
         state, signals, follower = self._state, self._signals, self._follower
         block = (end - self._members.seconds.start) // BLOCK_S - 1
         is_measured = signals.gpu_seconds[:, block] > 0
-        follower.end(follower.active_among(has_new_program | ~is_measured))
+        # The newest block may not have any of a job's rows yet.
+        follower.end(follower.active_among(has_new_program | (~is_measured & (end <= self._until))))
         # What was normal for an earlier program no longer is.
         if (begun := np.flatnonzero(has_new_program | (is_measured & (state.history.startup_until < 0)))).size:
             # A job that is first seen long after its start is past its start-up.

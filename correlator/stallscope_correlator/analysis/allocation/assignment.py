@@ -49,17 +49,19 @@ def _assign(use: NodeUse) -> Iterator[Assignment]:
         if process.workload:
             on_gpu[process.gpu][workload_name(node, process.workload)].append(process)
     granted = _granted(on_gpu, grants, in_slurms_order)
+    in_grants = {name for grant in grants for name in grant.names}
+    ignored = scheduled_names - in_grants | {UNNAMED}
     for gpu, by_name in on_gpu.items():
         unlisted = {
             name: some
             for name, some in by_name.items()
-            if name not in scheduled_names and name != UNNAMED and not all(process.is_bystander for process in some)
+            if name not in ignored and not all(process.is_bystander for process in some)
         }
         total = max(1, sum(share for _, share, _ in granted[gpu]))
         for grant, share, origin in granted[gpu]:
             own = next((by_name[name] for name in grant.names if name in by_name), None)
             # A container that the job starts may lie outside the job's cgroup.
-            users = own or [process for some in unlisted.values() for process in some]
+            users = own or [process for name, some in unlisted.items() if name not in in_grants for process in some]
             otherwise = unnamed.workload_of(grant) if UNNAMED in by_name else None
             for workload in {process.workload for process in users} or {otherwise}:
                 yield Assignment(gpu, grant.job, workload, share / total, origin, grant.node)

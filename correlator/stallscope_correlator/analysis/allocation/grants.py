@@ -27,8 +27,9 @@ class NodeGrant(NamedTuple):
     """The job's key."""
     since: int
     until: int
+    job_since: int
     job_until: int
-    """A suspended job's processes stay on its GPUs after a grant has ended."""
+    """A suspended job's processes stay on its GPUs between its grants."""
     gpus: float
     job_id: str
     cgroup_name: str | None
@@ -61,7 +62,7 @@ class Grants:
         rows = (
             grants.join(jobs.with_columns(job_until=col("ended").fill_null(FOREVER)), _ATTEMPT, "left")
             .with_columns(key=JOB_KEY, until=pl.coalesce("end_time", "ended", FOREVER))
-            .with_columns(job_until=pl.max_horizontal("job_until", "until"))
+            .with_columns(job_until=pl.max_horizontal("job_until", "until"), job_since=pl.min_horizontal("began", "start_time"))
             .filter(col("job_until") > first)
             .sort("start_time", "key", "pod")
         )
@@ -71,7 +72,7 @@ class Grants:
         self.jobs = self.jobs.unique("job")
         self.names = node_names.known(snapshot)
         self._by_node = defaultdict[str, list[NodeGrant]](list)
-        columns = "node", "key", "start_time", "until", "job_until", "gpus", "job", "workload", "pod_name"
+        columns = "node", "key", "start_time", "until", "job_since", "job_until", "gpus", "job", "workload", "pod_name"
         for (node, *fields), uuids, indexes in zip(
             rows.select(columns).iter_rows(), rows["gpu_uuids"].to_list(), rows["gpu_indexes"].to_list(), strict=True
         ):

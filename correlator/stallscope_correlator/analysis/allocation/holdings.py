@@ -43,10 +43,10 @@ def _assigned(readings: Readings, grants: Grants, seconds: range) -> pl.DataFram
     spans = []
     for node, first, end, processes in readings.processes(seconds).spans(seconds):
         near = grants.on(node)
-        edges = {each for g in near for each in (g.since - HANDOVER_S, g.since, g.until, g.job_until + HANDOVER_S)}
+        edges = {each for g in near for each in (g.job_since - HANDOVER_S, g.since, g.until, g.job_until + HANDOVER_S)}
         for since, until in pairwise([first, *sorted(edge for edge in edges if first < edge < end), end]):
             active = tuple(grant for grant in near if grant.since <= since < grant.until)
-            known = [grant for grant in near if grant.since - HANDOVER_S <= since < grant.job_until + HANDOVER_S]
+            known = [grant for grant in near if grant.job_since - HANDOVER_S <= since < grant.job_until + HANDOVER_S]
             names = frozenset(name for grant in known for name in grant.names)
             assigned = assignments(NodeUse(node, processes, active, names, orders.get(node, ())))
             spans += [(node, since, until)] * len(assigned)

@@ -44,7 +44,7 @@ PREPROCESSING = (
         when=_loaders_are_the_limit,
         shortest_s=10,
         evidence=_LOADERS,
-        search=Search("loader_cores"),
+        search=Search("loader_cores", is_own_work=True),
     ),
     _rule(
         Tier.JOB,
@@ -55,7 +55,7 @@ PREPROCESSING = (
         when=lambda job: ~job.fed & ~job.stopped,
         shortest_s=10,
         evidence=_LOADERS,
-        search=Search("loader_cores"),
+        search=Search("loader_cores", is_own_work=True),
     ),
 )
 

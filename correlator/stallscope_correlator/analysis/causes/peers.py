@@ -9,9 +9,8 @@ from stallscope_correlator.analysis.causes.clocks import LEAST_SLOWDOWN
 from stallscope_correlator.analysis.causes.comparison import PROPORTION, WELL_FED, Comparison
 from stallscope_correlator.analysis.causes.rule import HOST, Layer, Rule, Search, Tier
 from stallscope_correlator.analysis.signals.arrays import Mask
+from stallscope_correlator.analysis.signals.peers import CLEAR_LEAD
 
-LEAST_LEAD, STEADY_LEAD = 0.06, 0.1
-"""Equal GPUs of real jobs differ by 2 to 3 % in activity, and the first of a node by up to 10 %."""
 MOST = 0.6
 """The time that the others wait is the whole of the loss, so unevenness must account for at least this share of it."""
 BEYOND_CHANCE = 2.5
@@ -34,7 +33,9 @@ def _uneven(cause: str, summary: str, signal: str, also: Callable[[Comparison], 
         least = np.fmax(MOST * job.drop * (1 - usual), BEYOND_CHANCE * deviation)
         return np.asarray((now - usual >= least) & ~job.stopped & ~job.lacks_demand & ~job.works_apart & also(job))
 
-    return Rule(cause, Tier.PATTERN, summary, signal, LEAST_LEAD, measures_time=True, when=explains_the_drop, **more)
+    return Rule(
+        cause, Tier.PATTERN, summary, signal, LEAST_SLOWDOWN, measures_time=True, when=explains_the_drop, **more
+    )
 
 
 def _straggler(summary: str, signal: str, also: Callable[[Comparison], Mask], rules_out: tuple[Layer, ...]) -> Rule:
@@ -83,7 +84,7 @@ STRAGGLERS = (
         Tier.PATTERN,
         "waiting for {part}",
         "gpu_lead",
-        level=STEADY_LEAD,
+        level=CLEAR_LEAD,
         cost=lambda signals: signals.activity_gap,
         is_defect=True,
         when=lambda job: (job.now.gpus > MOST_LONE_STAGES) & (job.now.idle < WELL_FED) & ~job.works_apart,

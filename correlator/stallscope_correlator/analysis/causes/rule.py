@@ -42,6 +42,8 @@ class Search(NamedTuple):
     """Applied to the signal first, such as `np.reciprocal` for a link's rate."""
     otherwise: "Search | None" = None
     """For when no device of the job has the signal."""
+    is_own_work: bool = False
+    """Whether the job's code makes the signal. Then a node is named only if it differs from the job's others."""
 
 
 @dataclass(frozen=True, eq=False)

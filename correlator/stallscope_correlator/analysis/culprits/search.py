@@ -92,7 +92,7 @@ class CulpritSearch:
     def _blame_among(self, search: Search, own_rows: tuple[int, ...], usual: float, job_nodes: int) -> Blame:
         devices = self._devices(search)
         trouble = Trouble(devices, list(own_rows), usual)
-        if not trouble.own:
+        if not trouble.own or (search.is_own_work and job_nodes == 1):
             return NOTHING
         nodes = sorted({devices.nodes[row] for row in trouble.own})
         found = Blame(nodes=nodes, name=self._name(devices, trouble.own[0]), stands_out=_stands_out(trouble, own_rows))

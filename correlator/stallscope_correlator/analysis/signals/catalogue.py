@@ -30,6 +30,7 @@ COMPUTED = {
     "node_lag": "time in which one node's GPUs alone are idle: {:.0%}",
     "activity_gap": "gap in activity between its busiest GPU and the mean: {:.0%}",
     "activity_spread": "gap in activity between its busiest GPU and the mean, second by second: {:.0%}",
+    "leaders_excess": "",
     "numa_split": "",
     **{f"{name}_squared": "" for name in UNEVENNESS},
     # By the comparison with the job's normal.

@@ -25,6 +25,9 @@ from stallscope_correlator.analysis.signals.readings import Readings
 SEVERAL_STEPS_S = 20
 """In one block, each GPU may be at another point of a long step."""
 
+CLEAR_LEAD = 0.1
+"""Equal GPUs of real jobs differ by 2 to 3 % in activity, and the first of a node by up to 10 %."""
+
 
 class Standout(NamedTuple):
     """The GPU or node that stands out in each job and block."""
@@ -55,6 +58,12 @@ def compare(
     smooth[in_blocks != in_blocks] = np.nan
     signals.activity_gap[:] = 1 - gpus.by_job.mean(smooth) / gpus.by_job.max(smooth)
     signals.activity_spread[:] = 1 - signals.activity / mean_along(by_block(gpus.by_job.max(activity)), 2)
+    # What the slowest GPU or node computes beyond the others takes the job no further.
+    excesses = [
+        (found[name].own - found[name].next_highest) * (getattr(signals, name) >= CLEAR_LEAD) / count
+        for name, count in (("gpu_lead", signals.gpus), ("node_lead", signals.nodes))
+    ]
+    signals.leaders_excess[:] = otherwise(np.fmax(*excesses) / signals.activity, 0)
     for name in UNEVENNESS:
         getattr(signals, f"{name}_squared")[:] = getattr(signals, name) ** 2
     is_split = _is_split(readings, members, by_node)[by_node.group_of_row]

@@ -106,7 +106,7 @@ def _claims(
     if lane == FIRST:
         losses = np.where(judged.has_past[places, None], 1 - judged.pace.seconds[places], share[:, None])
         losses = otherwise(losses, share[:, None])
-        is_slow = ((rule != NONE) & (share >= LEAST_DROP)) | judged.is_clear[places]
+        is_slow = ((rule != NONE) & (share >= LEAST_DROP)) | (judged.is_clear & ~judged.comparison.fed)[places]
     else:
         share = share * (rule != NONE)
         losses, is_slow = np.repeat(share[:, None], BLOCK_S, axis=1), rule != NONE

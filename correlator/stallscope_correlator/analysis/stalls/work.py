@@ -67,7 +67,8 @@ def pace(now: Signals, normal: Signals, seconds: dict[str, Floats], idle_w: Floa
         np.fmax(by_power, by_time * (1 - now.slowdown[:, None] * (now.gpus[:, None] > 1))),
         by_power,
     )
-    by_activity = seconds["activity"] / normal.activity[:, None] * speed
+    in_step = np.where(now.slowdown > 0, 1, (1 - now.leaders_excess) / (1 - normal.leaders_excess))
+    by_activity = seconds["activity"] / normal.activity[:, None] * speed * in_step[:, None]
     shares = np.where(has_activity[:, None], by_activity, np.where(has_power[:, None], by_power, by_time))
     shares = np.where(seconds["computing"] == 0, 0 * shares, np.maximum(shares, 0))
     shares = np.where(is_counted[:, None], (now.throughput / normal.throughput)[:, None], shares)

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.scenes import between, gaps, gloo, judge, only_stall, phase, spans
+from tests.support.scenes import between, edit, gaps, gloo, judge, only_stall, phase, spans
 
 
 def test_a_flush_that_lasts_minutes_stays_a_checkpoint():
@@ -51,22 +51,14 @@ def test_a_checkpoint_that_only_trickles():
     only_stall(judge(between("lm", phase("idle", 30, tasks=trickle))), "checkpoint", 40, 70)
 
 
-def heavy_reader_held_up(*loaders_waiting):
-    """One second for each count. Its reads in those seconds outweigh the node's writes."""
-    reader = {"processes": 10, "read_call_kib": 3_000_000, "waiting_for_storage": 1}
-    flush = {"gpu": gaps(0.2), "cgroup": {"io_pressure_ms": 600}, "disk": {"written_kib": 150_000}}
-    held_up = [
-        phase("lm", 1, tasks=reader | {"read_call_kib": 1_400_000, "waiting_for_storage": count}, **flush)[0]
-        for count in loaders_waiting
-    ]
-    steady = phase("lm", 40, tasks=reader, disk={"written_kib": 0})
-    return judge(steady + held_up + steady)
+@pytest.mark.parametrize(("missed", "cause"), [(True, "checkpoint"), (False, "storage")])
+def test_the_nodes_writes_are_the_jobs_only_if_its_own_count_has_a_gap(missed, cause):
+    flush = {"gpu": gaps(0), "cgroup": {"io_pressure_ms": 900}, "disk": {"written_kib": 150_000}}
+    stop = phase("lm", 8, tasks={"read_call_kib": 0, "waiting_for_storage": 1}, **flush)
+    first = edit(stop[:1], tasks=None) if missed else stop[:1]
+    only_stall(judge(between("lm", first + stop[1:])), cause, 40, 48)
 
 
-@pytest.mark.parametrize(("waiting", "cause"), [(0, "checkpoint"), (1, "storage")])
-def test_writes_that_its_reads_outweigh_are_a_checkpoint_only_if_the_loaders_rest(waiting, cause):
-    only_stall(heavy_reader_held_up(*[waiting] * 5), cause, 40, 45)
-
-
-def test_loaders_that_wake_as_a_checkpoint_ends_do_not_make_it_slow_reads():
-    only_stall(heavy_reader_held_up(0, 0, 0, 0, 2, 2), "checkpoint", 40, 46)
+def test_checkpoints_ten_seconds_apart_stay_apart():
+    found = judge(phase("lm", 40) + (phase("saving", 10) + phase("lm", 12)) * 3)
+    assert spans(found) == [("checkpoint", start, start + 10) for start in (40, 62, 84)]

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.scenes import between, edit, gaps, gloo, judge, only_stall, phase, times
 
 
@@ -6,9 +8,11 @@ def test_preprocessing_that_becomes_slow():
     assert (stall.summary, stall.culprits) == ("waiting for its own preprocessing", [])
 
 
-def test_preprocessing_on_the_main_thread():
+@pytest.mark.parametrize(("usual_ms", "causes"), [(400, []), (1000, ["unknown"])])
+def test_a_main_thread_explains_waiting_only_if_it_has_more_to_do(usual_ms, causes):
     slow = phase("lm", 30, gpu=gaps(0.4), tasks={"read_call_kib": times(0.4), "busiest_main_thread_ms": 1000})
-    assert only_stall(judge(between("lm", slow)), "cpu", 40, 70, loss=0.6).confidence < 0.5
+    found = judge(phase("lm", 40, tasks={"busiest_main_thread_ms": usual_ms}) + slow)
+    assert [(stall.cause, stall.culprits) for stall in found.stalls] == [(cause, []) for cause in causes]
 
 
 def test_a_cpu_quota():
@@ -43,5 +47,6 @@ def test_loaders_that_work_far_harder_for_less_are_no_slow_peer():
     only_stall(judge(gloo(1, 40) + slow), "cpu", 40, 70, loss=0.4)
 
 
-def test_busy_loaders_and_a_gpu_that_has_always_waited_a_little_are_silent():
-    assert judge(phase("resnet", 60, gpu=gaps(0.65))).stalls == []
+def test_loaders_that_have_always_been_the_limit_are_chronic_and_blame_no_part():
+    stall = only_stall(judge(phase("resnet", 60, gpu=gaps(0.65))), "cpu", 0, 60, loss=0.37)
+    assert (stall.chronic, stall.culprits) == (True, [])

@@ -3,13 +3,13 @@
 import pytest
 
 from stallscope_collector.tables.fabric import NicFlow, RdmaPort
-from tests.support.scenes import adding, judge, only_stall, phase, work
+from tests.support.scenes import adding, edit, judge, only_stall, phase, work
 
 CLEAN = {"transmit_wait_ticks": 3000, "congestion_notices_received": 5, "lost_packets": 0, "rate_mbit_per_s": 400_000}
 
 
 def over_rdma(name, seconds, progress, paused_ms=0, pausing_ms=0, **counters):
-    traffic = {"tx_kib": round(4_000_000 * progress), "tx_packets": round(1_000_000 * progress)}
+    traffic = dict.fromkeys(("tx_kib", "rx_kib"), round(4e6 * progress)) | {"tx_packets": round(1e6 * progress)}
     port = RdmaPort(device="mlx5_2", up=1, interval_ms=1000, **traffic, **CLEAN | counters)
     flow = NicFlow(interface="eth2", interval_ms=1000, paused_by_peer_ms=paused_ms, paused_peer_ms=pausing_ms)
     return adding(phase(name, seconds), port, flow)
@@ -45,13 +45,24 @@ def test_a_clean_fabric_leaves_a_straggler_whatever_tcp_does():
     only_stall(judge(slowed("congested")), "straggler", 40, 70)
 
 
+def test_infiniband_is_not_clean_while_its_transmit_wait_is_unread():
+    stall = only_stall(judge(slowed(link_layer="infiniband", transmit_wait_ticks=None)), "unknown", 40, 70)
+    assert "rdma_transmit_wait" in stall.not_measured
+
+
+def test_collectives_over_tcp_beside_idle_ports_are_the_owners_to_fix():
+    node = edit(over_rdma("slow peer", 90, 0), nic={"tx_kib": 900_000, "rx_kib": 900_000})
+    [stall] = judge(node, n2=node).stalls
+    assert (stall.cause, stall.chronic, stall.culprits, "RDMA" in stall.summary) == ("network", True, [], True)
+
+
 def test_pauses_that_cost_no_work_are_silent():
     assert judge(over_rdma("nccl", 40, 1) + over_rdma("nccl", 30, 1, paused_ms=400)).stalls == []
 
 
 def test_a_port_that_was_never_cabled_does_not_hide_the_one_that_slowed():
     def port(device, mbit):
-        traffic = {"tx_kib": 20_000_000, "tx_packets": 5_000_000} if mbit else {}
+        traffic = {"tx_kib": 20_000_000, "rx_kib": 20_000_000, "tx_packets": 5_000_000} if mbit else {}
         return RdmaPort(device=device, up=int(bool(mbit)), rate_mbit_per_s=mbit, interval_ms=1000, **traffic)
 
     def node(mbit):

@@ -7,9 +7,11 @@ def test_a_distributed_job_that_sleeps_is_idle_and_not_hung():
     only_stall(judge(gloo(1, 40) + gloo(0, 40, tasks=ASLEEP)), "idle", 40, 80, loss=1)
 
 
-def test_without_wait_channels_the_two_cannot_be_told_apart():
+def test_without_wait_channels_it_takes_two_minutes_and_the_gap_is_named():
     hidden = {"waiting_for_peer": None, "waiting_for_storage": None}
-    only_stall(judge(edit(gloo(1, 40) + gloo(0, 40), tasks=hidden)), "unknown", 40, 80)
+    assert judge(edit(gloo(1, 40) + gloo(0, 100), tasks=hidden)).stalls == []
+    [stall] = judge(edit(gloo(1, 40) + gloo(0, 150), tasks=hidden)).stalls
+    assert (stall.cause, "wait_channels" in stall.not_measured) == ("idle", True)
 
 
 def test_a_lone_process_that_waits_on_a_lock_is_idle():

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.scenes import between, gaps, judge, on_gpus, only_stall, phase, work
+from tests.support.scenes import between, edit, gaps, judge, on_gpus, only_stall, phase, work
 
 
 def test_a_busiest_gpu_that_moves_blames_nobody():
@@ -16,9 +16,16 @@ def test_a_regular_group_of_busier_gpus_blames_nobody():
     only_stall(judge(on_gpus(heavy, light, heavy, light)), "imbalance", 40, 70, loss=0.25)
 
 
-def test_stages_that_have_always_differed_blame_nobody():
-    [stall] = judge(on_gpus(phase("lm", 90), phase("lm", 90, gpu=work(0.5)))).stalls
-    assert (stall.cause, stall.culprits, stall.lost_fraction) == ("imbalance", [], pytest.approx(0.25, abs=0.02))
+def test_stages_that_have_always_differed_are_underused():
+    found = judge(on_gpus(phase("lm", 90), phase("lm", 90, gpu=work(0.5))))
+    assert (found.stalls, found.gpu_seconds["underused"]) == ([], pytest.approx(40, abs=5))
+
+
+def test_gpus_that_finish_a_rollout_one_by_one_are_silent():
+    def rank(finished_s):
+        return phase("lm", finished_s) + phase("lm", 100 - finished_s, gpu=gaps(0)) + phase("lm", 20)
+
+    assert judge(edit(on_gpus(*map(rank, (45, 55, 60, 100))), gpu={"nvlink_tx_mib_per_s": 900})).stalls == []
 
 
 def test_processes_that_merely_share_a_job_are_silent():

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.recordings import CHECKPOINT, NCCL, RESNET, Recording
+from tests.support.recordings import NCCL, RESNET, Recording
+from tests.support.scenes import edit, judge, phase, times
 
 REASONS, CLOCK, LIMIT, POWER = (
     "nvmlDeviceGetCurrentClocksEventReasons()",
@@ -17,7 +18,7 @@ REASONS, CLOCK, LIMIT, POWER = (
     [
         ({REASONS: 0x88, POWER: 250_000}, 0.25, "time under the power brake: 100% (normal 0%)"),
         ({REASONS: 0x04, POWER: 400_000, LIMIT: 400_000}, 0.7, "power limit: 400 W (normal 700 W)"),
-        ({REASONS: 0x08, POWER: 350_000}, 0.5, "time in hardware slowdown: 100% (normal 0%)"),
+        ({REASONS: 0x08, POWER: 350_000}, 0.5, "time under the power brake: 100% (normal 0%)"),
     ],
 )
 def test_a_brake_or_a_lowered_limit(changes, speed, evidence, tmp_path):
@@ -37,12 +38,17 @@ def test_a_lowered_limit_that_the_job_stays_under_is_silent(tmp_path):
     assert Recording(RESNET, seconds=50).set_nvml(30, None, {LIMIT: 640_000}).replay(tmp_path).stalls == []
 
 
-def test_a_limit_that_a_site_sets_for_good_is_the_jobs_normal(tmp_path):
-    changes = {LIMIT: 500_000, POWER: lambda mw: min(mw, 500_000), CLOCK: lambda mhz: round(mhz * 0.8)}
-    assert Recording(CHECKPOINT, seconds=67).set_nvml(0, None, changes).replay(tmp_path).stalls == []
+LOW_LIMIT = {"power_limit_w": 400, "power_w": 400, "clock_reasons": 0x04, "sm_clock_mhz": times(0.7)}
 
 
-def test_a_clock_that_falls_for_no_reported_reason_is_unknown(tmp_path):
+@pytest.mark.parametrize(("others", "chronic"), [({}, False), (LOW_LIMIT, True)], ids=["one GPU", "the whole fleet"])
+def test_a_limit_that_was_low_from_the_start_pages_unless_every_gpu_has_it(others, chronic):
+    other_job = edit(phase("lm", 60, gpu=others), gpu_holder={"workload": "/job_8"})
+    [stall] = [each for each in judge(phase("lm", 60, gpu=LOW_LIMIT), n2=other_job).stalls if each.job == "7"]
+    assert (stall.cause, stall.chronic, stall.culprits) == ("power", chronic, [] if chronic else ["n1"])
+
+
+def test_a_clock_that_falls_for_no_reported_reason_was_set_low(tmp_path):
     [stall] = Recording(NCCL, seconds=50).set_nvml(30, None, {REASONS: 0x02, CLOCK: 900}).replay(tmp_path).stalls
-    assert stall.cause == "unknown"
+    assert (stall.cause, stall.culprits) == ("power", ["gpu01"])
     assert any(line.startswith("SM clock: 900 MHz") for line in stall.evidence)

@@ -34,8 +34,21 @@ def test_loaders_that_wait_while_the_gpu_has_work_are_not_the_cause():
     only_stall(judge(between("nccl", phase("congested", 30, **waiting))), "network", 40, 70)
 
 
-def test_a_healthy_job_far_below_full_load_with_some_waiting_is_silent():
-    assert judge(gloo(1, 90, cgroup={"io_pressure_ms": 150}, tasks={"waiting_for_storage": 1})).stalls == []
+def test_waiting_that_a_job_has_always_had_is_booked_only_as_far_as_it_is_measured():
+    found = judge(gloo(1, 90, cgroup={"io_pressure_ms": 150}, tasks={"waiting_for_storage": 1}))
+    assert only_stall(found, "storage", 0, 90, loss=0.15).chronic
+    assert found.gpu_seconds["underused"] > found.gpu_seconds["storage"]
+
+
+def test_loaders_with_time_to_spare_do_not_explain_waiting():
+    loaders = {"waiting_for_storage": 1, "busiest_helper_ms": 300}
+    assert judge(gloo(1, 90, cgroup={"io_pressure_ms": 150}, tasks=loaders)).stalls == []
+
+
+def test_pressure_that_no_task_or_device_bears_out_is_no_storage():
+    """A thread that is idle in io_uring causes that."""
+    scene = between("resnet", phase("slow loaders", 30, cgroup={"io_pressure_ms": 950}, disk={"queue_ms": 0}))
+    only_stall(judge(edit(scene, tasks={"waiting_for_storage": 0, "blocked": 0})), "cpu", 40, 70)
 
 
 def on_lustre(seconds, *, uses="scratch", wait_ms=500, operations=500, hung=0):
@@ -55,7 +68,8 @@ def loader_threads_wait(seconds):
 def test_a_slow_mount_of_the_jobs_is_named_with_its_slow_target():
     scene = on_lustre(phase("resnet", 40)) + on_lustre(loader_threads_wait(30), wait_ms=4000, operations=200)
     stall = only_stall(judge(scene), "storage", 40, 70)
-    assert "latency of scratch (worst: OST0003): 20.0 ms (normal 1.0 ms)" in stall.evidence
+    assert (stall.part_kind, stall.part) == ("mount", "scratch")
+    assert all(any(fact in line for line in stall.evidence) for fact in ("20.0 ms (normal 1.0 ms)", "OST0003"))
 
 
 def test_a_slow_mount_that_the_job_does_not_use_is_not_blamed_and_its_own_is_said_to_be_unmeasured():

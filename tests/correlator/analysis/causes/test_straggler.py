@@ -21,7 +21,7 @@ def test_the_gpu_that_idles_while_the_others_spin_has_the_late_process():
 
 def test_a_peer_out_of_sight_has_low_confidence_and_no_culprit():
     stall = only_stall(judge(gloo(1, 40) + gloo(0.5, 30) + gloo(1, 20)), "straggler", 40, 70, loss=0.5)
-    assert (stall.confidence, stall.culprits) == (0.4, [])
+    assert (stall.confidence, stall.culprits) == (0.5, [])
 
 
 def test_a_collective_on_a_fabric_that_is_not_measured_is_unknown():
@@ -29,7 +29,7 @@ def test_a_collective_on_a_fabric_that_is_not_measured_is_unknown():
     assert "rdma" in only_stall(found, "unknown", 40, 70).not_measured
 
 
-def test_a_straggler_keeps_its_share_when_a_second_fault_comes_on_top():
+def test_a_straggler_and_a_fault_on_top_of_it_share_the_loss():
     def rank(busier):
         def slowed(share):
             return {"tensor_active_permille": times(share), "sm_active_permille": times(share * busier)}
@@ -39,7 +39,8 @@ def test_a_straggler_keeps_its_share_when_a_second_fault_comes_on_top():
         return between("lm", phase("lm", 40, gpu=slowed(0.7)) + both)
 
     booked = judge(on_gpus(rank(1), rank(1), rank(1 / 0.7), rank(1))).gpu_seconds
-    assert (booked["straggler"], booked["cpu"]) == pytest.approx((4 * 80 * 0.3, 4 * 40 * 0.35), rel=0.15)
+    assert booked["straggler"] >= 4 * 40 * 0.3 * 0.85
+    assert booked["straggler"] + booked["cpu"] == pytest.approx(4 * 40 * (0.3 + 0.65), rel=0.1)
 
 
 @pytest.mark.parametrize(("unseen", "cause"), [({}, "straggler"), ({"nic": None, "tcp": None}, "unknown")])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.scenes import between, gaps, gloo, judge, only_stall, phase, spans, times
+from tests.support.scenes import between, gaps, gloo, judge, phase, spans, times
 
 
 def test_less_tensor_work_on_sms_that_are_as_busy():
@@ -29,7 +29,6 @@ def test_a_fault_right_after_evaluation_is_dated_from_its_own_start():
     assert (cause, start, end) == ("storage", pytest.approx(60, abs=3), 90)
 
 
-def test_steady_reads_do_not_excuse_a_loss_that_nothing_explains():
-    only_stall(
-        judge(between("lm", phase("lm", 30, gpu=gaps(0.5), tasks={"busiest_main_thread_ms": 500}))), "unknown", 40, 70
-    )
+def test_less_work_on_as_much_data_is_underused():
+    found = judge(between("lm", phase("lm", 30, gpu=gaps(0.5))))
+    assert (found.stalls, found.gpu_seconds["underused"]) == ([], pytest.approx(14, abs=2))
