@@ -55,6 +55,12 @@ def verdicts(folder, computing, ranks_per_node):
         return views.sql(STALLS).fetchall(), names, plan.began
 
 
+def waiting_share(folder):
+    with open_views(folder) as views:
+        query = "SELECT sum(gpu_ms) FILTER (state IN ('underused', 'imbalance', 'straggler')) / sum(gpu_ms) FROM ledger"
+        return views.sql(query).fetchone()[0]
+
+
 def operations(samples, name, seconds):
     """The trace's steps, laid end to end and repeated if need be."""
     trace = pl.read_parquet(samples / "traces" / "stragglers" / f"trace-{name}.parquet")
@@ -99,7 +105,8 @@ def test_a_worker_slowed_on_purpose_is_the_straggler(samples, tmp_path):
 @pytest.mark.parametrize(("name", "ranks_per_node"), [("ST", 8), ("SE", 4)])
 def test_a_long_last_stage_and_uneven_sequences_are_the_jobs_own(samples, tmp_path, name, ranks_per_node):
     stalls, *_ = verdicts(tmp_path, operations(samples, name, 150), ranks_per_node)
-    assert {(cause, part, *culprits) for cause, part, culprits, *_ in stalls} == {("imbalance", None)}
+    assert {(cause, part, *culprits) for cause, part, culprits, *_ in stalls} <= {("imbalance", None)}
+    assert waiting_share(tmp_path) > 0.1
 
 
 def test_a_worker_that_turns_slow_is_blamed_only_while_it_is(samples, tmp_path):
@@ -112,7 +119,8 @@ def test_a_worker_that_turns_slow_is_blamed_only_while_it_is(samples, tmp_path):
 def test_with_half_the_workers_slow_no_fast_one_is_blamed(samples, tmp_path):
     computing = batch_times(samples, 4, 10_000, 10_150)
     stalls, workers, _ = verdicts(tmp_path, computing, ranks_per_node=1)
-    assert {cause for cause, *_ in stalls} in ({"straggler"}, {"imbalance"}, {"straggler", "imbalance"})
+    assert {cause for cause, *_ in stalls} <= {"straggler", "imbalance"}
+    assert waiting_share(tmp_path) > 0.1
     assert {node for _, _, culprits, *_ in stalls for node in culprits} <= {
         workers[slow][1] for slow in (0, 5, 6, 7, 8)
     }

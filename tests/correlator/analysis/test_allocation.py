@@ -57,7 +57,8 @@ def test_an_allocation_that_is_never_used_starts_up_and_then_idles(booked):
 def test_a_gpu_that_a_working_job_leaves_empty_is_idle_and_no_stall(booked):
     found = booked(BY_STATE, grant(gpus=2), n1=on_gpus(phase("resnet", 50), empty(50)))
     seconds = {state: amount for _, state, amount in found}
-    assert (seconds["idle"], seconds["working"]) == pytest.approx((45, 48), abs=4)
+    assert (seconds["idle"] + seconds["startup"], seconds["working"]) == pytest.approx((50, 50), abs=2)
+    assert seconds["idle"] >= 35
     assert booked("SELECT count(*) FROM stalls") == [(0,)]
 
 

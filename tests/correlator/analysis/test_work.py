@@ -49,4 +49,4 @@ def test_gpu_readings_that_refresh_every_30_seconds_give_one_stall_and_less_conf
         for second, rows in enumerate(scene)
     ]
     stall = only_stall(judge(cached), "storage", 60, 120)
-    assert ("fresh_gpu_readings" in stall.not_measured, stall.confidence) == (True, 0.7)
+    assert ("fresh_gpu_readings" in stall.not_measured, stall.confidence) == (True, 0.68)

@@ -72,7 +72,7 @@ def test_a_port_that_the_fabric_holds_back_is_the_network(tmp_path):
     recording, slow = phase(NCCL, "straggler")
     stall = stall_during(slow, with_infiniband(recording, slow, waits_per_s=20_000_000), tmp_path)
     assert (stall.cause, stall.culprits) == ("network", ["gpu01"])
-    assert "the fabric held back mlx5_0 on gpu01" in " ".join(stall.evidence)
+    assert (stall.part_kind, stall.part) == ("port", "gpu01/mlx5_0")
 
 
 def test_a_port_that_only_carries_less_leaves_the_slow_peer_to_blame(tmp_path):

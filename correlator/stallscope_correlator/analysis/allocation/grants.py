@@ -62,7 +62,9 @@ class Grants:
         rows = (
             grants.join(jobs.with_columns(job_until=col("ended").fill_null(FOREVER)), _ATTEMPT, "left")
             .with_columns(key=JOB_KEY, until=pl.coalesce("end_time", "ended", FOREVER))
-            .with_columns(job_until=pl.max_horizontal("job_until", "until"), job_since=pl.min_horizontal("began", "start_time"))
+            .with_columns(
+                job_until=pl.max_horizontal("job_until", "until"), job_since=pl.min_horizontal("began", "start_time")
+            )
             .filter(col("job_until") > first)
             .sort("start_time", "key", "pod")
         )

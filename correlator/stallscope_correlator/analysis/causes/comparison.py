@@ -8,7 +8,7 @@ import numpy as np
 from stallscope_correlator.analysis.signals.arrays import Floats, Mask, measured, otherwise
 from stallscope_correlator.analysis.signals.catalogue import Signals
 from stallscope_correlator.analysis.signals.exporter_delay import STALE_S
-from stallscope_correlator.analysis.signals.gpu import FEW_SMS
+from stallscope_correlator.analysis.signals.gpu import SATURATED
 
 PROPORTION = 0.3
 """A sign of waiting must be this share of the loss that it explains. Prefetching and overlap hide the rest."""
@@ -58,8 +58,8 @@ class Comparison:
 
     @cached_property
     def works_apart(self) -> Mask:
-        """Some GPUs work while others do nothing, so they take no steps together. A rollout ends like that."""
-        return (self.now.least_computing < FEW_SMS) & ~self.stopped
+        """Some GPUs work while others have nothing to run, not even a collective. A rollout ends like that."""
+        return (self.now.idle > SATURATED) & ~self.stopped
 
     @cached_property
     def fed(self) -> Mask:

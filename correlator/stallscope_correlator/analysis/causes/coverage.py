@@ -39,6 +39,9 @@ IS_OPEN: dict[Layer, Callable[[Comparison], Mask]] = {
     "CPUs and memory": lambda job: _none_of(job, "cpu_pressure", "processes", "node_cpu_pressure"),
     "heat and power": lambda job: _none_of(job, "reasons_read") & ~job.held("clock"),
     "network": _network,
+    "its own writes": lambda job: (
+        job.stopped & _none_of(job, "write_call_mib", "disk_written_mib", "mount_written_mib")
+    ),
 }
 """Whether a layer could be the cause with nothing to show for it."""
 

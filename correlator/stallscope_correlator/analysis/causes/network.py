@@ -164,7 +164,7 @@ RDMA = (
         rise=NOTICEABLE,
         growth=2,
         level=NOTICEABLE,
-        when=lambda job: job.uses_rdma | job.uses_tcp,
+        when=lambda job: (job.uses_rdma | job.uses_tcp) & ~(job.rise("pausing") >= NOTICEABLE),
         evidence=("rdma_mib",),
         search=Search("paused", FABRIC),
     ),

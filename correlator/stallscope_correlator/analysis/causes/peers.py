@@ -30,7 +30,7 @@ def _uneven(cause: str, summary: str, signal: str, also: Callable[[Comparison], 
         usual = getattr(job.normal, signal)
         deviation = np.sqrt(np.fmax(getattr(job.normal, f"{signal}_squared") - usual**2, 0))
         now, usual = getattr(job.now, signal), usual.clip(0)
-        least = np.fmax(MOST * job.drop * (1 - usual), BEYOND_CHANCE * deviation)
+        least = np.fmax(MOST * np.minimum(job.drop, MOST) * (1 - usual), BEYOND_CHANCE * deviation)
         return np.asarray((now - usual >= least) & ~job.stopped & ~job.lacks_demand & ~job.works_apart & also(job))
 
     return Rule(

@@ -26,7 +26,7 @@ class Tier(float, Enum):
     NONE = 0.2
 
 
-Layer = Literal["storage", "CPUs and memory", "heat and power", "network"]
+Layer = Literal["storage", "CPUs and memory", "heat and power", "network", "its own writes"]
 HOST: tuple[Layer, ...] = ("storage", "CPUs and memory")
 FABRIC = ("leaf", "rail", "spine", "core")
 

@@ -94,6 +94,7 @@ RULES = (
         level=NOTICEABLE,
         measures_time=True,
         when=_holds_up_loading,
+        rules_out=("its own writes",),
         evidence=("io_pressure", *_EVIDENCE),
         search=Search("io_pressure"),
     ),

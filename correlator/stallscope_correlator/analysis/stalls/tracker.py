@@ -43,7 +43,8 @@ class Tracker(msgspec.Struct, array_like=True, gc=False):
     run_start: int = 0
     run_end: int = 0
     """The latest run of claims for one cause, which may be longer than `pending`."""
-    habit_s: int = 0
+    habit_s: dict[str, int] = {}
+    """By cause: the longest pause from which the job has come back."""
     checkpoint_s: int = 0
     """How long the job's checkpoints usually take."""
 
@@ -96,12 +97,13 @@ class Tracker(msgspec.Struct, array_like=True, gc=False):
         last = next((claim for claim in reversed(self.pending) if claim.cause), None)
         rule = RULES[last.rule] if last else self.stall.rule if self.stall else None
         if rule and rule.may_be_habit:
-            self.habit_s = max(self.habit_s, self.run_end - self.run_start + BLOCK_S)
+            lasted_s = self.run_end - self.run_start + BLOCK_S
+            self.habit_s[self.run_cause] = max(self.habit_s.get(self.run_cause, 0), lasted_s)
 
     def _first_of_new_stall(self, claim: Claim, now: int) -> int | None:
         """Where in `pending` a stall with the claim's cause begins, if there is enough of one."""
         rule = RULES[claim.rule]
-        shortest_s = max(claim.shortest_s, HABIT_FACTOR * self.habit_s * rule.may_be_habit)
+        shortest_s = max(claim.shortest_s, HABIT_FACTOR * self.habit_s.get(claim.cause, 0) * rule.may_be_habit)
         if self.stall and not (rule.is_stop and rule.tier > Tier.PATTERN):
             shortest_s = max(shortest_s, TAKEOVER_S)
         if self.run_end - self.run_start < shortest_s or not claim.is_slow:

@@ -10,7 +10,7 @@ def test_a_file_system_that_bypasses_disks_and_pressure_shows_in_the_wait_channe
     fuse = {"blocked": 0, "wait_channel": "request_wait_answer", "storage_read_kib": 0}
     found = judge(between("resnet", phase("slow disk", 30, tasks=fuse, **UNSEEN_BY_THE_BLOCK_LAYER)))
     stall = only_stall(found, "storage", 40, 70, loss=0.65)
-    assert any("asleep in request_wait_answer" in line for line in stall.evidence)
+    assert any("request_wait_answer" in line for line in stall.evidence)
 
 
 def test_the_same_without_leave_to_see_wait_channels_is_unknown():

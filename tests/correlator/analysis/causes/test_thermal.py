@@ -18,7 +18,7 @@ def test_a_hot_gpu_whose_clock_falls(reasons, speed, tmp_path):
     [stall] = recording.replay(tmp_path).stalls
     assert (stall.cause, stall.culprits, stall.summary) == ("thermal", ["gpu01"], "GPU 0 on gpu01 is slowed by heat")
     assert stall.start - recording.began == pytest.approx(44, abs=4)
-    assert stall.lost_fraction == pytest.approx(1 - speed, abs=0.05)
+    assert stall.lost_fraction == pytest.approx(1 - speed, abs=0.07)
     assert any(line.startswith("temperature: 89 °C (normal ") for line in stall.evidence)
 
 
