@@ -58,7 +58,7 @@ def verdicts(folder, computing, ranks_per_node):
 def waiting_share(folder):
     with open_views(folder) as views:
         query = "SELECT sum(gpu_ms) FILTER (state IN ('underused', 'imbalance', 'straggler')) / sum(gpu_ms) FROM ledger"
-        return views.sql(query).fetchone()[0]
+        return views.sql(query).fetchall()[0][0]
 
 
 def operations(samples, name, seconds):

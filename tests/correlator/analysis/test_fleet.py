@@ -20,7 +20,7 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def outcomes(folder):
     seen_as = dict.fromkeys(FAMILIES, views.WHOLE) | BLIND
-    trials = [(cases.Case("development", family, 1, 4), view) for family, view in seen_as.items()]
+    trials = [(cases.Case("development", family, 0, 4), view) for family, view in seen_as.items()]
     return dict(zip(seen_as, trial.run_in(folder, trials), strict=True))
 
 

@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from stallscope_correlator.analysis.causes.comparison import Comparison
 from stallscope_correlator.analysis.causes.rule import Rule, Search, Tier
-from stallscope_correlator.analysis.signals.arrays import Floats, measured, otherwise
+from stallscope_correlator.analysis.signals.arrays import Floats, Mask, measured, otherwise
 from stallscope_correlator.analysis.signals.catalogue import Signals
+from stallscope_correlator.analysis.signals.declaration import BLOCK_S
 
 LEAST_SLOWDOWN = 0.05
 """A governed clock wanders by this much from one reading to the next."""
@@ -44,18 +46,28 @@ REPORTED = (
     _held_down("power", "{part} has its clock set low", "clock_set", SUPPLIES),
 )
 
-INFERRED = (
-    # Where the driver's reasons are not read: what takes a busy GPU's clock, if heat does not, is power.
-    Rule(
-        "power",
-        Tier.PATTERN,
-        "{part} is slowed, and not by heat",
+
+def _fallen(cause: str, tier: Tier, summary: str, *, has_temperature: bool) -> Rule:
+    def is_unreported(job: Comparison) -> Mask:
+        fits = job.now.hot == 0 if has_temperature else ~measured(job.now.hot)
+        return np.asarray(~measured(job.now.reasons_read) & fits & job.fell("clock") & ~job.starved)
+
+    return Rule(
+        cause,
+        tier,
+        summary,
         lambda signals: 1 / signals.clock,
         rise=0,
         growth=1 / UNEXPLAINED_FALL,
-        when=lambda job: ~measured(job.now.reasons_read) & (job.now.hot == 0) & job.fell("clock") & ~job.starved,
-        shortest_s=10,
+        when=is_unreported,
+        shortest_s=2 * BLOCK_S,
         evidence=("clock", "temperature"),
         search=Search("clock", SUPPLIES, scale=np.reciprocal),
-    ),
+    )
+
+
+# Where the driver's reasons are not read: what takes a busy GPU's clock, if heat does not, is power.
+INFERRED = (
+    _fallen("power", Tier.PATTERN, "{part} is slowed, and not by heat", has_temperature=True),
+    _fallen("unknown", Tier.NONE, "{part} has a low clock, and the reason was not measured", has_temperature=False),
 )

@@ -15,6 +15,12 @@ ONE_RANK_S = 25
 """One rank often logs, evaluates or saves for a while, and the others wait for it."""
 UNSEEN_STOP_S = 120
 """With the host not measured, a shorter stop cannot be told from the job's own checkpoint or evaluation."""
+SOME_SPIN = 0.4
+"""This mean utilisation shows that some GPUs of a stopped job spin, even if only one of two does."""
+AT_WORK = 0.3
+"""A GPU that computes for more of its time does not only wait, however many SMs a collective takes."""
+HALF = 0.5
+"""A block's mean of a count or a flag says that it held for most of the block."""
 
 _rule = partial(Rule, is_stop=True, shortest_s=STOP_S)
 _hang = partial(_rule, "hang", Tier.PATTERN)
@@ -25,11 +31,11 @@ _TRAFFIC = "sent_mib", "rdma_mib"
 def _spins(job: Comparison) -> Mask:
     """By power alone, a job that has never drawn more may just have tiny kernels."""
     is_seen = measured(job.now.activity) | measured(job.normal.busy)
-    return job.stopped & (job.now.busy >= 0.4) & is_seen & ~(job.now.slowdown >= LEAST_SLOWDOWN)
+    return job.stopped & (job.now.busy >= SOME_SPIN) & is_seen & ~(job.now.slowdown >= LEAST_SLOWDOWN)
 
 
 def _rests(job: Comparison) -> Mask:
-    return job.stopped & ~(job.now.busy >= 0.4)
+    return job.stopped & ~(job.now.busy >= SOME_SPIN)
 
 
 def _waits_for_nothing(job: Comparison) -> Mask:
@@ -44,8 +50,8 @@ HANGS = (
         when=lambda job: (
             job.stopped
             & (job.now.gpus_in_use > 0)
-            & (job.rise("gpus_in_use") <= -0.5)
-            & (_spins(job) | (job.now.peer_waiters > 0.5))
+            & (job.rise("gpus_in_use") <= -HALF)
+            & (_spins(job) | (job.now.peer_waiters > HALF))
         ),
         evidence=("gpus_in_use", "busy"),
         search=Search("gpus_in_use"),
@@ -61,11 +67,20 @@ HANGS = (
         when=lambda job: job.stopped & (np.fmax(job.now.requests_queued, job.now.requests_running) >= 1),
         evidence=("requests_queued", "requests_running"),
     ),
+    _rule(
+        "straggler",
+        Tier.PATTERN,
+        "{part} works alone, and the others wait for it",
+        when=lambda job: _spins(job) & (job.now.gpu_lead > HALF) & (job.now.most_computing > AT_WORK),
+        shortest_s=ONE_RANK_S,
+        may_be_habit=True,
+        search=Search("gpu_lead"),
+    ),
     # The rank that never entered the collective has no kernel to spin in.
     *(
         _hang(
             "hung: {part} is idle, and the others wait for it",
-            when=lambda job, lag=lag: _spins(job) & (getattr(job.now, lag) > 0.5),
+            when=lambda job, lag=lag: _spins(job) & (getattr(job.now, lag) > HALF),
             shortest_s=ONE_RANK_S,
             may_be_habit=True,
             rules_out=HOST,
@@ -76,7 +91,7 @@ HANGS = (
     ),
     _hang(
         "hung: busy, but making no progress",
-        when=lambda job: _spins(job) & (job.now.idle < 0.5),
+        when=lambda job: _spins(job) & (job.now.idle < HALF),
         may_be_habit=True,
         rules_out=("network",),
         evidence=("busy", "power", *_TRAFFIC),
@@ -92,7 +107,7 @@ HANGS = (
     # Collectives such as Gloo's and MPI's wait on the host, and leave the GPU idle.
     _hang(
         "hung: waiting for a peer",
-        when=lambda job: job.stopped & job.has_peers & (job.now.peer_waiters >= 0.7) & ~job.lacks_demand,
+        when=lambda job: job.stopped & job.has_peers & (job.now.peer_waiters > HALF) & ~job.lacks_demand,
         may_be_habit=True,
         rules_out=(*HOST, "network"),
         evidence=("peer_waiters", *_TRAFFIC),

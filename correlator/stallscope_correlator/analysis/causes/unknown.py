@@ -1,5 +1,7 @@
 """A drop from a steady past that nothing explains. It shows what was looked at, so that a person knows where not to."""
 
+import numpy as np
+
 from stallscope_correlator.analysis.causes.comparison import PROPORTION, STEADY_FLOW_MIB, WELL_FED, Comparison
 from stallscope_correlator.analysis.causes.peers import LEAST_UNSEEN
 from stallscope_correlator.analysis.causes.rule import Rule, Tier
@@ -18,6 +20,7 @@ def _is_unexplained(job: Comparison) -> Mask:
         job.now.read_mib < expected_mib / 2 - STEADY_FLOW_MIB
     )
     does_host_work = (job.normal.idle > WELL_FED) | (job.rise("main_thread") >= PROPORTION * job.drop)
+    is_uneven = np.fmax(job.now.gpu_lag, job.now.node_lag) >= PROPORTION * job.drop
     return (
         is_steady
         & job.has_counters
@@ -26,7 +29,7 @@ def _is_unexplained(job: Comparison) -> Mask:
         & ~job.lacks_demand
         & ~job.works_apart
         & ~reads_differ
-        & ~(does_host_work & job.starved)
+        & ~(does_host_work & job.starved & ~is_uneven)
         & ~(job.fed & job.starved)
     )
 

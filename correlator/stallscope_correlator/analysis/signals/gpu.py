@@ -104,6 +104,7 @@ GPU = SignalGroup(
     {
         "busy": Signal(col("busy"), "utilisation: {:.0%}", "mean"),
         "idle": Signal(1 - col("busy"), "idle time of its idlest GPU: {:.0%}"),
+        "most_computing": Signal(col("computing")),
         "least_activity": Signal(SERIES["activity"], combine="min"),
         "sm": Signal(col("sm"), "SM activity: {:.0%}", "mean"),
         "tensor": Signal(col("tensor"), "tensor activity: {:.0%}", "mean"),

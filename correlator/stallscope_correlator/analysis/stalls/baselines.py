@@ -57,12 +57,13 @@ class Baselines(JobArrays):
         # So does the extra time that a slow GPU takes.
         least = otherwise(now.least_activity, now.activity)
         own_activity = np.fmax(least - WAITING_SMS * otherwise(now.busy - now.sm, 0), now.activity / 4)
+        # A slow clock stretches the same work too.
+        own_activity = own_activity[:, None] * np.fmin(now.clock[:, None] / known.clock[jobs], 1)
         changes = []
         for name in ("tensor", "dram"):
             usual = _ratio(getattr(known, name)[jobs], known.activity[jobs])
-            least, most = (
-                np.log(_ratio(getattr(now, name), each)[:, None] / usual) for each in (now.activity, own_activity)
-            )
+            part = getattr(now, name)[:, None]
+            least, most = (np.log(_ratio(part, each) / usual) for each in (now.activity[:, None], own_activity))
             distance = np.fmax(distance, np.fmax(least, -most))
             changes.append(np.where(usual > LEAST_ACTIVITY, least, np.nan))
         distance = np.fmax(distance, np.abs(changes[0] - changes[1]))

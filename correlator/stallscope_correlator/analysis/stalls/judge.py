@@ -7,6 +7,7 @@ import numpy as np
 from stallscope_correlator.analysis.causes.comparison import Comparison
 from stallscope_correlator.analysis.causes.peers import LEAST_UNSEEN
 from stallscope_correlator.analysis.causes.rule import Tier
+from stallscope_correlator.analysis.causes.stops import AT_WORK, SOME_SPIN
 from stallscope_correlator.analysis.causes.table import RULES
 from stallscope_correlator.analysis.signals.arrays import Floats, Ints, Mask, mean_along, measured, otherwise
 from stallscope_correlator.analysis.signals.catalogue import Signals
@@ -68,6 +69,8 @@ def judge(
 
     has_past = blocks * BLOCK_S >= SHORTEST_PAST_S
     stopped = ((now.computing < LEAST_ACTIVITY / 2) | (has_past & (drop >= STOPPED))) & ~is_starting
+    # The last GPU of a rollout works alone, while the others have nothing to run.
+    stopped &= ~((now.most_computing > AT_WORK) & (now.busy < SOME_SPIN))
     # A few blocks understate how much a job varies.
     caution = 1 + SHORTEST_PAST_S / BLOCK_S / np.maximum(blocks, 1)
     noise, slow_noise = (
