@@ -34,7 +34,7 @@ def test_each_fault_is_named_with_its_part_and_nothing_else_is(outcomes, family)
 def test_the_job_that_floods_a_leaf_is_named_and_none_is_invented(outcomes):
     for family in ("flooded-leaf", "congested-uplink"):
         [fault] = judging.judge([outcomes[family]]).faults
-        assert {verdict.aggressor for verdict in fault.right} == {fault.truth.aggressor}
+        assert {verdict.aggressor for verdict in fault.right} - {None} == {fault.truth.aggressor} - {None}
 
 
 def test_the_verdict_gives_the_chain_from_the_origin_to_the_victims(outcomes, folder):

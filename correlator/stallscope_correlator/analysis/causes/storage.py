@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from stallscope_correlator.analysis.causes.comparison import FULL_CPU, PROPORTION, Comparison
+from stallscope_correlator.analysis.causes.comparison import FULL_CPU, PROPORTION, STEADY_FLOW_MIB, Comparison
 from stallscope_correlator.analysis.causes.rule import Rule, Search, Tier
 from stallscope_correlator.analysis.signals.arrays import Floats, Mask, measured, otherwise
 from stallscope_correlator.analysis.signals.catalogue import Signals
@@ -60,6 +60,14 @@ def _holds_up_loading(job: Comparison) -> Mask:
     occupied = now.busiest_loader + np.fmax(pressure(now), _waiting_loaders(now)) + otherwise(now.cpu_pressure, 0)
     have_time = (now.busiest_loader >= NOTICEABLE) & (occupied < FULLY_OCCUPIED) & ~measured(job.drop)
     return ~job.fed & ~have_time
+
+
+def _reads_from_a_slow_mount(job: Comparison) -> Mask:
+    """Another job's large requests raise a mount's mean latency, and make none of this job's slower."""
+    added_mib = job.rise("mount_written_mib") + job.rise("mount_read_mib")
+    has_other_traffic = added_mib > np.fmax(job.normal.mount_read_mib, STEADY_FLOW_MIB)
+    is_denied = job.fed | job.lacks_demand | has_other_traffic | (job.now.waiting_threads == 0)
+    return np.asarray(_mount_is_slow(job) & (job.now.mounts_listed > 0) & ~is_denied)
 
 
 HUNG = (
@@ -130,7 +138,7 @@ ON_THE_NODE = (
         signal="mount_latency",
         rise=0,
         growth=SLOWER,
-        when=lambda job: ~job.fed & _mount_is_slow(job) & (job.now.mounts_listed > 0) & ~job.lacks_demand,
+        when=_reads_from_a_slow_mount,
         rules_out=("CPUs and memory",),
         evidence=("mount_waiting", "read_mib"),
         search=FROM_MOUNTS,

@@ -17,6 +17,12 @@ FEWEST_SEGMENTS, FEWEST_PACKETS = 1000, 100_000
 _IS_LOOPBACK = col("interface") == "lo"
 _BUSIER_WAY_MIB = mib_per_second(pl.max_horizontal("rx_kib", "tx_kib"))
 _PORT = "node", "device", "interface"
+_PACKETS = per_second(pl.max_horizontal("tx_packets", "rx_packets"))
+
+
+def _on_busy_ports(increase: pl.Expr) -> pl.Expr:
+    return per_second(increase) * (_PACKETS >= FEWEST_PACKETS / 10)
+
 
 GROUPS = (
     SignalGroup(
@@ -78,7 +84,7 @@ GROUPS = (
         {
             "rdma_mib": Signal(mib_per_second("tx_kib"), "sent by its busiest RDMA port: {:,.0f} MiB/s"),
             "exchanged_mib": Signal(mib_per_second(pl.min_horizontal("tx_kib", "rx_kib"))),
-            "rdma_packets": Signal(per_second(pl.max_horizontal("tx_packets", "rx_packets"))),
+            "rdma_packets": Signal(_PACKETS),
             "ports_down": Signal(1 - col("up"), combine="mean"),
             "port_mbit": Signal(
                 pl.when(col("tx_kib") > 0).then("rate_mbit_per_s"), "rate of its slowest port: {:,.0f} Mbit/s", "min"
@@ -92,7 +98,7 @@ GROUPS = (
             ),
             "unread_wait": Signal((col("link_layer") == "infiniband") & col("transmit_wait_ticks").is_null()),
             "notified": Signal(
-                per_second(pl.max_horizontal("congestion_notices_received", "congestion_notices_sent")),
+                _on_busy_ports(pl.max_horizontal("congestion_notices_received", "congestion_notices_sent")),
                 "congestion notices, as a share of packets: {:.3%}",
                 per=("rdma_packets", FEWEST_PACKETS),
             ),

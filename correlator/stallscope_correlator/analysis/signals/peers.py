@@ -48,7 +48,8 @@ def compare(
     in_blocks = mean_along(by_block(activity), 2)
     found = {
         "gpu_lead": _standout(in_blocks, gpus.by_job),
-        "node_lead": _standout(by_node.mean(in_blocks), nodes.by_job),
+        # A node stands out only if all of its GPUs do.
+        "node_lead": _standout(by_node.min(in_blocks), nodes.by_job),
         "gpu_lag": _standout(idle, gpus.by_job),
         "node_lag": _standout(by_node.mean(idle), nodes.by_job),
     }

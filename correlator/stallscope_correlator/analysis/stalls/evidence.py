@@ -108,6 +108,7 @@ def weigh(job: Comparison, has_past: Mask, slow_drop: Floats, is_clear: Mask, wa
     first = first._replace(share=np.where(second.rule == NONE, job.drop, job.drop - rest))
 
     shares = np.where(first.rule == NONE, shares, np.minimum(shares, np.maximum(waiting - job.drop, 0)))
+    shares *= (first.rule == NONE) | ~_IS_STOP[first.rule, 0]
     steady = account(shares > 0, shares[(shares > 0).argmax(0), jobs])
     return Evidence(first, second, steady, has_risen)
 

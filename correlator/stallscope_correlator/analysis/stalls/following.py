@@ -77,7 +77,7 @@ class Follower:
         for job in jobs:
             for lane, tracker in enumerate(self.trackers.get(self._jobs[job], ())):
                 tracker.close(self._output(job, lane))
-                tracker.pending, tracker.run_cause = [], ""
+                tracker.pending, tracker.runs = [], {}
             self._is_active[job] = False
 
     def active_among(self, is_chosen: Mask) -> list[int]:

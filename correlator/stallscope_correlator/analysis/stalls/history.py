@@ -29,7 +29,11 @@ class History(JobArrays):
     computed_s: Floats
     idle_w: Floats
     """What its GPUs draw with nothing to run."""
+    most_w: Floats
+    """It stands in for a rating that is not known."""
     was_idle: Mask
+    tail_seen: Ints
+    """When some of its GPUs last worked while most had finished."""
     phase: Ints
     last_rule: Ints
     slow_drop: Floats
@@ -43,7 +47,9 @@ class History(JobArrays):
             startup_until=np.full(jobs, -1, np.int64),
             computed_s=np.zeros(jobs, np.float32),
             idle_w=np.full(jobs, np.nan, np.float32),
+            most_w=np.full(jobs, np.nan, np.float32),
             was_idle=np.zeros(jobs, bool),
+            tail_seen=np.zeros(jobs, np.int64),
             phase=np.zeros(jobs, np.int64),
             last_rule=np.full(jobs, -1, np.int64),
             slow_drop=np.zeros(jobs, np.float32),

@@ -12,6 +12,7 @@ from stallscope_correlator.analysis.causes.table import RULES
 from stallscope_correlator.analysis.signals.arrays import Floats, Ints, Mask, mean_along, measured, otherwise
 from stallscope_correlator.analysis.signals.catalogue import Signals
 from stallscope_correlator.analysis.signals.declaration import BLOCK_S
+from stallscope_correlator.analysis.signals.gpu import SATURATED
 from stallscope_correlator.analysis.stalls import work
 from stallscope_correlator.analysis.stalls.baselines import LEAST_ACTIVITY, Baselines
 from stallscope_correlator.analysis.stalls.evidence import CAUSES, LEAST_DROP, NONE, Evidence, weigh
@@ -69,8 +70,7 @@ def judge(
 
     has_past = blocks * BLOCK_S >= SHORTEST_PAST_S
     stopped = ((now.computing < LEAST_ACTIVITY / 2) | (has_past & (drop >= STOPPED))) & ~is_starting
-    # The last GPU of a rollout works alone, while the others have nothing to run.
-    stopped &= ~((now.most_computing > AT_WORK) & (now.busy < SOME_SPIN))
+    stopped &= ~_ends_a_phase(history, jobs, now, end)
     # A few blocks understate how much a job varies.
     caution = 1 + SHORTEST_PAST_S / BLOCK_S / np.maximum(blocks, 1)
     noise, slow_noise = (
@@ -128,10 +128,18 @@ def _may_be_a_step(rule: Ints, dip_blocks: Floats) -> Mask:
 
 def _idle_power(history: History, jobs: Ints, now: Signals, power: Floats) -> Floats:
     """The most that the GPUs drew while they had nothing to run. They draw less before a program has woken them."""
+    history.most_w[jobs] = np.fmax(history.most_w[jobs], now.power)
     is_idle = now.busy == 0
     seen = np.where(is_idle & history.was_idle[jobs], np.fmin.reduce(power, axis=1), np.nan)
     history.was_idle[jobs], history.idle_w[jobs] = is_idle, np.fmax(history.idle_w[jobs], seen)
-    return otherwise(history.idle_w[jobs], work.USUAL_IDLE_POWER * now.rated_w)
+    return otherwise(history.idle_w[jobs], work.USUAL_IDLE_POWER * otherwise(now.rated_w, history.most_w[jobs]))
+
+
+def _ends_a_phase(history: History, jobs: Ints, now: Signals, end: int) -> Mask:
+    """The last GPUs of a rollout work while the others have nothing to run, and then a pause often follows."""
+    is_tail = (now.most_computing > AT_WORK) & (now.busy < SOME_SPIN) & (now.idle > SATURATED)
+    history.tail_seen[jobs[is_tail]] = end
+    return np.asarray((end - history.tail_seen[jobs] <= REACH_S) & (now.busy < SOME_SPIN))
 
 
 def _is_starting(history: History, jobs: Ints, computing: Floats, end: int) -> Mask:

@@ -35,14 +35,18 @@ class Output(NamedTuple):
     close: Callable[[Stall], None]
 
 
+class Run(NamedTuple):
+    start: int
+    end: int
+    may_be_habit: bool
+
+
 class Tracker(msgspec.Struct, array_like=True, gc=False):
     stall: Stall | None = None
     pending: list[Claim] = []
     """The latest blocks that no stall has taken."""
-    run_cause: str = ""
-    run_start: int = 0
-    run_end: int = 0
-    """The latest run of claims for one cause, which may be longer than `pending`."""
+    runs: dict[str, Run] = {}
+    """By cause: its latest run of claims, which may be longer than `pending`."""
     habit_s: dict[str, int] = {}
     """By cause: the longest pause from which the job has come back."""
     checkpoint_s: int = 0
@@ -61,12 +65,7 @@ class Tracker(msgspec.Struct, array_like=True, gc=False):
     def observe(self, claim: Claim, now: int, output: Output, *, may_open: bool) -> None:
         """`now` is the end of the claim's block."""
         self.pending.append(claim)
-        if claim.cause:
-            if claim.cause != self.run_cause or claim.start - self.run_end >= RECOVERY_S:
-                self.run_cause, self.run_start = claim.cause, claim.start
-            self.run_end = claim.end
-        elif not claim.is_slow and self.run_cause and self.run_end > now - 2 * BLOCK_S:
-            self._came_back()
+        self._note_run(claim, now)
         if self.stall and claim.cause == self.stall.cause:
             self._take(self.stall, len(self.pending), output)
             self.stall.last_claimed = now
@@ -93,12 +92,20 @@ class Tracker(msgspec.Struct, array_like=True, gc=False):
         """Each checkpoint is a stall of its own, however soon the next follows."""
         return BLOCK_S if self.stall and self.stall.cause == "checkpoint" and not claim.is_slow else RECOVERY_S
 
-    def _came_back(self) -> None:
-        last = next((claim for claim in reversed(self.pending) if claim.cause), None)
-        rule = RULES[last.rule] if last else self.stall.rule if self.stall else None
-        if rule and rule.may_be_habit:
-            lasted_s = self.run_end - self.run_start + BLOCK_S
-            self.habit_s[self.run_cause] = max(self.habit_s.get(self.run_cause, 0), lasted_s)
+    def _note_run(self, claim: Claim, now: int) -> None:
+        self.runs = {cause: run for cause, run in self.runs.items() if claim.start - run.end < RECOVERY_S}
+        if claim.cause:
+            start = self.runs[claim.cause].start if claim.cause in self.runs else claim.start
+            self.runs[claim.cause] = Run(start, claim.end, RULES[claim.rule].may_be_habit)
+        for cause, run in self.runs.items() if not (claim.cause or claim.is_slow) else ():
+            if run.may_be_habit and run.end > now - 2 * BLOCK_S:
+                self.habit_s[cause] = max(self.habit_s.get(cause, 0), run.end - run.start + BLOCK_S)
+
+    def _is_outranked(self, claim: Claim) -> bool:
+        """Some blocks of a fault show only a vaguer pattern. That takes over only once the stall has ended."""
+        if not self.stall or self.stall.rule.tier is not Tier.PATTERN or self.stall.rule.is_stop:
+            return False
+        return self.stall.rule_index < claim.rule and not RULES[claim.rule].search
 
     def _first_of_new_stall(self, claim: Claim, now: int) -> int | None:
         """Where in `pending` a stall with the claim's cause begins, if there is enough of one."""
@@ -106,7 +113,8 @@ class Tracker(msgspec.Struct, array_like=True, gc=False):
         shortest_s = max(claim.shortest_s, HABIT_FACTOR * self.habit_s.get(claim.cause, 0) * rule.may_be_habit)
         if self.stall and not (rule.is_stop and rule.tier > Tier.PATTERN):
             shortest_s = max(shortest_s, TAKEOVER_S)
-        if self.run_end - self.run_start < shortest_s or not claim.is_slow:
+        run = self.runs[claim.cause]
+        if run.end - run.start < shortest_s or not claim.is_slow or self._is_outranked(claim):
             return None
         for first in (place for place, each in enumerate(self.pending) if each.cause == claim.cause):
             own = self.pending[first:]
@@ -117,15 +125,16 @@ class Tracker(msgspec.Struct, array_like=True, gc=False):
             is_long = total * BLOCK_S >= LEAST_LOST_S or blocks * BLOCK_S >= REACH_S
             is_mostly_own = 2 * sum(each.cause == claim.cause for each in own) >= sum(each.is_slow for each in own)
             if is_deep and is_long and is_mostly_own:
-                # The loss may begin before its evidence shows.
-                while (
-                    first
-                    and self.pending[first - 1].is_slow
-                    and self.pending[first - 1].end >= self.pending[first].start - 1
-                ):
-                    first -= 1
-                return first
+                return self._first_slow(first, most_blocks=1 if rule.is_stop else first)
         return None
+
+    def _first_slow(self, first: int, most_blocks: int) -> int:
+        """The loss may begin before its evidence shows."""
+        for earlier in reversed(self.pending[max(first - most_blocks, 0) : first]):
+            if not earlier.is_slow or earlier.end < self.pending[first].start - 1:
+                break
+            first -= 1
+        return first
 
     def _open(self, claim: Claim, first: int, now: int, output: Output) -> None:
         old, start = self.stall, self.pending[first].start

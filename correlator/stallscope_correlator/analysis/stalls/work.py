@@ -67,7 +67,9 @@ def pace(now: Signals, normal: Signals, seconds: dict[str, Floats], idle_w: Floa
         np.fmax(by_power, by_time * (1 - now.slowdown[:, None] * (now.gpus[:, None] > 1))),
         by_power,
     )
-    in_step = np.where(now.slowdown > 0, 1, (1 - now.leaders_excess) / (1 - normal.leaders_excess))
+    # A slow GPU or node is at most half of a job, so its extra time hides at most half of the loss.
+    in_step = np.fmax((1 - now.leaders_excess) / (1 - normal.leaders_excess), now.activity / normal.activity)
+    in_step = np.where(now.slowdown > 0, 1, np.minimum(in_step, 1))
     by_activity = seconds["activity"] / normal.activity[:, None] * speed * in_step[:, None]
     shares = np.where(has_activity[:, None], by_activity, np.where(has_power[:, None], by_power, by_time))
     shares = np.where(seconds["computing"] == 0, 0 * shares, np.maximum(shares, 0))
