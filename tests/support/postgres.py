@@ -20,7 +20,7 @@ RUNAWAY = "SELECT count(*) FROM range(10_000_000_000_000) WHERE hash(range) = 1"
 
 
 @contextmanager
-def sql_port(folder, **settings):
+def sql_port(folder, shown_settings="{}", **settings):
     """Serve `folder` on a free port, from a thread, and give a URL for psycopg or psql. It follows the manifest."""
     settings = SqlSettings(**{"listen": "127.0.0.1:0", "workers": 1} | settings)
     loop, stack = asyncio.new_event_loop(), AsyncExitStack()
@@ -30,9 +30,8 @@ def sql_port(folder, **settings):
         return asyncio.run_coroutine_threadsafe(work, loop).result()
 
     try:
-        address = wait_for(
-            stack.enter_async_context(serving(settings, lambda: Snapshot(folder, manifest.read(folder))))
-        )
+        port = serving(settings, lambda: Snapshot(folder, manifest.read(folder)), shown_settings=shown_settings)
+        address = wait_for(stack.enter_async_context(port))
         yield f"postgresql://planner@127.0.0.1:{address.port}/stallscope"
     finally:
         wait_for(stack.aclose())

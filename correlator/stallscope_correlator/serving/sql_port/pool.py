@@ -51,10 +51,13 @@ class Pool:
 
 
 @asynccontextmanager
-async def open_pool(settings: SqlSettings, snapshot: Callable[[], Snapshot]) -> AsyncIterator[Pool]:
+async def open_pool(
+    settings: SqlSettings, snapshot: Callable[[], Snapshot], shown_settings: str
+) -> AsyncIterator[Pool]:
     with TemporaryDirectory(prefix="stallscope-sql-") as scratch:
         pool = Pool(settings)
-        workers = [WorkerProcess(settings, snapshot, Path(scratch, str(each))) for each in range(settings.workers)]
+        folders = (Path(scratch, str(each)) for each in range(settings.workers))
+        workers = [WorkerProcess(settings, snapshot, folder, shown_settings) for folder in folders]
         try:
             for worker in workers:
                 pool.take_back(worker)

@@ -24,6 +24,7 @@ _STATES: dict[type[Exception], SqlState] = {
 
 def connect(setup: WorkerSetup) -> Connection:
     connection = database.connect()
+    connection.execute(f"SET VARIABLE shown_settings = {database.text(setup.shown_settings)}")
     in_order = {
         "memory_limit": f"{setup.memory_mb // 2}MiB",  # It spills beyond that. The rest is for what it does not count.
         "threads": setup.threads,

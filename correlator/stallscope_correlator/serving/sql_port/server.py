@@ -29,9 +29,15 @@ log = logging.getLogger(__name__)
 
 @asynccontextmanager
 async def serving(
-    settings: SqlSettings, snapshot: Callable[[], Snapshot], main_port: LoginPolicy | None = None
+    settings: SqlSettings,
+    snapshot: Callable[[], Snapshot],
+    main_port: LoginPolicy | None = None,
+    shown_settings: str = "{}",
 ) -> AsyncIterator[Address]:
-    """Answer queries on whatever `snapshot` gives, for as long as the context lasts."""
+    """Answer queries on whatever `snapshot` gives, for as long as the context lasts.
+
+    `shown_settings` is a JSON object, which every query may read through the macro `_setting`.
+    """
     address = listening_address(settings.listen or "", insecure=True)
     policy = _policy(settings, address, main_port or LoginPolicy())
     if not (address.is_loopback or settings.insecure or (policy.tls and policy.users)):
@@ -42,7 +48,7 @@ async def serving(
         )
     if not landlock.version():
         log.warning("this kernel offers no Landlock, so only stallscope's and DuckDB's own checks confine SQL")
-    async with open_pool(settings, snapshot) as pool:
+    async with open_pool(settings, snapshot, shown_settings) as pool:
         clients = _Clients(policy, pool)
         try:
             server = await asyncio.start_server(clients.accept, address.host, address.port)

@@ -20,6 +20,7 @@ class WorkerSetup(msgspec.Struct, frozen=True):
     memory_mb: int
     timeout_s: float
     max_rows: int
+    shown_settings: str = "{}"
 
 
 class ResultColumn(NamedTuple):

@@ -41,10 +41,13 @@ _REPLIES = msgspec.msgpack.Decoder(worker_messages.Reply)
 
 
 class WorkerProcess:
-    def __init__(self, settings: SqlSettings, snapshot: Callable[[], Snapshot], scratch: Path) -> None:
+    def __init__(
+        self, settings: SqlSettings, snapshot: Callable[[], Snapshot], scratch: Path, shown_settings: str
+    ) -> None:
         self._settings = settings
         self._snapshot = snapshot
         self._scratch = scratch
+        self._shown_settings = shown_settings
         self._process: Process | None = None
         self._manifest: Manifest | None = None
         self._relay: BucketProxy | None = None
@@ -121,7 +124,9 @@ class WorkerProcess:
         (folder / TABLES).mkdir(exist_ok=True)
         self._scratch.mkdir(parents=True, exist_ok=True)
         places = str(folder / TABLES), str(self._scratch)
-        setup = WorkerSetup(*places, limits.threads, limits.memory_mb, limits.timeout_s, limits.max_rows)
+        setup = WorkerSetup(
+            *places, limits.threads, limits.memory_mb, limits.timeout_s, limits.max_rows, self._shown_settings
+        )
         with serve_proxy(self._snapshot().manifest.origin) as self._relay:
             self._process = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-P", "-m", f"{__package__}.worker", msgspec.json.encode(setup)),
