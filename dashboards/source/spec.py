@@ -1,4 +1,4 @@
-"""What a dashboard's TOML file may say."""
+"""The keys of the TOML files that describe the dashboards."""
 
 from typing import Literal
 
@@ -10,14 +10,15 @@ class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Variable(Table, frozen=True):
-    """Without `sql` it is typed in."""
+    """With `sql` or `choices` it is a list to pick from, and otherwise a text box."""
 
     name: str
-    label: str
     about: str
+    label: str = ""
+    """Without a label it is hidden, and its query runs again whenever the range changes."""
     sql: str = ""
+    choices: list[str] = []
     many: bool = False
-    default: str = ""
 
 
 class Field(Table, frozen=True):
@@ -26,40 +27,40 @@ class Field(Table, frozen=True):
     unit: str = ""
     width: int = 0
     link: str = ""
-    """The dashboard that a cell opens. Columns `_from` and `_to`, if there are any, give its range."""
+    """A key of `links.TARGETS`. The columns `_from` and `_to`, if the query has them, give the range to open."""
     link_by: str = ""
-    """The column that names what to open there, if it is not this one."""
+    """The column that names what to open, if it is not this one."""
     warn: float | None = None
     alarm: float | None = None
-    words: Literal["states", "levels"] | None = None
+    words: Literal["states", "node_states", "levels", "blame"] | None = None
     """The set of colours for its texts."""
 
 
 class Panel(Table, frozen=True):
-    """Panels fill each line of the grid from the left."""
+    """Panels fill each line of the grid from the left. Each has a query of its own."""
 
-    kind: Literal["banner", "tiles", "table", "lines", "bars", "timeline"]
+    kind: Literal["banner", "tiles", "map", "table", "lines", "bars", "timeline", "heatmap"]
     title: str
     about: str
     size: tuple[int, int]
-    empty: str
-    """Why it may have nothing to show."""
-    sql: str = ""
-    reuses: str = ""
-    """The title of a panel whose query serves this one too."""
-    show: list[str] = []
-    """Which of the query's series, if not all."""
-    prefix: str = ""
-    """Show only the series whose names begin with this and a colon, by the rest of their names."""
+    sql: str
+    empty: str = ""
+    """Which data may be missing when it has no rows. It is shown after "No data: the query failed, or"."""
+    all_clear: dict[str, str] = {}
+    """For a table in which no rows are good news: a column, and the sentence that the query then returns in it.
+
+    Grafana shows a failed query as an empty one, so good news must never be the text for an empty panel.
+    """
     unit: str = "none"
-    finest: str = "1m"
-    points: int = 72
-    """With these, an hour is read by the minute and three days by the hour."""
-    colours: Literal["states", "capacity"] | None = None
+    colours: Literal["states", "capacity", "gpus"] | None = None
     legend: list[str] = []
     """The figures beside each series' name."""
+    link: str = ""
+    """A key of `links.TARGETS`, to open with the name of the series that was clicked."""
     limit: float | None = None
     from_zero: bool = True
+    sampled_s: int = 0
+    """For rows that may be this far apart. Shorter gaps in a line are closed."""
     wrap: bool = False
     fields: dict[str, Field] = {}
 
@@ -69,12 +70,26 @@ class Annotation(Table, frozen=True):
     sql: str
 
 
+class Section(Table, frozen=True):
+    """A file in `sections/`."""
+
+    panels: list[Panel]
+    title: str = ""
+    """Of its collapsed row."""
+    annotations: list[Annotation] = []
+
+
 class Dashboard(Table, frozen=True):
     title: str
     about: str
-    panels: list[Panel]
     since: str = "now-1h"
     refresh: str = "1m"
     variables: list[Variable] = []
     annotations: list[Annotation] = []
-    links: dict[str, str] = {}
+    snippets: dict[str, str] = {}
+    """SQL for which its queries may write `@NAME`."""
+    shared: list[str] = []
+    """Sections that are shown open, above its own panels."""
+    panels: list[Panel] = []
+    rows: list[str] = []
+    """Sections that are shown as collapsed rows, below its own panels. Grafana runs their queries only when opened."""

@@ -17,6 +17,8 @@ YEAR = 365 * DAY
 ATTEMPTS_PER_NODE, TEAMS, USERS, STALLS_PER_NODE = 1000, 40, 300, 100
 CAUSES = ["storage", "network", "thermal", "checkpoint", "idle"]
 GRANT = "cluster", "job", "attempt", "node", "start_time", "end_time"
+BUSY = {"progress": 1.0, "progress_min": 1.0, "seconds": MINUTE, "gpus": GPUS_PER_NODE}
+BUSY |= {"utilisation": 0.99, "sm_active": 0.9, "tensor_work": 0.4}
 
 start, end, time = pl.col("start_time"), pl.col("end_time"), pl.col("time")
 number = pl.col("job").cast(int)
@@ -52,6 +54,14 @@ def add_long_history(change, running, until):
     held, last = _past_jobs(nodes, since, running.began).select(GRANT), (until - FOLD_DELAY_S) // DAY * DAY - DAY
     for first in range(last - 200 * DAY, last, 10 * DAY):
         change.append("ledger_hours", _ledger(held, HOUR, first, first + 10 * DAY))
+
+
+def add_month_of_timeline(change, running, until):
+    """The minutes of the jobs that have ended."""
+    held = _past_jobs(running.cluster.names["node"], until - YEAR, running.began).select(GRANT)
+    for first in range((until - 31 * DAY) // DAY * DAY, running.began, DAY):
+        minutes = _ledger(held, MINUTE, first, first + DAY).filter(state="working").with_columns(**BUSY)
+        change.append("timeline_minutes", minutes.sort("job", "time"))
 
 
 def _past_jobs(nodes, since, until):
@@ -93,7 +103,7 @@ def _ledger(held, step_s, since, until):
 
 def _write_timeline(change, attempts, until):
     def rows(times):
-        steady = attempts.with_columns(state=pl.lit("working"), progress=1.0, progress_min=1.0, seconds=MINUTE)
+        steady = attempts.with_columns(state=pl.lit("working"), **BUSY)
         return steady.join(pl.DataFrame({"time": times}), how="cross")
 
     for first in range(until - 2 * HOUR, until, 12 * MINUTE):

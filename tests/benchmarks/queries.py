@@ -1,14 +1,17 @@
-"""Each dashboard's last hour and a year's usage by team at 8,192 simulated GPUs, at rest and while agents send.
+"""The time to open each dashboard, and a year's usage by team, at 8,192 simulated GPUs.
 
-A real correlator with its default settings serves the SQL port. A dashboard's queries are sent one after another.
+A real correlator with its default settings serves the SQL port. A dashboard's queries are sent one after another: for
+an hour, a day and 30 days at rest, and then for an hour while all agents send.
 """
 
 import asyncio
 import multiprocessing
 import os
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -23,17 +26,19 @@ from stallscope_correlator.app.server.main import serving
 from stallscope_correlator.common.settings import CorrelatorSettings
 from stallscope_correlator.common.settings.sql import SqlSettings
 from stallscope_correlator.simulation import output
-from stallscope_correlator.store import manifest
+from stallscope_correlator.store import database, manifest
+from stallscope_correlator.store.indexing import index
 from stallscope_correlator.store.writer import open_store
-from tests.benchmarks import _large_store
-from tests.benchmarks._large_accounts import HOUR, MINUTE, YEAR
-from tests.dashboards.grafana import DASHBOARDS, View, ask
+from tests.benchmarks import _large_accounts, _large_store
+from tests.benchmarks._large_accounts import DAY, HOUR, MINUTE, YEAR
+from tests.dashboards.grafana import DASHBOARDS, View
 from tests.support.commands import eventually, free_port
 
 NODES = 1024
 UNTIL = 1_790_000_040
 BATCH_S, SENDS_FOR_S, ROUNDS_AT_REST = 5, 120, 3
 MOST_S = 1
+RANGES = {"hour": HOUR, "day": DAY, "30 days": 30 * DAY}
 BY_TEAM = "SELECT team, sum(gpu_ms) / 3.6e6 FROM team_usage(to_timestamp({}), to_timestamp({})) GROUP BY team"
 YEAR_BY_TEAM = "a year by team"
 SPAWN = multiprocessing.get_context("spawn")
@@ -43,9 +48,18 @@ def run():
     minute = _large_store.simulated_minute(NODES)
     with TemporaryDirectory() as scratch:
         with open_store(folder := Path(scratch)) as store:
-            _large_store.write(store, NODES, minute, UNTIL)
+            _large_store.write(store, NODES, minute, UNTIL, read=words_in_queries())
+            with store.change() as change:
+                _large_accounts.add_long_history(change, running := _large_store.plan(NODES, UNTIL), UNTIL)
+                _large_accounts.add_month_of_timeline(change, running, UNTIL)
+            index(store)
             print(f"{8 * NODES:,} simulated GPUs; a year of history in {len(store.manifest.files):,} files")
         return measure(folder, encoded(minute))
+
+
+def words_in_queries():
+    macros = database.sql_files("stallscope_correlator.store.query", "macros")
+    return set(re.findall(r"\w+", " ".join([str(DASHBOARDS).replace("\\n", " "), *macros.values()])))
 
 
 def measure(folder, rounds):
@@ -54,17 +68,21 @@ def measure(folder, rounds):
     def now():
         return time.time() + clock_offset.value
 
-    with correlator(folder, clock_offset) as (pid, ingest, url), psycopg.connect(url, autocommit=True) as connection:
+    with (
+        correlator(folder, clock_offset) as (pid, ingest, url),
+        psycopg.connect(url, autocommit=True, prepare_threshold=None) as connection,
+    ):
         visitor = Visitor(connection, pid)
-        at_rest = [visitor.visit_each(UNTIL + 7) for _ in range(ROUNDS_AT_REST)]
+        at_rest = medians([visitor.open_each(UNTIL + 7, RANGES) for _ in range(ROUNDS_AT_REST)])
+        rows = visitor.open_each_row(UNTIL + 7)
         clock_offset.value = UNTIL - time.time()
         with ThreadPoolExecutor(1) as agents:
             sending, busy = agents.submit(asyncio.run, send(ingest, rounds, now)), []
             time.sleep(2 * BATCH_S)
             while not sending.done():
-                busy.append(visitor.visit_each(now(), pause_s=1))
+                busy.append(visitor.open_each(now(), ["hour"], pause_s=1))
             behind_s = UNTIL + SENDS_FOR_S - manifest.read(folder).analysed_until
-    return report(at_rest, busy, sending.result(), behind_s)
+    return report(at_rest, rows, medians(busy), sending.result(), behind_s)
 
 
 class Visitor:
@@ -74,17 +92,39 @@ class Visitor:
         [(incident,)] = connection.execute("SELECT arg_max(id, start_time) FROM incidents").fetchall()
         self._values = {"job": _large_store.LARGEST_JOB, "node": "gpu01", "incident": incident}
 
-    def visit_each(self, until, pause_s=0):
-        """The seconds that each page took, and the workers' CPU seconds for it."""
-        views = (View(name, until - HOUR, until, self._values) for name in DASHBOARDS)
-        pages, costs = {view.name: [sql for _, sql, _ in view.queries()] for view in views}, {}
-        for name, queries in (pages | {YEAR_BY_TEAM: [BY_TEAM.format(until - YEAR, until)]}).items():
-            began, spent = time.perf_counter(), self._cpu_s()
-            answers = [ask(self._connection, sql, name)[1] for sql in queries]
-            costs[name] = time.perf_counter() - began, self._cpu_s() - spent
-            assert 2 * sum(map(bool, answers)) >= len(answers), f"most of {name} is empty"
+    def open_each(self, until, ranges, pause_s=0):
+        """What it costs to open each dashboard, by its name and range."""
+        costs = {}
+        for name, span in product(DASHBOARDS, ranges):
+            with self._timed(costs, (name, span)):
+                _, found = self._view(name, until, span).open(self._connection)
+            assert 2 * sum(bool(each.rows) for each in found.values()) > len(found), f"most of {name} is empty"
             time.sleep(pause_s)
+        with self._timed(costs, YEAR_BY_TEAM):
+            assert self._connection.execute(BY_TEAM.format(until - YEAR, until)).fetchall()
         return costs
+
+    def open_each_row(self, until):
+        """What it then costs to open each collapsed row, by its dashboard, range and title."""
+        costs = {}
+        for name, span in product(DASHBOARDS, RANGES):
+            view = self._view(name, until, span)
+            values, _ = view.variables(self._connection)
+            for row in (each for each in view.dashboard["panels"] if each["type"] == "row"):
+                with self._timed(costs, (name, span, row["title"])):
+                    for panel in row["panels"]:
+                        view.ask(self._connection, panel, values)
+        return costs
+
+    def _view(self, name, until, span):
+        return View(name, until - RANGES[span], until, self._values)
+
+    @contextmanager
+    def _timed(self, costs, key):
+        """The seconds that passed, and the workers' CPU seconds."""
+        began, spent = time.perf_counter(), self._cpu_s()
+        yield
+        costs[key] = time.perf_counter() - began, self._cpu_s() - spent
 
     def _cpu_s(self):
         workers = " ".join(path.read_text() for path in self._threads.glob("*/children")).split()
@@ -92,18 +132,26 @@ class Visitor:
         return sum(ticks) / os.sysconf("SC_CLK_TCK")
 
 
-def report(at_rest, busy, delays_s, behind_s):
-    def medians(visits, name):
-        return [median(figures) for figures in zip(*(costs[name] for costs in visits), strict=True)]
+def medians(rounds):
+    return {key: [median(each) for each in zip(*(costs[key] for costs in rounds), strict=True)] for key in rounds[0]}
 
-    print(f"{'median seconds':16}{'at rest':>9}{'CPU':>9}{'ingesting':>12}{'CPU':>9}")
-    for name in at_rest[0]:
-        print("{:16}{:9.2f}{:9.2f}{:12.2f}{:9.2f}".format(name, *medians(at_rest, name), *medians(busy, name)))
+
+def report(at_rest, rows, busy, delays_s, behind_s):
+    def cells(*costs):
+        return "".join("{:10.2f} ({:.2f})".format(*each) for each in costs)
+
+    print(f"{'seconds (CPU)':14}" + "".join(f"{title:>17}" for title in (*RANGES, "hour, ingesting")))
+    for name in DASHBOARDS:
+        print(f"{name:14}{cells(*(at_rest[name, span] for span in RANGES), busy[name, 'hour'])}")
+    print(f"{YEAR_BY_TEAM}, at rest and ingesting:{cells(at_rest[YEAR_BY_TEAM], busy[YEAR_BY_TEAM])}")
+    print(f"The slowest of {len(rows) // len(RANGES)} collapsed rows, at rest:")
+    for key in sorted(rows, key=rows.get, reverse=True)[:10]:
+        print(cells(rows[key]), *key, sep="  ")
     print(f"Every batch was on disk within {max(delays_s):.1f} s of being due (target: {BATCH_S} s)")
     print(f"Results ended {behind_s} s behind the last batch")
-    slowest, year = max(medians(busy, name)[0] for name in DASHBOARDS), medians(busy, YEAR_BY_TEAM)[0]
-    print(f"During ingest: slowest dashboard {slowest:.2f} s, a year {year:.2f} s (target: {MOST_S} s each)")
-    return max(slowest, year) <= MOST_S and max(delays_s) <= BATCH_S
+    slowest = [max(seconds for seconds, _ in costs.values()) for costs in (at_rest, busy)]
+    print("Slowest to open: {:.2f} s at rest, {:.2f} s during ingest (target: {} s)".format(*slowest, MOST_S))
+    return max(slowest) <= MOST_S and max(delays_s) <= BATCH_S
 
 
 def encoded(minute):

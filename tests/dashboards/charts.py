@@ -1,41 +1,43 @@
-"""A sketch of a time series or a state timeline, as SVG."""
+"""Sketches a time series or a state timeline as SVG."""
 
 from datetime import UTC, datetime
 from html import escape
-
-from stallscope_correlator.serving.reports.colours import SERIES
-from tests.dashboards.formats import config, text
+from itertools import pairwise
 
 
 class Chart:
     def __init__(self, view, panel, width, height):
-        self.view, self.panel, self.step_s = view, panel, view.step_s(panel)
+        self.view, self.panel = view, panel
         self.custom, self.legend = panel["fieldConfig"]["defaults"]["custom"], panel["options"]["legend"]
-        self.right = width - (220 if self.legend["calcs"] else 15)
-        self.bottom = height - (60 if self.legend["calcs"] else 85)
+        self.right = width - (260 if self.legend["placement"] == "right" else 15)
+        self.bottom = height - (60 if self.legend["placement"] == "right" or not self.legend["showLegend"] else 85)
 
-    def drawn(self, series, regions):
-        series = {
-            name: {time: value for time, value in points.items() if value is not None}
-            for name, points in series.items()
-        }
-        colours = {
-            name: config(self.panel, name)["color"].get("fixedColor", SERIES[at % 8]) for at, name in enumerate(series)
-        }
-        colours = {name: {"text": "#ccccdc", "blue": "#368bfb"}.get(colour, colour) for name, colour in colours.items()}
+    def drawn(self, frame, fields, regions):
+        """`fields` is what `displayed` gives for the frame."""
+        times, *values = (field["values"] for field in frame["fields"])
+        starts = [time / 1000 for time in times]
+        step_s = min((later - earlier for earlier, later in pairwise(starts)), default=60)
+        series = [
+            (
+                field,
+                [(start, start + step_s, *point) for start, *point in zip(starts, own, field["cells"], strict=True)],
+            )
+            for field, own in zip(fields, values, strict=True)
+        ]
+        series = [(field, [point for point in points if point[2] is not None]) for field, points in series]
         marks = [
             self._box(row["time"].timestamp(), row["timeend"].timestamp(), 5, self.bottom, "#8a8d9228")
             for row in regions
         ]
-        marks += self._states(series) if self.panel["type"] == "state-timeline" else self._values(series, colours)
+        is_timeline = self.panel["type"] == "state-timeline"
+        marks += self._states(series) if is_timeline else self._values(series)
         for fifth in range(5):
             time = self.view.since + fifth * (self.view.until - self.view.since) / 5
             marks.append(
                 f"<text x={self._x(time)} y={self.bottom + 15}>{datetime.fromtimestamp(time, UTC):%H:%M:%S}</text>"
             )
-        return (
-            f"<svg width={self.right + 10} height={self.bottom + 20}>{''.join(marks)}</svg>{self._key(series, colours)}"
-        )
+        key = "" if is_timeline else self._key(fields)
+        return f"<svg width={self.right + 10} height={self.bottom + 20}>{''.join(marks)}</svg>{key}"
 
     def _x(self, time):
         share = (time - self.view.since) / (self.view.until - self.view.since)
@@ -45,57 +47,39 @@ class Chart:
         return f"<path d='M{self._x(since)} {top}H{self._x(until)}V{bottom}H{self._x(since)}' fill='{colour}'/>"
 
     def _states(self, series):
-        [(name, points)] = series.items()
-        states, before = config(self.panel, name)["mappings"][0]["options"], None
-        for time, code in sorted(points.items(), reverse=True):
-            yield self._box(time, time + 1.2 * self.step_s, 10, self.bottom, states[str(code)]["color"])
-        for time, code in points.items():
-            yield f"<text x={self._x(time) + 4} y=60>{states[str(code)]['text'] * (code != before)}</text>"
-            before = code
+        height = self.bottom / len(series)
+        for row, (field, points) in enumerate(series):
+            yield f"<text x=4 y={(row + 0.7) * height}>{escape(field['name'])}</text>"
+            for since, until, _, cell in points:
+                yield self._box(since, until, row * height, (row + 0.9) * height, cell["colour"])
 
-    def _values(self, series, colours):
-        stacked, floors = "stacking" in self.custom, {}
-        values = [value for points in series.values() for value in points.values()]
-        if stacked:
-            values = [
-                sum(each.get(time, 0) for each in series.values()) for points in series.values() for time in points
-            ]
-        values += [self.custom[key] for key in ("axisSoftMin", "axisSoftMax") if key in self.custom]
-        low, high = min(values, default=0), max(values, default=0)
+    def _values(self, series):
+        stacked, tops = "stacking" in self.custom, {}
+        every = [point for _, points in series for point in points]
+        for since, _, value, _ in every:
+            tops[since] = value + tops.get(since, 0) if stacked else max(value, tops.get(since, value))
+        soft = [self.custom[key] for key in ("axisSoftMin", "axisSoftMax") if key in self.custom]
+        low, high = min([point[2] for point in every] + soft, default=0), max([*tops.values(), *soft], default=0)
 
         def y(value):
             return self.bottom - (value - low) / (high - low or 1) * (self.bottom - 10)
 
-        for value in (low, (low + high) / 2, high):
-            yield f"<text x=4 y={y(value) + 4}>{text(value, config(self.panel, ''))}</text>"
-        if "thresholdsStyle" in self.custom:
-            yield f"<path d='M75 {y(self.custom['axisSoftMax'])}H{self.right}' stroke=red stroke-dasharray=5 />"
-        for name, points in series.items():
-            if stacked:
-                for time, value in points.items():
-                    floors[time] = (floor := floors.get(time, 0)) + value
-                    yield self._box(time, time + 0.9 * self.step_s, y(floors[time]), y(floor), colours[name])
-            else:
-                path = "".join(
-                    self._step(time, y(value), time - self.step_s in points) for time, value in points.items()
-                )
-                yield f"<path d='{path}' stroke='{colours[name]}' stroke-width=2 fill=none />"
+        for *_, value, cell in (pick(every, key=lambda point: point[2]) for pick in (min, max) if every):
+            yield f"<text x=4 y={y(value) + 4}>{escape(cell['text'])}</text>"
+        floors = {}
+        for field, points in series:
+            path, joined_until = "", 0
+            for since, until, value, _ in points:
+                if stacked:
+                    floors[since] = (floor := floors.get(since, 0)) + value
+                    yield self._box(since, since + 0.9 * (until - since), y(floors[since]), y(floor), field["colour"])
+                else:
+                    path += f"{'L' if since <= joined_until else 'M'}{self._x(since)} {y(value)}H{self._x(until)}"
+                    joined_until = max(until, since + self.custom.get("spanNulls", 0) / 1000)
+            yield f"<path d='{path}' stroke='{field['colour']}' fill=none />"
 
-    def _step(self, time, y, goes_on):
-        return f"{'L' if goes_on else 'M'}{self._x(time)} {y}H{self._x(time + self.step_s)}"
-
-    def _key(self, series, colours):
-        newest = max((time for points in series.values() for time in points), default=None)
-
-        def figures(points):
-            values = points.values()
-            known = {"sum": sum(values), "max": max(values, default=None), "last": points.get(newest)}
-            return "".join(f" · {calc} {text(known[calc], config(self.panel, ''))}" for calc in self.legend["calcs"])
-
-        names = [
-            f"<span><b style='color: {colours[name]}'>▬</b> {escape(name)}{figures(points)}</span>"
-            for name, points in series.items()
-        ]
-        if self.legend["calcs"]:
+    def _key(self, fields):
+        names = [f"<span><b style='color: {field['colour']}'>▬</b> {escape(field['name'])}</span>" for field in fields]
+        if self.legend["placement"] == "right":
             return f"<aside style='left: {self.right}px'>{'<br>'.join(names)}</aside>"
-        return f"<div>{' '.join(names) * self.legend['showLegend']}</div>"
+        return f"<div>{' '.join(names)}</div>"

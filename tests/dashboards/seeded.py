@@ -1,15 +1,22 @@
-"""A simulated cluster of 24 nodes with a fault planted in each layer, taken through the correlator's real stages."""
+"""A simulated cluster of 26 nodes with a fault planted in each layer, taken through the correlator's real stages."""
+
+from contextlib import contextmanager
 
 import numpy as np
 import polars as pl
+import psycopg
 
 from stallscope_correlator import incidents
 from stallscope_correlator.analysis import risks
 from stallscope_correlator.analysis.driver import analyse_all
+from stallscope_correlator.app.server.sql_port import shown_settings
 from stallscope_correlator.common.records.clusters import ClusterState, NodeState
 from stallscope_correlator.common.records.incidents import Incident
 from stallscope_correlator.common.records.jobs import Grant, Job
 from stallscope_correlator.common.records.risks import Version
+from stallscope_correlator.common.settings import CorrelatorSettings
+from stallscope_correlator.common.settings.alerts import AlertSettings
+from stallscope_correlator.common.settings.reports import ReportSettings
 from stallscope_correlator.simulation.cluster import Cluster
 from stallscope_correlator.simulation.faults import Fault
 from stallscope_correlator.simulation.jobs import NEVER, JobPlacement, JobShape
@@ -20,19 +27,22 @@ from stallscope_correlator.store.housekeeping.roll_up import roll_up
 from stallscope_correlator.store.records import put
 from stallscope_correlator.store.writer import open_store
 from tests.dashboards.grafana import DASHBOARDS, View
+from tests.support.postgres import sql_port
 from tests.support.simulated_runs import write_run
 
 LASTS_S = 480
 ENDED = BEGAN + LASTS_S
 NETWORK_JOB, STORAGE_JOB, HOT_JOB, IDLE_JOB, CRASHED_JOB, HEALTHY_JOB = map(str, range(1000, 1006))
+CHRONIC_JOB, UNDERUSED_JOB = "1007", "1008"
 LEAF, MOUNT, RACK, TEAM, UNSEEN_JOB = "Ada's leaf", "nfs01:/Ada's", "Ada's rack", "Ada's team", "lab/ada's"
 HOT_NODE, CRASHED_NODE, SILENT_NODE = "gpu13", "gpu22", "ada's-node"
 REPAIRED = "2026-09-21 14:19"
 """When the hot GPU got its heat sink back."""
+PRICE, PAGES = 2.5, "https://correlator.example.org:9750"
 
 TRAINING = {"exchange": 0.3, "start_s": -900}
 VISION = {"step_s": 0.2, "tensor_active": 0.2, "dynamic_w": 550, "loader_io": 0.03, "read_mib_per_s": 200}
-# Each job with its GPUs. The first spans two leaves, the last two share a node, and one node is free.
+# Each job with its GPUs. The first spans two leaves, two share a node, and one node is free.
 JOBS = (
     (JobShape(name="language", nodes=8, **TRAINING), [*range(32), *range(64, 96)]),
     (JobShape(name="vision", nodes=4, mount=1, prefetch_s=1, **VISION, **TRAINING), range(32, 64)),
@@ -41,11 +51,13 @@ JOBS = (
     (JobShape(name="unlucky", mount=2, start_s=-900), range(168, 176)),
     (JobShape(name="small", gpus_per_node=2, mount=2, start_s=-900), range(176, 178)),
     (JobShape(name="beside it", gpus_per_node=4, mount=2, tensor_active=0.2, start_s=-900), range(180, 184)),
+    (JobShape(name="reader", loader_io=1.6, prefetch_s=0.2, local_data=True, start_s=-900), range(184, 192)),
+    (JobShape(name="light", host_work=2, start_s=-900), range(192, 200)),
 )
 
 
 def plan():
-    cluster = Cluster(nodes=24, liquid_cooled=True)
+    cluster = Cluster(nodes=26, liquid_cooled=True)
     cluster.names["leaf"][1], cluster.names["mount"][1], cluster.names["rack"][4] = LEAF, MOUNT, RACK
     gpu_job = np.full(len(cluster.gpu_node), len(JOBS))
     for job, (_, gpus) in enumerate(JOBS):
@@ -78,6 +90,17 @@ def seed(folder):
         while roll_up(store):
             pass
         fold(store)
+
+
+@contextmanager
+def connected(folder):
+    """To the SQL port, with simple queries as both of Grafana's drivers send them."""
+    reports, alerts = ReportSettings(prices={"*": PRICE}), AlertSettings(public_url=f"{PAGES}/")
+    with (
+        sql_port(folder, shown_settings(CorrelatorSettings(reports=reports, alerts=alerts))) as url,
+        psycopg.connect(url, autocommit=True, prepare_threshold=None) as connection,
+    ):
+        yield connection
 
 
 def _add_what_is_not_simulated(change):
@@ -113,12 +136,33 @@ def _add_what_is_not_simulated(change):
     change.append("source_health", pl.DataFrame([failing]))
     steady = {"node": "gpu01", "workload": f"/job_{NETWORK_JOB}", "interval_ms": 1000, "unit": "tokens", "done": 500}
     change.append("progress", pl.DataFrame({"time": range(BEGAN + 1, BEGAN + 100)} | steady))
+    _add_server(change)
+    shared = {
+        "time": [BEGAN + 70] * 3,
+        "node": "gpu23",
+        "gpu": plan().cluster.names["gpu"][176],
+        "sharing": "time_slicing",
+    }
+    holders = {"pid": [1, 2, 3], "workload": ["/job_1005", "/job_77", "/job_77"], "own_utilisation_pct": [20, 30, 40]}
+    change.append("gpu_holder", pl.DataFrame(shared | holders))
+
+
+def _add_server(change):
+    """From second 200 its queue and its time to first token grow, while its time between tokens stays at 20 ms."""
+    times = np.arange(BEGAN + 10, ENDED, 10)
+    queued = np.maximum(times - BEGAN - 200, 0)
+    server = {"node": "gpu25", "workload": f"/job_{UNDERUSED_JOB}", "interval_ms": 10_000, "unit": "tokens"}
+    steady = {"done": 9000, "generated_tokens": 4000, "running": 8, "requests": 20, "first_tokens": 20}
+    steady |= {"token_gaps": 4000, "token_gap_ms": 80_000, "preemptions": 0, "rejected": 0}
+    load = {"queued": queued, "queue_ms": 10_000 * queued, "first_token_ms": 4000 + 10_000 * queued}
+    change.append(
+        "progress", pl.DataFrame({"time": times, "kv_cache_pct": np.minimum(40 + queued, 99)} | server | steady | load)
+    )
 
 
 def views(connection, since=BEGAN, until=ENDED):
     """Each dashboard, opened on one of the faults."""
-    [(incident,)] = connection.execute(
-        "SELECT id FROM incidents WHERE cause = 'storage' AND phase = 'ongoing'"
-    ).fetchall()
-    values = {"job": NETWORK_JOB, "node": HOT_NODE, "repaired": REPAIRED, "incident": incident, "by": "leaf"}
+    ongoing = "SELECT id FROM incidents WHERE cause = 'storage' AND phase = 'ongoing' AND chronic IS NOT TRUE"
+    [(incident,)] = connection.execute(ongoing).fetchall()
+    values = {"job": NETWORK_JOB, "node": HOT_NODE, "repaired": REPAIRED, "incident": incident}
     return [View(name, since, until, values) for name in DASHBOARDS]

@@ -6,8 +6,9 @@ WITH seconds AS NOT MATERIALIZED (
     UNION ALL
     FROM _pending_timeline() WHERE _resolution(_ms(since) // 1000, 0, step) > 1
 )
-SELECT time, job, state, progress, progress AS progress_min, 1 AS seconds FROM seconds
+SELECT time, cluster, job, attempt, state, progress, gpus, utilisation, sm_active, tensor_work, 1 AS seconds FROM seconds
 WHERE _within(time, _ms(since), _ms(until))
 UNION ALL
-SELECT time, job, state, progress, progress_min, seconds FROM _files_timeline_minutes(_ms(since) // 1000 - 59, _ms(until) // 1000)
+SELECT time, cluster, job, attempt, state, progress, gpus, utilisation, sm_active, tensor_work, seconds
+FROM _files_timeline_minutes(_ms(since) // 1000 - 59, _ms(until) // 1000)
 WHERE _resolution(_ms(since) // 1000, 0, step) > 1 AND _within(time, _ms(since) - 59999, _ms(until))
