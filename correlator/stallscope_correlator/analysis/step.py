@@ -79,7 +79,7 @@ class _Stepping:
             readings.narrow_to(spans.filter(col("job").is_in(self._state.jobs))["node"].unique().to_list())
         self._spans = holdings.with_past(new, state.last_seen)
         self._members = JobMembers(self._state.jobs, spans, seconds)
-        self._signals = JobSignals(readings, self._members, grants.jobs)
+        self._signals = JobSignals(readings, self._members, grants.jobs, state.until)
         self._follower = Follower(self._state.jobs, state.decoded_trackers())
         shape = self._signals.gpu_seconds.shape
         self._activity = ledger.Activity(

@@ -21,8 +21,9 @@ JOB_KEY = pl.concat_str("job", "cluster", "attempt", separator=_SEPARATOR, ignor
 
 def with_stored_names(rows: pl.DataFrame) -> pl.DataFrame:
     """Split the key in `job` into the three columns."""
-    fields = pl.col("job").str.splitn(_SEPARATOR, 3).struct.rename_fields(["job", "cluster", "attempt"])
-    return rows.with_columns(fields.struct.unnest()).cast({"attempt": pl.Int64})
+    fields = pl.col("value").str.splitn(_SEPARATOR, 3).struct.rename_fields(["job", "cluster", "attempt"])
+    runs = rows["job"].rle().struct.unnest().select(fields.struct.unnest()).cast({"attempt": pl.Int64})
+    return rows.with_columns(runs[rows["job"].rle_id()])
 
 
 def job_id(key: str) -> str:

@@ -41,7 +41,7 @@ def watermark(manifest: Manifest, now: float) -> int:
 
 @dataclass
 class _Provisional:
-    """What is kept from one cycle to the next. Only the last `LOOKAHEAD_S` are judged again."""
+    """What is kept from one cycle to the next. At most the last `LOOKAHEAD_S` are judged again."""
 
     saved_as: str
     """The file of the final state on which it rests."""
@@ -116,7 +116,9 @@ class LiveAnalysis:
         return state
 
     def _extend(self, change: Change, kept: _Provisional, until: int) -> None:
-        keep_at = max(kept.state.until, (until - LOOKAHEAD_S) // BLOCK_S * BLOCK_S)
+        # In a large fleet, the ledger books the first seconds of a new stall to it only when the next minute is final.
+        again_s = 0 if spans.is_large(change.manifest) else LOOKAHEAD_S
+        keep_at = max(kept.state.until, (until - again_s) // BLOCK_S * BLOCK_S)
         step = self._advance(kept.state, [keep_at], max(until, kept.state.until), until, kept.findings)
         settled = pl.lit(max(until, change.manifest.final_until + 1))
         results.remove_provisional(change, unless=kept.timeline_files)

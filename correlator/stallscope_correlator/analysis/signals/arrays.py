@@ -74,7 +74,8 @@ class Grouping:
         present, first, sizes = np.unique(group_of_row[order], return_index=True, return_counts=True)
         # Groups of one size form a regular array, which numpy reduces far faster than slices of any length.
         self._by_size = [
-            (present[sizes == size], order[first[sizes == size, None] + np.arange(size)]) for size in np.unique(sizes)
+            (present[sizes == size], order[first[sizes == size] + np.arange(size)[:, None]])
+            for size in np.unique(sizes)
         ]
 
     def max(self, values: Floats) -> Floats:
@@ -94,5 +95,5 @@ class Grouping:
     def _reduce(self, operation: np.ufunc, values: NDArray[Any], empty: float) -> Floats:
         combined = np.full((self._groups, *values.shape[1:]), empty, np.float32)
         for groups, rows in self._by_size:
-            combined[groups] = operation.reduce(values[rows], axis=1, dtype=np.float32)
+            combined[groups] = operation.reduce(values[rows], axis=0, dtype=np.float32)
         return combined

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -22,7 +22,8 @@ def key_of(*columns: str | pl.Expr) -> pl.Expr:
     return key.alias("key")
 
 
-class Chunk(NamedTuple):
+@dataclass(frozen=True)
+class Chunk:
     """Rows that arrived together. Sums and counts can be merged with those of rows that come later."""
 
     devices: pl.DataFrame
@@ -31,6 +32,11 @@ class Chunk(NamedTuple):
     """Its first step: a second or a block, counted from 1970."""
     sums: Floats
     counts: NDArray[np.uint8]
+
+    @cached_property
+    def keys(self) -> int:
+        """The same for chunks of the same devices."""
+        return int(self.devices["key"].to_numpy().sum())
 
     @property
     def end(self) -> int:
@@ -92,14 +98,20 @@ def merged(chunks: Sequence[Chunk], no_devices: pl.DataFrame, signals: Mapping[s
     """The mean in each step."""
     names = list(signals)
     near = [chunk for chunk in chunks if chunk.first < steps.stop and chunk.end > steps.start]
-    devices = pl.concat([no_devices, *(chunk.devices for chunk in near)]).unique("key", keep="last").sort("key")
-    keys = devices["key"].to_numpy()
+    # Most chunks have the same devices.
+    distinct = {chunk.keys: chunk.devices for chunk in near}
+    every = pl.concat([no_devices, *distinct.values()])
+    keys, first_rows = np.unique(every["key"].to_numpy(), return_index=True)
+    devices = every[first_rows]
+    rows_for = {
+        own: slice(len(keys)) if len(some) == len(keys) else np.searchsorted(keys, some["key"].to_numpy())
+        for own, some in distinct.items()
+    }
     sums = np.zeros((len(keys) + 1, len(steps), len(names)), np.float32)
     counts = np.zeros(sums.shape, np.uint8)
     for chunk in near:
         first, end = max(chunk.first, steps.start), min(chunk.end, steps.stop)
-        has_all = len(chunk.devices) == len(keys)
-        rows = slice(len(keys)) if has_all else np.searchsorted(keys, chunk.devices["key"].to_numpy())
+        rows = rows_for[chunk.keys]
         target, own = slice(first - steps.start, end - steps.start), slice(first - chunk.first, end - chunk.first)
         sums[rows, target] += chunk.sums[:, own]
         counts[rows, target] += chunk.counts[:, own]

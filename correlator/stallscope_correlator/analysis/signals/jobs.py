@@ -37,8 +37,12 @@ FROZEN_EXPORTER_S = 150
 class JobSignals:
     """Arrays by job and block, or by job and second."""
 
-    def __init__(self, readings: Readings, members: JobMembers, scheduled: pl.DataFrame) -> None:
-        """`scheduled` has `job`, `job_gpus` and `on_demand`."""
+    def __init__(self, readings: Readings, members: JobMembers, scheduled: pl.DataFrame, since: int) -> None:
+        """`scheduled` has `job`, `job_gpus` and `on_demand`. The seconds before `since` are only context."""
+        # Apart from GPUs' signals, one earlier block is enough, unless they must be delayed to match an exporter.
+        first = members.seconds.start if readings.has_cached_gpus else since - BLOCK_S
+        self._recent = range(first, members.seconds.stop)
+        self._recent_blocks = slice((first - members.seconds.start) // BLOCK_S, None)
         self._readings, self._members = readings, members
         self._pairs: dict[SignalGroup, tuple[Ints, NDArray[np.uint64], Mask]] = {}
         self.blocks = Signals.unmeasured(len(members.jobs), len(members.seconds) // BLOCK_S)
@@ -110,7 +114,7 @@ class JobSignals:
         return series
 
     def _add(self, group: SignalGroup) -> None:
-        grid = self._readings.grid(group, self._members.seconds)
+        grid = self._readings.grid(group, self._recent)
         if grid.devices.is_empty():
             return
         members, member_rows, device_rows = self._devices(group, grid)
@@ -119,10 +123,10 @@ class JobSignals:
         if group.valid_s:  # A fault can take the job's process off its GPU at once.
             mask = moving_max(mask.astype(np.float32), group.valid_s // BLOCK_S) > 0
         if group.owner == "mount":
-            mask &= self._is_in_use(member_rows, grid.devices["file_system"][device_rows])
+            mask[:, self._recent_blocks] &= self._is_in_use(member_rows, grid.devices["file_system"][device_rows])
         self._pairs[group] = members.by_job.group_of_row[member_rows], grid.devices["key"].to_numpy()[device_rows], mask
         values = grid.values[device_rows]
-        values[~mask] = np.nan
+        values[~mask[:, self._recent_blocks]] = np.nan
         self._combine(group, values, Grouping(members.by_job.group_of_row[member_rows], len(self._members.jobs)))
 
     def _devices(self, group: SignalGroup, grid: Grid) -> tuple[Members, Ints, Ints]:
@@ -141,10 +145,10 @@ class JobSignals:
 
     def _is_in_use(self, workload_rows: Ints, file_systems: pl.Series) -> Mask:
         """Where the agent may not see a job's files, any mount of the node could be the job's."""
-        grid = self._readings.grid(MOUNTS_IN_USE, self._members.seconds)
+        grid = self._readings.grid(MOUNTS_IN_USE, self._recent)
         pairs = self._members.workloads.rows[workload_rows].with_columns(file_systems)
         keys = pairs.select(key_of(*MOUNTS_IN_USE.device)).to_series().to_numpy()
-        lists_any = self.blocks.mounts_listed[pairs["index"].to_numpy()] > 0
+        lists_any = self.blocks.mounts_listed[pairs["index"].to_numpy(), self._recent_blocks] > 0
         return np.asarray((grid["mounts_listed"][grid.rows_of(keys)] > 0) | ~lists_any)
 
     def _combine(self, group: SignalGroup, values: Floats, by_job: Grouping) -> None:
@@ -152,7 +156,8 @@ class JobSignals:
             chosen = {place: each for place, each in enumerate(group.signals) if group.signals[each].combine == name}
             if chosen:
                 combined = combine(values[..., list(chosen)])
-                self.blocks.values[[INDEX[each] for each in chosen.values()]] = np.moveaxis(combined, 2, 0)
+                signals = [INDEX[each] for each in chosen.values()]
+                self.blocks.values[signals, :, -values.shape[1] :] = np.moveaxis(combined, 2, 0)
 
     def _add_counts(self, in_use: Floats, counted: Floats, scheduled: pl.DataFrame) -> None:
         members, blocks = self._members, self.blocks
