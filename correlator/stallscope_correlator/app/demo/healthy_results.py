@@ -7,6 +7,7 @@ from polars import col
 from stallscope_collector.clock import MINUTE
 from stallscope_correlator.analysis.ledger import MOSTLY_WAITING
 from stallscope_correlator.analysis.signals.gpu import FULL_SM_ACTIVITY
+from stallscope_correlator.analysis.state import RULES_VERSION
 from stallscope_correlator.app.demo.cluster_file import PAST_S, DemoCluster
 from stallscope_correlator.app.demo.records import identity
 from stallscope_correlator.simulation.sensors.row_builder import Frames
@@ -21,12 +22,12 @@ def healthy_results(demo: DemoCluster, gpu_rows: pl.DataFrame, analysed: pl.Data
     left_out = jobs.explode("node").join(analysed, "node").select("slot", minute="time").unique()
     seconds = _seconds(demo).join(left_out, ["slot", "minute"], how="anti", maintain_order="left")
     seconds = seconds.join(_activity(demo, gpu_rows), ["slot", "minute"], maintain_order="left")
-    seconds = seconds.with_columns(settled=col("minute") + MINUTE)
+    seconds = seconds.with_columns(settled=col("minute") + MINUTE, rules_version=RULES_VERSION)
     return {"ledger": _ledger(seconds, jobs), "timeline": _timeline(seconds, jobs)}
 
 
 def _ledger(seconds: pl.DataFrame, jobs: pl.DataFrame) -> pl.DataFrame:
-    minutes = seconds.group_by(*JOB_KEY, "state", "settled", "computing", time="minute").len()
+    minutes = seconds.group_by(*JOB_KEY, "state", "settled", "rules_version", "computing", time="minute").len()
     minutes = minutes.join(jobs, JOB_KEY).explode("node").with_columns(gpu_ms=col("gpus") * col("len") * 1000)
     running, working_ms = minutes.filter(state="running"), (col("gpu_ms") * col("computing")).cast(pl.Int64)
     parts = (

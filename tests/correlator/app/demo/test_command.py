@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import pytest
 
+from stallscope_correlator.analysis.state import RULES_VERSION
 from stallscope_correlator.app.demo import cluster_file
 from stallscope_correlator.store.query import open_views
 from tests.support.commands import STALLSCOPE, output, run, running
@@ -70,10 +71,14 @@ def test_the_underused_and_the_rl_job_are_analysed_and_raise_nothing(demo):
         job = linked(demo, title)
         shares = demo.rows(
             f"""SELECT sum(gpu_ms) FILTER (state = 'underused') / sum(gpu_ms) FROM ledger
-            WHERE job = '{job}' GROUP BY rules_version IS NULL"""
+            WHERE job = '{job}' GROUP BY time >= (SELECT start_time + INTERVAL 474 MINUTE FROM clusters)"""
         )
         assert [least < share < most for (share,) in shares] == [True, True]
         assert demo.rows(f"FROM stalls WHERE job = '{job}'") == []
+
+
+def test_all_results_are_of_one_rules_version_so_that_no_report_warns(demo):
+    assert demo.rows("SELECT DISTINCT rules_version FROM ledger WHERE state <> 'unmeasured'") == [(RULES_VERSION,)]
 
 
 def test_the_stuck_rank_and_the_repair_are_those_of_the_script(demo):
