@@ -64,6 +64,11 @@ class ProcessLog:
                 found.setdefault(digest, (node, set()))[1].add(Process(*process))
             self._by_digest |= {digest: (node, frozenset(some)) for digest, (node, some) in found.items()}
 
+    def as_of_now(self) -> "ProcessLog":
+        other = ProcessLog()
+        other._seconds, other._by_digest = list(self._seconds), dict(self._by_digest)
+        return other
+
     def forget_before(self, second: int) -> None:
         self._seconds = [kept := pl.concat(self._seconds).filter(col("t") >= second)]
         self._by_digest = {digest: self._by_digest[digest] for digest in kept["digest"].unique()}

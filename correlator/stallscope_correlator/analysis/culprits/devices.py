@@ -1,11 +1,12 @@
 """The fleet's devices that have one signal, in the seconds before a search, and the parts that they depend on."""
 
 from collections import defaultdict
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from polars import col
 
 from stallscope_correlator.analysis.causes.rule import Search
@@ -50,6 +51,18 @@ class Devices:
                 [mean_along(grid[name][:-1], 1) >= least for name, least in limits.items()], axis=0
             )
         self.nodes: list[str] = self.rows["node"].to_list()
+        self._row_of = {key: row for row, key in enumerate(self.rows["key"].to_list())}
+        self.under = cache(self._under)
+
+    def rows_of(self, keys: NDArray[np.uint64]) -> tuple[int, ...]:
+        return tuple(sorted({self._row_of[key] for key in keys.tolist() if key in self._row_of}))
+
+    def _under(self, part: Part) -> Mask:
+        """The devices that depend on a part."""
+        parts, part_rows, device_rows = self.memberships
+        inside = np.zeros(len(self.nodes), bool)
+        inside[device_rows[part_rows == (parts.index(part) if part in parts else -1)]] = True
+        return inside
 
     @cached_property
     def own_parts(self) -> list[Part]:

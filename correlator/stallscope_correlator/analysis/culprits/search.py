@@ -64,7 +64,7 @@ class CulpritSearch:
     def _by_signal(self, job: int, search: Search, normal: Floats | None, began: int) -> Blame:
         devices = self._devices(search)
         own = self._signals.devices_of(job, devices.group, self._block)
-        rows = tuple(np.intersect1d(devices.rows["key"].to_numpy(), own, return_indices=True)[1].tolist())
+        rows = devices.rows_of(own)
         usual = np.nan if normal is None else float(search.scale(normal[INDEX[search.signal]]))
         if not usual >= 0:
             usual = float(np.fmin.reduce(devices.values, initial=np.inf)) if search.scale is np.reciprocal else 0
@@ -72,7 +72,7 @@ class CulpritSearch:
         blame = self._blame(
             search,
             rows,
-            usual if search.scale is np.reciprocal else float(f"{usual:.1e}"),
+            usual if search.scale is np.reciprocal else float(f"{usual:.0e}"),
             int(self._signals.blocks.nodes[job, self._block]),
         )
         if not (blame.kind and blame.part) or blame.kind in OWN_KINDS:
@@ -86,7 +86,7 @@ class CulpritSearch:
 
     def _aggressors_under(self, search: Search, part: Part, began: int) -> list[tuple[str, float]]:
         devices = self._devices(search)
-        keys = devices.rows["key"].to_numpy()[Trouble(devices, [], 0).members(part)]
+        keys = devices.rows["key"].to_numpy()[devices.under(part)]
         return aggressors(self._fleet, devices.group, keys, began, self._end)
 
     def _blame_among(self, search: Search, own_rows: tuple[int, ...], usual: float, job_nodes: int) -> Blame:
@@ -110,7 +110,7 @@ class CulpritSearch:
             return naming(
                 shared,
                 NODE_VOTES if shared.kind == "node" else 1,
-                nodes=[devices.nodes[np.flatnonzero(trouble.members(shared))[0]]],
+                nodes=[devices.nodes[np.flatnonzero(devices.under(shared))[0]]],
             )
         if shared:
             return naming(shared, SHARED_VOTES, evidence=[_extent(trouble, shared)])
@@ -152,7 +152,10 @@ def _stands_out(trouble: Trouble, own_rows: tuple[int, ...]) -> bool:
 
 
 def _extent(trouble: Trouble, part: Part) -> str:
-    inside, in_use = trouble.members(part), trouble.devices.is_in_use
-    counts = [f"{(trouble.is_troubled & which).sum()} of {(in_use & which).sum()}" for which in (inside, ~inside)]
+    inside, in_use = trouble.devices.under(part), trouble.devices.is_in_use
+    counts = [
+        f"{np.count_nonzero(trouble.is_troubled & each)} of {np.count_nonzero(in_use & each)}"
+        for each in (inside, ~inside)
+    ]
     others = f", and on {counts[1]} others" if (in_use & ~inside).any() else ""
     return f"the trouble shows on {counts[0]} busy devices of {part.kind.replace('_', ' ')} {part.name}{others}"

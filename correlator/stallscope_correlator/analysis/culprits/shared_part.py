@@ -28,14 +28,10 @@ class Trouble:
         self._weights: Floats = np.zeros(len(excess))
         self._weights[self.own] = excess[self.own] / excess[self.own].sum()
 
-    def members(self, *parts: Part) -> Mask:
-        listed, part_rows, device_rows = self.devices.memberships
-        inside = np.zeros(len(self.is_troubled), bool)
-        inside[device_rows[np.isin(part_rows, [row for row, part in enumerate(listed) if part in parts])]] = True
-        return inside
-
     def lies_under(self, *parts: Part) -> bool:
-        return bool(self._weights[self.members(*parts)].sum() >= LEAST_EXPLAINED)
+        return bool(
+            self._weights[np.any([self.devices.under(part) for part in parts], axis=0)].sum() >= LEAST_EXPLAINED
+        )
 
     def shared_part(self) -> Part | None:
         """A part must hold most of the job's trouble. Among those, the rest of the fleet shows how far it reaches."""

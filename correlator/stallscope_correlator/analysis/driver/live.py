@@ -5,13 +5,16 @@ node that is a little behind have had their say, so they need no rerun. Everythi
 """
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 
 import polars as pl
 
 from stallscope_collector.clock import MINUTE
 from stallscope_correlator.analysis.culprits import aggressor
 from stallscope_correlator.analysis.driver import results, saved_states, spans, upgrade
+from stallscope_correlator.analysis.driver.next_minute import NextMinute
 from stallscope_correlator.analysis.driver.shards import Shards, Task
 from stallscope_correlator.analysis.signals.declaration import BLOCK_S
 from stallscope_correlator.analysis.signals.readings import Readings
@@ -51,6 +54,7 @@ class _Provisional:
     """The timeline is too large to write again in each cycle."""
     findings: Findings = field(default_factory=dict)
     has_missed_rows: bool = False
+    next_minute: NextMinute | None = None
 
 
 class LiveAnalysis:
@@ -58,6 +62,7 @@ class LiveAnalysis:
         self._store = store
         self._startup_grace_s = startup_grace_s
         self._shards = shards
+        self._thread = ThreadPoolExecutor(1, "next-minute")
         self.forget()
 
     def add(self, frames: Mapping[str, pl.DataFrame]) -> None:
@@ -83,14 +88,34 @@ class LiveAnalysis:
         self._readings.snapshot = self._store.snapshot()
         if kept:
             kept.has_missed_rows |= (manifest.unanalysed_from or FOREVER) <= (manifest.analysed_until or 0)
+        if kept and kept.next_minute:
+            kept.next_minute.note_changes(manifest)
         if not kept or _must_start_over(kept, manifest, until):
             self._provisional = None  # Its memory is needed.
             state = self._finalise(change, until)
-            kept = self._provisional = _Provisional(manifest.states[state.until], state)
+            kept = _Provisional(manifest.states[state.until], state)
+        elif kept.next_minute and kept.next_minute.is_done:
+            kept = self._store_next_minute(change, kept.next_minute)
         elif until == manifest.analysed_until and not manifest.unanalysed_from:
             return
+        self._provisional = kept
         self._extend(change, kept, until)
+        if _minutes_due(manifest, until) and not kept.next_minute:
+            state = saved_states.start_by(change.snapshot(), manifest.final_until).state
+            advance_to = partial(self._advance, self._readings.as_of_now(), state, until=until)
+            kept.next_minute = NextMinute(self._thread, advance_to, manifest, until)
         manifest.unanalysed_from, manifest.analysed_until = None, until
+
+    def _store_next_minute(self, change: Change, next_minute: NextMinute) -> _Provisional:
+        worked = next_minute.result()
+        change.withdraw_after(change.manifest.final_until)
+        results.store(change, worked.final)
+        saved_states.save(change, [worked.final_state])
+        self._forget_rows_before(worked.final_state)
+        saved_as = change.manifest.states[worked.final_state.until]
+        return _Provisional(
+            saved_as, worked.newest_state, worked.provisional, has_missed_rows=next_minute.has_missed_rows
+        )
 
     def _finalise(self, change: Change, until: int) -> State:
         """Withdraw the provisional results, make the minutes final that are old enough, and return the last state."""
@@ -105,48 +130,57 @@ class LiveAnalysis:
         final_until = (until - FINAL_AFTER_S) // MINUTE * MINUTE
         while state.until < final_until:
             state, end = spans.next_step(change.snapshot(), state, final_until, len(manifest.latest))
-            step = self._advance(state, spans.times_to_save(state.until, end), end + LOOKAHEAD_S, until)
+            readings = self._readings if state.until >= until - IN_MEMORY_S else Readings(self._store.snapshot())
+            step = self._advance(readings, state, spans.times_to_save(state.until, end), end + LOOKAHEAD_S)
             results.store(change, step.final)
             saved_states.save(change, step.states)
             state = step.states[-1]
         if state.until not in manifest.states:
             saved_states.save(change, [state])
+        self._forget_rows_before(state)
+        return state
+
+    def _forget_rows_before(self, state: State) -> None:
         cached_s = CACHED_CONTEXT_S if self._readings.has_cached_gpus else 0
         self._readings.forget_before(state.until - max(cached_s, aggressor.WITHIN_S + aggressor.BEFORE_S))
-        return state
 
     def _extend(self, change: Change, kept: _Provisional, until: int) -> None:
         # In a large fleet, the ledger books the first seconds of a new stall to it only when the next minute is final.
         again_s = 0 if spans.is_large(change.manifest) else LOOKAHEAD_S
         keep_at = max(kept.state.until, (until - again_s) // BLOCK_S * BLOCK_S)
-        step = self._advance(kept.state, [keep_at], max(until, kept.state.until), until, kept.findings)
+        step = self._advance(self._readings, kept.state, [keep_at], max(until, kept.state.until), kept.findings)
         settled = pl.lit(max(until, change.manifest.final_until + 1))
         results.remove_provisional(change, unless=kept.timeline_files)
-        if "timeline" in step.final:
-            results.store(change, {"timeline": step.final.pop("timeline").with_columns(settled=settled)})
-            kept.timeline_files.add(change.manifest.loose[-1].path)
         kept.state, kept.results = step.states[-1], results.joined([kept.results, step.final])
+        if "timeline" in kept.results:
+            results.store(change, {"timeline": kept.results.pop("timeline").with_columns(settled=settled)})
+            kept.timeline_files.add(change.manifest.loose[-1].path)
         whole = results.joined([kept.results, step.provisional])
         results.store(change, {table: rows.with_columns(settled=settled) for table, rows in whole.items()})
 
     def _advance(
-        self, state: State, keep_at: list[int], until: int, now: int, findings: Findings | None = None
+        self, readings: Readings, state: State, keep_at: list[int], until: int, findings: Findings | None = None
     ) -> Step:
         """A provisional step has `findings`. A final one searches for culprits anew, because more rows have come."""
-        snapshot, provisional = self._store.snapshot(), findings is not None
-        task = Task(snapshot, state, self._startup_grace_s, keep_at, until, provisional)
+        provisional = findings is not None
+        task = Task(readings.snapshot, state, self._startup_grace_s, keep_at, until, provisional)
         if self._shards and (step := self._shards.advance_live(task)):
-            self._readings = Readings(snapshot, is_fed=True)  # The workers read the rows themselves.
+            readings.forget_all()  # The workers read the rows themselves.
             return step
-        readings = self._readings if state.until >= now - IN_MEMORY_S else Readings(snapshot)
         inputs = Inputs(readings, readings, self._startup_grace_s, findings={} if findings is None else findings)
         return advance(state, inputs, keep_at, until, provisional=provisional)
 
 
+def _minutes_due(manifest: Manifest, until: int) -> int:
+    return max(until - FINAL_AFTER_S - manifest.final_until, 0) // MINUTE
+
+
 def _must_start_over(kept: _Provisional, manifest: Manifest, until: int) -> bool:
     """In a large fleet, rows that are a little late wait for the next final minute, unless time stands still."""
-    if manifest.final_until + MINUTE + FINAL_AFTER_S <= until or kept.state.until > until:
+    can_wait = spans.is_large(manifest) and manifest.newest > (manifest.analysed_until or FOREVER)
+    if _minutes_due(manifest, until) > (can_wait or bool(kept.next_minute)) or kept.state.until > until:
+        return True
+    if kept.next_minute and kept.next_minute.is_outdated(manifest):
         return True
     is_outdated = kept.has_missed_rows or kept.saved_as != manifest.states.get(manifest.final_until)
-    can_wait = spans.is_large(manifest) and manifest.newest > (manifest.analysed_until or FOREVER)
     return is_outdated and not can_wait

@@ -5,6 +5,7 @@ A running correlator adds rows as they arrive. Whatever else is asked for is rea
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
+from copy import copy
 
 import polars as pl
 from polars import col
@@ -32,6 +33,9 @@ class Readings:
         self.snapshot = snapshot
         self._nodes = nodes
         self._is_fed = is_fed
+        self.forget_all()
+
+    def forget_all(self) -> None:
         self._held: dict[str, range] = {}
         """For each table, the seconds of which it has every row."""
         self._chunks = defaultdict[SignalGroup, list[Chunk]](list)
@@ -44,6 +48,13 @@ class Readings:
         for table, held in self._held.items():
             if any(name in frames for name in _sources(table)):
                 self._take(table, {name: frame.lazy() for name, frame in frames.items()}, held)
+
+    def as_of_now(self) -> "Readings":
+        """A copy for another thread. It shares the arrays, which never change."""
+        other = copy(self)
+        other._held, other._processes = dict(self._held), self._processes.as_of_now()
+        other._chunks = defaultdict(list, {group: list(chunks) for group, chunks in self._chunks.items()})
+        return other
 
     def forget_before(self, second: int) -> None:
         self._held = {

@@ -63,6 +63,25 @@ def test_rows_that_are_a_little_late_are_worked_in_without_a_rerun(nodes, scenes
     assert not differences(everything(tmp_path), undisturbed)
 
 
+@pytest.mark.parametrize("is_overtaken", [False, True])
+def test_a_large_fleets_minute_is_made_final_beside_the_cycles(is_overtaken, scenes, undisturbed, tmp_path):
+    first, second = (list(batches(scene, node, 10)) for node, scene in scenes.items())
+    withheld = [second.pop(1)] if is_overtaken else []
+    second[1:1] = [None] * is_overtaken
+    with open_store(tmp_path) as store:
+        pipeline, final_times = running(store, nodes=100), []
+        for turn, both in enumerate(zip(first, second, strict=True)):
+            take(pipeline, *filter(None, both), *(withheld if turn == 15 else ()))
+            final_times.append(store.manifest.final_until - BEGAN)
+            pipeline._analysis._thread.submit(lambda: None).result()
+        # The minute is due after 143 s, and is stored one cycle later.
+        assert final_times[14:16] == [-37, 23]
+        assert store.manifest.reruns == ()
+        pipeline._analysis.forget()
+        take(pipeline)
+    assert not differences(everything(tmp_path), undisturbed)
+
+
 @pytest.mark.parametrize("failing", [0, 1], ids=["flush", "analysis"])
 def test_a_change_that_is_not_published_books_nothing_twice(failing, scenes, undisturbed, tmp_path, monkeypatch):
     def write(path, content):
