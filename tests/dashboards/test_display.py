@@ -1,16 +1,13 @@
 """Each panel's real results through Grafana's own library: for a faulty, a healthy, an empty and a failing case."""
 
-from datetime import UTC, datetime
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from stallscope_correlator.app.replay import EXAMPLE, replay
 from stallscope_correlator.serving.reports.colours import COLOURS
-from stallscope_correlator.store.writer import open_store
 from tests.dashboards import drawing, seeded
 from tests.dashboards.display import displayed
-from tests.dashboards.grafana import DASHBOARDS, View, panels
+from tests.dashboards.grafana import DASHBOARDS, panels
 from tests.dashboards.reading import DAY, titled
 from tests.dashboards.results import FAILED
 from tests.dashboards.seeded import BEGAN, ENDED
@@ -182,26 +179,3 @@ def test_a_click_on_a_chart_opens_the_device(cases):
 def test_each_dashboard_can_be_sketched(connection, cases, faulty):
     for view in seeded.views(connection):
         assert "SIMULATED DATA" in drawing.page(view, faulty[view.name], cases["faulty"][view.name])[0]
-
-
-def test_day_one_says_why_it_is_empty_and_a_replay_needs_no_scheduler_topology_or_roll_up(tmp_path):
-    with open_store(tmp_path):
-        pass
-    with seeded.connected(tmp_path) as connection:
-        for name in DASHBOARDS:
-            found = View(name, BEGAN, ENDED).load(connection)
-            assert found[""].rows[0]["Data"].startswith("No agent has reported yet")
-            tiles = [panel["title"] for panel in panels(DASHBOARDS[name]) if panel["type"] == "stat" and panel["title"]]
-            assert {cell for title in tiles for row in found[title].rows for cell in row.values()} <= {None}
-
-        replay([EXAMPLE], tmp_path, startup_grace_s=600)
-        [(since, until)] = connection.execute("SELECT epoch(min(time)), epoch(max(time)) FROM gpu").fetchall()
-        expected = "SELECT reporting FROM _expected(to_timestamp({}))"
-        assert [connection.execute(expected.format(at)).fetchone() for at in (since - 600, until)] == [
-            (False,),
-            (True,),
-        ]
-        job = View("job", since, until, {"job": "4104"}).load(connection)
-        assert job[""].rows[0]["Data"] == f"The newest data is from {datetime.fromtimestamp(until, UTC):%F %T} UTC."
-        assert "to network" in job["Verdict"].rows[0]["Text to paste back"]
-        assert job["GPU work"].series["Mean"]

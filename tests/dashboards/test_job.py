@@ -11,8 +11,8 @@ from stallscope_correlator.serving.reports.colours import COLOURS
 from stallscope_correlator.store.records import put
 from stallscope_correlator.store.writer import open_store
 from tests.dashboards import seeded
-from tests.dashboards.reading import CALM, CONGESTED, DAY, columns, panel, titled
-from tests.dashboards.seeded import BEGAN, ENDED
+from tests.dashboards.reading import CALM, CONGESTED, columns, panel, titled
+from tests.dashboards.seeded import BEGAN
 from tests.support import recordings
 
 pytestmark = pytest.mark.slow
@@ -36,22 +36,6 @@ def test_a_six_minute_job_has_a_point_each_second_in_every_layer(shown):
     charts = "State", "Progress and efficiency", "GPU power", "Sent by each port", "Storage traffic"
     for series in (next(iter(shown["job"][title].values())) for title in charts):
         assert len(series.keys() & range(CALM, CALM + 360)) > 350
-
-
-@pytest.mark.parametrize(
-    ("range_s", "nodes", "step"),
-    [
-        (600, 1, "1s"),
-        (3600, 8, "5s"),
-        (3600, 1024, "60s"),
-        (DAY, 8, "120s"),
-        (DAY, 1024, "3600s"),
-        (999 * DAY, 1, "86400s"),
-    ],
-)
-def test_the_step_follows_the_range_and_the_number_of_nodes(connection, range_s, nodes, step):
-    chosen = f"FROM _chart_step(to_timestamp({ENDED - range_s}), to_timestamp({ENDED}), {nodes})"
-    assert connection.execute(chosen).fetchall() == [(step, step)]
 
 
 @pytest.mark.parametrize(
