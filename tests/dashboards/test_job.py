@@ -12,7 +12,7 @@ from stallscope_correlator.store.records import put
 from stallscope_correlator.store.writer import open_store
 from tests.dashboards import seeded
 from tests.dashboards.reading import CALM, CONGESTED, columns, panel, titled
-from tests.dashboards.seeded import BEGAN
+from tests.dashboards.seeded import BEGAN, ENDED
 from tests.support import recordings
 
 pytestmark = pytest.mark.slow
@@ -68,6 +68,11 @@ def test_a_straggler_is_the_one_stripe_of_the_heatmap(connection):
     }
     assert len(rows) == 24
     assert [name for name, mean in means.items() if abs(mean) >= 8] == [f"{seeded.HOT_NODE}/3"]
+
+
+def test_the_gpu_that_others_wait_for_in_a_hang_is_a_stripe_too(connection):
+    rows = panel(connection, "job", "Each GPU's work", job=seeded.CRASHED_JOB)
+    assert [name for name, points in rows.items() if points.get(ENDED - 30, 0) < -25] == [f"{seeded.CRASHED_NODE}/5"]
 
 
 def test_an_overloaded_server_shows_a_growing_queue_at_the_same_speed(connection):

@@ -8,6 +8,6 @@ WITH steps AS (
     FROM unnest([1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200]) AS choices(step_s)
 )
 SELECT coalesce(min(step_s), 86400) || 's' AS __text, __text AS __value
-FROM steps, _sampling_period(greatest(since::TIMESTAMPTZ, until::TIMESTAMPTZ - INTERVAL 6 HOURS), until)
-WHERE step_s >= greatest(finest_s, row_s, least(period_s, 60), range_s / most_points)
+FROM steps, _sampling_period(since, until)
+WHERE step_s >= greatest(finest_s, row_s, if(period_s > 60, 60, period_s), range_s / most_points)
     AND (row_s = 3600 OR range_s / row_s <= greatest(720, 300_000 / greatest(nodes, 1)))

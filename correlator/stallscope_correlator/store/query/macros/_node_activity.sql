@@ -3,7 +3,8 @@
 CREATE OR REPLACE MACRO _node_activity(until) AS TABLE
 WITH states AS (
     SELECT
-        short_name(node) AS host, _state_label(state, chronic) AS label, blame_for(state, chronic) AS blame,
+        short_name(node) AS host, _state_label(state, chronic) AS label,
+        if(state = 'startup', NULL, blame_for(state, chronic)) AS blame,
         sum(gpu_ms) / sum(sum(gpu_ms)) OVER (PARTITION BY host) AS share, arg_max(job, gpu_ms) AS job
     FROM _booked_in(until::TIMESTAMPTZ - INTERVAL 2 MINUTES, until)
     GROUP BY host, label, blame
@@ -27,7 +28,7 @@ judged AS (
 SELECT
     node, rack, job, reason, activity AS state,
     list_position(
-        ['silent', 'infrastructure', 'unexplained', 'down', 'drained', 'job', 'unmeasured', 'underused', 'working', 'free'],
+        ['silent', 'infrastructure', 'unexplained', 'down', 'drained', 'job', 'unmeasured', 'underused', 'startup', 'working', 'free'],
         if(activity = label, coalesce(blame, activity), activity)
     ) AS seriousness
 FROM judged

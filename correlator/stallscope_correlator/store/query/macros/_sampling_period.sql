@@ -1,4 +1,4 @@
--- The usual seconds between a GPU's rows in a range: 1 from agents, the scrape interval from a followed Prometheus,
+-- The usual seconds between a GPU's rows at a range's end: 1 from agents, the scrape interval from a followed Prometheus,
 -- and 60 for imported history, which has only roll-ups.
 CREATE OR REPLACE MACRO _sampling_period(since, until) AS TABLE
 SELECT if(
@@ -7,5 +7,5 @@ SELECT if(
         WHERE start_time < until::TIMESTAMPTZ AND end_time > since::TIMESTAMPTZ
     ),
     60,
-    (SELECT round(median(covered_ms / samples) / 1000) FROM gpu_over(since, until, INTERVAL 1 HOUR))
+    (SELECT round(median(covered_ms / samples) / 1000) FROM gpu_over(until::TIMESTAMPTZ - INTERVAL 5 MINUTES, until, INTERVAL 1 MINUTE))
 ) AS period_s
