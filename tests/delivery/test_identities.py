@@ -45,7 +45,7 @@ def test_one_gpu_through_a_reboot_a_new_name_a_move_and_two_steps_of_the_clock(t
 
     assert not +pipeline.failures
     assert asked(tmp_path, "SELECT count(*) FROM gpu") == [(240,)]
-    ledger = """SELECT node, if(state = 'startup', 'working', state) AS booked, sum(gpu_ms) / 1000
+    ledger = """SELECT node, if(state IN ('startup', 'underused'), 'working', state) AS booked, sum(gpu_ms) / 1000
         FROM ledger GROUP BY ALL ORDER BY ALL"""
     assert asked(tmp_path, ledger) == [
         ("n1", "unmeasured", 20),

@@ -10,6 +10,7 @@ from stallscope_correlator.incidents.clock_rewind import rewound
 from stallscope_correlator.incidents.observation import observe
 from stallscope_correlator.incidents.silent_nodes import ListeningPeriod, silences
 from stallscope_correlator.incidents.step import step
+from stallscope_correlator.incidents.symptom import Symptom
 from stallscope_correlator.incidents.tracked_incident import WINDOW_S, TrackedIncident
 from stallscope_correlator.store import records
 from stallscope_correlator.store.database import Snapshot
@@ -25,6 +26,7 @@ class IncidentTracker:
         self.state = state.read(snapshot)
         self._listening = ListeningPeriod(self.state.listened_from or now, now)
         self._saved_at = 0
+        self._observed: list[Symptom] = []
         self._last_seen = snapshot.manifest
 
     def advance(self, change: Change, now: int) -> None:
@@ -66,7 +68,8 @@ class IncidentTracker:
         incidents, since = self.state.incidents, (self.state.until or now) - WINDOW_S
         known = [each for tracked in incidents for each in tracked.symptoms if each.source == "silence"]
         silent = silences(snapshot, known, self._listening, self._settings, now)
-        observation = observe(snapshot, incidents, self._settings, since, now, silent)
+        observation = observe(snapshot, incidents, self._settings, since, now, silent, self._observed)
+        self._observed = observation.symptoms
         closed = [each.id for each in records.lasting(snapshot, Incident, since, phase="closed")] if incidents else []
         return step(incidents, observation._replace(closed=closed), self._settings, now)
 

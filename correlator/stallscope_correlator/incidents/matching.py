@@ -1,7 +1,10 @@
-"""Matches each incident's symptoms with the current ones. Analysis rewrites stalls, so they move, split or vanish."""
+"""Matches each incident's symptoms with the current ones: stalls by their id, and the rest by overlap in time.
+
+The rest are risks, silences, and stalls whose id has changed because their job was renamed or their start has moved.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -10,6 +13,9 @@ from stallscope_correlator.incidents.tracked_incident import Observation, Tracke
 
 SLACK_S = 5
 
+Known = Sequence[tuple[TrackedIncident, Symptom]]
+Pairs = list[tuple[TrackedIncident, Symptom, Symptom]]
+
 
 def match_symptoms(
     incidents: Sequence[TrackedIncident], observation: Observation, withdraw_at: int
@@ -17,9 +23,11 @@ def match_symptoms(
     """The incidents with their symptoms updated, and the symptoms that belong to none."""
     successors: dict[int, Symptom] = {}
     unassigned = {id(each): each for each in observation.symptoms}
-    for _, old, new in sorted(_candidate_matches(incidents, observation.symptoms), key=lambda pair: pair[0]):
-        if id(old) not in successors and id(new) in unassigned:
-            successors[id(old)] = unassigned.pop(id(new))
+    for find_pairs in _with_the_same_id, _overlapping:
+        left = [(tracked, old) for tracked in incidents for old in tracked.symptoms if id(old) not in successors]
+        for tracked, old, new in find_pairs(left, unassigned.values()):
+            if id(old) not in successors and id(new) in unassigned and _may_follow(tracked, old, new):
+                successors[id(old)] = unassigned.pop(id(new))
 
     matched = []
     for tracked in incidents:
@@ -38,21 +46,30 @@ def match_symptoms(
     return matched, list(unassigned.values())
 
 
-def _candidate_matches(
-    incidents: Sequence[TrackedIncident], fresh: Sequence[Symptom]
-) -> Iterator[tuple[tuple[int, ...], Symptom, Symptom]]:
-    """Each pair of an old and a new symptom that may be the same, preceded by a measure of their difference."""
+def _with_the_same_id(known: Known, fresh: Iterable[Symptom]) -> Pairs:
+    by_id = {each.id: each for each in fresh if each.id}
+    return [(tracked, old, by_id[old.id]) for tracked, old in known if old.id in by_id]
+
+
+def _overlapping(known: Known, fresh: Iterable[Symptom]) -> Pairs:
+    """The most alike come first."""
     about = defaultdict(list)
     for new in fresh:
         about[new.source, new.subject].append(new)
-    for tracked in incidents:
-        for old in tracked.symptoms:
-            for new in about[old.source, old.subject]:
-                overlaps = new.start <= old.end + SLACK_S and old.start <= new.end + SLACK_S
-                competing = old.attempt and new.attempt and (old.cluster, old.attempt) != (new.cluster, new.attempt)
-                outlasts = tracked.incident.phase != "closed" and new.end > (tracked.incident.end_time or new.end)
-                if overlaps and not competing and not outlasts and old.chronic == new.chronic:
-                    yield (old.cause != new.cause, abs(old.start - new.start)), old, new
+    pairs = [
+        (tracked, old, new)
+        for tracked, old in known
+        for new in about[old.source, old.subject]
+        if new.start <= old.end + SLACK_S and old.start <= new.end + SLACK_S
+        if not (old.attempt and new.attempt) or (old.cluster, old.attempt) == (new.cluster, new.attempt)
+    ]
+    return sorted(pairs, key=lambda pair: (pair[1].cause != pair[2].cause, abs(pair[1].start - pair[2].start)))
+
+
+def _may_follow(tracked: TrackedIncident, old: Symptom, new: Symptom) -> bool:
+    """One that outlasts its incident is new, unless someone has closed that."""
+    outlasts = tracked.incident.phase != "closed" and new.end > (tracked.incident.end_time or new.end)
+    return not outlasts and old.chronic == new.chronic
 
 
 def _with_recovery(symptom: Symptom, observation: Observation) -> Symptom:

@@ -1,6 +1,7 @@
 """Reads symptoms, recoveries and suppressions from the store. It opens only the files that overlap the span."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 
 import msgspec
 import polars as pl
@@ -35,17 +36,21 @@ def observe(
     since: int,
     until: int,
     silences: Sequence[Symptom] = (),
+    earlier: Sequence[Symptom] = (),
 ) -> Observation:
+    """`earlier` are the last observation's symptoms. A stall that was over then is not asked about again."""
     reader = SqlReader(__package__, snapshot, since - 120, until)
     matched = [each for tracked in incidents if tracked.is_open for each in tracked.symptoms]
     known = [each for each in matched if not each.recovery]
-    short_name = node_names.known(snapshot).short
+    short_name = cache(node_names.known(snapshot).short)
     last_seen = {short_name(node): time for node, time in snapshot.manifest.latest.items()}
-    stalls = _stalls(reader, settings, since, until)
-    pending = stalls + [each for each in matched if each.source == "stall"]
+    over = {(each.id, each.end): each.recovery for each in earlier if each.id is not None and each.is_over(until)}
+    stalls = _with_recoveries(_stalls(reader, settings, since, until), lambda each: over.get((each.id or "", each.end)))
+    current = {each.id for each in stalls} - {None}
+    pending = stalls + [each for each in matched if each.source == "stall" and each.id not in current]
     silent = {short_name(each.subject) for each in silences if not each.is_over(until)}
     recovered = recoveries(reader, pending, last_seen, silent, settings.recovery_s, until)
-    stalls = [replace(each, recovery=recovered.get((each.subject, each.end))) for each in stalls]
+    stalls = _with_recoveries(stalls, lambda each: recovered.get((each.subject, each.end)))
     symptoms = [*stalls, *_risks(snapshot, known, last_seen, since, until), *silences]
     if not symptoms and not known:
         return Observation(since, [])
@@ -68,8 +73,11 @@ def _stalls(reader: SqlReader, settings: AlertSettings, since: int, until: int) 
     own = [cause for cause in MIN_DURATION_S if cause not in OWNERS]
     limits = pl.DataFrame({"cause": own, "shortest_s": [settings.shortest_s(cause) for cause in own]})
     rows = reader.rows("stalls", limits=limits, shortest_chronic_s=SHORTEST_CHRONIC_S, since=since, until=until)
-    given = [{key: value for key, value in row.items() if value is not None} | {"source": "stall"} for row in rows]
-    return msgspec.convert(given, list[Symptom])
+    return msgspec.convert(rows, list[Symptom])
+
+
+def _with_recoveries(stalls: Sequence[Symptom], find: Callable[[Symptom], Recovery | None]) -> list[Symptom]:
+    return [replace(each, recovery=found) if (found := find(each)) else each for each in stalls]
 
 
 def _risks(

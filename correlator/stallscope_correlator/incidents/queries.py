@@ -19,6 +19,10 @@ class SqlReader:
         self._since = since
         self._until = until
 
+    def since(self, time: float) -> "SqlReader":
+        """One that also skips the files before a time."""
+        return SqlReader(self._package, self._snapshot, max(self._since, time), self._until)
+
     def has(self, table: str) -> bool:
         return any(each.last >= self._since for each in self._snapshot.manifest.files.spans(table))
 

@@ -1,12 +1,14 @@
 """Finds evidence that a stall is over. Its end is not enough, because a stall also ends when telemetry stops."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
+from stallscope_collector.clock import MINUTE
 from stallscope_correlator.incidents.queries import SqlReader
-from stallscope_correlator.incidents.symptom import LONGEST_LAG_S, Recovery, Symptom
+from stallscope_correlator.incidents.symptom import LONGEST_LAG_S, Part, Recovery, Symptom
 from stallscope_correlator.store.manifest import FOREVER
 
 PENDING_STALLS = pl.Schema(
@@ -41,25 +43,38 @@ def recoveries(
         vanished = stall.cluster is None and not after["seen"] and due + LONGEST_LAG_S <= until
         return Recovery(due, "jobs_ended") if vanished and are_reporting(stall.hosts, due + LONGEST_LAG_S) else None
 
-    answers = reader.rows("job_after_stall", pending=frame, recovery_s=recovery_s, until=until)
+    answers = reader.since(min(each.end for each in pending) - MINUTE).rows(
+        "job_after_stall", pending=frame, recovery_s=recovery_s, until=until
+    )
     found = [(pending[row["number"]], row) for row in answers]
     recovered = {(stall.subject, stall.end): over for stall, row in found if (over := recovery(stall, row))}
-    evaluated = [(each, each.recovery or recovered.get((each.subject, each.end))) for each in stalls]
+    parts = _SharedParts((each, each.recovery or recovered.get((each.subject, each.end))) for each in stalls)
     for stall, row in found:
         key, moved_on = (stall.subject, stall.end), row["moved_on"]
         if stall.is_infrastructure and moved_on and (stall.is_shared or are_reporting(stall.culprits, moved_on)):
-            time = max(moved_on, _others_recovered(stall, evaluated))
+            time = max(moved_on, parts.works_from(stall))
             if time < (recovered[key].time if key in recovered else FOREVER):
                 recovered[key] = Recovery(time, "recovered")
     return recovered
 
 
-def _others_recovered(stall: Symptom, evaluated: Iterable[tuple[Symptom, Recovery | None]]) -> int:
+class _SharedParts:
     """If all the jobs on a shared part hang, it may still be down. One that works again shows that it is not."""
-    others = [
-        recovery
-        for each, recovery in (evaluated if stall.is_shared else ())
-        if each.part == stall.part and each.subject != stall.subject and each.end >= stall.start
-    ]
-    times = [each.time for each in others if each and each.phase == "recovered"]
-    return min(times, default=0 if all(others) else FOREVER)
+
+    def __init__(self, stalls: Iterable[tuple[Symptom, Recovery | None]]) -> None:
+        self._recovered = defaultdict[Part | None, list[tuple[int, Symptom]]](list)
+        self._pending = defaultdict[Part | None, list[Symptom]](list)
+        for stall, recovery in sorted(stalls, key=lambda pair: pair[1].time if pair[1] else -pair[0].end):
+            if stall.is_shared and not recovery:
+                self._pending[stall.part].append(stall)
+            elif stall.is_shared and recovery and recovery.phase == "recovered":
+                self._recovered[stall.part].append((recovery.time, stall))
+
+    def works_from(self, stall: Symptom) -> int:
+        """When the first other job that was stalled with it recovered. 0 if there is none to wait for."""
+
+        def is_peer(other: Symptom) -> bool:
+            return other.subject != stall.subject and other.end >= stall.start
+
+        times = (time for time, other in self._recovered[stall.part] if is_peer(other))
+        return next(times, FOREVER if any(map(is_peer, self._pending[stall.part])) else 0)

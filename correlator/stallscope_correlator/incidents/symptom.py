@@ -38,7 +38,7 @@ class Recovery(NamedTuple):
     phase: Phase
 
 
-class Symptom(msgspec.Struct, frozen=True, kw_only=True):
+class Symptom(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     source: Literal["stall", "risk", "silence"]
     subject: str
     """The job, the risk's kind and place, or the node."""
@@ -66,6 +66,8 @@ class Symptom(msgspec.Struct, frozen=True, kw_only=True):
     owner: Owner | None = None
     critical: bool = False
 
+    id: str | None = None
+    """A stall's. Those of earlier releases have none."""
     attempt: int | None = None
     user: str | None = None
     hosts: tuple[str, ...] = ()

@@ -42,7 +42,8 @@ _SQL_TYPES: dict[Any, str] = {
 def connect(snapshot: "Snapshot | None" = None) -> Connection:
     connection = duckdb.connect(config={"autoinstall_known_extensions": False})
     connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-    connection.execute("SET asof_loop_join_threshold = 0")  # DuckDB chooses a slow loop join on a wrong estimate.
+    # DuckDB chooses a slow loop join on a wrong estimate. Only global settings reach a connection's cursors.
+    connection.execute("SET GLOBAL asof_loop_join_threshold = 0")
     if snapshot:
         reach(connection, snapshot)
     return connection

@@ -204,3 +204,19 @@ def test_history_gives_the_same_incident_once_and_marks_it_as_past(site):
         (180, "resolved", False),
     ]
     assert [(each.phase, each.lost_gpu_seconds) for each in site.incidents] == [("recovered", 432)]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        pytest.param({"id": "a"}, {"id": "a", "start": 45, "cause": "cpu", "part": None}, id="by its id"),
+        pytest.param({"id": "a", "cluster": None, "attempt": None}, {"id": "b"}, id="when its job gets its name"),
+        pytest.param({}, {"id": "b"}, id="across an upgrade"),
+    ],
+)
+def test_a_stall_that_analysis_rewrites_stays_in_its_incident(site, before, after):
+    site.stalled(0, 30, **before)
+    assert site.step(30) == FIRING
+    site.stalled(**{"start": 0, "end": 90} | after)
+    assert site.step(90) == []
+    assert [(each.phase, each.seen_time) for each in site.incidents] == [("ongoing", T + 90)]

@@ -15,12 +15,14 @@ hosts AS (
     GROUP BY ALL
 )
 SELECT
-    recent.job AS subject, recent.cluster, recent.attempt, cause, start, "end", ongoing,
-    greatest(seconds(detected_time), start + least_s) AS known_from,
-    summary, evidence, not_measured, confidence, aggressor,
-    coalesce(recent.gpus, 0) AS gpus, lost_fraction AS loss, lost_gpu_seconds AS lost_gpu_s,
+    'stall' AS source, recent.id, recent.job AS subject, recent.cluster, recent.attempt, cause, start, "end",
+    coalesce(ongoing, false) AS ongoing, greatest(seconds(detected_time), start + least_s) AS known_from,
+    coalesce(summary, '') AS summary, coalesce(evidence, []) AS evidence, coalesce(not_measured, []) AS not_measured,
+    confidence, aggressor, coalesce(recent.gpus, 0) AS gpus,
+    coalesce(lost_fraction, 0) AS loss, coalesce(lost_gpu_seconds, 0) AS lost_gpu_s,
     -- A chronic stall blames nothing outside its job.
-    chronic, if(part IS NULL OR chronic, NULL, [part_kind, part]) AS part, if(chronic, NULL, culprits) AS nodes,
+    coalesce(chronic, false) AS chronic, if(part IS NULL OR chronic, NULL, [part_kind, part]) AS part,
+    coalesce(if(chronic, NULL, culprits), []) AS nodes,
     coalesce(hosts.hosts, []) AS hosts, jobs.owner AS "user"
 FROM recent
 LEFT JOIN hosts ON hosts.job = recent.job

@@ -61,7 +61,7 @@ def test_every_batch_that_decodes_is_flushed_merged_and_rolled_up_with_all_its_r
             flush_log(log, store)
         compact(store)
         roll_up(store)
-        stored = {file.table: file.rows for file in store.manifest.files if file.table in TABLES}
+        stored = Counter({table: sum(file.rows for file in store.snapshot().files(table)) for table in TABLES})
     assert (stored, log.damaged_bytes) == (sent, 0)
     assert 200 < refused < 800
 
