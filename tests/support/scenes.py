@@ -152,8 +152,9 @@ def judge(scene, startup_grace_s=600, same_gpus=False, **other_nodes):
         if "stalls" in tables
         else []
     )
-    booked = tables["ledger"].group_by("state").agg(pl.col("gpu_ms").sum() / 1000)
-    return Results(msgspec.convert(rows, list[Stall], strict=False), dict(booked.iter_rows()), blind_spots=[])
+    booked = tables["ledger"].group_by("state").agg(pl.col("gpu_ms").sum())
+    gpu_seconds = {state: ms / 1000 for state, ms in booked.iter_rows()}
+    return Results(msgspec.convert(rows, list[Stall], strict=False), gpu_seconds, blind_spots=[])
 
 
 def spans(found):
