@@ -6,6 +6,7 @@ A running correlator adds rows as they arrive. Whatever else is asked for is rea
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from copy import copy
+from dataclasses import replace
 
 import polars as pl
 from polars import col
@@ -137,9 +138,14 @@ class Readings:
             chosen = rows.filter(group.rows).select(columns).collect()
             if (is_long := chosen["steps"] > 1).any():
                 long, chosen = chosen.filter(is_long), chosen.filter(~is_long)
-                self._chunks[group].append(spread_chunk_of(long, _labels(group), list(group.signals), _step_s(group)))
+                self._keep(group, spread_chunk_of(long, _labels(group), list(group.signals), _step_s(group)))
             for some in _compact_spans(chosen):
-                self._chunks[group].append(chunk_of(some, _labels(group), list(group.signals), _step_s(group)))
+                self._keep(group, chunk_of(some, _labels(group), list(group.signals), _step_s(group)))
+
+    def _keep(self, group: SignalGroup, chunk: Chunk) -> None:
+        """The names of devices take more memory than their values, and are mostly those of an earlier chunk."""
+        alike = (each.devices for each in reversed(self._chunks[group]) if each.keys == chunk.keys)
+        self._chunks[group].append(replace(chunk, devices=next(alike, chunk.devices)))
 
 
 def stored_rows(snapshot: Snapshot, table: str, seconds: range, nodes: Collection[str] | None = None) -> pl.LazyFrame:
