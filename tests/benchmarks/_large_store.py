@@ -25,8 +25,8 @@ def plan(nodes, until):
         JobShape(nodes=size, exchange=0.3 * (size > 1), start_s=-900, mount=at % 3) for at, size in enumerate(sizes)
     ]
     cluster = Cluster(nodes=nodes, rails=8, nodes_per_leaf=32, liquid_cooled=True, clock_error_s=0)
-    seating = JobPlacement(cluster, shapes, np.repeat(np.arange(len(sizes)), np.array(sizes) * GPUS_PER_NODE))
-    return Plan(cluster, seating, (), RUNNING_FOR_S, seed=0, began=until - RUNNING_FOR_S)
+    placement = JobPlacement(cluster, shapes, np.repeat(np.arange(len(sizes)), np.array(sizes) * GPUS_PER_NODE))
+    return Plan(cluster, placement, (), RUNNING_FOR_S, seed=0, began=until - RUNNING_FOR_S)
 
 
 def simulated_minute(nodes):

@@ -62,10 +62,10 @@ def plan():
     gpu_job = np.full(len(cluster.gpu_node), len(JOBS))
     for job, (_, gpus) in enumerate(JOBS):
         gpu_job[list(gpus)] = job
-    seating = JobPlacement(cluster, [shape for shape, _ in JOBS], gpu_job)
+    placement = JobPlacement(cluster, [shape for shape, _ in JOBS], gpu_job)
 
     def part(kind, job, place=0):
-        return list(TARGETS[kind](TargetJob(cluster, seating, job)))[place]
+        return list(TARGETS[kind](TargetJob(cluster, placement, job)))[place]
 
     faults = (
         Fault("traffic_rivals", part("leaf", 0, place=1), 4, 120, 240),
@@ -75,7 +75,7 @@ def plan():
         Fault("asleep", part("job", 3), 1, 300, NEVER),
         Fault("uncorrectable", part("gpu", 4, place=5), 1, 380, NEVER),
     )
-    return Plan(cluster, seating, faults, LASTS_S, seed=1)
+    return Plan(cluster, placement, faults, LASTS_S, seed=1)
 
 
 def seed(folder):
