@@ -1,4 +1,4 @@
-"""What jobs wait for, in the stored rows. Each test runs on the real kernel, and on saved recordings of such a run.
+"""What jobs wait for, in rows and verdicts. Each test runs on the real kernel, and on recordings of such a run.
 
 Only NVML is a stand-in, and in one scenario NCCL. The agent has the privileges of its systemd unit.
 """
@@ -10,14 +10,19 @@ from statistics import mean, median
 from typing import NamedTuple
 
 import pytest
+from click.testing import CliRunner
 
+from stallscope_correlator.analysis.signals.declaration import BLOCK_S
+from stallscope_correlator.app.cli import main
 from stallscope_correlator.app.replay import replay
+from stallscope_correlator.store.database import as_dicts
 from stallscope_correlator.store.query import open_views
-from tests.live.waits import run
+from tests.live.waits import run, scenarios
 from tests.live.waits.scenarios import JOB, NEIGHBOUR, NEIGHBOUR_POD, NODES, POD, STUCK_RANK
 from tests.support import recordings
 
-HEALTHY_S = 12
+HEALTHY_S = 24
+"""Enough for a job to have a normal."""
 EDGE_S = 3
 SECOND_MACHINE = "192.0.2.10"
 RANK_SOURCE = (Path(__file__).parent / "job/torch_rank.py").read_text().split("\n")
@@ -35,6 +40,25 @@ class Stored(NamedTuple):
             found = views.sql(f"SELECT * EXCLUDE (time) FROM {table} WHERE {during} ORDER BY node, time")
             rows = [dict(zip(found.columns, row, strict=True)) for row in found.fetchall()]
         return [row for row in rows if job in row.get("workload", "")]
+
+    def verdict(self, job):
+        """The job's one stall, which must lie where the fault did."""
+        [stall], fault = self.stalls(job), self.truth["phases"][1]
+        assert (stall["start"], stall["end"]) == pytest.approx((fault["start"], fault["end"]), abs=BLOCK_S + 1)
+        return stall
+
+    def stalls(self, job):
+        query = """
+            SELECT * EXCLUDE (start_time, end_time, detected_time), epoch(start_time) AS start, epoch(end_time) AS "end"
+            FROM stalls WHERE job IN ($job, 'pod-' || $job) AND epoch(end_time) > $since ORDER BY start
+        """
+        with open_views(self.data) as views:
+            return as_dicts(views.execute(query, {"job": job, "since": self.truth["phases"][1]["start"]}))
+
+    def printed(self, *arguments):
+        result = CliRunner().invoke(main, [*arguments, "--data", str(self.data)], catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return " ".join(result.output.split())
 
     def loss(self, job):
         steps, phases = self.truth["jobs"][job]["steps"], self.truth["phases"]
@@ -158,3 +182,69 @@ def test_the_agent_says_what_it_lacks_in_a_pod_until_it_may_enter(stored):
 
     assert (statuses("pod-link-queues"), statuses("pod-link-queues.unprivileged")) == ({"ok"}, {"ok", "limited"})
     assert typical(stored("pod-link-queues").rows("job_tcp", POD), "queueing_us") > 40_000
+
+
+@pytest.mark.parametrize(
+    ("name", "evidence"),
+    [
+        ("gloo-rank-stops", "2 ranks wait in `all_reduce`; rank 1 on gpu02 is in `torch.save`, torch_rank.py:23"),
+        ("nccl-rank-behind", "rank 1 on gpu02 is behind by 1 AllReduce"),
+    ],
+)
+def test_a_hang_names_its_rank_with_the_node_and_gpu(stored, name, evidence):
+    stall = stored(name).verdict(JOB)
+    assert (stall["cause"], stall["culprits"], stall["part"]) == ("hang", [NODES[STUCK_RANK]], "GPU-gpu02-0")
+    assert "rank 1 (GPU 0 on gpu02)" in stall["summary"]
+    assert evidence in stored(name).printed("explain", JOB)
+    [incident] = json.loads(stored(name).printed("incidents", "--format", "json"))
+    assert evidence in stored(name).printed("incidents", incident["id"])
+
+
+def test_the_slowed_object_store_is_storage_with_its_endpoint(stored):
+    slowed = stored("object-store-slowed")
+    stall = slowed.verdict(JOB)
+    assert (stall["cause"], stall["part_kind"], stall["part"]) == ("storage", "endpoint", f"{SECOND_MACHINE}:9000")
+    assert stall["lost_fraction"] == pytest.approx(slowed.loss(JOB), abs=0.1)
+    assert slowed.stalls(NEIGHBOUR) == []
+
+
+def test_slowed_fuse_is_storage(stored):
+    stall = stored("fuse-slowed").verdict(JOB)
+    assert (stall["cause"], stall["lost_fraction"]) == (
+        "storage",
+        pytest.approx(stored("fuse-slowed").loss(JOB), abs=0.1),
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "job", "neighbour"),
+    [
+        *((f"pod-link-{kind}", POD, NEIGHBOUR_POD) for kind in ("congested", "queues")),
+        *((f"pod-link-{kind}.unprivileged", POD, NEIGHBOUR_POD) for kind in ("congested", "queues")),
+        ("shared-namespace-congested", JOB, NEIGHBOUR),
+    ],
+)
+def test_only_the_job_on_the_bad_link_is_network(stored, name, job, neighbour):
+    stall = stored(name).verdict(job)
+    assert (stall["cause"], stall["lost_fraction"]) == ("network", pytest.approx(stored(name).loss(job), abs=0.1))
+    assert stall["part"] is None, "its neighbour's connections show that the node is sound"
+    assert stored(name).verdict(neighbour)["cause"] == "straggler"
+
+
+@pytest.mark.parametrize("job", [scenarios.ON_MIG, scenarios.TIME_SLICED, scenarios.ALONE_UNDER_MPS])
+def test_a_job_on_a_shared_gpu_has_its_own_verdict(stored, job):
+    assert stored("shared-gpus").verdict(job)["cause"] == "storage"
+    assert f"waiting for the object store {SECOND_MACHINE}:9000" in stored("shared-gpus").printed("explain", job)
+
+
+def test_nobody_is_given_the_work_or_the_stall_of_another_on_its_gpu(stored):
+    shared = stored("shared-gpus")
+    assert "It has not begun to compute." in shared.printed("explain", NEIGHBOUR)
+    assert shared.stalls(NEIGHBOUR) == shared.stalls(scenarios.SHARING_MPS) == []
+    assert "were not read, or were shared in a way" in shared.printed("explain", scenarios.SHARING_MPS)
+
+
+def test_jobs_that_wait_for_one_endpoint_are_one_incident(stored):
+    [incident] = json.loads(stored("shared-gpus").printed("incidents", "--format", "json"))
+    assert (incident["part"], incident["jobs"], incident["owner"]) == (f"{SECOND_MACHINE}:9000", 3, "storage")
+    assert "Do not drain" in stored("shared-gpus").printed("incidents", incident["id"])

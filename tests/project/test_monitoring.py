@@ -51,7 +51,7 @@ def test_the_example_wakes_someone_only_for_what_is_critical_and_real(labels, re
 def test_every_cause_and_every_rule_has_a_runbook_and_every_rule_a_test():
     names, tested = [rule["alert"] for rule in RULES], Path(__file__).with_name("rules.test.yml").read_text()
     causes = COLOURS.keys() - {"working", "underused", "startup"}
-    assert [name for name in [*names, *causes, "test"] if "## Act" not in (runbooks.text(name) or "")] == []
+    assert [name for name in [*names, *causes, "overload", "test"] if "## Act" not in (runbooks.text(name) or "")] == []
     assert [rule["annotations"]["runbook"] for rule in RULES] == [f"alerts/runbooks/{name}.md" for name in names]
     assert [name for name in names if f"alertname: {name}\n" not in tested] == []
     assert runbooks.text("../../README") is None

@@ -78,12 +78,12 @@ def _in_one_job(symptoms: Sequence[Symptom]) -> Links:
 
 def _on_one_node(symptoms: Sequence[Symptom]) -> Links:
     """Several of a node's devices at once, or a risk and a stall that name different ones."""
-    local = (
-        (node, each) for each in symptoms if each.is_infrastructure and not each.is_shared for node in each.culprits
-    )
     on_node = defaultdict(list)
-    for node, each in local:
-        on_node[node, each.cause].append(each)
+    for each in symptoms:
+        # The links of an NVLink domain end at the nodes' GPUs, which report them as risks of their own.
+        is_local = not each.is_shared or each.origin.kind == "nvlink_domain"
+        for node in each.culprits if each.is_infrastructure and is_local else ():
+            on_node[node, each.cause].append(each)
     for alike in on_node.values():
         yield from _bursts(alike)
 

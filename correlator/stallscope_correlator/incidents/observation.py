@@ -26,6 +26,7 @@ CAUSE_BY_RISK = {
     **dict.fromkeys(("failing_cooling", "failing_fan", "hot_air", "leak"), "thermal"),
     "failing_supply": "power",
     "failing_drive": "storage",
+    "server_overloaded": "overload",
 }
 
 
@@ -103,7 +104,7 @@ def _symptom(risk: Risk, subject: str, end: int) -> Symptom:
     return Symptom(
         source="risk",
         subject=subject,
-        cause=CAUSE_BY_RISK.get(risk.kind, CAUSE_BY_OWNER[risk.owner]),
+        cause=CAUSE_BY_RISK.get(risk.kind) or CAUSE_BY_OWNER[risk.owner],
         start=risk.start_time or 0,
         end=end,
         ongoing=risk.end_time is None,

@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
+from stallscope_correlator.analysis.culprits import stacks
+
 Verdict = TypeVar("Verdict", bound=Struct)
 
 
@@ -17,4 +19,7 @@ def without_other_jobs(verdict: Verdict) -> Verdict:
         # An incident's evidence may come from the stall of another job, and name a job that is not its aggressor.
         return re.sub(r"\b[Jj]ob (?=\S*[\d/:])\S+", "another job", line)
 
-    return replace(verdict, aggressor=None, summary=redacted(given.summary), evidence=[*map(redacted, given.evidence)])
+    # In an incident of several jobs, the stacks may be of another user's code.
+    is_shared = getattr(verdict, "jobs", 1) > 1
+    evidence = [redacted(line) for line in given.evidence if not (is_shared and line.startswith(stacks.PREFIX))]
+    return replace(verdict, aggressor=None, summary=redacted(given.summary), evidence=evidence)

@@ -49,7 +49,8 @@ class Suppressions:
             return any(each.hold == "silenced" and each.start <= now < each.end for each in self._on.get(part, ()))
 
         def covers(each: Symptom) -> bool:
-            job = Part("job", "/".join(filter(None, [each.cluster, each.subject])))
+            name = each.part.name if each.part and each.part.kind == "job" else each.subject
+            job = Part("job", "/".join(filter(None, [each.cluster, name])))
             nodes = [] if each.is_shared else [Part("node", node) for node in each.culprits]
             return any(map(holds, filter(None, [job, each.part, *each.above]))) or (
                 bool(nodes) and all(map(holds, nodes))

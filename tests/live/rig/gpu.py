@@ -36,6 +36,8 @@ class Gpu(ctypes.Structure):
         ("collective", Stopwatch),
         ("idle_pid", ctypes.c_int64),
         ("mig", ctypes.c_int64),
+        ("idle_mib", ctypes.c_int64),
+        ("mps_server_pid", ctypes.c_int64),
     )
 
     @classmethod

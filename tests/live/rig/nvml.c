@@ -25,10 +25,10 @@ enum { HEALTHY, LOST, BLOCKED };
 #define MOST_GPUS 8
 #define MIB (1ULL << 20)
 
-typedef struct { int64_t condition, pid, compute, collective, idle_pid, mig; } State;
+typedef struct { int64_t condition, pid, compute, collective, idle_pid, mig, idle_mib, mps_server_pid; } State;
 typedef struct { int64_t time_ns, compute_ns, collective_ns; } Sample;
 typedef struct { double compute, collective; } Shares;
-typedef struct { volatile State *state; Sample last_utilisation; } Gpu;
+typedef struct { volatile State *state; Sample last_utilisation, last_by_process; } Gpu;
 
 /* NVML's own layouts. */
 typedef struct { unsigned gpu, memory; } Utilisation;
@@ -98,7 +98,7 @@ int nvmlInitWithFlags(unsigned flags) {
         Gpu *gpu = &gpus[gpu_count];
         gpu->state = mmap(NULL, sizeof(State), PROT_READ, MAP_SHARED, file, 0);
         close(file);
-        gpu->last_utilisation = sample(gpu);
+        gpu->last_utilisation = gpu->last_by_process = sample(gpu);
     }
     return SUCCESS;
 }
@@ -157,15 +157,28 @@ int nvmlDeviceGetPowerUsage(Gpu *gpu, unsigned *mw) {
     return ANSWER(gpu, *mw = gpu->state->compute < 0 ? 650000 : 120000);
 }
 
-int nvmlDeviceGetComputeRunningProcesses_v3(Gpu *gpu, unsigned *count, Process *processes) {
+static int list_jobs(Gpu *gpu, unsigned *count, Process *processes) {
     State state = *gpu->state;
     unsigned room = *count;
     int status = ANSWER(gpu, *count = !state.pid ? 0 : state.idle_pid ? 2 : 1);
     if (status || !state.pid) return status;
     if (room < *count) return INSUFFICIENT_SIZE;
     processes[0] = (Process){state.pid, 60000 * MIB, state.mig ? instances[0].id : -1, -1};
-    if (state.idle_pid) processes[1] = (Process){state.idle_pid, 30 * MIB, state.mig ? instances[1].id : -1, -1};
+    uint64_t idle_memory = (state.idle_mib ? state.idle_mib : 30) * MIB;
+    if (state.idle_pid) processes[1] = (Process){state.idle_pid, idle_memory, state.mig ? instances[1].id : -1, -1};
     return SUCCESS;
+}
+
+/* Under MPS the server is listed in place of its clients, and their work is booked to it. */
+int nvmlDeviceGetComputeRunningProcesses_v3(Gpu *gpu, unsigned *count, Process *processes) {
+    unsigned room = *count, server = gpu->state->mps_server_pid;
+    if (!server) return list_jobs(gpu, count, processes);
+    *count = 1;
+    return room ? ANSWER(gpu, (*processes = (Process){server, 30 * MIB, -1, -1})) : INSUFFICIENT_SIZE;
+}
+
+int nvmlDeviceGetMPSComputeRunningProcesses_v3(Gpu *gpu, unsigned *count, Process *processes) {
+    return gpu->state->mps_server_pid ? list_jobs(gpu, count, processes) : ANSWER(gpu, *count = 0);
 }
 
 #ifdef EARLY_535
@@ -175,10 +188,14 @@ int nvmlDeviceGetConfComputeMemSizeInfo(void) { return NOT_SUPPORTED; }
 int nvmlDeviceGetProcessUtilization(Gpu *gpu, ProcessSample *samples, unsigned *count, uint64_t since_us) {
     uint64_t now_us = time(NULL) * 1000000ULL + 999999;
     if (since_us > now_us || since_us < now_us - 5000000) return INVALID_ARGUMENT;
-    if (gpu->state->compute >= 0) return NOT_FOUND;
+    Sample now = sample(gpu);
+    double used = between(gpu->last_by_process, now).compute;
+    if (samples || !used) gpu->last_by_process = now;
+    if (!used) return NOT_FOUND;
     *count = 1;
     if (!samples) return INSUFFICIENT_SIZE;
-    return *samples = (ProcessSample){gpu->state->pid, now_us, 99, 30}, SUCCESS;
+    unsigned pid = gpu->state->mps_server_pid ? gpu->state->mps_server_pid : gpu->state->pid;
+    return *samples = (ProcessSample){pid, now_us, 99 * used + 0.5, 30 * used + 0.5}, SUCCESS;
 }
 
 int nvmlDeviceGetMaxMigDeviceCount(Gpu *gpu, unsigned *count) { return ANSWER(gpu, *count = 7); }

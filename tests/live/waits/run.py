@@ -19,7 +19,8 @@ from tests.live.waits import scenarios
 from tests.live.waits.scenario import CHECKOUT, Scenario
 from tests.support.commands import eventually, running
 
-FAULT_S, RECOVERY_S = 20, 8
+FAULT_S, RECOVERY_S = 34, 7
+"""One rank may keep the others waiting for 25 s before that is a hang."""
 SAVED_HEALTHY_S = 35
 
 
@@ -73,6 +74,8 @@ def save(run, target):
         (target / f"{name}.run.json").write_text(json.dumps(run.truth(name)))
         for recorder in scenario.recorders:
             text = _without_local_paths(gzip.decompress(recorder.recording.read_bytes()).decode(), scenario)
+            # The stand-in gives the same UUIDs on every node.
+            text = text.replace("GPU-stand-in-", f"GPU-{recorder.node}-")
             (target / recorder.recording.name).write_bytes(gzip.compress(text.encode(), mtime=0))
 
 

@@ -23,6 +23,7 @@ LEFT_OUT = (
 
 
 class Recorder(NamedTuple):
+    node: str
     recording: Path
     command: tuple
     environment: dict
@@ -71,4 +72,4 @@ class Scenario:
         shutil.chown(self.folder, AGENT_USER)
         user = *within_reach(self.folder.parent), *as_in_unit(self.folder.parent, enters_namespaces=enters_namespaces)
         command = *namespace.enter, *BELOW_JOBS, *user, AGENT, "record", recording, "--config", config
-        self.recorders.append(Recorder(recording, command, gpu.environment(self._nvml_library, self.gpus(node))))
+        self.recorders.append(Recorder(node, recording, command, gpu.environment(self._nvml_library, self.gpus(node))))

@@ -6,16 +6,18 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tests.live.job.slowness import slowed
-from tests.live.rig.cgroups import slurm_task
+from tests.live.rig.cgroups import inside, slurm_task
 from tests.live.rig.disk import fuse_file
+from tests.live.rig.gpu import Gpu
 from tests.live.rig.network import LONG_QUEUE, SHORT_QUEUE, star
-from tests.support.commands import need
+from tests.support.commands import need, running
 
 NODES = "gpu01", "gpu02", "gpu03"
 NODE = NODES[0]
 JOB, NEIGHBOUR = "4242", "4243"
 POD, NEIGHBOUR_POD = "11111111-1111-1111-1111-111111111111", "22222222-2222-2222-2222-222222222222"
 STUCK_RANK = 1
+ON_MIG, TIME_SLICED, ALONE_UNDER_MPS, SHARING_MPS = ON_SHARED_GPUS = "5001", "5002", "5003", "5004"
 
 
 def gloo_rank_stops(scenario):
@@ -52,6 +54,23 @@ def object_store_slowed(scenario):
     scenario.server("object_store", healthy_store)
     _threaded(scenario, 0, JOB, "storage", node, "http", store.address)
     _threaded(scenario, 1, NEIGHBOUR, "preprocess", node, "preprocess", healthy_store.address)
+    scenario.record(NODE, node)
+
+
+def shared_gpus(scenario):
+    """Four jobs read from one slowed store. The neighbour holds a part of three of their GPUs, and does no work."""
+    _, node, store = scenario.enter(star("node", "store"))
+    scenario.faults.append(slowed(scenario.server("object_store", store).pid))
+    placed = *inside(slurm_task(scenario.cgroups, NEIGHBOUR)), *node.enter
+    neighbour = scenario.enter(running(*placed, "sleep", "infinity"))
+    program = shutil.copy(shutil.which("sleep"), scenario.folder / "nvidia-cuda-mps-server")
+    server = scenario.enter(running(*inside(scenario.cgroups / "mps.service"), program, "infinity"))
+    mig, time_sliced, alone, sharing = (Gpu.at(scenario.gpus(NODE), index) for index in range(4))
+    for gpu in (mig, time_sliced, sharing):
+        gpu.idle_pid, gpu.idle_mib = neighbour.pid, 8000
+    mig.mig, alone.mps_server_pid, sharing.mps_server_pid = 1, server.pid, server.pid
+    for index, job in enumerate(ON_SHARED_GPUS):
+        _threaded(scenario, index, job, "storage", node, "http", store.address)
     scenario.record(NODE, node)
 
 
@@ -115,6 +134,6 @@ def _existing(path):
 
 
 ALL = (
-    *(gloo_rank_stops, nccl_rank_behind, object_store_slowed, fuse_slowed),
+    *(gloo_rank_stops, nccl_rank_behind, object_store_slowed, shared_gpus, fuse_slowed),
     *(pod_link_congested, pod_link_queues, shared_namespace_congested),
 )

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from stallscope_correlator.analysis.signals.arrays import Floats, Mask, measured, otherwise
-from stallscope_correlator.analysis.signals.catalogue import Signals
+from stallscope_correlator.analysis.signals.catalogue import GROUP_OF, INDEX, Signals
 from stallscope_correlator.analysis.signals.exporter_delay import STALE_S
 from stallscope_correlator.analysis.signals.gpu import SATURATED
 
@@ -20,6 +20,13 @@ WELL_FED = 0.15
 """A GPU that is idle for less of its time does not wait for its host."""
 WHOLE = 0.9
 """With this share of its GPUs measured, a job has no unseen rank worth blaming."""
+WAITING_IDLE, WAITING_SM, WAITING_POWER = 0.2, 0.7, 0.65
+"""The agent reads a job's sockets and threads only while its GPUs idle for longer, or are less active, than this."""
+SEGMENTS_PER_MIB = 700
+
+_READ_WHILE_WAITING = np.array(
+    [INDEX[name] for name, group in GROUP_OF.items() if group.table in ("job_tcp", "job_endpoint", "job_threads")]
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,16 @@ class Comparison:
     """Whether work is measured well enough to tell a slowdown from another phase."""
     last_cause: np.ndarray[tuple[int], np.dtype[np.str_]]
     """What explained the block before."""
+
+    def __post_init__(self) -> None:
+        """Discard the values that would mislead every rule."""
+        # The kernel counts a thread that idles in io_uring as waiting for I/O.
+        self.now.io_pressure[self.now.in_io_uring > 0] = np.nan
+        # A job that is normally busy has these only from the edges of its stalls, which are not its normal.
+        normal = self.normal
+        is_light = np.where(measured(normal.sm), normal.sm < WAITING_SM, normal.power < WAITING_POWER * normal.rated_w)
+        is_busy = ~(is_light | (normal.idle > WAITING_IDLE))
+        normal.values[_READ_WHILE_WAITING[:, None], np.flatnonzero(is_busy)] = np.nan
 
     def rise(self, name: str) -> Floats:
         return np.asarray(getattr(self.now, name) - otherwise(getattr(self.normal, name), 0))
@@ -82,8 +99,8 @@ class Comparison:
 
     @cached_property
     def uses_tcp(self) -> Mask:
-        # A mebibyte takes about 700 segments.
-        sent_mib = np.fmax(otherwise(self.usual("sent_mib"), self.usual("segments_out") / 700), self.now.own_sent_mib)
+        by_node = otherwise(self.usual("sent_mib"), self.usual("segments_out") / SEGMENTS_PER_MIB)
+        sent_mib = np.fmax(by_node, otherwise(self.now.own_sent_mib, self.now.own_segments / SEGMENTS_PER_MIB))
         return self.may_span_nodes & ~self.uses_rdma & (sent_mib >= STEADY_FLOW_MIB)
 
     @cached_property

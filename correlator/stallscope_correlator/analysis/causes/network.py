@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from stallscope_correlator.analysis.causes.comparison import STEADY_FLOW_MIB, Comparison
+from stallscope_correlator.analysis.causes.comparison import PROPORTION, STEADY_FLOW_MIB, Comparison
 from stallscope_correlator.analysis.causes.hardware import ANY, NARROWER
 from stallscope_correlator.analysis.causes.rule import FABRIC, Rule, Search, Tier
 from stallscope_correlator.analysis.causes.storage import NOTICEABLE
@@ -27,6 +27,8 @@ COLLECTIVE_MIB = 100
 """Each second, both ways. A job that exchanges less would gain little from RDMA."""
 QUEUEING_MS = 5
 """Far above any round trip within a data centre."""
+ROUGH_RTT_MS = 30
+"""Three steps of the round-trip time in a pod that the agent may not enter."""
 
 
 def _in_collectives(signals: Signals) -> Floats:
@@ -66,6 +68,26 @@ def _beside_idle_rdma(job: Comparison) -> Mask:
     return np.asarray(job.uses_tcp & has_idle_ports & (job.now.nodes > 1) & ~is_storage & ~had_rdma)
 
 
+def _waits_for_its_connections(job: Comparison) -> Mask:
+    """A server's connections also go to its clients, however slow or far those are."""
+    is_too_brief = job.now.own_sending < PROPORTION * job.drop
+    return job.may_span_nodes & ~measured(job.now.requests_queued) & ~is_too_brief
+
+
+def _delayed(signal: str, least_ms: float, searched: str) -> Rule:
+    return _rule(
+        Tier.JOB,
+        signal=signal,
+        rise=least_ms,
+        growth=2,
+        level=least_ms,
+        cost=lambda signals: otherwise(signals.own_sending, 1),
+        when=lambda job: job.uses_tcp & _waits_for_its_connections(job),
+        evidence=("own_sending", "own_sent_mib"),
+        search=Search(searched, FABRIC),
+    )
+
+
 OWN_CONNECTIONS = (
     _rule(
         Tier.JOB,
@@ -73,21 +95,13 @@ OWN_CONNECTIONS = (
         rise=RETRANSMITTED,
         growth=2,
         level=RETRANSMITTED,
-        when=lambda job: job.may_span_nodes & (job.now.own_retransmits >= FEWEST_LOSSES),
+        when=lambda job: _waits_for_its_connections(job) & (job.now.own_retransmits >= FEWEST_LOSSES),
         evidence=("own_retransmits", "own_sending", "own_sent_mib"),
         search=Search("own_retransmitted", FABRIC),
     ),
-    _rule(
-        Tier.JOB,
-        signal="own_queueing_ms",
-        rise=QUEUEING_MS,
-        growth=2,
-        level=QUEUEING_MS,
-        cost=lambda signals: np.where(measured(signals.own_sending), signals.own_sending, 1),
-        when=lambda job: job.uses_tcp,
-        evidence=("own_sending", "own_sent_mib"),
-        search=Search("own_queueing_ms", FABRIC),
-    ),
+    _delayed("own_queueing_ms", QUEUEING_MS, "own_queueing_ms"),
+    # A sound link has no rough round-trip time to compare with, as nothing is found on its way.
+    _delayed("own_rough_rtt_ms", ROUGH_RTT_MS, "own_sending"),
 )
 
 _rdma = partial(_rule, Tier.NODE, when=lambda job: job.uses_rdma)

@@ -116,6 +116,6 @@ UNSEEN = (
         when=_waits_for_unseen_peer,
         shortest_s=INFERRED_S,
         rules_out=("network", *HOST),
-        evidence=("busy", "sent_mib", "rdma_mib", "retransmitted", "transmit_wait", "paused"),
+        evidence=("busy", "sent_mib", "rdma_mib", "retransmitted", "own_sending", "transmit_wait", "paused"),
     ),
 )

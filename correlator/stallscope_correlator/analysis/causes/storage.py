@@ -28,7 +28,7 @@ def waiters(signals: Signals) -> Floats:
 
 
 def pressure(signals: Signals) -> Floats:
-    """As far as tasks or devices bear it out. A thread that is idle in io_uring also counts as I/O pressure."""
+    """As far as tasks or devices bear it out. A thread that is idle in io_uring may not have been sampled."""
     seen = np.fmax(waiters(signals), np.fmax(signals.disk_queue, signals.mount_waiting))
     return np.minimum(signals.io_pressure, otherwise(seen / PROPORTION, 1))
 
@@ -118,7 +118,10 @@ RULES = (
         evidence=_EVIDENCE,
         search=Search("storage_waiters", otherwise=Search("waiting_threads")),
     ),
-    # A prefetcher always has requests open, so loaders at a full CPU contradict it.
+)
+
+# Loaders always have some requests open, so any sign that they lack CPUs outranks or contradicts this.
+OBJECT_STORES = (
     _rule(
         Tier.JOB,
         summary="waiting for the object store {part}",
@@ -128,11 +131,21 @@ RULES = (
         cost=lambda signals: signals.endpoint_waiters,
         when=lambda job: ~(np.fmax(job.now.busiest_loader, job.now.main_thread) >= FULL_CPU),
         shortest_s=10,
-        search=Search("endpoint_waiters", ("endpoint",)),
+        search=Search("endpoint_waiters"),
     ),
 )
 
 ON_THE_NODE = (
+    # A job that reads through io_uring has neither I/O pressure nor sleeping threads to show for it.
+    _rule(
+        Tier.NODE,
+        signal="disk_queue",
+        rise=1,
+        growth=SLOWER,
+        when=lambda job: (job.now.in_io_uring > 0) & ~job.fed & job.fell("disk_read_mib"),
+        evidence=("in_io_uring",),
+        search=Search("disk_queue"),
+    ),
     _rule(
         Tier.NODE,
         signal="mount_latency",

@@ -9,17 +9,13 @@ from stallscope_correlator.analysis.causes import (
     network,
     node_pressure,
     peers,
+    serving,
     stops,
     storage,
     unknown,
 )
 
-RULES = (
-    # Reported by the device.
-    *hardware.FATAL,
-    *memory.FATAL,
-    *clocks.REPORTED,
-    *hardware.DEGRADED,
+_NOT_REPORTED = (
     # The job's own waiting.
     *storage.HUNG,
     *checkpoint.RULES,
@@ -27,6 +23,7 @@ RULES = (
     *storage.RULES,
     *cpu.CONTENTION,
     *cpu.PREPROCESSING,
+    *storage.OBJECT_STORES,
     *network.OWN_CONNECTIONS,
     # Shared on its node.
     *network.RDMA,
@@ -41,5 +38,15 @@ RULES = (
     *peers.STRAGGLERS,
     *peers.IMBALANCE,
     *peers.UNSEEN,
+)
+
+RULES = (
+    # Reported by the device.
+    *hardware.FATAL,
+    *memory.FATAL,
+    *clocks.REPORTED,
+    *hardware.DEGRADED,
+    *map(serving.unless_demand_fell, _NOT_REPORTED),
+    *serving.RULES,
     *unknown.RULES,
 )

@@ -5,11 +5,12 @@ import numpy as np
 from stallscope_correlator.analysis.causes.comparison import PROPORTION, STEADY_FLOW_MIB, WELL_FED, Comparison
 from stallscope_correlator.analysis.causes.peers import LEAST_UNSEEN
 from stallscope_correlator.analysis.causes.rule import Rule, Tier
-from stallscope_correlator.analysis.signals.arrays import Mask
+from stallscope_correlator.analysis.signals.arrays import Mask, measured
 
 STEADY_S, STEADY_NOISE = 30, 0.05
 """A past that is shorter or more varied does not say what the job would be doing now."""
 UNEXPLAINED_S = 25
+LOOKED_AT = "busy", "clock", "cpu_pressure", "io_pressure", "disk_queue", "retransmitted"
 
 
 def _is_unexplained(job: Comparison) -> Mask:
@@ -21,12 +22,15 @@ def _is_unexplained(job: Comparison) -> Mask:
     )
     does_host_work = (job.normal.idle > WELL_FED) | (job.rise("main_thread") >= PROPORTION * job.drop)
     is_uneven = np.fmax(job.now.gpu_lag, job.now.node_lag) >= PROPORTION * job.drop
+    # Its count follows the mix of its requests. `serving.py` judges it by its latency.
+    is_timed_server = measured(job.now.token_gap_ms) | measured(job.now.compute_ms)
     return (
         is_steady
         & job.has_counters
         & (job.drop >= LEAST_UNSEEN)
         & ~job.stopped
         & ~job.lacks_demand
+        & ~is_timed_server
         & ~job.works_apart
         & ~reads_differ
         & ~(does_host_work & job.starved & ~is_uneven)
@@ -42,6 +46,6 @@ RULES = (
         when=_is_unexplained,
         may_be_habit=True,
         shortest_s=UNEXPLAINED_S,
-        evidence=("busy", "clock", "cpu_pressure", "io_pressure", "disk_queue", "retransmits"),
+        evidence=LOOKED_AT,
     ),
 )

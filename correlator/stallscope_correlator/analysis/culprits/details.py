@@ -1,12 +1,12 @@
 """Adds what only the rows' texts can say about a stall: a fault's message, a wait channel, a slow storage target."""
 
+from collections import defaultdict
 from functools import cache
 
 import msgspec
 import polars as pl
 from polars import col
 
-from stallscope_correlator.analysis.allocation.members import JobMembers
 from stallscope_correlator.analysis.causes.rule import Rule
 from stallscope_correlator.analysis.culprits.blame import Blame
 from stallscope_correlator.analysis.culprits.devices import WINDOW_S
@@ -14,23 +14,36 @@ from stallscope_correlator.analysis.signals.gpu import EVENT_S, IS_RECENT
 from stallscope_correlator.analysis.signals.readings import stored_rows
 from stallscope_correlator.store.database import Snapshot
 
+MOUNTS_LISTED_S = 15
+"""The agent lists them every 10 s."""
+
 
 class Details:
     def __init__(self, snapshot: Snapshot, end: int) -> None:
         self._snapshot, self._end = snapshot, end
         self._gpu_indexes = cache(self._read_gpu_indexes)
+        self.by_workload = cache(self._read_by_workload)
         self._by_node = cache(lambda read: dict(read(self).collect().iter_rows()))
 
     def gpu_name(self, gpu: str, node: str) -> str:
         return f"GPU {self._gpu_indexes(node).get(gpu, gpu)} on {node}"
 
-    def added_to(self, blame: Blame, rule: Rule, members: JobMembers, job: int) -> Blame:
+    def added_to(self, blame: Blame, rule: Rule) -> Blame:
         readers = {"hardware": (_faults,), "storage": (_wait_channels, _slow_targets)}.get(rule.cause, ())
         lines = [line for read in readers for node in blame.nodes[:1] if (line := self._by_node(read).get(node))]
         return msgspec.structs.replace(blame, evidence=[*lines, *blame.evidence]) if lines else blame
 
     def rows(self, table: str, within_s: int = WINDOW_S, node: str | None = None) -> pl.LazyFrame:
         return stored_rows(self._snapshot, table, range(self._end - within_s, self._end), [node] if node else None)
+
+    def _read_by_workload(self, table: str, column: str, within_s: int) -> dict[tuple[str, str], set[str]]:
+        """The values of a column, by node and workload. Most clusters have no rows in these tables."""
+        found = defaultdict(set)
+        if self._snapshot.files(table, self._end - within_s + 1, self._end):
+            rows = self.rows(table, within_s).select("node", "workload", value=column).drop_nulls().unique()
+            for node, workload, value in rows.collect().iter_rows():
+                found[node, workload].add(value)
+        return found
 
     def _read_gpu_indexes(self, node: str) -> dict[str, int]:
         return dict(

@@ -24,6 +24,7 @@ IN_USE = {
     "rdma_port": {"rdma_mib": 1, "ports_down": 0.5, "transmit_wait": 1},
     "nic_flow": {"wire_mib": 1, "paused": 0.01, "pausing": 0.01},
     "mount": {"mount_operations": 2, "mount_waiting": 0.1, "mount_hung": 0.3},
+    "job_tcp": {"own_segments": 100, "own_retransmits": 1, "own_sending": 0.1},
     "tcp": {"segments_out": 100, "tcp_timeouts": 0.1},
 }
 """By table: the least that a device must do, in any one respect. An idle one shows neither trouble nor health."""
@@ -80,7 +81,7 @@ class Devices:
     def memberships(self) -> tuple[list[Part], Ints, Ints]:
         """The parts from the smallest kind up, and each pair of a part and a device under it."""
         levels = [(self._own_kind, self._own_name), ("node", col("node"))]
-        labelled = {"mount": "file_system", "server": "server", "endpoint": "endpoint"}
+        labelled = {"mount": "file_system", "server": "server"}
         shared = [
             (kind, col(labelled[kind])) for kind in self._search.shared if labelled.get(kind) in self.rows.columns
         ]

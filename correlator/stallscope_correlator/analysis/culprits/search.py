@@ -5,15 +5,18 @@ from typing import Any
 
 import msgspec
 import numpy as np
+import polars as pl
 
 from stallscope_correlator.analysis.allocation.job_names import job_id
 from stallscope_correlator.analysis.allocation.members import JobMembers
 from stallscope_correlator.analysis.causes.rule import FABRIC, Rule, Search
+from stallscope_correlator.analysis.culprits import endpoints, ranks
 from stallscope_correlator.analysis.culprits.aggressor import aggressors
-from stallscope_correlator.analysis.culprits.blame import OWN_KINDS, Blame
-from stallscope_correlator.analysis.culprits.details import Details
-from stallscope_correlator.analysis.culprits.devices import Devices, Part
+from stallscope_correlator.analysis.culprits.blame import OWN_KINDS, Blame, title
+from stallscope_correlator.analysis.culprits.details import MOUNTS_LISTED_S, Details
+from stallscope_correlator.analysis.culprits.devices import WINDOW_S, Devices, Part
 from stallscope_correlator.analysis.culprits.own_reports import OwnReports
+from stallscope_correlator.analysis.culprits.rank_reports import LONGEST_APART_S, RankReports
 from stallscope_correlator.analysis.culprits.shared_part import Trouble
 from stallscope_correlator.analysis.signals.arrays import Floats
 from stallscope_correlator.analysis.signals.catalogue import GROUP_OF, INDEX
@@ -45,7 +48,25 @@ class CulpritSearch:
             else:
                 blame = self._within_job(job, search.signal)
             search = search.otherwise
-        return self._details.added_to(blame, rule, self._members, job)
+        if rule.cause in ranks.CAUSES and self.has_rank_reports(job, LONGEST_APART_S):
+            reports = RankReports(self._fleet.snapshot, self._workloads(job), began, self._end)
+            blame = ranks.with_ranks(blame, rule, reports, self._details.gpu_name)
+        return self._details.added_to(blame, rule)
+
+    def has_rank_reports(self, job: int, within_s: int = WINDOW_S) -> bool:
+        return any(self._values(job, table, "node", within_s) for table in ranks.TABLES)
+
+    def unmeasured_mounts(self, job: int) -> list[str]:
+        return sorted(self._values(job, "unmeasured_mount", "file_system", MOUNTS_LISTED_S))
+
+    def _values(self, job: int, table: str, column: str, within_s: int) -> set[str]:
+        found = self._details.by_workload(table, column, within_s)
+        return {each for own in self._workloads(job).iter_rows() for each in found.get(own, ())} if found else set()
+
+    def _workloads(self, job: int) -> pl.DataFrame:
+        workloads = self._members.workloads
+        is_own = (workloads.by_job.group_of_row == job) & workloads.mask[:, self._block]
+        return workloads.rows[np.flatnonzero(is_own), ["node", "workload"]]
 
     def _within_job(self, job: int, signal: str) -> Blame:
         gpus = self._members.gpus
@@ -94,6 +115,12 @@ class CulpritSearch:
         trouble = Trouble(devices, list(own_rows), usual)
         if not trouble.own or (search.is_own_work and job_nodes == 1):
             return NOTHING
+        if devices.group.table == "job_endpoint":
+            return endpoints.blame(trouble, SHARED_VOTES)
+        return self._locate(search, trouble, own_rows, job_nodes)
+
+    def _locate(self, search: Search, trouble: Trouble, own_rows: tuple[int, ...], job_nodes: int) -> Blame:
+        devices = trouble.devices
         nodes = sorted({devices.nodes[row] for row in trouble.own})
         found = Blame(nodes=nodes, name=self._name(devices, trouble.own[0]), stands_out=_stands_out(trouble, own_rows))
 
@@ -106,6 +133,8 @@ class CulpritSearch:
         shared = trouble.shared_part()
         if search.shared == FABRIC and (above := self._above_the_leaves(trouble, shared)):
             return naming(above[0], REPORTED_VOTES, origin=above[1], stands_out=True)
+        if (not shared or shared.kind == "node") and _spares_neighbours(trouble):
+            return msgspec.structs.replace(found, stands_out=False)
         if shared and shared.kind in OWN_KINDS:
             return naming(
                 shared,
@@ -137,7 +166,7 @@ class CulpritSearch:
         labels = devices.rows.row(row, named=True)
         if devices.group.owner == "gpu":
             return self._details.gpu_name(labels["gpu"], labels["node"])
-        return str(labels.get("file_system") or labels.get("endpoint") or labels["node"])
+        return str(labels.get("file_system") or labels["node"])
 
 
 def _stands_out(trouble: Trouble, own_rows: tuple[int, ...]) -> bool:
@@ -151,6 +180,13 @@ def _stands_out(trouble: Trouble, own_rows: tuple[int, ...]) -> bool:
     return bool(is_sound[list(own_rows)].any() if devices.group.owner == "workload" else is_sound.any())
 
 
+def _spares_neighbours(trouble: Trouble) -> bool:
+    """Another job sends from the same node without trouble, so the bad link is further on."""
+    devices = trouble.devices
+    beside = devices.on_node[devices.nodes[trouble.own[0]]]
+    return devices.group.table == "job_tcp" and bool((devices.is_in_use & ~trouble.is_troubled)[beside].any())
+
+
 def _extent(trouble: Trouble, part: Part) -> str:
     inside, in_use = trouble.devices.under(part), trouble.devices.is_in_use
     counts = [
@@ -158,4 +194,4 @@ def _extent(trouble: Trouble, part: Part) -> str:
         for each in (inside, ~inside)
     ]
     others = f", and on {counts[1]} others" if (in_use & ~inside).any() else ""
-    return f"the trouble shows on {counts[0]} busy devices of {part.kind.replace('_', ' ')} {part.name}{others}"
+    return f"the trouble shows on {counts[0]} busy devices of {title(*part)}{others}"

@@ -29,9 +29,10 @@ class Trouble:
         self._weights[self.own] = excess[self.own] / excess[self.own].sum()
 
     def lies_under(self, *parts: Part) -> bool:
-        return bool(
-            self._weights[np.any([self.devices.under(part) for part in parts], axis=0)].sum() >= LEAST_EXPLAINED
-        )
+        return self.lies_in(np.any([self.devices.under(part) for part in parts], axis=0))
+
+    def lies_in(self, devices: Mask) -> bool:
+        return bool(self._weights[devices].sum() >= LEAST_EXPLAINED)
 
     def shared_part(self) -> Part | None:
         """A part must hold most of the job's trouble. Among those, the rest of the fleet shows how far it reaches."""

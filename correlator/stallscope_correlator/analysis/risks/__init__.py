@@ -68,7 +68,7 @@ def _advance(store: Store, episodes: Episodes, since: int, until: int) -> None:
             checks.judge(kind, span(start - kind.lookback_s, end), start, episodes)
     versions = pl.DataFrame()
     if slow[0] < slow[1]:
-        checks.end_risks_of_removed_gpus(span(*slow), episodes)
+        checks.end_risks_of_what_is_gone(span(*slow), episodes)
         if span(*slow).has_rows_for(sql("versions")):
             versions = span(*slow).frame(sql("versions"))
     with store.change() as change:

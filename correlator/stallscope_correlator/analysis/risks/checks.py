@@ -29,12 +29,12 @@ def judge(kind: RiskKind, span: RiskQueries, since: int, episodes: Episodes) -> 
     episodes.take(kind, samples)
 
 
-def end_risks_of_removed_gpus(span: RiskQueries, episodes: Episodes) -> None:
-    """A GPU that was replaced, or taken out on purpose, will never be seen healthy."""
-    unseen = {subject: each for subject, each in episodes.awaited(span.until).items() if each.risk.part_kind == "gpu"}
-    if unseen:
-        named = {kind.name: kind for kind in kinds()}
-        for *subject, time in span.rows(sql("departures"), awaited=_frame(unseen)):
+def end_risks_of_what_is_gone(span: RiskQueries, episodes: Episodes) -> None:
+    """A GPU that was replaced or taken out on purpose will never be seen healthy, nor will a job that has ended."""
+    named, awaited = {kind.name: kind for kind in kinds()}, episodes.awaited(span.until)
+    for part_kind, query in {"gpu": "departures", "job": "ended_jobs"}.items():
+        unseen = {subject: each for subject, each in awaited.items() if each.risk.part_kind == part_kind}
+        for *subject, time in span.rows(sql(query), awaited=_frame(unseen)) if unseen else ():
             episode = unseen[Subject(*subject)]
             episodes.end(named[episode.risk.kind], episode, max(time, episode.last_seen + 1))
 

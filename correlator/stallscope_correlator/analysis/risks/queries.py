@@ -13,7 +13,7 @@ from stallscope_correlator.store import database
 from stallscope_correlator.store.data_files import overlaps
 from stallscope_correlator.store.database import Connection, Snapshot
 from stallscope_correlator.store.manifest import FOREVER
-from stallscope_correlator.store.schemas import RECORDS, TELEMETRY
+from stallscope_correlator.store.schemas import RECORDS, RESULTS, TELEMETRY
 
 # These have a row for each device and second, nearly all healthy. Only the rows that can matter are kept.
 PREFILTERED = "gpu", "rdma_port", "nic_flow"
@@ -30,7 +30,7 @@ def _tables_in(query: str) -> list[str]:
 @cache
 def _columns_used(table: str) -> str:
     """Those whose name is a word of any query on the table. One too many only costs time."""
-    queries = [*(kind.sql for kind in kinds()), sql("versions"), sql("departures")]
+    queries = [*(kind.sql for kind in kinds()), sql("versions"), sql("departures"), sql("ended_jobs")]
     words = {word for query in queries if table in _tables_in(query) for word in re.findall(r"\w+", query)}
     return ", ".join(f'"{name}"' for name in TELEMETRY[table] if name in words or name == "node")
 
@@ -40,6 +40,7 @@ def _database() -> Connection:
     """Opening one costs more than most calls do. It holds macros alone: each span has its own temporary tables."""
     connection = database.connect()
     connection.execute("SET threads = 1")
+    connection.execute(database.sql_file("stallscope_correlator.store.query", "macros/_cgroup_name"))
     return connection.execute(sql("macros"))
 
 
@@ -80,6 +81,8 @@ class RiskQueries:
             self._loaded.add(table)
 
     def _select(self, table: str) -> str:
+        if table in RESULTS or table == "grants":  # A job may have ended within the span.
+            return self._snapshot.select(table, self._since, self.until)
         if table in RECORDS:
             return self._snapshot.select(table, FOREVER)
         rows = (

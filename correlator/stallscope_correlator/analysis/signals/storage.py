@@ -4,6 +4,7 @@ import polars as pl
 from polars import col
 
 from stallscope_correlator.analysis.signals.declaration import (
+    BLOCK_S,
     Signal,
     SignalGroup,
     mib_per_second,
@@ -63,5 +64,6 @@ GROUPS = (
                 "its requests that wait for an object store: {:.1f}",
             )
         },
+        valid_s=BLOCK_S,  # On a busy node, its rows are up to two blocks apart.
     ),
 )

@@ -17,6 +17,10 @@ def _of_workloads(table: str, **signals: Signal) -> SignalGroup:
     return SignalGroup(table, ("node", "workload"), "workload", signals)
 
 
+def _mean(total: str, count: str) -> pl.Expr:
+    return pl.when(col(count) > 0).then(col(total) / col(count))
+
+
 GROUPS = (
     _of_workloads(
         "cgroup",
@@ -49,6 +53,7 @@ GROUPS = (
     _of_workloads(
         "job_threads",
         waiting_threads=Signal(col("waiting_for_storage"), "its threads that wait for storage: {:.1f}"),
+        in_io_uring=Signal(col("in_io_uring"), "its threads asleep in io_uring: {:.1f}"),
         stopped_ranks=Signal(col("stopped"), "its processes that a signal or a debugger has stopped: {:.0f}"),
     ),
     _of_workloads(
@@ -57,6 +62,10 @@ GROUPS = (
         counts_progress=Signal(col("done").sign()),
         requests_queued=Signal(col("queued"), "requests queued: {:,.0f}"),
         requests_running=Signal(col("running"), "requests being served: {:,.0f}"),
+        token_gap_ms=Signal(_mean("token_gap_ms", "token_gaps"), "time between tokens: {:,.1f} ms"),
+        first_token_ms=Signal(_mean("first_token_ms", "first_tokens"), "time to the first token: {:,.0f} ms"),
+        compute_ms=Signal(_mean("compute_ms", "requests"), "the model's time for each request: {:,.1f} ms"),
+        kv_cache=Signal(col("kv_cache_pct") / 100),
     ),
     SignalGroup(
         "host",

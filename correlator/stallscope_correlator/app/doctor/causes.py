@@ -16,18 +16,21 @@ class RequiredSignals(NamedTuple):
 
 
 NEEDS = {
-    "storage": RequiredSignals(("pressure", "wait_channels", "processes"), ("disks", "file_system_counters")),
+    "storage": RequiredSignals(
+        ("pressure", "wait_channels", "processes"), ("disks", "file_system_counters", "job_threads", "job_sockets")
+    ),
     "checkpoint": RequiredSignals(("process_io", "disks")),
-    "network": RequiredSignals(("rdma", "tcp")),
+    "network": RequiredSignals(("rdma", "tcp", "job_sockets")),
     "thermal": RequiredSignals(("clock_reasons",)),
     "power": RequiredSignals(("clock_reasons",)),
     "cpu": RequiredSignals(("pressure", "processes")),
     "memory": RequiredSignals(("pressure", "processes"), ("wait_channels",)),
     "hardware": RequiredSignals(("gpu_health", "kernel_log")),
-    "straggler": RequiredSignals(("gpus",), ("gpu_activity", "wait_channels")),
+    "straggler": RequiredSignals(("gpus",), ("gpu_activity", "wait_channels", "nccl")),
     "imbalance": RequiredSignals(("gpus",), ("gpu_activity",)),
-    "hang": RequiredSignals(("gpus",), ("gpu_activity", "wait_channels")),
+    "hang": RequiredSignals(("gpus",), ("gpu_activity", "wait_channels", "nccl")),
     "idle": RequiredSignals(("gpus",)),
+    "overload": RequiredSignals(("server_metrics",)),
 }
 _PRESSURES = ("pressure", "node_pressure")
 SCRAPED_NEEDS = {
@@ -43,8 +46,10 @@ SCRAPED_NEEDS = {
     "imbalance": RequiredSignals(("gpu_activity",)),
     "hang": RequiredSignals(("gpus",), ("gpu_activity", "node_pressure", "processes")),
     "idle": RequiredSignals(_PRESSURES),
+    "overload": NEEDS["overload"],
 }
 """The same for nodes that are read from Prometheus. No exporter gives `processes`."""
+_NEVER_SCRAPED: Signals = {"server_metrics": False, "shared_gpus": None}
 
 
 class Cause(msgspec.Struct):
@@ -56,9 +61,10 @@ class Cause(msgspec.Struct):
 
 def coverage(with_agents: Mapping[str, Signals], scraped: Mapping[str, Signals] | None = None) -> list[Cause]:
     causes = [Cause(cause, {}, []) for cause in NEEDS] if with_agents or scraped else []
+    scraped = {node: {**_NEVER_SCRAPED, **signals} for node, signals in (scraped or {}).items()}
     for cause in causes:
         _add(cause, NEEDS[cause.cause], with_agents)
-        _add(cause, SCRAPED_NEEDS[cause.cause], scraped or {})
+        _add(cause, SCRAPED_NEEDS[cause.cause], scraped)
     return causes
 
 
@@ -75,12 +81,12 @@ def _add(cause: Cause, needs: RequiredSignals, nodes: Mapping[str, Signals]) -> 
 
 def _answer(needs: RequiredSignals, measured: Signals) -> Answer:
     evidence = {measured[name] for name in needs.one_of}
-    if not measured["gpus"] or (False in evidence and True not in evidence):
+    if measured["gpus"] is False or (False in evidence and True not in evidence):
         return "no"
-    if True not in evidence:
+    if True not in evidence or not measured["gpus"]:
         return "unchecked"
     return "partly" if any(measured[name] is False for name in _wanted(needs)) else "yes"
 
 
 def _wanted(needs: RequiredSignals) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(("gpus", *needs.one_of, *needs.helped_by)))
+    return tuple(dict.fromkeys(("gpus", "shared_gpus", *needs.one_of, *needs.helped_by)))

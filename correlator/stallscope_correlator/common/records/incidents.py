@@ -28,7 +28,7 @@ class Incident(Record, frozen=True, kw_only=True):
     """Whether it is a job's lasting wait, for which no part is shown to be at fault."""
     owner: Owner
     cause: str
-    """A state of the ledger. `unmeasured` is a loss of telemetry."""
+    """A state of the ledger. `unmeasured` is a loss of telemetry. Or `overload`, which loses no GPU time."""
     summary: str
     confidence: float | None = None
     """Of the leading stall's cause. None where a part reported its own fault."""

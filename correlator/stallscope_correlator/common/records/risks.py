@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 from stallscope_correlator.common.records import Record
 
 Severity = Literal["warning", "critical"]
-Owner = Literal["hardware", "fabric", "storage", "facilities"]
+Owner = Literal["hardware", "fabric", "storage", "facilities", "operations"]
 
 
 class Risk(Record, frozen=True, kw_only=True):
@@ -20,7 +20,7 @@ class Risk(Record, frozen=True, kw_only=True):
     node: str | None
     """None for a part that nodes share."""
     device: str | None = None
-    """Which of the part's drives, supplies or sensors."""
+    """Which of the part's drives, supplies or sensors. For a job, its workload on the node."""
     severity: Severity
     """The worst that it has been."""
     owner: Owner

@@ -27,5 +27,11 @@ ACTIONS = {
     "hang": "Take each rank's stack, then restart the job from its last checkpoint.",
     "idle": OWNER_ACTIONS["idle"],
     "unknown": "Compare the job's layers over time. What was not measured is the place to look.",
+    "overload": "Add replicas, or limit the rate of requests. Its GPUs work as usual, so do not drain its node.",
     "unmeasured": "Check that the nodes are up, then their agents and the way to the correlator.",
 }
+PART_ACTIONS = {
+    "endpoint": "Check the object store's load, its rate limits and the network to it. Do not drain its clients.",
+    "nvlink_domain": "Check the domain's NVLink switches and their cables, before any of its GPUs.",
+}
+"""By the kind of part, where the cause's action does not fit."""

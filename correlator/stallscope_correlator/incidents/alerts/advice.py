@@ -9,11 +9,15 @@ import msgspec
 from stallscope_collector import hostlist
 from stallscope_correlator.common.records.clusters import SIMULATED
 from stallscope_correlator.common.records.incidents import Incident
-from stallscope_correlator.incidents.alerts.actions import ACTIONS, OWNER_ACTIONS
+from stallscope_correlator.incidents.alerts.actions import ACTIONS, OWNER_ACTIONS, PART_ACTIONS
 from stallscope_correlator.incidents.alerts.wording import one_line
 from stallscope_correlator.incidents.node_status import PROVEN_AFTER_MINUTES, Outage
 
 SURE = 0.7
+CHECKS_BY_PART = {
+    "nvlink_domain": ["nvidia-smi", "nvlink", "--status"],
+    "endpoint": ["ss", "--tcp", "--info", "--numeric", "state", "established"],
+}
 
 
 class Culprit(msgspec.Struct, frozen=True, kw_only=True):
@@ -54,6 +58,7 @@ def advise(
 ) -> Advice:
     """`outage` is that of the culprit's node, and `aggressor` names the job that caused it with its owner."""
     confirm, action = _quoted(_check(incident, culprit, job)), ACTIONS.get(incident.cause, ACTIONS["unknown"])
+    action = PART_ACTIONS.get(incident.part_kind or "", action)
     if incident.chronic:
         action = OWNER_ACTIONS.get(incident.cause, action)
     if aggressor:
@@ -78,7 +83,9 @@ def advise(
 
 def _check(incident: Incident, culprit: Culprit | None, job: str | None) -> list[str]:
     node = culprit.nodes[0] if culprit and culprit.nodes else None
-    if culprit and node and not incident.is_one_jobs_own:
+    if incident.part_kind == "job":
+        job = incident.part
+    elif culprit and node and not incident.is_one_jobs_own:
         # ssh hands its arguments to a second shell.
         return ["ssh", "--", node, _quoted(_check_on_node(incident, culprit))]
     if job:
@@ -93,6 +100,8 @@ def _check_on_node(incident: Incident, culprit: Culprit) -> list[str]:
             return ["stallscope-agent", "check"]
         case _, "gpu":
             return ["amd-smi", "metric"] if is_amd else ["nvidia-smi", "-q", "-i", culprit.name]
+        case _, kind if kind in CHECKS_BY_PART:
+            return CHECKS_BY_PART[kind]
         case "network", "port":
             device = culprit.name.partition("/")[2]
             is_rdma = device.startswith(("mlx", "hfi", "bnxt_re", "irdma", "roce", "rdmap"))

@@ -22,6 +22,8 @@ def of(incident: Incident, job: str | None, settings: AlertSettings) -> dict[str
 
 
 def _dashboard(incident: Incident, job: str | None) -> tuple[str, dict[str, object]]:
+    if incident.part_kind == "job":
+        return "job", {"var-job": incident.part}
     if incident.is_one_jobs_own and job:
         return "job", {"var-job": job}
     if incident.part_kind in ("gpu", "node") and len(incident.nodes) == 1:

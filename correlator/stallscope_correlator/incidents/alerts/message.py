@@ -6,7 +6,7 @@ from stallscope_collector import hostlist
 from stallscope_correlator.common.records.responses import IncidentNote
 from stallscope_correlator.incidents.alerts.advice import Culprit
 from stallscope_correlator.incidents.alerts.facts import AffectedJob, IncidentDetails, NamedJob, PauseComparison
-from stallscope_correlator.incidents.alerts.wording import HOLDS, clock, count, duration, one_line, outage
+from stallscope_correlator.incidents.alerts.wording import HOLDS, clock, count, duration, one_line, outage, signal
 
 MOST_LISTED = 5
 LONGEST_LINE = 600
@@ -53,7 +53,7 @@ def _facts(details: IncidentDetails) -> Iterator[tuple[str, str]]:
         is_in_culprit = line.startswith("PCI address: ") and details.culprit and details.culprit.pci_address
         yield "Evidence", "" if is_in_culprit else line
     yield "Ruled out as the main cause", ", ".join(incident.ruled_out)
-    yield "Not measured", ", ".join(incident.not_measured).replace("_", " ")
+    yield "Not measured", ", ".join(map(signal, incident.not_measured))
     yield "Jobs", _some([_named(each, count(each.gpus, "GPU")) for each in details.jobs])
     if len(details.jobs) > MOST_LISTED:
         yield "Owners", _some(list(dict.fromkeys(each.owner for each in details.jobs if each.owner)), most=20)
@@ -73,8 +73,8 @@ def _note(note: IncidentNote) -> str:
 
 
 def _culprit(culprit: Culprit) -> str:
-    named = f"{culprit.kind.replace('_', ' ').replace('gpu', 'GPU')} {culprit.name}"
-    place = "on" if culprit.kind == "gpu" else "seen from"
+    named = f"{culprit.kind.replace('_', ' ').replace('gpu', 'GPU').replace('nvlink', 'NVLink')} {culprit.name}"
+    place = "on" if culprit.kind in ("gpu", "job") else "seen from"
     facts = [
         f"{place} {hostlist.fold(culprit.nodes)}"
         if culprit.nodes and culprit.kind not in ("node", "nodes", "port")

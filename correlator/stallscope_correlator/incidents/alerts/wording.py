@@ -18,6 +18,7 @@ PHASES = {
     "merged": "it goes on as incident {merged_into}",
     "closed": "closed by hand",
 }
+WITHOUT_STALLS = {"unmeasured": "not reporting", "overload": "a server overloaded"}
 HOLDS = {
     "drained": "its nodes are drained",
     "planned": "it is planned work",
@@ -33,7 +34,7 @@ def headline(incident: Incident, job: str | None, last_stalled: int | None = Non
     what = (
         f"{jobs} on {gpus} {'idle' if incident.cause == 'idle' else 'waiting' if incident.chronic else 'stalled'}"
         if incident.jobs
-        else (f"{gpus} " if incident.gpus else "") + ("not reporting" if incident.cause == "unmeasured" else "at risk")
+        else (f"{gpus} " if incident.gpus else "") + WITHOUT_STALLS.get(incident.cause, "at risk")
     )
     start, state = incident.start_time or 0, PHASES[incident.phase].format(merged_into=incident.merged_into)
     length_s, has_ended = incident.seen_time - start, bool(incident.end_time) and incident.phase != "merged"
@@ -67,6 +68,11 @@ def outage(found: Outage) -> str:
 def one_line(text: str) -> str:
     """Spells out whatever could begin a line, or steer a terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]", lambda match: ascii(match[0])[1:-1], text)
+
+
+def signal(name: str) -> str:
+    """An entry of `not_measured`. A mount's name stays as it is."""
+    return name if name.startswith("mount ") else name.replace("_", " ")
 
 
 def count(number: int, noun: str) -> str:

@@ -11,8 +11,17 @@ from rich.text import Text
 from stallscope_collector import hostlist
 from stallscope_correlator.common.records.clusters import SIMULATED
 from stallscope_correlator.common.security.viewer import OPERATOR, Viewer
+from stallscope_correlator.incidents.alerts.facts import NamedJob
 from stallscope_correlator.incidents.redaction import without_other_jobs
-from stallscope_correlator.serving.reports import efficiency, job_failure, results, suggestions, timeline
+from stallscope_correlator.serving.reports import (
+    aggressors,
+    efficiency,
+    job_failure,
+    overload,
+    results,
+    suggestions,
+    timeline,
+)
 from stallscope_correlator.serving.reports.attempts import IS_THE_ATTEMPT, FoundAttempt
 from stallscope_correlator.serving.reports.colours import COLOURS
 from stallscope_correlator.serving.reports.results import Results, Stall
@@ -20,6 +29,7 @@ from stallscope_correlator.serving.reports.terminal import duration, gpu_time, t
 from stallscope_correlator.store.database import Connection
 
 NOT_LOST = ("working", "underused", "startup", "unmeasured")
+NO_VERDICT = "No verdict: its GPUs were not read, or were shared in a way that hides each job's work."
 IMPORTED = "Judged from the history in Prometheus. Shorter stalls, and what its processes did, were not measured."
 MOST_STALLS = 12
 MOST_NAMES = 8
@@ -64,7 +74,7 @@ def explain(
         return Group(*heading, Text("It has held no GPU."))
     details: list[RenderableType] = [
         *chart,
-        *_stalls(found.stalls, first),
+        *_stalls(found.stalls, first, aggressors.load(views, found.stalls)),
         _ledger(found.gpu_seconds),
         *([Text(), Text(measured.sentence)] if (measured := efficiency.load(views, attempt)) else []),
         *_unread_sources(found),
@@ -77,7 +87,8 @@ def explain(
             ),
         ),
     ]
-    return Group(*heading, _verdict(found.gpu_seconds), "", *details)
+    overloaded = [text(" ".join(said), "bold")] if (said := overload.sentences(views, attempt, nodes or [])) else []
+    return Group(*heading, _verdict(found.gpu_seconds), *overloaded, "", *details)
 
 
 def _record(attempt: FoundAttempt, others: Sequence[FoundAttempt]) -> Iterator[Text]:
@@ -96,7 +107,7 @@ def _verdict(gpu_seconds: dict[str, float]) -> Text:
     total, unmeasured = sum(gpu_seconds.values()), gpu_seconds.get("unmeasured", 0)
     lost = {state: seconds for state, seconds in gpu_seconds.items() if state not in NOT_LOST}
     if unmeasured == total:
-        return Text("No verdict: its GPUs were shared, split by MIG, or not read by an agent.")
+        return Text(NO_VERDICT)
     if lost:
         causes = (Text(f"{state} {seconds / total:.0%}", COLOURS.get(state, "")) for state, seconds in lost.items())
         verdict = Text(f"Lost {sum(lost.values()) / total:.0%} of {gpu_time(total)}: ") + Text(", ").join(causes) + "."
@@ -111,7 +122,7 @@ def _verdict(gpu_seconds: dict[str, float]) -> Text:
     return verdict + (f" {math.ceil(unmeasured / total * 100)}% was not measured." if unmeasured else "")
 
 
-def _stalls(stalls: list[Stall], job_start: float) -> Iterator[RenderableType]:
+def _stalls(stalls: list[Stall], job_start: float, causing: dict[str, NamedJob]) -> Iterator[RenderableType]:
     costliest = sorted(stalls, key=lambda stall: -stall.lost_gpu_seconds)[:MOST_STALLS]
     for stall in sorted(costliest, key=lambda stall: stall.start):
         length = duration(stall.end - stall.start) + (" so far" if stall.ongoing else "")
@@ -126,6 +137,8 @@ def _stalls(stalls: list[Stall], job_start: float) -> Iterator[RenderableType]:
         notes += [f"not measured: {', '.join(stall.not_measured)}"] if stall.not_measured else []
         notes += [f"seen on {_some(stall.culprits)}"] if stall.culprits else []
         yield from (text(INDENT + line) for line in stall.evidence)
+        if stall.aggressor:
+            yield text(f"{INDENT}caused by {aggressors.named(stall.aggressor, causing.get(stall.aggressor))}")
         yield text(INDENT + "; ".join(notes), "dim") + "\n"
     if len(stalls) > len(costliest):
         yield Text(f"{len(stalls) - len(costliest)} smaller stalls are left out; the `stalls` view has them all.\n")

@@ -95,10 +95,13 @@ _TEMPLATES.filters |= {
     "figure": figure,
     "gpu_hours": verdict.gpu_hours,
     "hosts": hostlist.fold,
-    "kind": lambda kind: {"gpu": "GPU", "owner": "user", "name": "job name"}.get(kind, kind.replace("_", " ")),
+    "kind": lambda kind: {"gpu": "GPU", "owner": "user", "name": "job name", "nvlink_domain": "NVLink domain"}.get(
+        kind, kind.replace("_", " ")
+    ),
     "markdown": _markdown,
     "one_line": wording.one_line,
     "outage": wording.outage,
+    "signal": wording.signal,
     "sentence": lambda text: text[:1].upper() + text[1:],
     "share": verdict.share,
 }

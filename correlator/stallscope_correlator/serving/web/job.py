@@ -7,8 +7,9 @@ import msgspec
 from stallscope_correlator.common.records.clusters import SIMULATED
 from stallscope_correlator.common.records.responses import Silence
 from stallscope_correlator.incidents import responses
+from stallscope_correlator.incidents.alerts.facts import NamedJob
 from stallscope_correlator.incidents.redaction import without_other_jobs
-from stallscope_correlator.serving.reports import efficiency, job_failure, suggestions
+from stallscope_correlator.serving.reports import aggressors, efficiency, job_failure, overload, suggestions
 from stallscope_correlator.serving.reports.attempts import FoundAttempt
 from stallscope_correlator.serving.reports.efficiency import Efficiency
 from stallscope_correlator.serving.reports.job_failure import JobFailure
@@ -43,6 +44,8 @@ class JobPage(msgspec.Struct, kw_only=True):
     stalls: list[Stall] = []
     """The costliest first. Like the plots, they follow the range that was asked for."""
     stalls_left_out: int = 0
+    aggressors: dict[str, NamedJob] = {}
+    """By the `aggressor` of its stalls."""
     incidents: list[RelatedIncident] = []
     silence: Silence | None = None
     suggestions: list[Suggestion] = []
@@ -68,6 +71,7 @@ def load(context: PageContext, attempt: FoundAttempt, others: Sequence[FoundAtte
     page.failure, page.efficiency = job_failure.load(views, attempt), efficiency.load(views, attempt)
     page.stalls, page.stalls_left_out = _stalls(context, attempt, 0, FOREVER)
     page.verdict = verdict.sentences(page.gpu_seconds, page.stalls, page.failure)
+    page.verdict += overload.sentences(views, attempt, page.nodes)
     chronic = {row["state"]: row["chronic"] or 0 for row in usage}
     page.suggestions = suggestions.suggest(page.gpu_seconds, chronic, page.stalls)
     page.reply = verdict.reply(attempt, page.verdict, page.stalls, page.suggestions)
@@ -79,6 +83,7 @@ def load(context: PageContext, attempt: FoundAttempt, others: Sequence[FoundAtte
     since, until = span.or_else(*life)
     if span != TimeSpan():
         page.stalls, page.stalls_left_out = _stalls(context, attempt, since, until)
+    page.aggressors = aggressors.load(views, page.stalls)
     shades = [StallSpan(each.cause, each.start, each.end) for each in page.stalls]
     key = attempt.cluster, attempt.job, attempt.attempt
     page.layers = layers.load(views, context.snapshot, [key], blame(page), shades, (since, until))

@@ -7,7 +7,7 @@ from stallscope_correlator.incidents.alerts.wording import clock, one_line
 from stallscope_correlator.incidents.symptom import LOCAL_KINDS, OWNERS
 from stallscope_correlator.serving.reports.attempts import FoundAttempt
 from stallscope_correlator.serving.reports.charts.axes import figure
-from stallscope_correlator.serving.reports.explain import NOT_LOST
+from stallscope_correlator.serving.reports.explain import NO_VERDICT, NOT_LOST
 from stallscope_correlator.serving.reports.job_failure import JobFailure
 from stallscope_correlator.serving.reports.results import Stall
 from stallscope_correlator.serving.reports.suggestions import LEAST_SHARE, Suggestion
@@ -48,7 +48,7 @@ def _sentences(gpu_seconds: Mapping[str, float], stalls: Sequence[Stall]) -> Ite
     if not total:
         yield "It has held no GPU."
     elif unmeasured == total:
-        yield "No verdict: its GPUs were shared, split by MIG, or not read by an agent."
+        yield NO_VERDICT
     elif lost:
         causes = ", ".join(f"{state} {share(seconds / total)}" for state, seconds in lost.items())
         yield f"It lost {share(sum(lost.values()) / total)} of {gpu_hours(total)}: {causes}."

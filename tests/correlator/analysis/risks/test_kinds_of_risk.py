@@ -89,7 +89,7 @@ def test_a_fault_opens_one_risk_that_only_health_ends(kind, store):
 
 def test_every_kind_is_tested_and_documented():
     names = {kind.name for kind in kinds()}
-    assert names == {*CASES, "gpu_fault", "node_fault", "failover_overload"}
+    assert names == {*CASES, "gpu_fault", "node_fault", "failover_overload", "server_overloaded"}
     page = (Path(__file__).parents[4] / "docs/risks.md").read_text()
     lines = {line.split("`")[1]: line for line in page.splitlines() if line.startswith("| `")}
     for kind in kinds():

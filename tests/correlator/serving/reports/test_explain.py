@@ -46,7 +46,7 @@ def test_a_long_job_fits_a_narrow_terminal_and_shows_its_costliest_stalls(tmp_pa
         (lambda: phase("resnet starting", 20), "It has not begun to compute."),
         (
             lambda: phase("lm", 20, gpu={"mig_enabled": 1}),
-            "No verdict: its GPUs were shared, split by MIG, or not read by an agent.",
+            "No verdict: its GPUs were not read, or were shared in a way that hides each job's work.",
         ),
     ],
 )

@@ -14,7 +14,10 @@ def stall(cause, part_kind=None):
 @pytest.mark.parametrize(
     ("gpu_seconds", "expected"),
     [
-        ({"unmeasured": 9}, ["No verdict: its GPUs were shared, split by MIG, or not read by an agent."]),
+        (
+            {"unmeasured": 9},
+            ["No verdict: its GPUs were not read, or were shared in a way that hides each job's work."],
+        ),
         ({"startup": 9}, ["It has not begun to compute."]),
         (
             {"working": 10, "unmeasured": 30},

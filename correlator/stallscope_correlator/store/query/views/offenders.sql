@@ -8,10 +8,11 @@ WITH faults AS (
     WHERE severity = 'critical' AND (layer = 'hardware' OR kind IN ('nic_fault', 'nvme_failure'))
         AND NOT starts_with(kind, 'bmc_')
     UNION ALL BY NAME
-    -- `gpu_fault` and `node_fault` repeat the events above. The other three are high loads, not faults.
+    -- `gpu_fault` and `node_fault` repeat the events above. The others are high loads, not faults.
     SELECT part_kind, part, node, start_time, coalesce(end_time, 'infinity') AS end_time, kind AS fault
     FROM risks
     WHERE kind NOT IN ('gpu_fault', 'node_fault', 'failover_overload', 'feed_near_limit', 'filling_file_system')
+        AND part_kind <> 'job'
     UNION ALL BY NAME
     SELECT part_kind, part, start_time, end_time, cause AS fault, (cluster, job, attempt) AS hit, lost_gpu_seconds
     FROM stalls
