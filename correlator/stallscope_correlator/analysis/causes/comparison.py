@@ -76,7 +76,7 @@ class Comparison:
     @cached_property
     def works_apart(self) -> Mask:
         """Some GPUs work while others have nothing to run, not even a collective. A rollout ends like that."""
-        return (self.now.idle > SATURATED) & ~self.stopped
+        return (self.now.lately_idle > SATURATED) & ~self.stopped
 
     @cached_property
     def fed(self) -> Mask:

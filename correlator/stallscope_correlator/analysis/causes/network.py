@@ -33,7 +33,11 @@ ROUGH_RTT_MS = 30
 
 def _in_collectives(signals: Signals) -> Floats:
     """The GPUs spin, or their processes sleep on a socket. Without activity counters, spinning cannot be seen."""
-    spinning = np.where(measured(signals.activity), signals.busy - signals.computing, otherwise(signals.port_load, 0))
+    spinning = np.where(
+        measured(signals.activity),
+        signals.busy - signals.computing,
+        otherwise(np.fmax(signals.port_load, signals.link_load), 0),
+    )
     return spinning + (1 - signals.busy) * (signals.peer_waiters > 0)
 
 
@@ -158,7 +162,9 @@ RDMA = (
         signal=_wait_per_mib,
         rise=0,
         growth=WAIT_GROWTH,
-        when=lambda job: job.uses_rdma & (job.rise("transmit_wait") >= FEWEST_WAIT_TICKS),
+        when=lambda job: (
+            job.uses_rdma & (job.rise("transmit_wait") >= np.fmax(FEWEST_WAIT_TICKS, job.normal.transmit_wait))
+        ),
         evidence=("transmit_wait", "rdma_mib"),
         search=Search("transmit_wait", FABRIC),
     ),
@@ -222,7 +228,6 @@ TCP = (
         signal="sent_mib",
         level=COLLECTIVE_MIB,
         when=_beside_idle_rdma,
-        cost=None,
         shortest_s=30,
         evidence=("link_load", "rdma_mib"),
     ),

@@ -102,7 +102,7 @@ IMBALANCE = (
         "imbalance",
         "its work is spread unevenly over its GPUs",
         "activity_spread",
-        _computes_unevenly,
+        lambda job: _computes_unevenly(job) & ~(job.now.gpu_lead >= np.fmax(CLEAR_LEAD, MOST * job.drop)),
         shortest_s=UNEVEN_S,
         rules_out=(*_CLOCKS, "network"),
     ),

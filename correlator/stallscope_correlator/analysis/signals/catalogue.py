@@ -16,6 +16,7 @@ COMPUTED = {
     "computing": "",
     "activity": "",
     "power": "power: {:,.0f} W",
+    "lately_idle": "",
     "gpus": "",
     "gpus_in_use": "GPUs on which it has a process: {:,.0f}",
     "nodes": "",

@@ -70,6 +70,8 @@ class JobSignals:
 
         self.seconds = self._per_second(seconds, series.names, gpus.by_job.sum(counts) > 0)
         self._combine(gpu.GPU, values, gpus.by_job)
+        self._fill_short_gaps()
+        self.blocks.lately_idle[:] = moving_max(self.blocks.idle, 1)
         card_keys = gpus.rows.select(key_of("gpu")).to_series().to_numpy()
         self._pairs[gpu.GPU] = gpus.by_job.group_of_row, card_keys, in_any_second(gpus.mask)
         for group in GROUPS:
@@ -112,6 +114,12 @@ class JobSignals:
         for name in ("computing", "activity", "power"):
             self.blocks.values[INDEX[name]] = mean_along(by_block(series[name]), 2)
         return series
+
+    def _fill_short_gaps(self) -> None:
+        """A block that is measured only by the seconds around it has the GPU signals of the block before."""
+        job, block = np.nonzero((self.gpu_seconds > 0)[:, 1:] & ~measured(self.blocks.busy)[:, 1:])
+        signals = np.array([INDEX[name] for name in gpu.GPU.signals])[:, None]
+        self.blocks.values[signals, job, block + 1] = self.blocks.values[signals, job, block]
 
     def _add(self, group: SignalGroup) -> None:
         grid = self._readings.grid(group, self._recent)

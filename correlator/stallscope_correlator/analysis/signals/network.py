@@ -25,8 +25,8 @@ _PORT = "node", "device", "interface"
 _PACKETS = per_second(pl.max_horizontal("tx_packets", "rx_packets"))
 
 
-def _on_busy_ports(increase: pl.Expr) -> pl.Expr:
-    return per_second(increase) * (_PACKETS >= FEWEST_PACKETS / 10)
+def _per_packet(increase: pl.Expr) -> pl.Expr:
+    return pl.when(_PACKETS >= FEWEST_PACKETS).then(per_second(increase) / _PACKETS)
 
 
 GROUPS = (
@@ -103,7 +103,6 @@ GROUPS = (
         {
             "rdma_mib": Signal(mib_per_second("tx_kib"), "sent by its busiest RDMA port: {:,.1f} Gbit/s"),
             "exchanged_mib": Signal(mib_per_second(pl.min_horizontal("tx_kib", "rx_kib"))),
-            "rdma_packets": Signal(_PACKETS),
             "ports_down": Signal(1 - col("up"), combine="mean"),
             "port_mbit": Signal(
                 pl.when(col("tx_kib") > 0).then("rate_mbit_per_s"),
@@ -120,13 +119,10 @@ GROUPS = (
             ),
             "unread_wait": Signal((col("link_layer") == "infiniband") & col("transmit_wait_ticks").is_null()),
             "notified": Signal(
-                _on_busy_ports(pl.max_horizontal("congestion_notices_received", "congestion_notices_sent")),
+                _per_packet(pl.max_horizontal("congestion_notices_received", "congestion_notices_sent")),
                 "share of RDMA packets that drew a congestion notice: {:.3%}",
-                per=("rdma_packets", FEWEST_PACKETS),
             ),
-            "slowed_by_notices": Signal(
-                per_second("congestion_notices_received"), per=("rdma_packets", FEWEST_PACKETS)
-            ),
+            "slowed_by_notices": Signal(_per_packet(col("congestion_notices_received"))),
             "rdma_losses": Signal(per_second("lost_packets"), "lost RDMA packets: {:,.0f}/s"),
         },
     ),

@@ -147,7 +147,7 @@ def _steady_shares(
         if rule.starves:
             cost = np.where(cost >= PROPORTION * both.idle, np.minimum(cost, both.idle), 0 * cost)
         # Without activity counters, the GPUs that spin for a slow one look as if they worked.
-        if rule.starves or rule.is_defect or rule.tier is Tier.DEVICE:
+        if rule.starves or rule.cost:
             seen = np.where(~measured(job.now.activity) & job.has_peers, np.fmax(waits, cost), waits)
         now, usual = np.minimum(cost, seen)
         # In long steps the waiting comes and goes, so the job's normal says better what share of it is explained.

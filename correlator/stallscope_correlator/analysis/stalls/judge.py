@@ -7,14 +7,14 @@ import numpy as np
 from stallscope_correlator.analysis.causes.comparison import Comparison
 from stallscope_correlator.analysis.causes.peers import LEAST_UNSEEN
 from stallscope_correlator.analysis.causes.rule import Tier
-from stallscope_correlator.analysis.causes.stops import AT_WORK, SOME_SPIN
+from stallscope_correlator.analysis.causes.stops import SOME_SPIN
 from stallscope_correlator.analysis.causes.table import RULES
 from stallscope_correlator.analysis.signals.arrays import Floats, Ints, Mask, mean_along, measured, otherwise
 from stallscope_correlator.analysis.signals.catalogue import Signals
 from stallscope_correlator.analysis.signals.declaration import BLOCK_S
 from stallscope_correlator.analysis.signals.gpu import SATURATED
 from stallscope_correlator.analysis.stalls import work
-from stallscope_correlator.analysis.stalls.baselines import LEAST_ACTIVITY, Baselines
+from stallscope_correlator.analysis.stalls.baselines import LEAST_ACTIVITY, WAITING_SMS, Baselines
 from stallscope_correlator.analysis.stalls.evidence import CAUSES, LEAST_DROP, NONE, Evidence, weigh
 from stallscope_correlator.analysis.stalls.history import History
 from stallscope_correlator.analysis.stalls.tracker import REACH_S, STANDARD_DEVIATIONS
@@ -137,7 +137,7 @@ def _idle_power(history: History, jobs: Ints, now: Signals, power: Floats) -> Fl
 
 def _ends_a_phase(history: History, jobs: Ints, now: Signals, end: int) -> Mask:
     """The last GPUs of a rollout work while the others have nothing to run, and then a pause often follows."""
-    is_tail = (now.most_computing > AT_WORK) & (now.busy < SOME_SPIN) & (now.idle > SATURATED)
+    is_tail = (now.most_computing > WAITING_SMS) & (now.busy < SOME_SPIN) & (now.idle > SATURATED)
     history.tail_seen[jobs[is_tail]] = end
     return np.asarray((end - history.tail_seen[jobs] <= REACH_S) & (now.busy < SOME_SPIN))
 

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import msgspec
 
+from stallscope_correlator.analysis.causes.peers import LEAST_UNSEEN
 from stallscope_correlator.analysis.causes.rule import Rule, Tier
+from stallscope_correlator.analysis.causes.stops import HALF
 from stallscope_correlator.analysis.causes.table import RULES
 from stallscope_correlator.analysis.signals.declaration import BLOCK_S
-from stallscope_correlator.analysis.stalls.evidence import LEAST_DROP
+from stallscope_correlator.analysis.stalls.evidence import LEAST_DROP, LEAST_STEADY_LOSS
 from stallscope_correlator.analysis.stalls.stall import Claim, Stall
 from stallscope_correlator.store.reruns import LOOKAHEAD_S
 
@@ -38,6 +40,7 @@ class Output(NamedTuple):
 class Run(NamedTuple):
     start: int
     end: int
+    blocks: int
     may_be_habit: bool
 
 
@@ -90,13 +93,13 @@ class Tracker(msgspec.Struct, array_like=True, gc=False):
 
     def _recovery_s(self, claim: Claim) -> int:
         """Each checkpoint is a stall of its own, however soon the next follows."""
-        return BLOCK_S if self.stall and self.stall.cause == "checkpoint" and not claim.is_slow else RECOVERY_S
+        return BLOCK_S if self.stall and self.stall.cause == "checkpoint" and claim.share < HALF else RECOVERY_S
 
     def _note_run(self, claim: Claim, now: int) -> None:
         self.runs = {cause: run for cause, run in self.runs.items() if claim.start - run.end < RECOVERY_S}
         if claim.cause:
-            start = self.runs[claim.cause].start if claim.cause in self.runs else claim.start
-            self.runs[claim.cause] = Run(start, claim.end, RULES[claim.rule].may_be_habit)
+            start, _, blocks, _ = self.runs.get(claim.cause) or (claim.start, 0, 0, False)
+            self.runs[claim.cause] = Run(start, claim.end, blocks + 1, RULES[claim.rule].may_be_habit)
         for cause, run in self.runs.items() if not (claim.cause or claim.is_slow) else ():
             if run.may_be_habit and run.end > now - 2 * BLOCK_S:
                 self.habit_s[cause] = max(self.habit_s.get(cause, 0), run.end - run.start + BLOCK_S)
@@ -114,14 +117,13 @@ class Tracker(msgspec.Struct, array_like=True, gc=False):
         if self.stall and not (rule.is_stop and rule.tier > Tier.PATTERN):
             shortest_s = max(shortest_s, TAKEOVER_S)
         run = self.runs[claim.cause]
-        if run.end - run.start < shortest_s or not claim.is_slow or self._is_outranked(claim):
+        lasted_s = min(run.end - run.start, run.blocks * BLOCK_S)
+        if lasted_s < shortest_s or not claim.is_slow or self._is_outranked(claim):
             return None
         for first in (place for place, each in enumerate(self.pending) if each.cause == claim.cause):
             own = self.pending[first:]
             total, blocks = sum(each.share for each in own), len(own)
-            is_deep = total / blocks >= max(
-                LEAST_DROP, _beyond_noise(rule, max(claim.noise / blocks, claim.slow_noise))
-            )
+            is_deep = total / blocks >= _least_loss(rule, max(claim.noise / blocks, claim.slow_noise))
             is_long = total * BLOCK_S >= LEAST_LOST_S or blocks * BLOCK_S >= REACH_S
             is_mostly_own = 2 * sum(each.cause == claim.cause for each in own) >= sum(each.is_slow for each in own)
             if is_deep and is_long and is_mostly_own:
@@ -169,10 +171,12 @@ class Tracker(msgspec.Struct, array_like=True, gc=False):
         del self.pending[:count]
 
 
-def _beyond_noise(rule: Rule, noise: float) -> float:
+def _least_loss(rule: Rule, noise: float) -> float:
     """The least loss that is not chance. In healthy jobs a pattern is rarer than a bare drop, and evidence rarer."""
     if rule.is_stop:
-        return 0
+        return LEAST_DROP
     if rule.tier > Tier.PATTERN:
-        return min(2 * noise, PLAIN_LOSS)
-    return STANDARD_DEVIATIONS * noise if rule.signal is None else min(STANDARD_DEVIATIONS * noise, 2 * PLAIN_LOSS)
+        return max(LEAST_DROP, min(2 * noise, PLAIN_LOSS))
+    if rule.signal is None:
+        return max(LEAST_UNSEEN, STANDARD_DEVIATIONS * noise)
+    return max(LEAST_STEADY_LOSS, min(STANDARD_DEVIATIONS * noise, 2 * PLAIN_LOSS))
