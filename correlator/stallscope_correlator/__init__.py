@@ -1,4 +1,4 @@
-"""The stallscope correlator. Its Python names are internal, except `connect`; see docs/interfaces.md."""
+"""The stallscope correlator. Its Python names are internal, except `connect`; see docs/formats.md."""
 
 from os import PathLike
 from pathlib import Path

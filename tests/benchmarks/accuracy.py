@@ -1,4 +1,4 @@
-"""Attribution on the simulated cluster, against the truth. docs/simulation.md has the settings that cut it down."""
+"""Attribution on the simulated cluster, against the truth. docs/development.md has the settings that cut it down."""
 
 import multiprocessing
 import os

@@ -1,6 +1,6 @@
 """A simulated busy fleet reports to the real correlator, and to VictoriaMetrics and Prometheus.
 
-docs/simulation.md describes the fleet, the parts, and the settings that pick parts and make them smaller.
+docs/development.md describes the fleet, the parts, and the settings that pick parts and make them smaller.
 """
 
 import asyncio

@@ -80,7 +80,7 @@ def test_every_query_runs_and_those_of_the_sql_page_give_rows(page, views):
 
 def test_the_sql_page_names_every_public_view_and_every_column_of_the_results(views):
     page = (ROOT / "docs/sql.md").read_text()
-    private_or_telemetry = re.compile(rf"_|\w+\.|({'|'.join(TABLES)})(_minutes|_hours|_over)?$")
+    private_or_telemetry = re.compile(rf"_|\w+\.|({'|'.join(TABLES)})(_minutes|_hours|_over|_imported)?$")
     public = [name for name in _makers() if not private_or_telemetry.match(name)]
     assert [name for name in public if not re.search(rf"`{name}[`(]", page)] == []
     described = "stalls", "ledger", "timeline", "jobs", "grants", "job_gpus", "disagreements", "node_states"

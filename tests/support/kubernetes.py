@@ -17,7 +17,7 @@ from stallscope_correlator.inputs.schedulers.kubernetes.objects import PodObject
 from stallscope_correlator.inputs.schedulers.kubernetes.pods import read_pod
 from tests.support.commands import eventually, free_port, need, output, running
 
-MANUAL = Path(__file__).parents[2] / "docs" / "kubernetes.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "schedulers.md"
 RBAC = "/apis/rbac.authorization.k8s.io/v1"
 DRA = "/apis/resource.k8s.io/v1"
 ACCOUNTS = "/api/v1/namespaces/default/serviceaccounts"

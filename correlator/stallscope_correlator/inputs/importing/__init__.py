@@ -1,4 +1,4 @@
-"""Imports past jobs and lists of nodes from files. See docs/importing.md."""
+"""Imports past jobs and lists of nodes from files. See docs/schedulers.md."""
 
 from collections import Counter
 from dataclasses import dataclass, field

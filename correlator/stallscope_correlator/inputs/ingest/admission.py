@@ -1,4 +1,4 @@
-"""Decides whether a batch is accepted, deferred or rejected. See docs/ingest.md."""
+"""Decides whether a batch is accepted, deferred or rejected. See docs/scaling.md."""
 
 import math
 from collections import defaultdict

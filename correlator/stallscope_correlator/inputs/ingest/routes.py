@@ -1,4 +1,4 @@
-"""The HTTP routes that agents call, for the time and for batches. See docs/ingest.md."""
+"""The HTTP routes that agents call, for the time and for batches. See docs/scaling.md."""
 
 import asyncio
 import time

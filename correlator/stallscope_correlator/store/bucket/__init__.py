@@ -1,4 +1,4 @@
-"""Keeps a data directory in an S3 bucket, and reads it from there. See docs/bucket.md."""
+"""Keeps a data directory in an S3 bucket, and reads it from there. See docs/scaling.md."""
 
 from stallscope_correlator.common.settings.bucket import BucketSettings
 from stallscope_correlator.store.origin import Bucket

@@ -7,7 +7,7 @@ from stallscope_correlator.app.doctor.result import CheckResult
 from stallscope_correlator.incidents.alerts.wording import clock
 
 LONGEST_LAG_S = 300
-FIX = "The correlator's log says why. Look at `endpoint` and the credentials, as docs/bucket.md says."
+FIX = "The correlator's log says why. Look at `endpoint` and the credentials, as docs/scaling.md says."
 
 
 def bucket(installation: Installation) -> Iterator[CheckResult]:

@@ -29,13 +29,13 @@ def _finding(settings: ClusterSettings, state: ClusterState | None, now: int) ->
             "problem", f"{name} has never been asked.", "Restart the correlator with this configuration."
         )
     if state.status == "failing":
-        fix = f"Let the correlator's user read it, as docs/{state.scheduler}.md says."
+        fix = "Let the correlator's user read it, as docs/schedulers.md says."
         return CheckResult("problem", f"{name} does not answer: {state.detail}", fix)
     if (state.seen_time or 0) < now - settings.period_s - PATIENCE_S:
         text = f"{name} was last asked at {clock(state.seen_time or 0)}."
         return CheckResult("problem", text, "See that the correlator runs, with this configuration.")
     if state.detail:
-        return CheckResult("warning", f"{name} answers, but: {state.detail}", f"See docs/{state.scheduler}.md.")
+        return CheckResult("warning", f"{name} answers, but: {state.detail}", "See docs/schedulers.md.")
     return CheckResult("ok", f"{name} ({state.scheduler}) answers.")
 
 

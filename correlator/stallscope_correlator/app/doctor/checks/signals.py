@@ -22,7 +22,7 @@ FIXES = {
     "file_system_counters": "A job uses a file system that gives none. docs/sources.md says what each kind needs.",
     "job_threads": f"Keep the source enabled. {_INSPECT}",
     "job_sockets": f"Keep the source enabled. {_INSPECT} In a pod's network it also needs CAP_SYS_ADMIN.",
-    "nccl": "The source's status says why. docs/waiting-jobs.md says when NCCL can be asked.",
+    "nccl": "The source's status says why. docs/sources.md says when NCCL can be asked.",
     "disks": f"{_CHECK} A node without disks has none to give.",
     "tcp": _CHECK,
     "rdma": _CHECK,

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 TIMEOUT_S = 30
 FIXES = {
     401: "it refuses the credentials: renew the token or certificate",
-    403: "it forbids reading {resource}: allow `list` and `watch` on them, with the ClusterRole in docs/kubernetes.md",
+    403: "it forbids reading {resource}: allow `list` and `watch` on them, with the ClusterRole in docs/schedulers.md",
 }
 
 
