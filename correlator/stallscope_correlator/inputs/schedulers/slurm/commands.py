@@ -16,7 +16,7 @@ from stallscope_correlator.inputs.schedulers.slurm.client import Entries, entrie
 
 COLUMNS = (
     *("jobid", "jobidraw", "state", "submit", "start", "end", "exitcode", "user", "account", "partition"),
-    *("qos", "nnodes", "nodelist", "alloctres", "reqtres", "suspended", "jobname"),
+    *("qos", "nnodes", "nodelist", "alloctres", "reqtres", "elapsedraw", "suspended", "jobname"),
 )
 NEWER_COLUMNS = ("originalsluid",)
 _PERSONAL_DEFAULTS = ("SQUEUE_", "SACCT_", "SCONTROL_", "SLURM_JSON", "SLURM_BITSTR_LEN")

@@ -11,7 +11,7 @@ NEW_SACCT = r"""
 case "$*" in --helpformat) echo JobID OriginalSLUID; exit;; *originalsluid*) ;; *) exit 1;; esac
 for each; do case $each in --delimiter=*) d=${each#*=};; esac; done
 for id in 7 bad; do
-  for cell in $id $id COMPLETED 10 20 30 0:0 u1 a1 p1 q1 1 n1 gres/gpu=1 '' 00:04 \
+  for cell in $id $id COMPLETED 10 20 30 0:0 u1 a1 p1 q1 1 n1 gres/gpu=1 '' 6 00:04 \
     "$(printf 'x|\n\377')" s0123456789ABC; do
     printf %s "$cell$d"
   done

@@ -57,6 +57,8 @@ class Correlator:
 
 def requeue(slurm, job):
     slurm.wait_until_begun(job)
+    # Accounting learns of a start up to 5 s late, and may never do so if the job is requeued before.
+    eventually(lambda: slurm("sacct", "-XPn", "--format=State", f"--jobs={job}").strip() == "RUNNING")
     time.sleep(1)  # Attempts are told apart by the second of their submission.
     slurm("scontrol", "requeue", job)
     slurm.wait_for(job, "PENDING")
@@ -83,6 +85,7 @@ def while_followed(slurm, correlator):
         "shards": slurm.submit("--partition=small", "--gres=shard:3"),
         "cpu": slurm.submit(),
         "suspended": slurm.submit("--gres=gpu:1"),
+        "killed": slurm.submit("--partition=small", "--gres=gpu:1g.10gb:1"),
         "failed": slurm.submit("--gres=gpu:1", script="sleep 1; exit 3"),
         "array": slurm.submit("--gres=gpu:1", "--array=0-2%2", script="sleep 1"),
         "held": slurm.submit("--gres=gpu:2", "--hold"),
@@ -90,13 +93,14 @@ def while_followed(slurm, correlator):
     correlator.sees(Job, job=jobs["requeued"], state="running")
     correlator.sees(Job, job=jobs["held"], state="pending", reason="JobHeldUser")
     compare_text_with_json(slurm, jobs["uneven"])
-    slurm.wait_until_begun(jobs["suspended"])
-    slurm("scontrol", "suspend", jobs["suspended"])
-    correlator.sees(Job, job=jobs["suspended"], state="suspended")
+    for job in jobs["suspended"], jobs["killed"]:
+        slurm.wait_until_begun(job)
+        slurm("scontrol", "suspend", job)
+        correlator.sees(Job, job=job, state="suspended")
     compare_text_with_json(slurm, jobs["suspended"], "SUSPENDED")
     requeue(slurm, jobs["requeued"])
     slurm("scontrol", "resume", jobs["suspended"])
-    slurm("scancel", jobs["held"])
+    slurm("scancel", jobs["held"], jobs["killed"])
     slurm.wait_for(jobs["array"], *["COMPLETED"] * 3)
 
     slurm.stop("slurmctld")
@@ -141,11 +145,14 @@ def test_attempts_and_gpu_hours_equal_those_of_sacct_across_restarts(tmp_path):
             correlator.sees(Job, job=jobs["unseen"], state="requeued")
             eventually(lambda: all(job.end_time for job in correlator.stored(Job)))
         expected = accounts(slurm)
+        ran_before_kill_s = int(slurm("sacct", "-XPn", "--format=ElapsedRaw", f"--jobs={jobs['killed']}"))
 
     assert len(expected) == 10
     for cluster in CLUSTERS:
         check_totals(correlator, cluster, expected)
         check_details(correlator, cluster, jobs)
+        [killed] = correlator.stored(Grant, cluster=cluster, job=jobs["killed"])
+        assert killed.end_time - killed.start_time == ran_before_kill_s
 
 
 def check_totals(correlator, cluster, expected):

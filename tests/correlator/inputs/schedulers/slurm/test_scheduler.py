@@ -156,6 +156,15 @@ async def test_a_requeue_is_a_new_attempt_and_the_times_in_between_are_not_belie
     assert scenario.grants() == EXACT
 
 
+async def test_a_requeued_attempt_keeps_its_run_time_where_accounting_has_lost_its_start(scenario):
+    await scenario.at(0, [RUNNING])
+    for second in 10, 20:
+        await scenario.at(second, [WAITING | {"submit_time": T + 6}], [row(state="REQUEUED", start="None")])
+        assert scenario.stored(Job, "state", "start_time", "end_time")[1] == ("requeued", T - 10, T + 5)
+        assert (held(scenario), scenario.grants()) == ([(-10, 5)], EXACT)
+        scenario.restart()
+
+
 async def test_a_resize_is_a_new_attempt_as_in_accounting(scenario):
     await scenario.at(0, [RUNNING])
     shrunk = RUNNING | {"resize_time": T + 5, "nodes": "n2", "gres_detail": ["gpu:h100:1(IDX:1)"]}
