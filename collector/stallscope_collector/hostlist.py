@@ -32,7 +32,7 @@ def expand(hostlist: str, most: int = MOST_NAMES) -> list[str]:
     return names
 
 
-def fold(names: Iterable[str]) -> str:
+def compress(names: Iterable[str]) -> str:
     """A host list for the names, sorted, with ranges in each one's last number."""
     alike: dict[tuple[str, str], list[str]] = {}
     for name in set(names):

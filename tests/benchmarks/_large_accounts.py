@@ -10,7 +10,7 @@ from stallscope_correlator.simulation.cluster import GPUS_PER_NODE
 from stallscope_correlator.simulation.records import CLUSTER
 from stallscope_correlator.store import records
 from stallscope_correlator.store.database import Snapshot
-from stallscope_correlator.store.schemas import FOLD_DELAY_S
+from stallscope_correlator.store.schemas import ROLL_UP_DELAY_S
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 YEAR = 365 * DAY
@@ -51,7 +51,7 @@ def add_long_history(change, running, until):
         "end_time": running.began,
     }
     records.put(change, NodeState, [NodeState(node=str(node), **past) for node in nodes])
-    held, last = _past_jobs(nodes, since, running.began).select(GRANT), (until - FOLD_DELAY_S) // DAY * DAY - DAY
+    held, last = _past_jobs(nodes, since, running.began).select(GRANT), (until - ROLL_UP_DELAY_S) // DAY * DAY - DAY
     for first in range(last - 200 * DAY, last, 10 * DAY):
         change.append("ledger_hours", _ledger(held, HOUR, first, first + 10 * DAY))
 
@@ -81,7 +81,7 @@ def _past_jobs(nodes, since, until):
 
 def _write_ledger(change, held, until):
     """By the day throughout, and finer only near the year's two ends, where queries read it."""
-    since, hours, days = until - YEAR, (until - FOLD_DELAY_S) // HOUR * HOUR, (until - FOLD_DELAY_S) // DAY * DAY
+    since, hours, days = until - YEAR, (until - ROLL_UP_DELAY_S) // HOUR * HOUR, (until - ROLL_UP_DELAY_S) // DAY * DAY
     for first in range(since // DAY * DAY, days, 72 * DAY):
         change.append("ledger_days", _ledger(held, DAY, first, min(first + 72 * DAY, days)))
     for first, last in (since - DAY, since + DAY), (days - DAY, hours):
@@ -95,7 +95,7 @@ def _ledger(held, step_s, since, until):
     steps = pl.int_ranges(start.clip(since) // step_s * step_s, end.clip(None, until), step_s)
     rows = held.filter(end > since, start < until).with_columns(time=steps).explode("time").drop_nulls("time")
     gpu_ms = 1000 * GPUS_PER_NODE * (pl.min_horizontal(end, time + step_s) - pl.max_horizontal(start, time))
-    rows = rows.with_columns(settled=time + step_s + FOLD_DELAY_S * (step_s > MINUTE), rules_version=1)
+    rows = rows.with_columns(settled=time + step_s + ROLL_UP_DELAY_S * (step_s > MINUTE), rules_version=1)
     lost = rows.with_columns(state=cause, gpu_ms=gpu_ms // 10)
     working = rows.with_columns(state=pl.lit("working"), gpu_ms=gpu_ms - gpu_ms // 10)
     return pl.concat([working, lost]).sort(time // max(step_s, HOUR), "job", "time")
@@ -109,9 +109,9 @@ def _write_timeline(change, attempts, until):
     for first in range(until - 2 * HOUR, until, 12 * MINUTE):
         seconds = rows(range(first, first + 12 * MINUTE))
         change.append("timeline", seconds.with_columns(settled=time // MINUTE * MINUTE + MINUTE))
-    folded = (until - FOLD_DELAY_S) // 600 * 600
-    minutes = rows(range(until - 2 * HOUR, folded, MINUTE))
-    change.append("timeline_minutes", minutes.with_columns(settled=folded + FOLD_DELAY_S))
+    rolled_up = (until - ROLL_UP_DELAY_S) // 600 * 600
+    minutes = rows(range(until - 2 * HOUR, rolled_up, MINUTE))
+    change.append("timeline_minutes", minutes.with_columns(settled=rolled_up + ROLL_UP_DELAY_S))
 
 
 def _write_stalls(change, beginnings):

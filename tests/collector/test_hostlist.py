@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stallscope_collector.errors import UserError
-from stallscope_collector.hostlist import expand, fold
+from stallscope_collector.hostlist import compress, expand
 
 
 @pytest.mark.parametrize(
@@ -38,9 +38,9 @@ def test_refusals(written, message):
 
 
 def test_folding():
-    assert fold(["n2", "n10", "n1", "n3", "n", "r1n05-ib", "login"]) == "login,n[1-3,10],n,r1n05-ib"
+    assert compress(["n2", "n10", "n1", "n3", "n", "r1n05-ib", "login"]) == "login,n[1-3,10],n,r1n05-ib"
 
 
 @given(st.sets(st.from_regex(r"[ab]{1,2}[0-2]{0,3}(-ib)?", fullmatch=True)))
 def test_folded_names_expand_to_the_same(names):
-    assert sorted(expand(fold(names))) == sorted(names)
+    assert sorted(expand(compress(names))) == sorted(names)

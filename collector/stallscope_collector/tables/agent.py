@@ -1,3 +1,5 @@
+"""The tables of the agent's own health, and that of its sources."""
+
 from stallscope_collector.schema import Row, increase, label, measure, total
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from stallscope_correlator.store import database, node_names
 from stallscope_correlator.store.database import Connection, Snapshot
-from stallscope_correlator.store.schemas import FOLD_DELAY_S, RESULTS
+from stallscope_correlator.store.schemas import RESULTS, ROLL_UP_DELAY_S
 
 
 class SqlReader:
@@ -42,7 +42,7 @@ class SqlReader:
 
     def _select(self, table: str) -> str:
         # A result's file is known by when its rows were settled, which for a stall may be long after it began.
-        later_s = math.inf if table == "stalls" else 2 * FOLD_DELAY_S + 3600 if table in RESULTS else 0
+        later_s = math.inf if table == "stalls" else 2 * ROLL_UP_DELAY_S + 3600 if table in RESULTS else 0
         return self._snapshot.select(table, self._since, self._until + later_s)
 
 

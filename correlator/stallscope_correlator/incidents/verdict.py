@@ -74,7 +74,7 @@ def _part(leading: Sequence[Symptom]) -> Part | None:
 def _group_summary(lead: Symptom, part: Part | None, nodes: Sequence[str]) -> str:
     place = f"{part.kind.replace('_', ' ')} {part.name}" if part else f"{len(nodes):,} nodes"
     if lead.source == "silence":
-        return f"no telemetry from {hostlist.fold(nodes)[:200]}" + (f", all under {place}" if part else "")
+        return f"no telemetry from {hostlist.compress(nodes)[:200]}" + (f", all under {place}" if part else "")
     return f"{lead.summary}, and the like elsewhere on {place}"
 
 

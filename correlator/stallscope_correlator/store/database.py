@@ -20,7 +20,7 @@ from stallscope_correlator.store.bucket_errors import failed_reads
 from stallscope_correlator.store.data_files import DataFile, Index
 from stallscope_correlator.store.manifest import Manifest
 from stallscope_correlator.store.origin import ROOT
-from stallscope_correlator.store.schemas import FOLDS, RECORDS, RESULTS, SCHEMAS, TEXTS, TIME
+from stallscope_correlator.store.schemas import RECORDS, RESULT_ROLL_UPS, RESULTS, SCHEMAS, TEXTS, TIME
 
 Connection = duckdb.DuckDBPyConnection
 _ALWAYS = (-(2**62), 2**62)
@@ -119,9 +119,9 @@ class Snapshot:
     def has(self, table: str) -> bool:
         return bool(self.manifest.files.spans(table))
 
-    def folded_until(self, table: str) -> int:
+    def rolled_up_until(self, table: str) -> int:
         """The time up to which a result is rolled up. It is read from the files, so a rerun moves it back too."""
-        return max((each.last for each in self.manifest.files.spans(FOLDS[table])), default=0)
+        return max((each.last for each in self.manifest.files.spans(RESULT_ROLL_UPS[table])), default=0)
 
     def members(self) -> list["Snapshot"]:
         """One snapshot for each correlator of a fleet. Without a fleet, only this snapshot."""
@@ -194,7 +194,7 @@ class Snapshot:
 
 
 def _deduplicated(table: str) -> str:
-    """Correlators that member_of a cluster all record what its scheduler says, each from the moment that it asked."""
+    """Correlators that share a cluster all record what its scheduler says, each from the moment that it asked."""
     key = ("if(end_time IS NULL, NULL, start_time)" if name == "start_time" else name for name in RECORDS[table].key)
     freshest = "end_time NULLS LAST, seen_time DESC" if "seen_time" in SCHEMAS[table] else "end_time NULLS LAST"
     return f"QUALIFY row_number() OVER (PARTITION BY {', '.join(key)} ORDER BY {freshest}) = 1"

@@ -84,9 +84,9 @@ RESULTS |= {
     "ledger_days": RESULTS["ledger"],
     "timeline_minutes": pl.Schema({**RESULTS["timeline"], "progress_min": pl.Float32(), "seconds": pl.Int64()}),
 }
-FOLDS = {"ledger": "ledger_hours", "ledger_hours": "ledger_days", "timeline": "timeline_minutes"}
+RESULT_ROLL_UPS = {"ledger": "ledger_hours", "ledger_hours": "ledger_days", "timeline": "timeline_minutes"}
 """The coarser form of each result that has one."""
-FOLD_DELAY_S = 300
+ROLL_UP_DELAY_S = 300
 """A coarse form of a result whose last `settled` is S holds the rows settled by S with a time before S less this."""
 
 LAST_SEEN = {

@@ -1,4 +1,4 @@
-"""A drop from a steady past that nothing explains. It shows what was looked at, so that a person knows where not to."""
+"""The job does less work than normal, and no rule explains it. The evidence lists what was checked."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Finds the job that has taken much of a part's traffic since the trouble began."""
+"""Finds the job that has taken much of a part's traffic since the stall began."""
 
 from collections import Counter
 

@@ -10,11 +10,11 @@ class Blame(msgspec.Struct, array_like=True, gc=False, frozen=True):
     kind: str | None = None
     part: str | None = None
     nodes: list[str] = []
-    """The job's nodes that have the trouble."""
+    """The job's affected nodes."""
     name: str | None = None
     """What a summary calls the worst device, such as `GPU 3 on gpu07`."""
     votes: float = 1
-    """Against other searches for the same stall. Trouble spreads, so a wider finding counts for more."""
+    """Against other searches for the same stall. A fault spreads, so a wider finding counts for more."""
     stands_out: bool = False
     """Whether the part is shown to be worse than its peers or its rating."""
     origin: str | None = None

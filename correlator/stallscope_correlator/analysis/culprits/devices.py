@@ -27,7 +27,7 @@ IN_USE = {
     "job_tcp": {"own_segments": 100, "own_retransmits": 1, "own_sending": 0.1},
     "tcp": {"segments_out": 100, "tcp_timeouts": 0.1},
 }
-"""By table: the least that a device must do, in any one respect. An idle one shows neither trouble nor health."""
+"""By table: the least that a device must do, in any one respect. An idle one is ignored."""
 
 
 class Part(NamedTuple):

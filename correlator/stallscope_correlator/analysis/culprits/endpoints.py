@@ -3,19 +3,19 @@
 import re
 
 from stallscope_correlator.analysis.culprits.blame import Blame
-from stallscope_correlator.analysis.culprits.shared_part import Trouble
+from stallscope_correlator.analysis.culprits.shared_part import Anomaly
 
 THE_REST = "other"
 """The agent's name for all but a job's busiest endpoints."""
 LOOPBACK = re.compile(r"127\.|\[?::1\]?:\d+$")
 
 
-def blame(trouble: Trouble, votes: float) -> Blame:
+def blame(anomaly: Anomaly, votes: float) -> Blame:
     """The nodes only wait for it, so none of them is the part at fault."""
-    devices = trouble.devices
-    endpoint: str = devices.rows["endpoint"][trouble.own[0]]
-    nodes = sorted({devices.nodes[row] for row in trouble.own})
-    if endpoint == THE_REST or not trouble.lies_in((devices.rows["endpoint"] == endpoint).to_numpy()):
+    devices = anomaly.devices
+    endpoint: str = devices.rows["endpoint"][anomaly.own[0]]
+    nodes = sorted({devices.nodes[row] for row in anomaly.own})
+    if endpoint == THE_REST or not anomaly.lies_in((devices.rows["endpoint"] == endpoint).to_numpy()):
         return Blame(name="at several addresses")
     if LOOPBACK.match(endpoint):  # Each node has its own.
         return Blame(nodes=nodes, name=f"{endpoint} on its own node")

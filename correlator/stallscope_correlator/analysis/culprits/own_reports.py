@@ -1,4 +1,4 @@
-"""What shared parts say of themselves: cooling loops, racks, feeds and the uplinks of switches."""
+"""Reads the alarms and readings of shared parts: cooling loops, racks, feeds and the uplinks of switches."""
 
 from functools import cache, cached_property
 from typing import Any, NamedTuple
@@ -31,7 +31,7 @@ class OwnReports:
         return list(map(BadUplink._make, self._rows("uplinks")))
 
     def _alarms(self, kinds: tuple[str, ...]) -> dict[Part, str]:
-        """The most telling first."""
+        """The strongest evidence first."""
         found = [
             (-strength, Part(kind, name), story)
             for kind in ALARMED_KINDS

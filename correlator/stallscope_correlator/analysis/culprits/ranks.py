@@ -65,7 +65,7 @@ def _naming(places: list[Place], gpu_name: GpuName) -> Blame:
 
 def _where(places: list[Place]) -> str:
     hosts = sorted({each.node or each.address or "?" for each in places})
-    return f"on {hostlist.fold(hosts)}" if len(hosts) <= stacks.MOST_RANKS else f"on {len(hosts)} nodes"
+    return f"on {hostlist.compress(hosts)}" if len(hosts) <= stacks.MOST_RANKS else f"on {len(hosts)} nodes"
 
 
 def _nccl_lines(status: Row, worst: list[Row], places: list[Place], count: int) -> list[str]:

@@ -17,7 +17,7 @@ from stallscope_correlator.analysis.culprits.details import MOUNTS_LISTED_S, Det
 from stallscope_correlator.analysis.culprits.devices import WINDOW_S, Devices, Part
 from stallscope_correlator.analysis.culprits.own_reports import OwnReports
 from stallscope_correlator.analysis.culprits.rank_reports import LONGEST_APART_S, RankReports
-from stallscope_correlator.analysis.culprits.shared_part import Trouble
+from stallscope_correlator.analysis.culprits.shared_part import Anomaly
 from stallscope_correlator.analysis.signals.arrays import Floats
 from stallscope_correlator.analysis.signals.catalogue import GROUP_OF, INDEX
 from stallscope_correlator.analysis.signals.declaration import BLOCK_S
@@ -112,28 +112,28 @@ class CulpritSearch:
 
     def _blame_among(self, search: Search, own_rows: tuple[int, ...], usual: float, job_nodes: int) -> Blame:
         devices = self._devices(search)
-        trouble = Trouble(devices, list(own_rows), usual)
-        if not trouble.own or (search.is_own_work and job_nodes == 1):
+        anomaly = Anomaly(devices, list(own_rows), usual)
+        if not anomaly.own or (search.is_own_work and job_nodes == 1):
             return NOTHING
         if devices.group.table == "job_endpoint":
-            return endpoints.blame(trouble, SHARED_VOTES)
-        return self._locate(search, trouble, own_rows, job_nodes)
+            return endpoints.blame(anomaly, SHARED_VOTES)
+        return self._locate(search, anomaly, own_rows, job_nodes)
 
-    def _locate(self, search: Search, trouble: Trouble, own_rows: tuple[int, ...], job_nodes: int) -> Blame:
-        devices = trouble.devices
-        nodes = sorted({devices.nodes[row] for row in trouble.own})
-        found = Blame(nodes=nodes, name=self._name(devices, trouble.own[0]), stands_out=_stands_out(trouble, own_rows))
+    def _locate(self, search: Search, anomaly: Anomaly, own_rows: tuple[int, ...], job_nodes: int) -> Blame:
+        devices = anomaly.devices
+        nodes = sorted({devices.nodes[row] for row in anomaly.own})
+        found = Blame(nodes=nodes, name=self._name(devices, anomaly.own[0]), stands_out=_stands_out(anomaly, own_rows))
 
         def naming(part: Part, votes: float, **more: Any) -> Blame:
             return msgspec.structs.replace(found, kind=part.kind, part=part.name, votes=votes, **more)
 
         for part, story in self._reports.alarms(search.shared).items():
-            if trouble.lies_under(part):
+            if anomaly.lies_under(part):
                 return naming(part, REPORTED_VOTES, origin=story, stands_out=True)
-        shared = trouble.shared_part()
-        if search.shared == FABRIC and (above := self._above_the_leaves(trouble, shared)):
+        shared = anomaly.shared_part()
+        if search.shared == FABRIC and (above := self._above_the_leaves(anomaly, shared)):
             return naming(above[0], REPORTED_VOTES, origin=above[1], stands_out=True)
-        if (not shared or shared.kind == "node") and _spares_neighbours(trouble):
+        if (not shared or shared.kind == "node") and _spares_neighbours(anomaly):
             return msgspec.structs.replace(found, stands_out=False)
         if shared and shared.kind in OWN_KINDS:
             return naming(
@@ -142,23 +142,23 @@ class CulpritSearch:
                 nodes=[devices.nodes[np.flatnonzero(devices.under(shared))[0]]],
             )
         if shared:
-            return naming(shared, SHARED_VOTES, evidence=[_extent(trouble, shared)])
+            return naming(shared, SHARED_VOTES, evidence=[_extent(anomaly, shared)])
         # One bad link shows at both ends.
-        if len(trouble.own) <= 2 and (len(nodes) < job_nodes or job_nodes == 1):
-            return naming(devices.own_parts[trouble.own[0]], 1, nodes=[devices.nodes[trouble.own[0]]])
+        if len(anomaly.own) <= 2 and (len(nodes) < job_nodes or job_nodes == 1):
+            return naming(devices.own_parts[anomaly.own[0]], 1, nodes=[devices.nodes[anomaly.own[0]]])
         # What most of a job's hosts have is the job's own doing.
         is_its_own = devices.group.owner == "workload" and len(nodes) > job_nodes / 2
         return msgspec.structs.replace(found, nodes=[] if is_its_own else nodes, stands_out=False)
 
-    def _above_the_leaves(self, trouble: Trouble, shared: Part | None) -> tuple[Part, str] | None:
+    def _above_the_leaves(self, anomaly: Anomaly, shared: Part | None) -> tuple[Part, str] | None:
         """Nodes cannot tell which way their traffic leaves a leaf. The switches can."""
         bad = self._reports.bad_uplinks
         for spine in sorted({uplink.spine for uplink in bad if uplink.spine}):
             leaves = [Part("leaf", uplink.leaf) for uplink in bad if uplink.spine == spine]
-            if len(leaves) > 1 and trouble.lies_under(*leaves):
+            if len(leaves) > 1 and anomaly.lies_under(*leaves):
                 return Part("spine", spine), f"it is above the one bad uplink of each of {len(leaves)} leaves"
         for uplink in bad if not shared or shared.kind in ("port", "node", "leaf") else ():
-            if trouble.lies_under(Part("leaf", uplink.leaf)):
+            if anomaly.lies_under(Part("leaf", uplink.leaf)):
                 return Part("uplink", uplink.name), uplink.story
         return None
 
@@ -169,10 +169,10 @@ class CulpritSearch:
         return str(labels.get("file_system") or labels["node"])
 
 
-def _stands_out(trouble: Trouble, own_rows: tuple[int, ...]) -> bool:
-    """Whether the troubled devices are worse than those that they can be compared with."""
-    devices = trouble.devices
-    is_sound = devices.is_in_use & ~trouble.is_troubled
+def _stands_out(anomaly: Anomaly, own_rows: tuple[int, ...]) -> bool:
+    """Whether the affected devices are worse than those that they can be compared with."""
+    devices = anomaly.devices
+    is_sound = devices.is_in_use & ~anomaly.is_affected
     if devices.group.owner == "gpu":
         # A GPU is worse than its rating, unless a whole fleet has the same setting.
         return bool(is_sound.any()) or len(devices.on_node) == 1
@@ -180,18 +180,18 @@ def _stands_out(trouble: Trouble, own_rows: tuple[int, ...]) -> bool:
     return bool(is_sound[list(own_rows)].any() if devices.group.owner == "workload" else is_sound.any())
 
 
-def _spares_neighbours(trouble: Trouble) -> bool:
-    """Another job sends from the same node without trouble, so the bad link is further on."""
-    devices = trouble.devices
-    beside = devices.on_node[devices.nodes[trouble.own[0]]]
-    return devices.group.table == "job_tcp" and bool((devices.is_in_use & ~trouble.is_troubled)[beside].any())
+def _spares_neighbours(anomaly: Anomaly) -> bool:
+    """Another job sends from the same node without delay or loss, so the bad link is further on."""
+    devices = anomaly.devices
+    beside = devices.on_node[devices.nodes[anomaly.own[0]]]
+    return devices.group.table == "job_tcp" and bool((devices.is_in_use & ~anomaly.is_affected)[beside].any())
 
 
-def _extent(trouble: Trouble, part: Part) -> str:
-    inside, in_use = trouble.devices.under(part), trouble.devices.is_in_use
+def _extent(anomaly: Anomaly, part: Part) -> str:
+    inside, in_use = anomaly.devices.under(part), anomaly.devices.is_in_use
     counts = [
-        f"{np.count_nonzero(trouble.is_troubled & each)} of {np.count_nonzero(in_use & each)}"
+        f"{np.count_nonzero(anomaly.is_affected & each)} of {np.count_nonzero(in_use & each)}"
         for each in (inside, ~inside)
     ]
     others = f", and on {counts[1]} others" if (in_use & ~inside).any() else ""
-    return f"the trouble shows on {counts[0]} busy devices of {title(*part)}{others}"
+    return f"the anomaly shows on {counts[0]} busy devices of {title(*part)}{others}"

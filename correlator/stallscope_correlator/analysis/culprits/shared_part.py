@@ -1,30 +1,30 @@
-"""Finds the smallest part that the troubled devices share and sound ones do not."""
+"""Finds the smallest part that the affected devices share and healthy ones do not."""
 
 import numpy as np
 
 from stallscope_correlator.analysis.culprits.devices import Devices, Part
 from stallscope_correlator.analysis.signals.arrays import Floats, Mask
 
-AS_TROUBLED = 0.25
-"""A device has the trouble from this share of what the job's worst has."""
-LEAST_TROUBLED = 0.4
-"""Of a part's devices. The others may not be exposed, as when their traffic stays below a switch."""
+AS_AFFECTED = 0.25
+"""A device is affected if its excess over normal is at least this share of that of the job's worst device."""
+LEAST_AFFECTED = 0.4
+"""The share of a part's devices that must be affected. The others may send no traffic through it."""
 LEAST_EXPLAINED, NEARLY_AS_MUCH = 0.6, 0.75
-"""Of the job's trouble, and of what the best part explains."""
-SOUND_WEIGHT = 0.6
-"""What a sound device counts against a part, where a troubled one counts 1 for it."""
+"""The shares that a part must explain: of the job's excess, and of what the best part explains."""
+HEALTHY_WEIGHT = 0.6
+"""What a healthy device counts against a part, where an affected one counts 1 for it."""
 
 
-class Trouble:
-    """One job's trouble, and where else in the fleet it shows."""
+class Anomaly:
+    """How far one signal is above normal on a job's devices, and on which other devices of the fleet it is too."""
 
     def __init__(self, devices: Devices, own_rows: list[int], usual: float) -> None:
         self.devices = devices
         excess = np.where(devices.is_in_use, devices.values - usual, np.nan)
         worst = np.fmax.reduce(excess[own_rows], initial=0)
-        self.is_troubled: Mask = (excess >= AS_TROUBLED * worst) & (worst > 0)
-        self.own = sorted((row for row in own_rows if self.is_troubled[row]), key=lambda row: -excess[row])
-        """The job's troubled devices, the worst first."""
+        self.is_affected: Mask = (excess >= AS_AFFECTED * worst) & (worst > 0)
+        self.own = sorted((row for row in own_rows if self.is_affected[row]), key=lambda row: -excess[row])
+        """The job's affected devices, the worst first."""
         self._weights: Floats = np.zeros(len(excess))
         self._weights[self.own] = excess[self.own] / excess[self.own].sum()
 
@@ -35,15 +35,15 @@ class Trouble:
         return bool(self._weights[devices].sum() >= LEAST_EXPLAINED)
 
     def shared_part(self) -> Part | None:
-        """A part must hold most of the job's trouble. Among those, the rest of the fleet shows how far it reaches."""
+        """A part must hold most of the job's excess. Among those, the rest of the fleet shows how far it reaches."""
         parts, part_rows, device_rows = self.devices.memberships
-        explained, troubled, in_use = (
+        explained, affected, in_use = (
             np.bincount(part_rows, weights[device_rows], len(parts))
-            for weights in (self._weights, self.is_troubled, self.devices.is_in_use)
+            for weights in (self._weights, self.is_affected, self.devices.is_in_use)
         )
-        explained *= troubled >= LEAST_TROUBLED * in_use
+        explained *= affected >= LEAST_AFFECTED * in_use
         fitting = np.flatnonzero(explained >= max(LEAST_EXPLAINED, NEARLY_AS_MUCH * explained.max())).tolist()
-        ranks = {row: (troubled[row] - SOUND_WEIGHT * (in_use[row] - troubled[row]), -in_use[row]) for row in fitting}
+        ranks = {row: (affected[row] - HEALTHY_WEIGHT * (in_use[row] - affected[row]), -in_use[row]) for row in fitting}
         if not ranks:
             return None
         best = max(ranks, key=ranks.__getitem__)

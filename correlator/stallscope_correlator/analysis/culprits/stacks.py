@@ -63,7 +63,7 @@ def named_ranks(numbers: list[int | None]) -> str:
 def _where(group: Group, *, is_named: bool) -> str:
     who, nodes = f"{len(group.members):,} ranks", sorted({row["node"] for row in group.members})
     if is_named and len(nodes) <= MOST_RANKS:
-        who = f"{named_ranks([row['rank'] for row in group.members])} on {hostlist.fold(nodes)}"
+        who = f"{named_ranks([row['rank'] for row in group.members])} on {hostlist.compress(nodes)}"
     one, several = ("waits", "wait") if group.waits else ("is", "are")
     where = ", ".join(filter(None, [f"`{group.call.removeprefix(COLLECTIVES)}`", group.line]))
     return f"{who} {one if len(group.members) == 1 else several} in {where}"

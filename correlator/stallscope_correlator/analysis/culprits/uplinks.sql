@@ -1,5 +1,5 @@
---: tables = ["parts", "switch_port"]
 -- Each leaf's one uplink that is worse than its others. UFM names a switch by its GUID.
+--: tables = ["parts", "switch_port"]
 
 WITH uplinks AS (
     SELECT DISTINCT ON (leaf, switch, port)

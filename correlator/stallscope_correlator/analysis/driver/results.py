@@ -10,7 +10,7 @@ from stallscope_correlator.analysis.allocation.job_names import JOB_KEY, with_st
 from stallscope_correlator.analysis.state import RULES_VERSION
 from stallscope_correlator.analysis.step import Results
 from stallscope_correlator.store.data_files import DataFile, overlaps
-from stallscope_correlator.store.housekeeping.result_roll_ups import refold
+from stallscope_correlator.store.housekeeping.result_roll_ups import rebuild_roll_ups
 from stallscope_correlator.store.schemas import SCHEMAS
 from stallscope_correlator.store.writer import Change
 
@@ -65,7 +65,7 @@ def replace(change: Change, since: int, until: int, jobs: Collection[str] | None
                 change.add_rows(table, kept.collect(), file.merges, file.stage)
     store(change, results)
     for table, reach in reaches.items():
-        refold(change, table, since - 1, reach)
+        rebuild_roll_ups(change, table, since - 1, reach)
 
 
 def _may_hold(file: DataFile, since: int, until: int) -> bool:

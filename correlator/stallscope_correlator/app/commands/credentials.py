@@ -65,7 +65,7 @@ def add(
     tokens = store.add(names, role, nodes, targets, teams)
     _show_tokens(store, tokens)
     if kept := set(names) - tokens.keys():
-        click.echo(f"Kept the token of {hostlist.fold(kept)}.")
+        click.echo(f"Kept the token of {hostlist.compress(kept)}.")
     if server:
         store.certify(server)
         _show_certificate(store, server)
@@ -115,7 +115,7 @@ def revoke(stores: list[UserStore], names: list[str], old: bool) -> None:
     for store, some in held.items():
         if some:
             store.revoke(some, only_old=old)
-            click.echo(f"Revoked {'the old tokens of ' * old}{hostlist.fold(some)} in {store.users_path}.")
+            click.echo(f"Revoked {'the old tokens of ' * old}{hostlist.compress(some)} in {store.users_path}.")
 
 
 @credentials_command.command("certify", short_help="Give the correlator a new certificate.")
@@ -152,7 +152,7 @@ def list_users(stores: list[UserStore]) -> None:
             role = user.role if isinstance(store, Credentials) else "SQL only"
             valid = str(max(len(user.digests), len(user.verifiers)))
             alike.setdefault((role, valid, user.nodes, user.targets, user.teams), []).append(user.name)
-    rows = ([Text(cell) for cell in (hostlist.fold(names), *same)] for same, names in sorted(alike.items()))
+    rows = ([Text(cell) for cell in (hostlist.compress(names), *same)] for same, names in sorted(alike.items()))
     terminal.console().print(
         table(("names", "role", "secrets", "nodes", "targets", "teams"), rows) if alike else "Nobody."
     )
@@ -170,7 +170,7 @@ def _read_password() -> str:
 def _show_tokens(store: Credentials, tokens: dict[str, str]) -> None:
     if tokens:
         path = store.token_file("NAME" if len(tokens) > 1 else next(iter(tokens)))
-        click.echo(f"Made a token for {'each of ' * (len(tokens) > 1)}{hostlist.fold(tokens)} in {path}.")
+        click.echo(f"Made a token for {'each of ' * (len(tokens) > 1)}{hostlist.compress(tokens)} in {path}.")
 
 
 def _show_certificate(store: Credentials, names: list[str]) -> None:

@@ -75,7 +75,7 @@ def maintenance_command(
             put(PlannedWork, records.as_frame(PlannedWork, changed))
         span = "cancelled" if cancel else f"planned from {clock(start)} to {clock(end)}"
         record_change(
-            folder, f"work on {hostlist.fold(part for _, part in parts)} {span}: {reason or 'no reason given'}"
+            folder, f"work on {hostlist.compress(part for _, part in parts)} {span}: {reason or 'no reason given'}"
         )
     _show(_planned(Snapshot.of(folder), now))
 
@@ -116,7 +116,7 @@ def _show(planned: list[PlannedWork]) -> None:
         when = clock(each.start_time or 0), clock(each.end_time or 0)
         together.setdefault((*when, each.kind, each.reason or ""), []).append(each.part)
     rows = (
-        (start, end, kind, hostlist.fold(parts) if kind == "node" else ", ".join(sorted(parts)), reason)
+        (start, end, kind, hostlist.compress(parts) if kind == "node" else ", ".join(sorted(parts)), reason)
         for (start, end, kind, reason), parts in sorted(together.items())
     )
     shown = table(("from", "to", "kind", "parts", "reason"), ([Text(one_line(cell)) for cell in row] for row in rows))

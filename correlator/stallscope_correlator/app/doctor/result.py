@@ -31,6 +31,6 @@ def on_nodes(status: Status, text: str, nodes: Collection[str], fix: str) -> Che
 
 
 def named(nodes: Collection[str]) -> str:
-    folded = hostlist.fold(nodes)
-    shown = folded if len(folded) <= LONGEST_HOST_LIST else f"{folded[:LONGEST_HOST_LIST]}..."
+    listed = hostlist.compress(nodes)
+    shown = listed if len(listed) <= LONGEST_HOST_LIST else f"{listed[:LONGEST_HOST_LIST]}..."
     return shown if len(nodes) == 1 else f"{count(len(nodes), 'node')} ({shown})"

@@ -52,7 +52,7 @@ def of_analysis(snapshot: Snapshot, days: list[int]) -> Iterator[str]:
 
 
 def _named(nodes: set[str]) -> str:
-    return folded if len(folded := hostlist.fold(nodes)) <= LONGEST_HOST_LIST else f"{len(nodes):,} nodes"
+    return listed if len(listed := hostlist.compress(nodes)) <= LONGEST_HOST_LIST else f"{len(nodes):,} nodes"
 
 
 def _time(second: int) -> str:

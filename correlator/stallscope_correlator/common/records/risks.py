@@ -9,7 +9,7 @@ Owner = Literal["hardware", "fabric", "storage", "facilities", "operations"]
 
 
 class Risk(Record, frozen=True, kw_only=True):
-    """One episode of one danger to one part. It ends at the start of the healthy spell that cleared it."""
+    """One episode of one risk on one part. It ends at the start of the healthy period that cleared it."""
 
     table: ClassVar = "risks"
     key: ClassVar = ("kind", "part", "node", "device", "start_time")

@@ -116,7 +116,7 @@ class Credentials:
             secret_files.replace(self.token_file(name), f"{token}\n".encode())
 
     def _record(self, action: str, names: Iterable[str]) -> None:
-        record_command(self.folder, f"{action} {hostlist.fold(names)}")
+        record_command(self.folder, f"{action} {hostlist.compress(names)}")
 
 
 def _granted(user: User, role: Role | None, nodes: str | None, targets: str | None, teams: str | None) -> User:
@@ -136,7 +136,7 @@ def _granted(user: User, role: Role | None, nodes: str | None, targets: str | No
 
 
 def _normalised(hosts: str | None, otherwise: str) -> str:
-    return otherwise if hosts is None else hostlist.fold(hostlist.expand(hosts))
+    return otherwise if hosts is None else hostlist.compress(hostlist.expand(hosts))
 
 
 def _new_token() -> str:

@@ -96,7 +96,7 @@ def _changes(before: dict[str, User], after: dict[str, User]) -> Iterator[str]:
     for name in before.keys() | after.keys():
         if (old := before.get(name)) != (new := after.get(name)):
             alike.setdefault(_change(old, new), []).append(name)
-    return (f"{hostlist.fold(names)} {change}" for change, names in sorted(alike.items()))
+    return (f"{hostlist.compress(names)} {change}" for change, names in sorted(alike.items()))
 
 
 def _change(old: User | None, new: User | None) -> str:

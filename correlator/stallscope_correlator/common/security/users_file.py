@@ -84,7 +84,7 @@ def revoke(path: Path, names: Iterable[str], *, only_old: bool = False) -> None:
 def known(place: object, users: Iterable[str], names: Iterable[str]) -> set[str]:
     """The names, after checking that each is one of the users."""
     if unknown := (wanted := set(names)).difference(users):
-        raise UserError(f"{place} does not have {hostlist.fold(unknown)[:200]}, so nothing was changed")
+        raise UserError(f"{place} does not have {hostlist.compress(unknown)[:200]}, so nothing was changed")
     return wanted
 
 

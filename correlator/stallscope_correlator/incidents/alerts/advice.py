@@ -49,7 +49,7 @@ def culprit(incident: Incident, listed: Mapping[str, Any], gpu: Mapping[str, Any
     known = [listed.get(node) or (node, None) for node in incident.nodes]
     nodes = [name for name, _ in known]
     scheduler = "slurm" if incident.cluster == SIMULATED else known[0][1] if known else None
-    name = incident.part or hostlist.fold(nodes)
+    name = incident.part or hostlist.compress(nodes)
     return Culprit(kind=incident.part_kind or "nodes", name=name, nodes=nodes, scheduler=scheduler, **gpu)
 
 

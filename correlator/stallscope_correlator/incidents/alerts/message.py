@@ -76,7 +76,7 @@ def _culprit(culprit: Culprit) -> str:
     named = f"{culprit.kind.replace('_', ' ').replace('gpu', 'GPU').replace('nvlink', 'NVLink')} {culprit.name}"
     place = "on" if culprit.kind in ("gpu", "job") else "seen from"
     facts = [
-        f"{place} {hostlist.fold(culprit.nodes)}"
+        f"{place} {hostlist.compress(culprit.nodes)}"
         if culprit.nodes and culprit.kind not in ("node", "nodes", "port")
         else None,
         culprit.model,

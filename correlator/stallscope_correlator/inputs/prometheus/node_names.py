@@ -16,7 +16,7 @@ _OF_A_CONTAINER = re.compile(rf"{EXPORTERS_OWN}|[0-9a-f]{{12}}|localhost")
 _OF_A_BMC = re.compile(r"[-_.](bmc|ipmi|ilo|idrac)(\..*)?$", re.IGNORECASE)
 
 
-class NodeNames:
+class SeriesNodes:
     def __init__(self, label: str | None, targets: Iterable[Labels]) -> None:
         """A name that one exporter gives also holds for the others at its address."""
         self._label = label

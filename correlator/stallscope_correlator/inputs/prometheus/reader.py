@@ -73,7 +73,7 @@ class Reader:
         span = range(since - max(CONTEXT_S, 3 * self.scrape_interval_s), until)
         metrics = self.queries.metric_names(span.start, until)
         targets = {exporter.name: self._targets(exporter, metrics, span) for exporter in EXPORTERS}
-        names = node_names.NodeNames(self.node_label, (each for some in targets.values() for each in some))
+        names = node_names.SeriesNodes(self.node_label, (each for some in targets.values() for each in some))
         page = Page(nodes={names.of(each) for exporter in OF_GPUS for each in targets[exporter.name]} - {""})
         # Every series of a node gets the name that its GPUs have.
         short = NodeNames(frozenset(names.of(each) for some in targets.values() for each in some)).short

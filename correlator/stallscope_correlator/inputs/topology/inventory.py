@@ -36,7 +36,7 @@ def read(listed: Iterable[InventoryRow]) -> TopologyFile:
         except UserError as error:
             raise UserError(f"{row.place}: {error}") from None
     if any(racks.values()) and (rackless := [node for node, rack in racks.items() if not rack]):
-        layout.notes.append(f"no rack is given for {hostlist.fold(rackless)[:200]}")
+        layout.notes.append(f"no rack is given for {hostlist.compress(rackless)[:200]}")
     return layout
 
 

@@ -167,8 +167,8 @@ def _unread_sources(found: Results) -> Iterator[RenderableType]:
 
 
 def _some(names: list[str]) -> str:
-    if len(folded := hostlist.fold(names)) <= LONGEST_HOST_LIST:
-        return folded
+    if len(listed := hostlist.compress(names)) <= LONGEST_HOST_LIST:
+        return listed
     return ", ".join(names[:MOST_NAMES]) + (f" and {len(names) - MOST_NAMES} more" if len(names) > MOST_NAMES else "")
 
 

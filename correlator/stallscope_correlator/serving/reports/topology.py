@@ -59,7 +59,7 @@ def _fabric(switches: list[TopologyPart]) -> Tree:
         if names not in branches:
             higher = sorted({parent for name in names for parent in above.get(name, ())})
             branches[names] = branch(tuple(higher) if depth < 8 else (), depth + 1).add(
-                text(hostlist.fold(names), "bold")
+                text(hostlist.compress(names), "bold")
             )
         return branches[names]
 
@@ -111,7 +111,7 @@ def _tree(title: str, lines: Iterable[str]) -> Tree:
 
 
 def _nodes(nodes: Collection[str], longest: int = LONGEST_LIST) -> str:
-    return f"{_counted(len(nodes), 'node')} {_shortened(hostlist.fold(nodes), longest)}".rstrip()
+    return f"{_counted(len(nodes), 'node')} {_shortened(hostlist.compress(nodes), longest)}".rstrip()
 
 
 def _shortened(words: str, longest: int) -> str:

@@ -94,7 +94,7 @@ _TEMPLATES.filters |= {
     "duration": terminal.duration,
     "figure": figure,
     "gpu_hours": verdict.gpu_hours,
-    "hosts": hostlist.fold,
+    "hosts": hostlist.compress,
     "kind": lambda kind: {"gpu": "GPU", "owner": "user", "name": "job name", "nvlink_domain": "NVLink domain"}.get(
         kind, kind.replace("_", " ")
     ),

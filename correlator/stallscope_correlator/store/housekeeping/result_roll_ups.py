@@ -6,7 +6,7 @@ import polars as pl
 
 from stallscope_collector.clock import DAY, HOUR
 from stallscope_correlator.store import database
-from stallscope_correlator.store.schemas import FOLD_DELAY_S, FOLDS
+from stallscope_correlator.store.schemas import RESULT_ROLL_UPS, ROLL_UP_DELAY_S
 from stallscope_correlator.store.writer import Change, Store
 
 # For each result: how often its roll-up is extended, in seconds, and by which query.
@@ -22,23 +22,23 @@ REBUILT_AT_ONCE_S = DAY
 def fold(store: Store) -> None:
     with store.change() as change:
         for table, (period_s, _) in STEPS.items():
-            mark, settled_until = change.snapshot().folded_until(table), max(change.manifest.states, default=0)
+            mark, settled_until = change.snapshot().rolled_up_until(table), max(change.manifest.states, default=0)
             if settled_until >= mark + period_s:
                 _add_due(change, table, mark, settled_until)
 
 
-def refold(change: Change, table: str, after: int, until: int) -> None:
+def rebuild_roll_ups(change: Change, table: str, after: int, until: int) -> None:
     """Rebuild a result's roll-ups, after the rows that settled in the span were replaced."""
     if table not in STEPS:
         return
     period_s, _ = STEPS[table]
-    mark = (after - FOLD_DELAY_S) // period_s * period_s + FOLD_DELAY_S
-    reach = min(until + period_s + FOLD_DELAY_S, change.snapshot().folded_until(table))
+    mark = (after - ROLL_UP_DELAY_S) // period_s * period_s + ROLL_UP_DELAY_S
+    reach = min(until + period_s + ROLL_UP_DELAY_S, change.snapshot().rolled_up_until(table))
     if reach > mark:
-        withdraw(change, FOLDS[table], mark, reach)
+        withdraw(change, RESULT_ROLL_UPS[table], mark, reach)
         for first, last in pairwise([*range(mark, reach, REBUILT_AT_ONCE_S), reach]):
             _add_due(change, table, first, last)
-        refold(change, FOLDS[table], mark, reach)
+        rebuild_roll_ups(change, RESULT_ROLL_UPS[table], mark, reach)
 
 
 def withdraw(change: Change, table: str, after: int, until: int) -> None:
@@ -55,12 +55,14 @@ def _add_due(change: Change, table: str, mark: int, settled_until: int) -> None:
     if not (snapshot := change.snapshot()).has(table):
         return
     period_s, query = STEPS[table]
-    variables = {"mark": mark, "settled_until": settled_until, "period_s": period_s, "delay_s": FOLD_DELAY_S}
+    variables = {"mark": mark, "settled_until": settled_until, "period_s": period_s, "delay_s": ROLL_UP_DELAY_S}
     with database.connect(snapshot) as connection:
         for name, value in variables.items():
             connection.execute(f"SET VARIABLE {name} = {value}::BIGINT")
-        connection.execute(f"CREATE TEMP VIEW fine AS {snapshot.select(table, mark - 2 * FOLD_DELAY_S, settled_until)}")
+        connection.execute(
+            f"CREATE TEMP VIEW fine AS {snapshot.select(table, mark - 2 * ROLL_UP_DELAY_S, settled_until)}"
+        )
         connection.execute(database.sql_file(__package__, "due_for_roll_up"))
         due = pl.DataFrame(connection.sql(database.sql_file(__package__, query)))
     for rows in due.iter_slices(ROWS_PER_FILE):
-        change.append(FOLDS[table], rows)
+        change.append(RESULT_ROLL_UPS[table], rows)

@@ -14,7 +14,7 @@ from stallscope_correlator.store.housekeeping import retention_clock
 from stallscope_correlator.store.housekeeping.incident_windows import rows_to_keep
 from stallscope_correlator.store.manifest import FOREVER, Manifest, Removal, RetentionClock
 from stallscope_correlator.store.roll_up_columns import SUMMARISED
-from stallscope_correlator.store.schemas import FOLD_DELAY_S, IMPORTED
+from stallscope_correlator.store.schemas import IMPORTED, ROLL_UP_DELAY_S
 from stallscope_correlator.store.writer import Store
 
 GIB = 2**30
@@ -75,12 +75,12 @@ class Retention:
         Only the given resolutions are looked at, each up to its time.
         """
         snapshot = self._store.snapshot()
-        manifest, folded = snapshot.manifest, snapshot.folded_until("timeline") - FOLD_DELAY_S
+        manifest, rolled_up = snapshot.manifest, snapshot.rolled_up_until("timeline") - ROLL_UP_DELAY_S
         analysed = min(max(manifest.states, default=0), manifest.unread_from or FOREVER)
 
         def is_summed_up(file: DataFile) -> bool:
             if file.table == "timeline":
-                return (file.times[1] if file.times else file.last) < folded
+                return (file.times[1] if file.times else file.last) < rolled_up
             return file.table not in SUMMARISED or file.stage != "new"
 
         tables = {table: begun_by[resolution] for table, resolution in RESOLUTIONS.items() if resolution in begun_by}

@@ -1,3 +1,4 @@
+-- Rolls up the timeline's seconds that are due, by the minute.
 SELECT
     epoch_ms(time) // 60000 * 60 AS time, job, state, cluster, attempt, settled, count(*) AS seconds,
     avg(progress) AS progress, min(progress) AS progress_min, max(rules_version) AS rules_version,

@@ -13,7 +13,7 @@ from stallscope_correlator.store.manifest import FOREVER
 from stallscope_correlator.store.query import team_day_blocks
 from stallscope_correlator.store.query.range_macros import over
 from stallscope_correlator.store.roll_up_columns import SUMMARISED
-from stallscope_correlator.store.schemas import FOLD_DELAY_S, FOLDS, SCHEMAS, TELEMETRY
+from stallscope_correlator.store.schemas import RESULT_ROLL_UPS, ROLL_UP_DELAY_S, SCHEMAS, TELEMETRY
 
 LONGEST_LAG_S = 60
 
@@ -34,11 +34,11 @@ def _not_rolled_up(table: str, snapshot: Snapshot) -> str:
     return f"CREATE OR REPLACE MACRO _pending_{table}() AS TABLE {rows}"
 
 
-def _not_folded(table: str, snapshot: Snapshot) -> str:
+def _results_not_rolled_up(table: str, snapshot: Snapshot) -> str:
     def pending(member: Snapshot) -> str:
-        mark = member.folded_until(table)
-        rows = member.select(table, mark - 2 * FOLD_DELAY_S)
-        return f"FROM ({rows}) WHERE settled > {mark} OR time >= to_timestamp({mark - FOLD_DELAY_S})"
+        mark = member.rolled_up_until(table)
+        rows = member.select(table, mark - 2 * ROLL_UP_DELAY_S)
+        return f"FROM ({rows}) WHERE settled > {mark} OR time >= to_timestamp({mark - ROLL_UP_DELAY_S})"
 
     return f"CREATE OR REPLACE MACRO _pending_{table}() AS TABLE {' UNION ALL '.join(map(pending, snapshot.members()))}"
 
@@ -116,5 +116,5 @@ GENERATED: dict[str, Callable[[Snapshot], str]] = {
     **{f"{table}_over": partial(over, table) for table in SUMMARISED},
     **{f"_files_{table}": partial(_files, table) for table in SCHEMAS},
     **{f"_pending_{table}": partial(_not_rolled_up, table) for table in TELEMETRY},
-    **{f"_pending_{table}": partial(_not_folded, table) for table in FOLDS},
+    **{f"_pending_{table}": partial(_results_not_rolled_up, table) for table in RESULT_ROLL_UPS},
 }

@@ -22,4 +22,4 @@ TARGETS = [
     ],
 )
 def test_a_series_finds_its_node(labels, node):
-    assert node_names.NodeNames(None, TARGETS).of(labels) == node
+    assert node_names.SeriesNodes(None, TARGETS).of(labels) == node

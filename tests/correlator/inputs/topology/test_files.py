@@ -34,7 +34,9 @@ def read(site):
 
 def under(layout, kind):
     parts = {each.part for each in layout.wiring if each.kind == kind}
-    return {part: hostlist.fold(w.node for w in layout.wiring if (w.kind, w.part) == (kind, part)) for part in parts}
+    return {
+        part: hostlist.compress(w.node for w in layout.wiring if (w.kind, w.part) == (kind, part)) for part in parts
+    }
 
 
 def fabric(crossed=False):

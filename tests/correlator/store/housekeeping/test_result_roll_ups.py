@@ -1,6 +1,6 @@
 import pytest
 
-from stallscope_correlator.store.housekeeping.result_roll_ups import fold, refold, withdraw
+from stallscope_correlator.store.housekeeping.result_roll_ups import fold, rebuild_roll_ups, withdraw
 from tests.support.history import DAY, HOUR, MIDNIGHT, MINUTE, add, analysed, ask, at
 
 T = MIDNIGHT
@@ -59,20 +59,20 @@ def test_the_timeline_has_the_same_minutes_before_and_after_folding(store):
 
 @pytest.mark.parametrize(("after", "until"), [(90, 150), (23 * 60 + 58, 24 * 60 + 6), (47 * 60, 49 * 60)])
 def test_replaced_minutes_are_folded_again_and_no_others_change(store, after, until):
-    def folds():
+    def roll_ups():
         return [ask(store, f"{store.snapshot().select(each)} ORDER BY ALL") for each in ("ledger_hours", "ledger_days")]
 
     after, until = T + after * MINUTE, T + until * MINUTE
     book(store, "working", T, T + 2 * DAY + HOUR)
     fold(store)
-    before = folds()
+    before = roll_ups()
     with store.change() as change:
         withdraw(change, "ledger", after, until)
     book(store, "storage", after, until)
     with store.change() as change:
-        refold(change, "ledger", after, until)
-    refolded = folds()
+        rebuild_roll_ups(change, "ledger", after, until)
+    rebuilt = roll_ups()
     with store.change() as change:
         change.manifest.files = [file for file in change.manifest.files if file.table == "ledger"]
     fold(store)
-    assert refolded == folds() != before
+    assert rebuilt == roll_ups() != before

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from stallscope_correlator.common.records.jobs import Grant, Job
 from stallscope_correlator.store import records
 from stallscope_correlator.store.database import Snapshot
-from stallscope_correlator.store.housekeeping.result_roll_ups import fold, refold, withdraw
+from stallscope_correlator.store.housekeeping.result_roll_ups import fold, rebuild_roll_ups, withdraw
 from stallscope_correlator.store.query import team_day_blocks
 from stallscope_correlator.store.query.team_day_blocks import BLOCK_S
 from stallscope_correlator.store.query.team_days import TeamDays
@@ -75,7 +75,7 @@ def store(history, tmp_path):
 def rebook(store):
     with store.change() as change:
         withdraw(change, "ledger", SECOND, SECOND + 2 * DAY)
-        refold(change, "ledger", SECOND, SECOND + 2 * DAY)
+        rebuild_roll_ups(change, "ledger", SECOND, SECOND + 2 * DAY)
 
 
 def lose_the_days(store):

@@ -1,5 +1,5 @@
---: tables = ["cooling"]
 -- Coolant loops that flow less, or run warmer, than in the last quarter of an hour or than their like.
+--: tables = ["cooling"]
 
 WITH loops AS (
     SELECT

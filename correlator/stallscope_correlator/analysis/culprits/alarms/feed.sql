@@ -1,6 +1,6 @@
---: tables = ["circuit", "parts"]
 -- Feeds that have failed, or are at their limit. A failed one explains its overloaded twin. One that was merely well
 -- used until its GPUs slowed down is not to blame.
+--: tables = ["circuit", "parts"]
 
 WITH circuits AS (
     SELECT

@@ -1,5 +1,5 @@
---: tables = ["environment", "node_power", "parts", "wiring"]
 -- Racks whose air is warmer than in the last quarter of an hour, or than that of the others.
+--: tables = ["environment", "node_power", "parts", "wiring"]
 
 WITH probes AS (
     SELECT part AS rack, target AS probe, t, inlet_deci_c / 10 AS celsius

@@ -1,3 +1,5 @@
+-- The macros that the queries in `kinds/` share.
+
 CREATE MACRO finding(severity, summary, evidence) AS
 {severity: severity, summary: summary, evidence: list_filter(evidence, lambda line: line IS NOT NULL)};
 

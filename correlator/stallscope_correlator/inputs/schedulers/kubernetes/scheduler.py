@@ -41,7 +41,7 @@ class Kubernetes(Scheduler[KubernetesSettings]):
         slices, _ = self._slices.drain()
         claims, gone_claims = self._claims.drain()
 
-        def sight() -> PollResult:
+        def build_result() -> PollResult:
             every_pod = pods | gone_pods
             inventory = ClusterGpus(
                 (gone_nodes | nodes).values(), slices.values(), (gone_claims | claims).values(), every_pod.values()
@@ -54,7 +54,7 @@ class Kubernetes(Scheduler[KubernetesSettings]):
             result.wiring = inventory.wiring(f"{self.kind}:{cluster}", names)
             return result
 
-        return await asyncio.to_thread(sight)
+        return await asyncio.to_thread(build_result)
 
     async def close(self) -> None:
         for watch in self._watches:

@@ -1,1 +1,2 @@
+-- `data_spans` as a query of its own, for sentences.
 $data_spans

@@ -1,1 +1,2 @@
+-- `killed` as a query of its own, for sentences.
 $killed

@@ -1,1 +1,2 @@
+-- The parts of the range that have data.
 FROM data_spans($since, $until)

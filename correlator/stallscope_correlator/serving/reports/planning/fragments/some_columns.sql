@@ -1,3 +1,4 @@
+-- The chosen columns of a report.
 SELECT $columns FROM (
 $report
 )

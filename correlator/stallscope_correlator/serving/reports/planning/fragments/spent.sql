@@ -1,1 +1,2 @@
+-- `booked`, with the period of each row.
 FROM ($booked) JOIN ($cut_periods) USING (cut)

@@ -1,1 +1,2 @@
+-- The attempts to plot.
 CREATE OR REPLACE TEMP TABLE chosen AS FROM given_attempts

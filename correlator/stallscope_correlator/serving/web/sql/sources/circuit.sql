@@ -1,3 +1,4 @@
+-- The plotted measures of power feeds.
 WITH feeds AS (SELECT part, bool_or(blamed) AS blamed FROM wired WHERE kind = 'feed' GROUP BY part),
 polls AS (
     SELECT *, unnest([if(kind = 'feed', target, NULL), target || '/' || circuit]) AS part

@@ -1,3 +1,4 @@
+-- The plotted measures of coolant loops.
 WITH loops AS (SELECT part, bool_or(blamed) AS blamed FROM wired WHERE kind = 'cooling_loop' GROUP BY part),
 polls AS (
     SELECT *, unnest([if(side = 'primary', NULL, target), target || '/' || loop]) AS part

@@ -1,3 +1,4 @@
+-- The plotted measures of each node's CPUs and pressure.
 SELECT
     time, resolution_s, node AS device, blamed,
     io_pressure_ms * 100 / nullif(interval_ms, 0) AS io_pressure,

@@ -1,3 +1,4 @@
+-- The plotted measures of RDMA ports.
 WITH cabled AS (SELECT DISTINCT host || '/' || via AS name FROM wired WHERE blamed AND kind IN ('leaf', 'rail'))
 SELECT
     time, resolution_s, hash(node, ports.device, port) AS device,
