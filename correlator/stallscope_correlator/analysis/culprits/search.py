@@ -194,4 +194,4 @@ def _extent(anomaly: Anomaly, part: Part) -> str:
         for each in (inside, ~inside)
     ]
     others = f", and on {counts[1]} others" if (in_use & ~inside).any() else ""
-    return f"the anomaly shows on {counts[0]} busy devices of {title(*part)}{others}"
+    return f"the trouble shows on {counts[0]} busy devices of {title(*part)}{others}"
