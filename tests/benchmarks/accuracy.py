@@ -1,4 +1,28 @@
-"""Attribution on the simulated cluster, against the truth. docs/development.md has the settings that cut it down."""
+"""Scores the `stalls`, `ledger` and `incidents` views against the truth, for simulated faults and healthy load.
+
+- Recall counts the faults that cost some job 10 % or more. A stall is right when its cause and part match the fault,
+  on a job that the fault slowed. Where the fault is the job's own, no node may be blamed. A part that its peers, past
+  or rating show to be at fault must not be `chronic`. Waiting from the start with no such part must be.
+- Precision counts all other stalls as false, once for those that share cause and part and overlap in time. `unknown`
+  is false on healthy time, but not during a fault. A stall that blames no part is not false if it is a true
+  checkpoint, an idle notebook or server, or `chronic` with a cause for which the job truly waits 5 % of that time.
+- Healthy load has every job shape. Any incident on it is false, except a `notice` of such true waiting.
+- The ledger is compared with each job's true time in each state. See `_accuracy/true_ledger.py`.
+- A fault's true loss is each job's progress against the same run without it. A second fault is charged what it adds.
+- The time to the verdict runs from the first second in which a job lost 10 %.
+- With a layer removed, its tables and its columns in other tables are gone. With a stock dcgm-exporter, the GPU tables
+  keep only its default fields, refreshed every 30 s at each node's own phase, and the other layers stay.
+- The baselines are the fixed thresholds in `_accuracy/baselines.sql`. They need the right cause on the right node.
+
+These variables change the run:
+
+    ACCURACY_SET        `development` (the default) or `held-out`
+    ACCURACY_PARTS      some of faults,healthy,layers,dcgm,prometheus
+    ACCURACY_FAULTS     how many faults; fewer are the first of the same ones
+    ACCURACY_FAMILY     the families of faults, with commas between
+    ACCURACY_MAX_NODES  the largest job
+    ACCURACY_NODE_DAYS  how much healthy load
+"""
 
 import multiprocessing
 import os

@@ -1,6 +1,29 @@
-"""A simulated busy fleet reports to the real correlator, and to VictoriaMetrics and Prometheus.
+"""A simulated busy fleet reports to the real correlator over TLS, and to VictoriaMetrics and Prometheus.
 
-docs/development.md describes the fleet, the parts, and the settings that pick parts and make them smaller.
+Half of the nodes run jobs of one to eight GPUs that last 2 to 15 minutes. The rest run jobs of 2 to 128 nodes, and one
+of those always has a fault. Each job's start and end reach the correlator 30 to 40 s late, through its inbox. One node
+in a hundred sends each batch a minute late. The sender shares the machine.
+
+A fleet is held when 99 % of its batches are acknowledged within 5 s, results are never more than 20 s behind, and no
+stage fails. A part fails when its fleet is not held, or when it misses its target:
+
+    speed    CPU and memory, as the median of several runs: half of VictoriaMetrics' CPU, and twice its memory
+    growth   a tenth of the nodes against all: at most linear
+    storm    a job on every GPU, and their one mount slows: no cycle over 5 s, and one page at most 5 s late
+    late     ten minutes of one node's rows come at once: the same results, for under 5 % of a whole rerun's CPU
+    largest  fleets of different sizes: 32,768 GPUs
+    day      1/32 of the nodes at full speed: memory and files in the last quarter at most a fifth above the second
+    disk     bytes for each sample, for 16 nodes and an hour: no more than VictoriaMetrics
+    start    start-up with 13 days of files: at most a fifth more than without
+
+These variables change the run:
+
+    INGEST_PARTS                  the parts to run, with commas between
+    INGEST_NODES                  the size of the fleet
+    INGEST_RUNS                   the runs of `speed`
+    INGEST_LARGEST, INGEST_TRIES  the nodes that `largest` must hold, and how many sizes it tries
+    INGEST_MINUTES                the length of each try; `disk` takes six times as many
+    INGEST_HOURS                  the length of `day`
 """
 
 import asyncio

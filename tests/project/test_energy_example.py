@@ -27,7 +27,7 @@ def test_the_manuals_energy_query_counts_each_gpu_once(agents, tmp_path):
                 times = range(NOW - 3600 + first + 1, NOW - 3600 + last + 1)
                 change.append("gpu", pl.DataFrame({"time": times, "node": node, "gpu": "GPU-1", "power_w": 600}))
         roll_up(store)
-    [query] = [block for block in blocks("docs/operations.md", "sql") if "kwh" in block]
+    [query] = [block for block in blocks("docs/sql.md", "sql") if "kwh" in block]
     with open_views(tmp_path) as views:
         found = views.sql(f"SELECT sum(kwh) FROM ({query.replace('now()', f'to_timestamp({NOW})')})").fetchall()
     assert found == [(pytest.approx(0.1),)]

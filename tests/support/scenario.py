@@ -1,4 +1,15 @@
-"""Scenario files, and how one is drawn into a plan. `[LOW, HIGH]` is any number between, `{ any = [...] }` a choice."""
+"""Scenario files, and how one is drawn into a plan.
+
+Each table in a set's files is a family of runs. It overrides the keys of `_common.toml`, and takes its kinds of job
+from `_shapes.toml`. `[LOW, HIGH]` is any number between, `{ any = [...], weights = [...] }` is a choice, and `like`
+copies another family or shape. In the simulator, `faults.py` lists the knobs, `targets.py` the parts, and `jobs.py`
+what a shape holds. A fault may be there from the start (a negative `start_s`), grow (`ramp_s`), recur (`on_s` and
+`off_s`), or begin in the second phase (`in_phase`). The weights give each cause enough runs to be scored, so they are
+not a fleet's fault rates.
+
+`draw(load_set("development")["hot-gpu"], seed)` gives a plan. `simulated_runs.write_run` stores it, and `truth.truths`
+gives its true losses.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
