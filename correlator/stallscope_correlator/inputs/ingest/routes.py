@@ -1,4 +1,4 @@
-"""The HTTP routes that agents call, for the time and for batches. See docs/scaling.md."""
+"""The HTTP routes that agents call, for the time and for batches. See docs/formats.md."""
 
 import asyncio
 import time
