@@ -8,6 +8,7 @@ import json
 import re
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,13 +28,13 @@ SAVED_HEALTHY_S = 35
 class Run(NamedTuple):
     scenarios: dict[str, Scenario]
     began: float
-    fault_start: float
-    fault_end: float
+    faults: dict[str, tuple[float, float]]
+    """When each scenario's began and ended. On a busy machine, setting them all up takes many seconds."""
     ended: float
 
     def truth(self, name):
         """As the other recordings have it, for the scenario's first job. `jobs` has the same for each."""
-        scenario, times = self.scenarios[name], (self.began, self.fault_start, self.fault_end, self.ended)
+        scenario, times = self.scenarios[name], (self.began, *self.faults[name], self.ended)
 
         def of_job(job):
             cause, steps = scenario.causes[job], map(float, scenario.step_logs[job].read_text().split())
@@ -57,16 +58,22 @@ def conduct(folder, nvml_library, healthy_s):
         agents = [stack.enter_context(running(*each.command, env=each.environment, cwd="/")) for each in recorders]
         eventually(lambda: all(each.recording.exists() and each.recording.stat().st_size for each in recorders), 120)
         began = _sleep(healthy_s)
-        with ExitStack() as faults:
-            for fault in (fault for each in made.values() for fault in each.faults):
-                faults.enter_context(fault)
-            fault_start = _sleep(FAULT_S)
-        fault_end = _sleep(RECOVERY_S)
+        with ThreadPoolExecutor(len(made)) as threads:
+            faults = dict(zip(made, threads.map(_inject, made.values()), strict=True))
+        time.sleep(RECOVERY_S)
         ended = time.time()
         for agent in agents:
             agent.terminate()
         assert {agent.wait(timeout=60) for agent in agents} == {0}
-    return Run(made, began, fault_start, fault_end, ended)
+    return Run(made, began, faults, ended)
+
+
+def _inject(scenario):
+    with ExitStack() as faults:
+        for fault in scenario.faults:
+            faults.enter_context(fault)
+        start = _sleep(FAULT_S)
+    return start, time.time()
 
 
 def save(run, target):
