@@ -5,15 +5,18 @@ from statistics import median
 
 import pytest
 
+from stallscope_correlator.app.pipeline import catch_up
 from stallscope_correlator.app.replay import replay
-from stallscope_correlator.common.records.jobs import Grant
+from stallscope_correlator.common.records.jobs import Grant, Job
+from stallscope_correlator.inputs.ingest.flush import store_batches
 from stallscope_correlator.serving.reports.colours import COLOURS
 from stallscope_correlator.store.records import put
 from stallscope_correlator.store.writer import open_store
 from tests.dashboards import seeded
 from tests.dashboards.reading import CALM, CONGESTED, columns, panel, titled
 from tests.dashboards.seeded import BEGAN, ENDED
-from tests.support import recordings
+from tests.support import recordings, scenes
+from tests.support.servers import serving
 
 pytestmark = pytest.mark.slow
 
@@ -88,6 +91,25 @@ def test_an_overloaded_server_shows_a_growing_queue_at_the_same_speed(connection
         "generated tokens/s": 400,
     }
     assert (chart("Requests")["Completed"][late], chart("KV cache")["Fullest"][late]) == (2, 99)
+
+
+@pytest.mark.parametrize("is_scheduled", [True, False])
+def test_an_overload_is_in_the_verdict_and_its_incident_leads_to_the_job(tmp_path, is_scheduled):
+    span = scenes.BEGAN, scenes.BEGAN + 150
+    with open_store(tmp_path) as store:
+        with store.change() as change:
+            if is_scheduled:
+                ran = {"cluster": "c", "job": "7", "attempt": 1, "start_time": span[0]}
+                put(change, Job, [Job(**ran, state="running", seen_time=span[1])])
+                put(change, Grant, [Grant(**ran, node="n1", gpus=1)])
+            store_batches(change, scenes.batches(list(serving("vllm", scenes.phase("lm", 150), lambda second: 1.5))))
+        catch_up(store, 600)
+    with seeded.connected(tmp_path) as connection:
+        [(verdict,)] = columns(panel(connection, "job", "Verdict", *span, job="7"), "Text to paste back")
+        [(incident,)] = connection.execute("SELECT id FROM incidents").fetchall()
+        assert columns(panel(connection, "incident", "Jobs hit", *span, incident=incident), "Job") == [("7",)]
+    assert verdict.startswith("The server of job 7 was asked for more")
+    assert "overloaded from" in verdict
 
 
 def test_a_shared_gpu_lists_each_workload_with_the_sum_of_its_processes(connection):
