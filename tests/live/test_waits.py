@@ -244,6 +244,13 @@ def test_nobody_is_given_the_work_or_the_stall_of_another_on_its_gpu(stored):
     assert "were not read, or were shared in a way" in shared.printed("explain", scenarios.SHARING_MPS)
 
 
+def test_the_alert_of_a_bad_link_leaves_out_the_neighbour_and_has_a_check_for_tcp(stored):
+    incidents = json.loads(stored("pod-link-queues").printed("incidents", "--format", "json"))
+    [incident] = (each["id"] for each in incidents if each["cause"] == "network")
+    message = stored("pod-link-queues").printed("incidents", incident)
+    assert (POD in message, NEIGHBOUR_POD in message, "ss --tcp" in message) == (True, False, True)
+
+
 def test_jobs_that_wait_for_one_endpoint_are_one_incident(stored):
     [incident] = json.loads(stored("shared-gpus").printed("incidents", "--format", "json"))
     assert (incident["part"], incident["jobs"], incident["owner"]) == (f"{SECOND_MACHINE}:9000", 3, "storage")

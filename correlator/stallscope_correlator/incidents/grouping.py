@@ -121,7 +121,8 @@ def _secondary_symptoms(symptoms: Sequence[Symptom]) -> Links:
     infrastructure = [each for each in symptoms if each.is_infrastructure and each.risk not in CONDITIONAL_RISKS]
     outages = [burst for burst in _bursts_by_cause(infrastructure) if len({each.subject for each in burst}) >= MANY]
     at = defaultdict(list)
-    for each in infrastructure:
+    # A network stall that names no part was only seen from its nodes. Their other jobs may use other links.
+    for each in (each for each in infrastructure if each.part or each.cause != "network"):
         for place in [each.part] if each.is_shared else [Part("node", node) for node in each.culprits]:
             at[place].append(each)
     silences = _bursts(each for each in symptoms if each.source == "silence")

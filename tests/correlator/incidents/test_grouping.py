@@ -57,6 +57,14 @@ SCENES = {
         [xid(), stall(1, "hang", 2, 200, hosts=("n2",))],
         [("hardware", "G"), ("user", "")],
     ),
+    "a bad port and a straggler on its node": (
+        [on_port(1), stall(2, "straggler", 2, 200, hosts=("n1",))],
+        [("fabric", "n1/p")],
+    ),
+    "a bad link further on, and a straggler on the node that sends into it": (
+        [stall(1, "network", 0, 200, nodes=["n1"]), stall(2, "straggler", 2, 200, hosts=("n1",))],
+        [("fabric", ""), ("user", "")],
+    ),
     "an Xid and the silence of its node": ([xid(), silence("n1", 30, 200)], [("hardware", "G")]),
     "an Xid and a blackout": (
         [xid(), *(silence(f"n{n}", 30, 200) for n in range(20))],

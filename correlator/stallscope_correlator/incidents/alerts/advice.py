@@ -14,9 +14,10 @@ from stallscope_correlator.incidents.alerts.wording import one_line
 from stallscope_correlator.incidents.node_status import PROVEN_AFTER_MINUTES, Outage
 
 SURE = 0.7
+TCP_CHECK = ["ss", "--tcp", "--info", "--numeric", "state", "established"]
 CHECKS_BY_PART = {
     "nvlink_domain": ["nvidia-smi", "nvlink", "--status"],
-    "endpoint": ["ss", "--tcp", "--info", "--numeric", "state", "established"],
+    "endpoint": TCP_CHECK,
 }
 
 
@@ -107,7 +108,7 @@ def _check_on_node(incident: Incident, culprit: Culprit) -> list[str]:
             is_rdma = device.startswith(("mlx", "hfi", "bnxt_re", "irdma", "roce", "rdmap"))
             return ["rdma", "statistic", "show", "link", f"{device}/1"] if is_rdma else ["ethtool", "-S", device]
         case "network", _:
-            return ["rdma", "statistic", "show"]
+            return TCP_CHECK if "rdma" in incident.not_measured else ["rdma", "statistic", "show"]
         case "storage", "node" if not incident.risks:
             return ["iostat", "-x", "1", "3"]
         case "storage" | "checkpoint", _:
