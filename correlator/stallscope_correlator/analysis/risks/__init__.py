@@ -1,9 +1,10 @@
 """Finds early warnings in telemetry, and keeps the `risks` and `versions` records up to date. See docs/risks.md."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 
 import polars as pl
+from msgspec.structs import replace
 
 from stallscope_collector.clock import MINUTE, STEP_S
 from stallscope_correlator.analysis.risks import checks, cursor
@@ -12,6 +13,7 @@ from stallscope_correlator.analysis.risks.kind import kinds
 from stallscope_correlator.analysis.risks.queries import RiskQueries, sql
 from stallscope_correlator.common.records.risks import Risk, Version
 from stallscope_correlator.store import clock_rewind, records
+from stallscope_correlator.store.data_files import DataFile
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.schemas import TELEMETRY
 from stallscope_correlator.store.writer import Store
@@ -24,17 +26,26 @@ def update(store: Store, until: int) -> None:
     before = cursor.read(store)
     telemetry = (file for file in store.manifest.loose if file.table in TELEMETRY)
     unmerged = {file.path: file.first for file in telemetry if file.stage == "new" and not file.merges}
-    since = min([before.until, *(first - 1 for path, first in unmerged.items() if path not in before.files)])
-    until = max(until, before.until)
+    new = unmerged.keys() - before.files
+    since = min([before.until, *(unmerged[path] - 1 for path in new)])
+    until, snapshot = max(until, before.until), store.snapshot()
+    late_from = min(since, before.late_from or since)
+    is_mid_minute = before.until < until and before.until // MINUTE == until // MINUTE
+    # In a large fleet some rows are late in every cycle. Until the minute ends, only the new files are read for them.
+    if defers := is_mid_minute and until - LONGEST_STEP_S < late_from < before.until:
+        snapshot = _without(snapshot, lambda file: file.last <= before.until and file.path not in new)
+    else:
+        since = late_from
     if since >= until:
         return
     reads_again = since < before.until or not before.until
     known = records.lasting(store.snapshot(), Risk, past=since) if reads_again else []
     episodes = Episodes(before.episodes, ended=[risk for risk in known if risk.end_time and risk.end_time <= until])
-    for start, end in _steps(store.snapshot(), since, until):
-        _advance(store, episodes, start, end)
+    for start, end in _steps(snapshot, since, until):
+        _advance(store, snapshot, episodes, range(start, end), with_slow_kinds=not defers)
     # After the records, so that a crash between the two only repeats work.
-    cursor.write(store, cursor.RiskCursor(until, list(episodes.current.values()), frozenset(unmerged)))
+    current = list(episodes.current.values())
+    cursor.write(store, cursor.RiskCursor(until, current, frozenset(unmerged), late_from if defers else None))
 
 
 def rewind(store: Store, now: int) -> None:
@@ -44,6 +55,12 @@ def rewind(store: Store, now: int) -> None:
             clock_rewind.start_now(change, Risk, now)
         episodes = [episode.as_of(now) for episode in before.episodes]
         cursor.write(store, cursor.RiskCursor(now - MINUTE, episodes, before.files))
+
+
+def _without(snapshot: Snapshot, is_left_out: Callable[[DataFile], bool]) -> Snapshot:
+    loose = [file for file in snapshot.manifest.loose if file.table not in TELEMETRY or not is_left_out(file)]
+    indexes = [index for index in snapshot.manifest.indexes if index.table not in TELEMETRY]
+    return Snapshot(snapshot.folder, replace(snapshot.manifest, loose=loose, indexes=indexes))
 
 
 def _steps(snapshot: Snapshot, since: int, until: int) -> Iterator[tuple[int, int]]:
@@ -57,11 +74,13 @@ def _steps(snapshot: Snapshot, since: int, until: int) -> Iterator[tuple[int, in
         since = end
 
 
-def _advance(store: Store, episodes: Episodes, since: int, until: int) -> None:
+def _advance(store: Store, snapshot: Snapshot, episodes: Episodes, seconds: range, *, with_slow_kinds: bool) -> None:
+    since, until = seconds.start, seconds.stop
     watched = {subject.node for subject in episodes.awaited(until) if subject.node}
-    span = cache(partial(RiskQueries, store.snapshot(), watched))
+    span = cache(partial(RiskQueries, snapshot, watched))
     # Slow kinds wait for a minute to be complete, except in a replay, whose last minute never will be.
     slow = since // MINUTE * MINUTE, until if until - since > MINUTE else until // MINUTE * MINUTE
+    slow = slow if with_slow_kinds else (until, until)
     for kind in kinds():
         start, end = (since, until) if kind.at_once else slow
         if start < end:

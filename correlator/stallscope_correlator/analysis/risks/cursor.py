@@ -14,6 +14,8 @@ class RiskCursor(state_files.StateFile, frozen=True):
     episodes: list[Episode]
     files: frozenset[str] = frozenset()
     """The files of telemetry that had not been merged yet. Any other such file holds new rows, however old."""
+    late_from: int | None = None
+    """From this time, the kinds that judge whole minutes have yet to read some rows."""
 
 
 def read(store: Store) -> RiskCursor:

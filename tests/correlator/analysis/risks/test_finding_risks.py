@@ -77,3 +77,12 @@ def test_a_real_recording_of_sound_hardware_holds_no_risk(tmp_path):
     with open_store(tmp_path) as store:
         assert found(store, max(store.manifest.latest.values())) == []
         assert "versions" in {file.table for file in store.manifest.files}
+
+
+def test_of_late_rows_a_hard_fault_is_found_at_once_and_the_rest_when_the_minute_ends(store):
+    add(store, gpu=rows(range(5), gpu="healthy", lost=0))
+    assert found(store, at(4) + 20) == []
+    add(store, gpu=rows([1], node="late", gpu="g", lost=1), node_power=inlets([0, 1]))
+    assert [risk.kind for risk in found(store, at(4) + 25)] == ["gpu_lost"]
+    assert [risk.kind for risk in found(store, at(4) + 30)] == ["gpu_lost"]
+    assert {risk.kind for risk in found(store, at(5))} == {"gpu_lost", "hot_air"}
