@@ -16,13 +16,14 @@ from stallscope_correlator.simulation import output
 from stallscope_correlator.simulation.plan import BEGAN
 from stallscope_correlator.store.compaction import compact
 from stallscope_correlator.store.writer import open_store
-from tests.support.alerts import SMALL_JOB, Alertmanager, cluster, encoded, post, receiving, store_records
+from tests.benchmarks._ingest import fleet
+from tests.support.alerts import SMALL_JOB, Alertmanager, cluster, post, receiving, store_records
 
 BATCH_S, PAST_S, LENGTH_S = 5, 60, 150
 TRAINING = {"shape": "language", "nodes": 2, "start_s": -1000, "mount": 1, "checkpoint_every_s": 1e6}
 # Each begins just after a batch has closed, which is the worst time. By cause: what it is, its target, and the fault.
 FAULTS = {
-    "storage": ("slowdown", 45, {"knob": "slow_mount", "on": "mount", "strength": 40, "job": 0, "start_s": 90}),
+    "storage": ("slowdown", 30, {"knob": "slow_mount", "on": "mount", "strength": 40, "job": 0, "start_s": 90}),
     "hang": ("hang", 45, {"knob": "deadlock", "on": "job", "job": 1, "start_s": 90}),
     "hardware": ("hard fault", 15, {"knob": "lost_gpu", "on": "gpu", "job": 2, "start_s": 100}),
 }
@@ -64,7 +65,8 @@ def healthy_day(folder):
 async def measure(folder):
     began = (int(time.time()) // BATCH_S + 3) * BATCH_S - PAST_S
     plan = cluster([SMALL_JOB, TRAINING, TRAINING], [fault for *_, fault in FAULTS.values()], LENGTH_S, began)
-    periods, arrived = list(encoded(plan, BATCH_S)), {}
+    # Unlike a real agent, the simulated management host has no row in some batches, and analysis would wait for it.
+    periods, arrived = list(fleet.bodies(plan)), {}
     store_records(folder / "data", plan)
 
     async def report(address):

@@ -56,10 +56,10 @@ def _waits(tracked: TrackedIncident, settings: AlertSettings, now: int) -> bool:
 
 
 def _may_spread(symptoms: Sequence[Symptom], settings: AlertSettings) -> bool:
-    """The first job on a shared part may be a cycle ahead of the others. Waiting for two would make every page late."""
+    """Where a second job has stalled on a shared part, more may be a cycle behind. A lone job has had time enough."""
     stalls = [each for each in symptoms if each.source == "stall" and each.is_shared]
     is_young = all(each.end - each.start < settings.shortest_s(each.cause) + 2 * CYCLE_S for each in stalls)
-    return bool(stalls) and is_young
+    return len({each.subject for each in stalls}) > 1 and is_young
 
 
 def _firing(incident: Incident, lead: Symptom, symptoms: Sequence[Symptom], now: int) -> Notification:

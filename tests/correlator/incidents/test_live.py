@@ -200,7 +200,7 @@ def test_history_gives_the_same_incident_once_and_marks_it_as_past(site):
     for until in (40, 300, 300, 900):
         incidents.update(site.store, T + until)
     assert [(each.start_time - T, each.status, each.live) for each in site.notifications] == [
-        (25, "firing", False),
+        (20, "firing", False),
         (180, "resolved", False),
     ]
     assert [(each.phase, each.lost_gpu_seconds) for each in site.incidents] == [("recovered", 432)]

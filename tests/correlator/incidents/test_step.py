@@ -12,7 +12,7 @@ LOST_GPU = risk("gpu_lost", "hardware", "hardware", 10, 400, "gpu GPU-1", ["n1"]
 
 def test_a_stall_pages_once_it_has_lasted_and_resolves_once_recovery_has():
     script = Script().run([stall(1, "storage", 10, 100, "mount m")])
-    assert script.told == [(35, "firing", "warning", "storage"), (220, "resolved", "warning", "storage")]
+    assert script.told == [(30, "firing", "warning", "storage"), (220, "resolved", "warning", "storage")]
     assert (script.only.phase, script.only.start_time, script.only.detected_time) == ("recovered", T + 10, T + 30)
 
 
@@ -67,16 +67,16 @@ def test_a_stall_that_later_rows_disprove_is_withdrawn():
 def test_a_ticket_that_grows_into_an_outage_is_sent_once_more_and_both_resolve():
     script = Script().run([stall(job, "storage", 100 * job, 1500, "mount m") for job in range(12)], until=1700)
     assert [each[:3] for each in script.told] == [
-        (25, "firing", "warning"),
+        (20, "firing", "warning"),
         (705, "firing", "critical"),
         (1620, "resolved", "warning"),
         (1620, "resolved", "critical"),
     ]
 
 
-def test_a_small_job_that_is_a_cycle_ahead_of_an_outage_sends_no_warning_of_its_own():
-    others = [stall(job, "storage", 20, 100, "mount m") for job in range(1, 40)]
-    script = Script().run([stall(0, "storage", 0, 100, "mount m"), *others], until=100)
+def test_small_jobs_that_are_a_cycle_ahead_of_an_outage_send_no_warning_of_their_own():
+    stalls = [stall(job, "storage", 0 if job < 2 else 20, 100, "mount m") for job in range(40)]
+    script = Script().run(stalls, until=100)
     assert [each[:3] for each in script.told] == [(25, "firing", "critical")]
 
 
