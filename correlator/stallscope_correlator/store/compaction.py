@@ -14,7 +14,8 @@ from stallscope_correlator.store.writer import Change, Store
 FILES_PER_MERGE, FEWEST_PER_MERGE = 12, 3
 LARGEST_MERGED_ROWS = 6_000_000
 LARGEST_MERGED_CELLS = 100_000_000
-"""A merge holds its result in memory, at eight bytes a cell, and analysis waits for it."""
+MOST_WIDE_CELLS = 10_000_000
+"""A merge holds its result in memory. With more cells than this, integers take only the bytes that they need."""
 MOST_MERGES = 4  # Five-second files become about a minute, 12 minutes, 2.4 hours and a day.
 # Queries read the ledger only at the two ends of a range. Sorting it in blocks of time lets them skip the rest.
 BLOCKS = {"ledger": "1h", "ledger_hours": "1d"}
@@ -23,7 +24,7 @@ BLOCKS = {"ledger": "1h", "ledger_hours": "1d"}
 def compact(store: Store) -> None:
     while group := _next_group(store):
         with store.change() as change:
-            change.add_rows(group[0].table, _merged(change, group), group[0].merges + 1, group[0].stage)
+            change.add_rows(group[0].table, merged(change, group), group[0].merges + 1, group[0].stage)
 
 
 def is_full(file: DataFile) -> bool:
@@ -52,11 +53,22 @@ def _next_group(store: Store) -> list[DataFile]:
     return []
 
 
-def _merged(change: Change, group: list[DataFile]) -> pl.DataFrame:
-    """A column at a time, so that the unsorted rows are never all in memory beside the sorted."""
-    rows = pl.concat([change.take_rows(file) for file in group], how="diagonal")
+def merged(change: Change, group: list[DataFile]) -> pl.DataFrame:
+    """Remove some files of a table, and return their rows in the order in which they are best stored."""
+    rows = pl.concat(taken(change, group), how="diagonal_relaxed")
+    # A column at a time, so that the unsorted rows are never all in memory beside the sorted.
     order = rows.select(pl.arg_sort_by(_order(group[0].table, rows))).to_series()
     return pl.DataFrame([rows.drop_in_place(name).rechunk().gather(order) for name in rows.columns])
+
+
+def taken(change: Change, files: list[DataFile]) -> list[pl.DataFrame]:
+    """Remove some files of a table, and return the rows of each. Integers may be narrower than the table's."""
+    is_large = sum(file.rows * len(SCHEMAS[file.table]) for file in files) > MOST_WIDE_CELLS
+    return [_narrowed(rows) if is_large else rows for rows in map(change.take_rows, files)]
+
+
+def _narrowed(rows: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame([column.shrink_dtype() if column.dtype == pl.Int64 else column for column in rows])
 
 
 def _order(table: str, frame: pl.DataFrame) -> list[pl.Expr]:

@@ -22,9 +22,10 @@ from stallscope_correlator.store.data_files import DataFile, Index, Stage, encod
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.manifest import STATES, TABLES, Manifest
 from stallscope_correlator.store.orphan_files import OrphanFiles
-from stallscope_correlator.store.schemas import RESULTS, conform, span, time_span
+from stallscope_correlator.store.schemas import RESULTS, SCHEMAS, conform, span, time_span
 
 READERS_GRACE_S = 300
+NARROW = pl.Int8, pl.Int16, pl.Int32
 
 
 class Change:
@@ -96,8 +97,14 @@ class Change:
 
 
 def encoded(table: str, frame: pl.DataFrame, merges: int = 0, stage: Stage = "new") -> tuple[DataFile, bytes]:
-    frame.write_parquet(content := io.BytesIO())
+    widened(table, frame).sink_parquet(content := io.BytesIO())
     return described(table, frame, merges, stage), content.getvalue()
+
+
+def widened(table: str, frame: pl.DataFrame) -> pl.LazyFrame:
+    """With the table's own types for integers that were narrowed to save memory."""
+    narrow = [name for name, dtype in frame.schema.items() if dtype in NARROW and SCHEMAS[table].get(name) == pl.Int64]
+    return frame.lazy().cast(dict.fromkeys(narrow, pl.Int64))
 
 
 def described(table: str, frame: pl.DataFrame, merges: int = 0, stage: Stage = "new") -> DataFile:

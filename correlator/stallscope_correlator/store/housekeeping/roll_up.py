@@ -4,20 +4,23 @@ No raw row is read twice, so one that comes late is counted rightly even if thos
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 import msgspec
 import polars as pl
 
+from stallscope_collector.clock import HOUR, MINUTE
+from stallscope_correlator.store import compaction
 from stallscope_correlator.store.data_files import DataFile
 from stallscope_correlator.store.housekeeping import aggregates, last_seen
-from stallscope_correlator.store.roll_up_columns import MINUTE_MS, SUMMARISED
+from stallscope_correlator.store.roll_up_columns import MINUTE_MS, SUMMARISED, is_polled
 from stallscope_correlator.store.schemas import SCHEMAS, conform
-from stallscope_correlator.store.writer import Change, Store
+from stallscope_correlator.store.writer import Change, Store, widened
 
 ROWS_AT_ONCE = 3_000_000
 """A backlog is taken in steps, so that analysis goes on."""
+MERGED_WITHIN_S = 3 * MINUTE
 SLOT = ["time", "node"]
 
 
@@ -31,10 +34,8 @@ def roll_up(store: Store) -> bool:
             rows += file.rows
     with store.change() as change:
         for table, files in taken.items():
-            raw = _joined(table, (change.take_rows(file).lazy() for file in files))  # This checks their checksums.
-            add_raw(change, table, raw)
-            for file in files:
-                change.manifest.files.append(msgspec.structs.replace(file, stage="rolled_up"))
+            frames = _marked_as_rolled_up(change, files)
+            add_raw(change, table, _joined(table, (widened(table, rows) for rows in frames)))
     return sum(map(len, taken.values())) < len(waiting)
 
 
@@ -57,24 +58,41 @@ def add_minutes(change: Change, table: str, rows: pl.DataFrame) -> None:
     last_seen.note(change, table, minutes.with_columns(first_time=first, time=last))
 
 
+def _marked_as_rolled_up(change: Change, files: list[DataFile]) -> Iterator[pl.DataFrame]:
+    """Their rows. The newest files are also merged: they are then read once, and sorted rows add up twice as fast."""
+    table, newest = files[0].table, files[0].last
+    recent = (file for file in files if file.first > newest - MERGED_WITHIN_S)
+    fresh = [file for file in recent if not (file.merges or compaction.is_full(file))]
+    if len(fresh) >= compaction.FEWEST_PER_MERGE:
+        change.add_rows(table, rows := compaction.merged(change, fresh), merges=1, stage="rolled_up")
+        yield rows
+        files = [file for file in files if file not in fresh]
+    yield from compaction.taken(change, files)  # This checks their checksums.
+    for file in files:
+        change.manifest.files.append(msgspec.structs.replace(file, stage="rolled_up"))
+
+
 def _add(change: Change, table: str, new: pl.DataFrame) -> None:
     minutes, hours = f"{table}_minutes", f"{table}_hours"
     if new.is_empty():
         return
     earlier = _take(change, minutes, new)
-    merged = new if earlier.is_empty() else aggregates.by_minute(table, pl.concat([earlier, new]).lazy())
+    summed = new if earlier.is_empty() else aggregates.by_minute(table, pl.concat([earlier, new]).lazy())
 
-    # An hour is made from its minutes. Where retention has removed those, what is new is added to it instead.
+    # An hour is made from its minutes. What is new is added to it instead where retention has removed those, and until
+    # the last minute of the hour that is under way, which would otherwise be read again sixty times.
     hour = pl.col("time").dt.truncate("1h")
-    minutes_removed = hour.dt.epoch("s") < change.manifest.minutes_from
+    is_added_to = hour.dt.epoch("s") < change.manifest.minutes_from
+    if not is_polled(table) and (newest := change.manifest.newest) % HOUR < HOUR - MINUTE:
+        is_added_to |= hour.dt.epoch("s") == newest // HOUR * HOUR
     touched = new.select(hour, "node").unique()
-    replaced = _take(change, hours, touched)
-    others = _joined(minutes, map(change.scan, _overlapping(change, minutes, touched, length_s=3600)))
-    others = others.join(touched.lazy(), left_on=[hour, "node"], right_on=SLOT, how="semi")
-    whole = [others.filter(~minutes_removed), merged.lazy().filter(~minutes_removed)]
-    added = [replaced.lazy().filter(minutes_removed), new.lazy().filter(minutes_removed)]
+    replaced, remade = _take(change, hours, touched), touched.filter(~is_added_to)
+    others = _joined(minutes, map(change.scan, _overlapping(change, minutes, remade, length_s=HOUR)))
+    others = others.join(remade.lazy(), left_on=[hour, "node"], right_on=SLOT, how="semi")
+    whole = [others, summed.lazy().filter(~is_added_to)]
+    added = [replaced.lazy().filter(is_added_to), new.lazy().filter(is_added_to)]
     _write(change, hours, aggregates.by_hour(table, pl.concat(whole + added)))
-    _write(change, minutes, merged)
+    _write(change, minutes, summed)
 
 
 def _take(change: Change, table: str, like: pl.DataFrame) -> pl.DataFrame:
@@ -97,7 +115,7 @@ def _write(change: Change, table: str, rows: pl.DataFrame) -> None:
 
 def _overlapping(change: Change, table: str, slots: pl.DataFrame, length_s: int) -> list[DataFile]:
     starts = slots["time"].unique().dt.epoch("s").to_list()
-    near = change.manifest.files.of(table, min(starts), max(starts) + length_s - 1)
+    near = change.manifest.files.of(table, min(starts, default=0), max(starts, default=0) + length_s - 1)
     return [file for file in near if any(file.first - length_s < start <= file.last for start in starts)]
 
 
