@@ -7,6 +7,7 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 from polars.exceptions import PanicException
@@ -69,7 +70,9 @@ class Pipeline:
         background = BackgroundStore(store)
         self.upkeep = TaskScheduler(background)
         self.shards = Shards(lambda: self.upkeep.workers, live_on_dask_from_nodes)
-        self._analysis = LiveAnalysis(store, startup_grace_s, self.shards)
+        # Final minutes, roll-ups and merges need the most memory, so they take turns on one thread.
+        bulk = ThreadPoolExecutor(1, "bulk")
+        self._analysis = LiveAnalysis(store, startup_grace_s, self.shards, bulk)
         self._rerunner = Rerunner(background, startup_grace_s, self.shards)
         self._scrubber = Scrubber(background, now)
         self._now = now
@@ -81,11 +84,11 @@ class Pipeline:
         }
         self._background_stages: dict[str, Stage] = {
             "reanalysis": self._rerunner.step_unless_resting,
-            "roll_up": self._each_minute(self.upkeep.roll_up),
+            "roll_up": self._each_minute(lambda: bulk.submit(self.upkeep.roll_up).result()),
             "fold": self._each_minute(lambda: fold(background)),
             "team_days": TeamDays(background, now).step,
             "retention": self._each_minute(Retention(background, retention, now).apply if retention else lambda: None),
-            "compaction": self.upkeep.compact,
+            "compaction": lambda: bulk.submit(self.upkeep.compact).result(),
             "index": lambda: index(background),
             "damage": self._scrubber.step,
             "sweep": store.sweep,

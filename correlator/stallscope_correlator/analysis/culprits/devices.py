@@ -1,7 +1,7 @@
 """The fleet's devices that have one signal, in the seconds before a search, and the parts that they depend on."""
 
 from collections import defaultdict
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -53,17 +53,18 @@ class Devices:
             )
         self.nodes: list[str] = self.rows["node"].to_list()
         self._row_of = {key: row for row, key in enumerate(self.rows["key"].to_list())}
-        self.under = cache(self._under)
+        self._under: dict[Part, Mask] = {}
 
     def rows_of(self, keys: NDArray[np.uint64]) -> tuple[int, ...]:
         return tuple(sorted({self._row_of[key] for key in keys.tolist() if key in self._row_of}))
 
-    def _under(self, part: Part) -> Mask:
+    def under(self, part: Part) -> Mask:
         """The devices that depend on a part."""
-        parts, part_rows, device_rows = self.memberships
-        inside = np.zeros(len(self.nodes), bool)
-        inside[device_rows[part_rows == (parts.index(part) if part in parts else -1)]] = True
-        return inside
+        if part not in self._under:
+            parts, part_rows, device_rows = self.memberships
+            self._under[part] = inside = np.zeros(len(self.nodes), bool)
+            inside[device_rows[part_rows == (parts.index(part) if part in parts else -1)]] = True
+        return self._under[part]
 
     @cached_property
     def own_parts(self) -> list[Part]:

@@ -1,7 +1,8 @@
 """Searches for the culprits of the stalls in one block. Jobs that stall together share the work."""
 
-from functools import cache
+from functools import cache, partial
 from typing import Any
+from weakref import proxy
 
 import msgspec
 import numpy as np
@@ -36,8 +37,9 @@ class CulpritSearch:
         self._devices = cache(lambda search: Devices(fleet, search, end))
         self._reports = OwnReports(fleet.snapshot, end)
         self._details = Details(fleet.snapshot, end)
-        self._blame = cache(self._blame_among)
-        self._aggressors = cache(self._aggressors_under)
+        # A cache that held this object would keep all the step's arrays until the next garbage collection.
+        self._blame = cache(partial(CulpritSearch._blame_among, proxy(self)))
+        self._aggressors = cache(partial(CulpritSearch._aggressors_under, proxy(self)))
 
     def find(self, job: int, rule: Rule, search: Search | None, normal: Floats | None, began: int) -> Blame:
         """`normal` is the job's, or None for waiting that it has always had."""

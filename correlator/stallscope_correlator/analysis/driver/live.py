@@ -5,7 +5,7 @@ node that is a little behind have had their say, so they need no rerun. Everythi
 """
 
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -58,11 +58,14 @@ class _Provisional:
 
 
 class LiveAnalysis:
-    def __init__(self, store: Store, startup_grace_s: int, shards: Shards | None = None) -> None:
+    def __init__(
+        self, store: Store, startup_grace_s: int, shards: Shards | None = None, thread: Executor | None = None
+    ) -> None:
+        """A large fleet's final minutes are worked out on `thread`."""
         self._store = store
         self._startup_grace_s = startup_grace_s
         self._shards = shards
-        self._thread = ThreadPoolExecutor(1, "next-minute")
+        self._thread = thread or ThreadPoolExecutor(1)
         self.forget()
 
     def add(self, frames: Mapping[str, pl.DataFrame]) -> None:

@@ -85,10 +85,11 @@ class Follower:
 
     def _output(self, job: int, lane: int) -> Output:
         if (job, lane) not in self._outputs:
+            bookings, closed = self.bookings, self.closed  # Holding `self` would leave it to the garbage collector.
             self._outputs[job, lane] = Output(
                 partial(stall_id, self._jobs[job], lane),
-                lambda stall, claim, share: self.bookings.append(Booking(job, claim.start // BLOCK_S, share, stall)),
-                lambda stall: self.closed.append((job, stall)),
+                lambda stall, claim, share: bookings.append(Booking(job, claim.start // BLOCK_S, share, stall)),
+                lambda stall: closed.append((job, stall)),
             )
         return self._outputs[job, lane]
 
