@@ -8,6 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from stallscope_correlator.app.cli import main
+from stallscope_correlator.app.incident_file import writing
 from stallscope_correlator.app.incident_file.pseudonyms import Pseudonyms
 from tests.support import pages
 
@@ -81,3 +82,14 @@ def test_a_file_that_is_not_one_is_refused(tmp_path, members, complaint):
     (path := tmp_path / "x.zip").write_bytes(content.getvalue() if members else b"PK")
 
     assert complaint in run("replay", path, status=1)
+
+
+@pytest.mark.parametrize(("most", "jobs"), [(128, 3), (3, 1)])
+def test_it_holds_the_other_jobs_that_fit(exported, tmp_path, monkeypatch, most, jobs):
+    site, _ = exported
+    monkeypatch.setattr(writing, "MOST_NODES", most)
+    run("export-incident", site.incident.id, tmp_path / "i.zip", "--data", site.snapshot.folder)
+    with zipfile.ZipFile(tmp_path / "i.zip") as archive:
+        grants, readings = (pl.read_parquet(archive.read(f"{name}.parquet")) for name in ("grants", "gpu"))
+
+    assert (grants["job"].n_unique(), set(grants["node"])) == (jobs, set(readings["node"]))

@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator
 
 import msgspec
@@ -37,10 +38,10 @@ def content(snapshot: Snapshot, details: IncidentDetails) -> tuple[bytes, Header
     hosts = selection.hosts_of(details)
     true_cause = marked.true_cause if (marked := details.last_note("right", "wrong")) else None
     header = Header(VERSION, __version__, incident.cause, true_cause, start, len(hosts[MOST_NODES:]))
-    pseudonyms = Pseudonyms()
+    pseudonyms, chosen = Pseudonyms(), selection.with_other_jobs(set(hosts[:MOST_NODES]))
     with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
         archive.writestr(HEADER, msgspec.json.encode(header))
-        for table, rows in selection.tables(set(hosts[:MOST_NODES])):
+        for table, rows in selection.tables(chosen):
             if not rows.is_empty():
                 pseudonyms.in_rows(table, rows).write_parquet(encoded := io.BytesIO())
                 archive.writestr(f"{table}.parquet", encoded.getvalue())
@@ -60,6 +61,23 @@ class _Selection:
             # Where no scheduler has a record of a job, only the ledger knows its nodes.
             nodes += by_job.get(job.job) or self._booked_nodes(job.job)
         return list(dict.fromkeys(map(self._short, nodes)))
+
+    def with_other_jobs(self, hosts: set[str]) -> set[str]:
+        """Healthy peers set a culprit apart. Adds the whole jobs that fit, first those that share the most with it."""
+        parts: dict[str, set[str]] = defaultdict(set)
+        for node, part in self._rows("wiring").select("node", "part").collect().rows():
+            parts[self._short(node)].add(part)
+        near = {part for host in hosts for part in parts[host]}
+
+        def closeness(nodes: set[str]) -> tuple[bool, int]:
+            return not hosts.isdisjoint(nodes), max(len(parts[node] & near) for node in nodes)
+
+        by_job = self._rows("grants").drop_nulls("node").group_by(ATTEMPT).agg("node").sort(ATTEMPT).collect()
+        chosen = set(hosts)
+        for nodes in sorted(({*map(self._short, each)} for each in by_job["node"]), key=closeness, reverse=True):
+            if len(chosen | nodes) <= MOST_NODES:
+                chosen |= nodes
+        return chosen
 
     def tables(self, hosts: set[str]) -> Iterator[tuple[str, pl.DataFrame]]:
         """Times are Unix seconds."""
