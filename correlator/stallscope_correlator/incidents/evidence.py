@@ -42,8 +42,7 @@ def _lines(lead: Symptom, symptoms: Iterable[Symptom]) -> Iterator[str]:
     """Another symptom of the lead's part tells the same story, so only its measured values are new."""
     for each in symptoms:
         if each is lead:
-            # A stall's chain from cause to effect says nothing new if it begins with the summary.
-            yield from (line for line in each.evidence if not _restates(line, lead.summary))
+            yield from beyond_summary(each.evidence, lead.summary)
         elif each.part == lead.part:
             yield from [each.summary] if each.risk else []
             yield from (line for line in each.evidence if "normal" in line or "(limit" in line)
@@ -51,5 +50,6 @@ def _lines(lead: Symptom, symptoms: Iterable[Symptom]) -> Iterator[str]:
             yield from (each.summary, *each.evidence)
 
 
-def _restates(line: str, summary: str) -> bool:
-    return line.count(" → ") == 1 and summary.startswith(line.partition(" → ")[0])
+def beyond_summary(lines: Iterable[str], summary: str) -> list[str]:
+    """A stall's chain from cause to effect says nothing new if it begins with the summary."""
+    return [line for line in lines if not (line.count(" → ") == 1 and summary.startswith(line.partition(" → ")[0]))]

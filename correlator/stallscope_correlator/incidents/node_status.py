@@ -31,6 +31,10 @@ class Outage(msgspec.Struct, frozen=True, kw_only=True):
     first_loaded_time: int | None = None
     last_loaded_time: int | None = None
 
+    @property
+    def is_proven(self) -> bool:
+        return self.loaded_minutes >= PROVEN_AFTER_MINUTES
+
 
 def outages(snapshot: Snapshot, nodes: Iterable[str], since: int) -> dict[str, list[Outage]]:
     """By short name: those that lasted beyond `since`, the latest first. Pass one to `followed_up` to fill it in."""

@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from stallscope_correlator.common.records.clusters import ClusterState, NodeState
+from stallscope_correlator.common.records.jobs import Job
 from stallscope_correlator.common.records.responses import Silence
 from stallscope_correlator.common.records.risks import Risk
 from stallscope_correlator.common.settings import CorrelatorSettings
@@ -136,3 +137,20 @@ def test_no_more_than_the_share_fails_and_nodes_that_it_drained_still_count(site
     site.put(replace(xid(), end_time=T + 330))
     site.step(335, NODES)
     assert failing(site) == ["n2"]
+
+
+def test_an_incident_that_ended_with_its_job_tells_of_its_nodes_repair(site):
+    site.stalled(0, 60, ongoing=False, **HOT)
+    site.step(60)
+    site.put(Job(cluster="c", job="7", attempt=T, state="node_fail", start_time=T, end_time=T + 60))
+    site.step(300)
+
+    def headline():
+        return details.load(site.store.snapshot(), site.incidents[-1].id, CorrelatorSettings()).headline
+
+    assert "no recovery was measured" in headline()
+    site.put(listed("n1", "available", -99, 60), listed("n1", "drained", 60, 400), listed("n1", "available", 400))
+    assert "its node is back in service" in headline()
+    worked = {"settled": T + 2400, "state": "working", "node": "n1", "gpu_ms": 1}
+    site.append("ledger", [worked | {"time": T + 400 + 60 * n} for n in range(30)])
+    assert "its node is repaired" in headline()

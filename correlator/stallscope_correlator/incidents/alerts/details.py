@@ -74,14 +74,14 @@ def describe(
         owned_by = f" of {aggressor.owner}" if aggressor and aggressor.owner else ""
         stalled_s = max((each.stalled_seconds for each in jobs), default=0)
         culprit = advice.culprit(incident, listed, gpus.get(incident.part, {}))
-        job = jobs[0].job if jobs else None
+        job, outage = jobs[0].job if jobs else None, outages.get(incident.id)
         last_stalled = max((each.last_time for each in jobs), default=None)
         return IncidentDetails(
             incident=incident,
-            headline=wording.headline(incident, job and (jobs[0].shown_as or job), last_stalled, stalled_s),
+            headline=wording.headline(incident, job and (jobs[0].shown_as or job), last_stalled, stalled_s, outage),
             simulated=incident.cluster == SIMULATED,
             culprit=culprit,
-            outage=outages.get(incident.id),
+            outage=outage,
             jobs=jobs,
             aggressor=aggressor,
             notes=notes[incident.id] if viewer.sees_all else [],
@@ -89,9 +89,7 @@ def describe(
             cost=_cost(jobs, settings.reports.prices) if len(jobs) == len(rows) else None,
             currency=settings.reports.currency,
             earlier=[EarlierIncident(**row) for row in earlier[incident.id] if viewer.sees_all],
-            advice=advice.advise(
-                incident, culprit, job, outages.get(incident.id), (incident.aggressor or "") + owned_by
-            ),
+            advice=advice.advise(incident, culprit, job, outage, (incident.aggressor or "") + owned_by),
             runbook=incident.cause,
             links=links.of(incident, job, settings.alerts),
         )

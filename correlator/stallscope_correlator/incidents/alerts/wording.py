@@ -27,8 +27,14 @@ HOLDS = {
 }
 
 
-def headline(incident: Incident, job: str | None, last_stalled: int | None = None, stalled_s: int = 0) -> str:
-    """`job` names the one that was hit worst, and `stalled_s` is the longest that any job stalled."""
+def headline(
+    incident: Incident,
+    job: str | None,
+    last_stalled: int | None = None,
+    stalled_s: int = 0,
+    repair: Outage | None = None,
+) -> str:
+    """`job` was hit worst, `stalled_s` is the longest that any job stalled, and `repair` is the culprit's node's."""
     jobs = f"job {job}" if incident.jobs == 1 and job else count(incident.jobs, "job")
     gpus = count(incident.gpus, "GPU")
     what = (
@@ -41,6 +47,8 @@ def headline(incident: Incident, job: str | None, last_stalled: int | None = Non
     outlasts_stalls = bool(last_stalled and last_stalled < incident.seen_time - LONGEST_LAG_S)
     if incident.phase == "ongoing" and outlasts_stalls:
         state = "no job stalls now, but the incident is still open"
+    if incident.phase == "jobs_ended" and repair and repair.returned_time and not repair.relapse_time:
+        state = "its jobs have ended, and its node " + ("is repaired" if repair.is_proven else "is back in service")
     when = f"since {clock(start)}"
     if stalled_s and length_s > stalled_s + LONGEST_LAG_S and (has_ended or outlasts_stalls):
         when = (

@@ -1,6 +1,5 @@
 """What `stallscope explain` prints: one job's verdict, timeline, stalls and ledger."""
 
-import math
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
@@ -25,7 +24,7 @@ from stallscope_correlator.serving.reports import (
 from stallscope_correlator.serving.reports.attempts import IS_THE_ATTEMPT, FoundAttempt
 from stallscope_correlator.serving.reports.colours import COLOURS
 from stallscope_correlator.serving.reports.results import Results, Stall
-from stallscope_correlator.serving.reports.terminal import duration, gpu_time, text
+from stallscope_correlator.serving.reports.terminal import duration, gpu_time, share, text
 from stallscope_correlator.store.database import Connection
 
 NOT_LOST = ("working", "underused", "startup", "unmeasured")
@@ -57,7 +56,7 @@ def explain(
     ).fetchall()
     title = (
         "[SIMULATED] " * (attempt.cluster == SIMULATED)
-        + f"Job {attempt.job}"
+        + f"Job {attempt.shown_as or attempt.job}"
         + (f" on {_some(nodes)}" if nodes else "")
     )
     chart: list[RenderableType] = []
@@ -109,17 +108,19 @@ def _verdict(gpu_seconds: dict[str, float]) -> Text:
     if unmeasured == total:
         return Text(NO_VERDICT)
     if lost:
-        causes = (Text(f"{state} {seconds / total:.0%}", COLOURS.get(state, "")) for state, seconds in lost.items())
-        verdict = Text(f"Lost {sum(lost.values()) / total:.0%} of {gpu_time(total)}: ") + Text(", ").join(causes) + "."
+        causes = (Text(f"{state} {share(each / total)}", COLOURS.get(state, "")) for state, each in lost.items())
+        verdict = (
+            Text(f"Lost {share(sum(lost.values()) / total)} of {gpu_time(total)}: ") + Text(", ").join(causes) + "."
+        )
     else:
         verdict = Text(
             f"No stall in {gpu_time(total)}."
             if gpu_seconds.keys() & {"working", "underused"}
             else "It has not begun to compute."
         )
-    if (underused := gpu_seconds.get("underused", 0)) >= suggestions.LEAST_SHARE * total:
-        verdict += Text(f" Its GPUs were underused for {underused / total:.0%}.")
-    return verdict + (f" {math.ceil(unmeasured / total * 100)}% was not measured." if unmeasured else "")
+    if suggestions.is_notable("underused", underused := gpu_seconds.get("underused", 0) / total):
+        verdict += Text(f" Its GPUs were underused for {share(underused)}.")
+    return verdict + (f" {share(unmeasured / total).capitalize()} was not measured." if unmeasured else "")
 
 
 def _stalls(stalls: list[Stall], job_start: float, causing: dict[str, NamedJob]) -> Iterator[RenderableType]:
@@ -136,7 +137,7 @@ def _stalls(stalls: list[Stall], job_start: float, causing: dict[str, NamedJob])
         notes += ["chronic: no part is shown to be at fault"] if stall.chronic else []
         notes += [f"not measured: {', '.join(stall.not_measured)}"] if stall.not_measured else []
         notes += [f"seen on {_some(stall.culprits)}"] if stall.culprits else []
-        yield from (text(INDENT + line) for line in stall.evidence)
+        yield from (text(INDENT + line) for line in stall.shown_evidence)
         if stall.aggressor:
             yield text(f"{INDENT}caused by {aggressors.named(stall.aggressor, causing.get(stall.aggressor))}")
         yield text(INDENT + "; ".join(notes), "dim") + "\n"

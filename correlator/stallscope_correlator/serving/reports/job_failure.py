@@ -28,12 +28,22 @@ class JobFailure(msgspec.Struct, frozen=True):
     @property
     def sentence(self) -> str:
         ending = f"{ENDINGS[self.state]} at {clock(self.end_time)}"
-        sign = one_line(f"{self.preceded_by}{f' on {self.node}' if self.node else ''}") if self.preceded_by else None
+        sign = self._sign
         if self.blame == "infrastructure":
             ran = f" It had run for {self.gpu_hours:,.1f} GPU-hours." if self.gpu_hours else ""
             return f"A fault of the cluster ended it{f': {sign}' if sign else ''}. It {ending}.{ran}"
-        why = "No fault of the cluster was seen." if self.blame == "job" else "It is not known why."
-        return f"It {ending}{f', after {sign}' if sign else ''}. {why}"
+        if self.blame == "job":
+            return f"It {ending}{f', after {sign}' if sign else ''}. No fault of the cluster was seen."
+        if sign:
+            return f"It {ending}. Just before: {sign}. It is not known whether the job or the cluster was at fault."
+        return f"It {ending}. It is not known why."
+
+    @property
+    def _sign(self) -> str:
+        """What came before. The summary of a stall may already say that it hung, and where."""
+        sign = (self.preceded_by or "").removeprefix("hang: ")
+        is_placed = not self.node or self.node in sign.replace(",", " ").split()
+        return one_line(sign if is_placed or not sign else f"{sign} on {self.node}")
 
 
 def load(views: Connection, attempt: FoundAttempt) -> JobFailure | None:

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from stallscope_correlator.incidents.evidence import beyond_summary
 from stallscope_correlator.serving.reports.attempts import IS_THE_ATTEMPT, FoundAttempt
 from stallscope_correlator.store.database import Connection
 from stallscope_correlator.store.manifest import FOREVER
@@ -29,6 +30,10 @@ class Stall(msgspec.Struct):
     aggressor: str | None
     id: str | None = None
     chronic: bool | None = None
+
+    @property
+    def shown_evidence(self) -> list[str]:
+        return beyond_summary(self.evidence, self.summary)
 
 
 class UnreadSource(msgspec.Struct):

@@ -9,6 +9,8 @@ from stallscope_correlator.incidents.symptom import LOCAL_KINDS, OWNERS
 from stallscope_correlator.serving.reports.results import Stall
 
 LEAST_SHARE = 0.05
+LEAST_UNDERUSED_SHARE = 0.15
+"""Even a well-tuned job waits a little at each step."""
 MOST = 3
 HEADING = "What its owner could change"
 
@@ -33,15 +35,20 @@ def suggest(
     return [
         Suggestion(state, seconds, seconds / measured, OWNER_ACTIONS[state])
         for state, seconds in sorted(own.items(), key=lambda item: -item[1])
-        if state in OWNER_ACTIONS and measured and seconds >= LEAST_SHARE * measured
+        if state in OWNER_ACTIONS and measured and is_notable(state, seconds / measured)
     ][:MOST]
 
 
+def is_notable(state: str, share: float) -> bool:
+    return share >= (LEAST_UNDERUSED_SHARE if state == "underused" else LEAST_SHARE)
+
+
 def lines(gpu_seconds: Mapping[str, float], found: Iterable[Suggestion]) -> list[str]:
-    if said := [f"{each.state.capitalize()}, {each.share:.0%} of its GPU time. {each.action}" for each in found]:
+    whole = "its measured GPU time" if gpu_seconds.get("unmeasured") else "its GPU time"
+    if said := [f"{each.state.capitalize()}, {each.share:.0%} of {whole}. {each.action}" for each in found]:
         return said
     if _measured(gpu_seconds):
-        return [f"Nothing that the job controls took {LEAST_SHARE:.0%} of its measured GPU time."]
+        return ["Nothing that the job controls took much of its measured GPU time."]
     return ["Not known, because none of its time was measured."]
 
 

@@ -1,4 +1,4 @@
-"""Helpers for printing to a terminal: the console, safe text, durations and GPU time."""
+"""Helpers for printing to a terminal: the console, safe text, durations, shares and GPU time."""
 
 import io
 import re
@@ -38,6 +38,11 @@ def duration(seconds: float) -> str:
     minutes, second = divmod(round(seconds), 60)
     hours, minute = divmod(minutes, 60)
     return f"{hours} h {minute:02} min" if hours else f"{minute} min {second:02} s" if minute else f"{second} s"
+
+
+def share(fraction: float) -> str:
+    """Only nothing reads as 0%, and only all as 100%."""
+    return "under 1%" if 0 < fraction <= 0.005 else "over 99%" if 0.995 <= fraction < 1 else f"{fraction:.0%}"
 
 
 def gpu_time(seconds: float) -> str:

@@ -58,7 +58,8 @@ def _states(cells: list[Cell]) -> Text:
     line = Text(MARGIN)
     for state, stretch in groupby(cell.state for cell in cells):
         length = len(list(stretch))
-        line.append(" " * length if state == "working" else state[:length].center(length, "─"), COLOURS.get(state, ""))
+        is_named = state != "working" and (state != "underused" or length >= len(state))
+        line.append(state[:length].center(length, "─") if is_named else " " * length, COLOURS.get(state, ""))
     return line
 
 

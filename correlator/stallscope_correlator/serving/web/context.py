@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+from stallscope_correlator.common.records.clusters import SIMULATED, NodeState
 from stallscope_correlator.common.security.viewer import OPERATOR, Viewer
 from stallscope_correlator.common.settings import CorrelatorSettings
+from stallscope_correlator.store import records
 from stallscope_correlator.store.database import Connection, Snapshot
 
 
@@ -19,3 +21,7 @@ class PageContext:
     def data_time(self) -> int:
         """Now, or the end of the data if that is earlier. Ranges such as "the last 7 days" count back from it."""
         return min(self.now, self.snapshot.manifest.newest or self.now)
+
+    @property
+    def is_simulated(self) -> bool:
+        return bool(records.lasting(self.snapshot, NodeState, cluster=SIMULATED))

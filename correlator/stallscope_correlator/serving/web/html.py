@@ -103,5 +103,5 @@ _TEMPLATES.filters |= {
     "outage": wording.outage,
     "signal": wording.signal,
     "sentence": lambda text: text[:1].upper() + text[1:],
-    "share": verdict.share,
+    "share": terminal.share,
 }

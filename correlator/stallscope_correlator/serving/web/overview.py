@@ -36,6 +36,7 @@ class LosingJob(msgspec.Struct):
 
 class Overview(msgspec.Struct):
     time: int
+    simulated: bool
     coverage: Coverage = msgspec.field(name="sight")
     open: list[Incident]
     recent: list[Incident]
@@ -70,6 +71,7 @@ def load(context: PageContext) -> Overview:
     counts = {"open": len(still_open), "recent": len(recent), "losing_jobs": rows[0]["in_all"] if rows else 0}
     return Overview(
         time=now,
+        simulated=context.is_simulated,
         coverage=coverage.load(context),
         open=listed,
         recent=recent[:MOST_LISTED],

@@ -3,7 +3,7 @@
 import msgspec
 
 from stallscope_collector.clock import DAY
-from stallscope_correlator.common.records.clusters import SIMULATED, NodeState
+from stallscope_correlator.common.records.clusters import NodeState
 from stallscope_correlator.common.records.refusals import RefusedNode
 from stallscope_correlator.common.records.responses import Silence
 from stallscope_correlator.common.records.risks import Risk
@@ -71,7 +71,7 @@ def load(context: PageContext, kind: str, typed: str, span: TimeSpan) -> PartPag
     page = PartPage(
         kind=kind,
         name=name,
-        simulated=any(each.cluster == SIMULATED for each in records.lasting(snapshot, NodeState)),
+        simulated=context.is_simulated,
         nodes=nodes,
         risks=[each for each in risks if each.part == name or (kind == "node" and short(each.node or "") == name)],
         incidents=incidents,

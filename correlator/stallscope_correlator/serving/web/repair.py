@@ -39,6 +39,7 @@ class Repair(msgspec.Struct):
     before: tuple[int, int]
     after: tuple[int, int]
     measures: list[Comparison]
+    was_out_of_service: bool
 
 
 def load(
@@ -49,7 +50,8 @@ def load(
     if not (incident := next((each for each in own if each.phase not in ("merged", "withdrawn")), None)):
         return None
     start, end = incident.start_time or 0, incident.seen_time
-    if outage and (outage.returned_time or context.now) > start:
+    was_out = bool(outage and (outage.returned_time or context.now) > start)
+    if outage and was_out:
         # An idle node proves nothing, so only the time under load counts.
         after, end = (
             (outage.first_loaded_time or 0, outage.last_loaded_time or 0),
@@ -72,7 +74,7 @@ def load(
         for name, plot in (old | new).items()
         if plot.culprit
     ]
-    return Repair(incident.id, before, after, measures)
+    return Repair(incident.id, before, after, measures, was_out)
 
 
 def _worst(plot: Plot | None) -> float | None:

@@ -10,8 +10,8 @@ from stallscope_correlator.serving.reports.charts.axes import figure
 from stallscope_correlator.serving.reports.explain import NO_VERDICT, NOT_LOST
 from stallscope_correlator.serving.reports.job_failure import JobFailure
 from stallscope_correlator.serving.reports.results import Stall
-from stallscope_correlator.serving.reports.suggestions import LEAST_SHARE, Suggestion
-from stallscope_correlator.serving.reports.terminal import duration
+from stallscope_correlator.serving.reports.suggestions import Suggestion, is_notable
+from stallscope_correlator.serving.reports.terminal import duration, share
 
 MOST_IN_REPLY = 3
 UNDECIDED = ("unknown", "straggler", "hang")
@@ -37,11 +37,6 @@ def gpu_hours(seconds: float) -> str:
     return f"{figure(seconds / 3600)} GPU-hours"
 
 
-def share(fraction: float) -> str:
-    """Only nothing reads as 0%."""
-    return "under 1%" if 0 < fraction < 0.005 else f"{fraction:.0%}"
-
-
 def _sentences(gpu_seconds: Mapping[str, float], stalls: Sequence[Stall]) -> Iterator[str]:
     total, unmeasured = sum(gpu_seconds.values()), gpu_seconds.get("unmeasured", 0)
     lost = {state: seconds for state, seconds in gpu_seconds.items() if state not in NOT_LOST}
@@ -57,7 +52,7 @@ def _sentences(gpu_seconds: Mapping[str, float], stalls: Sequence[Stall]) -> Ite
         yield f"No stall was found in the {gpu_hours(total - unmeasured)} that were measured."
     else:
         yield "It has not begun to compute."
-    if (underused := gpu_seconds.get("underused", 0)) > LEAST_SHARE * total:
+    if (underused := gpu_seconds.get("underused", 0)) and is_notable("underused", underused / total):
         yield f"Its GPUs were underused for {share(underused / total)}, which is its own way of working."
     if 0 < unmeasured < total:
         yield f"Of its time, {share(unmeasured / total)} was not measured."
@@ -82,4 +77,4 @@ def _is_the_clusters(stall: Stall) -> bool:
 
 def _stall(stall: Stall) -> str:
     length = duration(stall.end - stall.start) + (" so far" if stall.ongoing else "")
-    return f"- From {clock(stall.start)}, {share(stall.lost_fraction)} of progress lost for {length}: {stall.summary}."
+    return f"- From {clock(stall.start)}, {stall.lost_fraction:.0%} of progress lost for {length}: {stall.summary}."

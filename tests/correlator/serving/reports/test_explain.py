@@ -25,7 +25,7 @@ def explained(folder, scene, job="7", width=100):
 def test_the_first_lines_give_the_verdict_and_the_timeline_names_each_stretch(tmp_path):
     lines = explained(tmp_path, between("resnet", phase("slow disk", 20) + [[]] * 12))
     assert lines[0] == "Job 7 on n1, 2026-09-21 14:13:37 to 14:15:09 UTC (1 min 32 s)"
-    assert lines[1] == "Lost 14% of 92 GPU-seconds: storage 14%. 14% was not measured."
+    assert lines[1] == "Lost 14% of 92 GPU-seconds: storage 14%. 13% was not measured."
     assert lines[7].endswith(" ──────storage────────unmeasured─")
     assert lines[10] == "14:14:17  storage  waiting for storage: 66% lost for 20 s"
     assert "          the job's I/O pressure: 61% (normal 1%)" in lines
@@ -77,6 +77,7 @@ def test_a_requeued_array_task_is_found_as_slurm_shows_it_and_each_attempt_stand
 
     records = *attempt(1, 0, 25, "requeued"), *attempt(2, 25, 60, "completed"), *attempt(3, -900, -800, "failed", "d")
     store_scenes(tmp_path, records=records, n1=phase("lm", 60))
+    assert said("3_0")[0].startswith("Job 3_0 on n1")
     assert said("3_0")[1:4] == [
         "owner u1, cluster c, state completed",
         "This is attempt 2. For another, add --attempt with 1.",
@@ -118,3 +119,16 @@ def test_a_job_that_a_fault_ended_leads_with_that_and_with_no_other_jobs_ending(
 
     assert killed.splitlines()[2].startswith("A fault of the cluster ended it: xid 79 on n1.")
     assert ("xid" in other, "It is not known why." in other) == (False, True)
+
+
+def test_a_small_loss_is_not_called_nothing_and_a_little_measured_time_not_none(tmp_path):
+    key = {"cluster": "c", "job": "7", "attempt": BEGAN}
+    ran = key | {"start_time": BEGAN, "end_time": BEGAN + 1000}
+    with open_store(tmp_path) as store:
+        site = Site(store)
+        site.put(Job(state="completed", **ran), Grant(node="n1", gpus=1, **ran))
+        minute = key | {"settled": BEGAN + 120, "time": BEGAN // 60 * 60 + 60, "node": "n1"}
+        site.append("ledger", [minute | {"state": "cpu", "gpu_ms": 2000}])
+    said = CliRunner().invoke(main, ["explain", "7", "--data", str(tmp_path)]).output.splitlines()
+
+    assert said[2] == "Lost under 1% of 1,000 GPU-seconds: cpu under 1%. Over 99% was not measured."

@@ -20,6 +20,9 @@ async def test_a_repair_is_judged_only_once_the_node_is_back_under_load(tmp_path
     def state(name, start, end=None):
         return NodeState(cluster="real", node=node, state=name, start_time=BEGAN + start, end_time=end and BEGAN + end)
 
+    unrepaired = await (await (await after()).get(f"/nodes/{node}")).text()
+    assert ("after its last incident" in unrepaired, "the repair" in unrepaired) == (True, False)
+
     client = await after(state("drained", 240), RefusedNode(node=node, reason="no such token", start_time=BEGAN))
     assert (await read(client, f"/v1/nodes/{node}"))["repair"] is None
     for path in ("/", f"/nodes/{node}"):

@@ -159,3 +159,8 @@ async def test_the_overview_ranks_by_cost_and_passes_over_routine_checkpoints(tm
         ("slowed", True),
         ("chronic", False),
     ]
+
+
+@pytest.mark.parametrize("path", ["/", "/incidents", "/jobs", f"/jobs/{JOB}"])
+async def test_simulated_figures_are_labelled(client, path):
+    assert "Simulated data." in await (await client.get(path)).text()

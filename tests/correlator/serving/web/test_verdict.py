@@ -1,6 +1,7 @@
 import pytest
 
 from stallscope_correlator.serving.reports.attempts import FoundAttempt
+from stallscope_correlator.serving.reports.job_failure import JobFailure
 from stallscope_correlator.serving.reports.results import Stall
 from stallscope_correlator.serving.reports.suggestions import suggest
 from stallscope_correlator.serving.web import verdict
@@ -63,6 +64,7 @@ def test_the_reply_keeps_a_name_on_one_line_and_ends_with_advice():
         ({"working": 50, "storage": 50}, {"storage": 40}, [], ["storage"]),
         ({"working": 55, "checkpoint": 45}, {}, [stall("checkpoint", "mount")], []),
         ({"working": 20, "checkpoint": 30, "underused": 49, "cpu": 1}, {}, [], ["underused", "checkpoint"]),
+        ({"working": 93, "underused": 7}, {}, [], []),
         ({"unmeasured": 990, "startup": 10}, {}, [], ["startup"]),
     ],
 )
@@ -73,3 +75,9 @@ def test_an_owner_is_advised_only_on_what_is_theirs_and_large(ledger, chronic, s
 def test_underused_time_is_no_loss():
     first, second = verdict.sentences({"underused": 2700, "working": 900}, [])
     assert (first.startswith("No stall"), "underused for 75%" in second) == (True, True)
+
+
+@pytest.mark.parametrize("sign", ["hang: hung: GPU 0 on n1 is idle, and the others wait", "xid 13"])
+def test_what_came_before_a_failure_says_its_kind_and_its_node_once(sign):
+    said = JobFailure("failed", "unknown", 60, 1, sign, "n1", None, None).sentence
+    assert (said.count(" on n1"), "hang" in said, "not known" in said) == (1, False, True)

@@ -124,3 +124,12 @@ def test_silencing_the_job_holds_back_its_overload(scripted):
     scripted.put(Silence(kind="job", name="7", cluster="c", who="ada", reason="batch", start_time=T, end_time=T + 999))
     assert scripted.step(70) == []
     assert [each.incident.held for each in scripted.tracker.state.incidents] == ["silenced"]
+
+
+async def test_evidence_does_not_repeat_the_summary_and_real_data_is_not_labelled_simulated(scripted, shown):
+    chains = ["GPU 1 is hot → all 8 GPUs lost time", "loop c1: no flow → GPU 1 is hot → all 8 GPUs lost time"]
+    scripted.stalled(0, 60, summary="GPU 1 is hot", evidence=chains)
+    for path in ("/jobs/7", "/jobs/7?format=text"):
+        said = await shown(path)
+        assert (said.count("all 8 GPUs lost time"), "no flow" in said) == (1, True)
+    assert "Simulated" not in await shown("/")
