@@ -27,7 +27,7 @@ cause = (number % len(CAUSES)).replace_strict(dict(enumerate(CAUSES)), return_dt
 
 def write(change, running, until):
     """The jobs of the plan `running` must be stored already."""
-    lasting = records.lasting(Snapshot(change.folder, change.manifest), Grant)
+    lasting = records.active(Snapshot(change.folder, change.manifest), Grant)
     present = records.as_frame(Grant, lasting).with_columns(end_time=until).select(GRANT)
     past = _past_jobs(running.cluster.names["node"], until - YEAR, running.began)
     records.put(change, Job, past)

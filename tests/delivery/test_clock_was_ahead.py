@@ -115,13 +115,13 @@ def test_schedulers_records_come_back_to_the_present(tmp_path):
         ClockCheck(store, lambda: now).run()
         with store.change() as change:
             records.restate(change, NodeState, [node], now + 50)
-        states = sorted(records.lasting(store.snapshot(), NodeState, 0), key=lambda each: each.start_time)
+        states = sorted(records.active(store.snapshot(), NodeState, 0), key=lambda each: each.start_time)
         assert [(each.state, each.start_time, each.end_time) for each in states] == [
             ("available", BEGAN, now),
             ("drained", now, now + 50),
             ("available", now + 50, None),
         ]
-        assert [each.seen_time for each in records.lasting(store.snapshot(), ClusterState)] == [now]
+        assert [each.seen_time for each in records.active(store.snapshot(), ClusterState)] == [now]
 
 
 def test_a_sources_status_from_the_future_does_not_hide_its_present_one(tmp_path):

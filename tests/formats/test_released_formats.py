@@ -49,7 +49,7 @@ def test_a_data_directory_and_a_spool_carry_on_and_nobody_is_paged_again(release
                 tracker.advance(change, BEGAN + now)
             tracker.published()
         assert not +pipeline.failures
-        told = [len(records.lasting(store.snapshot(), kind, 0)) for kind in (Incident, Notification)]
+        told = [len(records.active(store.snapshot(), kind, 0)) for kind in (Incident, Notification)]
 
     assert found_in(tmp_path / "data") == ([("storage", 40, stored_s + 5)], end, [(end,)])
     assert told == [1, 1]

@@ -35,7 +35,7 @@ class Site:
         return json.loads(result.stdout)
 
     def stored(self, kind=Job):
-        found = records.lasting(Snapshot(self.data, manifest.read(self.data)), kind, past=-1)
+        found = records.active(Snapshot(self.data, manifest.read(self.data)), kind, after=-1)
         return sorted(found, key=lambda record: [str(getattr(record, name)) for name in kind.key])
 
     def gpu_hours(self):

@@ -136,8 +136,8 @@ class Site:
 
     @property
     def incidents(self):
-        return sorted(records.lasting(self.store.snapshot(), Incident, 0), key=lambda each: each.detected_time)
+        return sorted(records.active(self.store.snapshot(), Incident, 0), key=lambda each: each.detected_time)
 
     @property
     def notifications(self):
-        return sorted(records.lasting(self.store.snapshot(), Notification, 0), key=lambda each: each.start_time)
+        return sorted(records.active(self.store.snapshot(), Notification, 0), key=lambda each: each.start_time)

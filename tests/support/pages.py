@@ -47,7 +47,7 @@ def hot_gpu_site(folder, duration_s=230, fault_s=300):
         with store.change() as change:
             output.store_records(change, [plan])
             output.store_frames(change, [_thinned(next(output.telemetry(plan, duration_s)))])
-        [job] = records.lasting(store.snapshot(), Job, job=JOB)
+        [job] = records.active(store.snapshot(), Job, job=JOB)
         waiting = [Job(cluster="a", job=name, attempt=1, state="pending") for name in ODD_IDS]
         twice = [Job(cluster=name, job="7", attempt=n, state="pending") for name, n in (("a", 1), ("b", 2), ("b", 3))]
         with store.change() as change:
@@ -58,7 +58,7 @@ def hot_gpu_site(folder, duration_s=230, fault_s=300):
             change.manifest.analysed_until = plan.began + plan.duration_s
             change.manifest.stored_segment = 1  # As if agents had sent it.
     snapshot = Snapshot(folder, manifest.read(folder))
-    [incident] = records.lasting(snapshot, Incident, 0, cause="thermal")
+    [incident] = records.active(snapshot, Incident, 0, cause="thermal")
     return Site(snapshot, incident, plan.began + plan.duration_s)
 
 

@@ -33,7 +33,7 @@ def add(store, *given, **tables):
 
 def found(store, until):
     risks.update(store, until)
-    return sorted(records.lasting(store.snapshot(), Risk, past=0), key=lambda risk: (risk.start_time, risk.part))
+    return sorted(records.active(store.snapshot(), Risk, after=0), key=lambda risk: (risk.start_time, risk.part))
 
 
 def ask(store, sql):

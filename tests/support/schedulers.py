@@ -24,7 +24,7 @@ class Following:
         await self.follower.poll()
 
     def stored(self, kind, *fields):
-        found = records.lasting(self.store.snapshot(), kind, past=0)
+        found = records.active(self.store.snapshot(), kind, after=0)
         return sorted((tuple(getattr(each, field) for field in fields) for each in found), key=str)
 
 

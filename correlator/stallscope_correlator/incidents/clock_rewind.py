@@ -48,6 +48,6 @@ def _resolutions(before: IncidentState, snapshot: Snapshot, now: int) -> list[No
 
     They are dated a second back, so that they come before an alert that fires again now.
     """
-    recent = records.lasting(snapshot, Notification, max(now, before.until - DAY), live=True)
+    recent = records.active(snapshot, Notification, max(now, before.until - DAY), live=True)
     firing = [each for tracked in before.incidents for each in tracked.firing if (each.start_time or 0) > now]
     return [replace(each, status="resolved", start_time=now - 1, end_time=now - 1) for each in latest(recent + firing)]

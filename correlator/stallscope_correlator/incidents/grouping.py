@@ -139,8 +139,8 @@ def _secondary_symptoms(symptoms: Sequence[Symptom]) -> Links:
 
 
 def _bursts_by_cause(symptoms: Iterable[Symptom]) -> Links:
-    lasting = (each for each in symptoms if each.source != "stall" or each.end - each.start >= SHORTEST_GROUPED_S)
-    for alike in group_by((each for each in lasting if each.cause != "idle"), lambda each: (each.cause, each.risk)):
+    long = (each for each in symptoms if each.source != "stall" or each.end - each.start >= SHORTEST_GROUPED_S)
+    for alike in group_by((each for each in long if each.cause != "idle"), lambda each: (each.cause, each.risk)):
         yield from _bursts(alike)
 
 

@@ -18,7 +18,7 @@ REASON_PREFIX = "stallscope "
 class FleetHealth:
     def __init__(self, snapshot: Snapshot, settings: AlertSettings) -> None:
         self._short = short = node_names.known(snapshot).short
-        listed = {short(each.node): each for each in records.lasting(snapshot, NodeState) if each.gpus != 0}
+        listed = {short(each.node): each for each in records.active(snapshot, NodeState) if each.gpus != 0}
         self._known = listed.keys() | set(map(short, snapshot.manifest.latest))
         self._out = {host for host, each in listed.items() if each.state != "available"}
         self._faults = dict(reversed(list(_faults(snapshot))))
@@ -46,11 +46,11 @@ class FleetHealth:
 def _faults(snapshot: Snapshot) -> Iterator[tuple[str, Incident]]:
     """Each node with a confident fault of its own hardware that has not been repaired, the oldest first."""
     short = node_names.known(snapshot).short
-    critical = records.lasting(snapshot, Risk, severity="critical", owner="hardware")
+    critical = records.active(snapshot, Risk, severity="critical", owner="hardware")
     reported = {(short(each.node), each.kind) for each in critical if each.node}
     local = [
         each
-        for each in records.lasting(snapshot, Incident, owner="hardware")
+        for each in records.active(snapshot, Incident, owner="hardware")
         if each.part_kind in ("gpu", "node") and len(each.nodes) == 1 and each.held not in ("planned", "silenced")
     ]
     if not local:

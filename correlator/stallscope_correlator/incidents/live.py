@@ -70,7 +70,7 @@ class IncidentTracker:
         silent = silences(snapshot, known, self._listening, self._settings, now)
         observation = observe(snapshot, incidents, self._settings, since, now, silent, self._observed)
         self._observed = observation.symptoms
-        closed = [each.id for each in records.lasting(snapshot, Incident, since, phase="closed")] if incidents else []
+        closed = [each.id for each in records.active(snapshot, Incident, since, phase="closed")] if incidents else []
         return step(incidents, observation._replace(closed=closed), self._settings, now)
 
 

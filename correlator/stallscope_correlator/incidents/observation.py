@@ -87,7 +87,7 @@ def _risks(
     """A risk's end is dated back to when the part became healthy, which may be well before `since`."""
     pending = {(each.subject, each.start) for each in known if each.source == "risk"}
     found, short_name = [], node_names.known(snapshot).short
-    risks = records.lasting(snapshot, Risk, past=min([since, *(start for _, start in pending)]) - 1)
+    risks = records.active(snapshot, Risk, after=min([since, *(start for _, start in pending)]) - 1)
     hosts = {short_name(risk.node) for risk in risks if risk.node and not risk.end_time}
     departed = departures(snapshot, {host: last_seen[host] for host in hosts & last_seen.keys()}, until)
     for risk in risks:

@@ -51,7 +51,7 @@ def notes(snapshot: Snapshot, incidents: Sequence[Incident]) -> dict[str, list[I
     """By incident, the oldest first."""
     found: dict[str, list[IncidentNote]] = {each.id: [] for each in incidents}
     since = min((each.start_time or 0 for each in incidents), default=FOREVER - 1)
-    for each in sorted(records.lasting(snapshot, IncidentNote, since - 1), key=lambda each: each.id):
+    for each in sorted(records.active(snapshot, IncidentNote, since - 1), key=lambda each: each.id):
         found.get(each.incident, []).append(each)
     return found
 
@@ -64,11 +64,11 @@ def acknowledged(snapshot: Snapshot, incidents: Sequence[Incident]) -> dict[str,
 
 def silences(snapshot: Snapshot, now: int) -> list[Silence]:
     """Those that hold now, the first to end first."""
-    return sorted(records.lasting(snapshot, Silence, now), key=lambda each: (each.end_time, each.name))
+    return sorted(records.active(snapshot, Silence, now), key=lambda each: (each.end_time, each.name))
 
 
 def silence_of(snapshot: Snapshot, now: int, kind: str, name: str, cluster: str | None = None) -> Silence | None:
-    named = records.lasting(snapshot, Silence, now, name=name, cluster=cluster)
+    named = records.active(snapshot, Silence, now, name=name, cluster=cluster)
     return next((each for each in named if each.kind == kind), None)
 
 

@@ -27,12 +27,12 @@ class IncidentState(state_files.StateFile, frozen=True):
 def read(snapshot: Snapshot) -> IncidentState:
     if found := state_files.read(snapshot.folder / NAME, IncidentState, "going on from the incidents that are stored"):
         return found
-    return IncidentState(incidents=[_restored(snapshot, each) for each in records.lasting(snapshot, Incident)])
+    return IncidentState(incidents=[_restored(snapshot, each) for each in records.active(snapshot, Incident)])
 
 
 def _restored(snapshot: Snapshot, incident: Incident) -> TrackedIncident:
     """Rebuilt from its records. A risk opens a new incident, which merges into this one because they share a part."""
-    jobs = records.lasting(snapshot, IncidentJob, incident=incident.id)
+    jobs = records.active(snapshot, IncidentJob, incident=incident.id)
     stalls = [
         Symptom(
             source="stall",
@@ -51,7 +51,7 @@ def _restored(snapshot: Snapshot, incident: Incident) -> TrackedIncident:
         for job in jobs
         if job.gpus
     ]
-    sent = records.lasting(snapshot, Notification, (incident.start_time or 0) - 1, incident=incident.id)
+    sent = records.active(snapshot, Notification, (incident.start_time or 0) - 1, incident=incident.id)
     return TrackedIncident(incident, stalls, jobs, [each for each in latest(sent) if each.status == "firing"])
 
 

@@ -30,7 +30,7 @@ def key(record: Job | Grant) -> Key:
 
 def followed(snapshot: Snapshot) -> set[str]:
     """The clusters whose records come from a scheduler. The others were imported."""
-    return {state.cluster for state in records.lasting(snapshot, ClusterState)}
+    return {state.cluster for state in records.active(snapshot, ClusterState)}
 
 
 def with_same_ids(snapshot: Snapshot, jobs: Collection[Job]) -> list[tuple[Job, list[Grant]]]:

@@ -61,13 +61,13 @@ def rewind(change: Change, now: int) -> None:
 
 def start_now(change: Change, kind: type[Record], now: int) -> None:
     """Open records that start in the future start now instead."""
-    if ahead := [each for each in records.lasting(change.snapshot(), kind) if (each.start_time or 0) > now + STEP_S]:
+    if ahead := [each for each in records.active(change.snapshot(), kind) if (each.start_time or 0) > now + STEP_S]:
         records.remove(change, kind, ahead)
         records.put(change, kind, [replace(each, start_time=now) for each in ahead])
 
 
 def _end_now(change: Change, kind: type[Record], now: int) -> None:
-    current = records.lasting(change.snapshot(), kind, now + STEP_S)
+    current = records.active(change.snapshot(), kind, now + STEP_S)
     if ended_ahead := [each for each in current if each.end_time and (each.start_time or 0) < now]:
         records.put(change, kind, [replace(each, end_time=now) for each in ended_ahead])
 
@@ -75,10 +75,10 @@ def _end_now(change: Change, kind: type[Record], now: int) -> None:
 def _rewind_polls(change: Change, now: int) -> None:
     """The next poll skips what ended before `seen_time`. Slurm's accounting can safely be read again."""
     snapshot, ahead = change.snapshot(), now + STEP_S
-    for state in records.lasting(snapshot, ClusterState):
+    for state in records.active(snapshot, ClusterState):
         if (state.seen_time or 0) > ahead:
             records.put(change, ClusterState, [replace(state, seen_time=now - DAY * (state.scheduler == "slurm"))])
-    if jobs := [job for job in records.lasting(snapshot, Job) if (job.seen_time or 0) > ahead]:
+    if jobs := [job for job in records.active(snapshot, Job) if (job.seen_time or 0) > ahead]:
         records.put(change, Job, [replace(job, seen_time=now) for job in jobs])
 
 

@@ -37,10 +37,10 @@ def scan(snapshot: Snapshot, kind: type[Record], first: int = 0, last: int = FOR
     return _scan(snapshot, kind, snapshot.files(kind.table, first, last)).with_columns(pl.col(TIME).dt.epoch("s"))
 
 
-def lasting(snapshot: Snapshot, kind: type[AnyRecord], past: int = FOREVER - 1, **alike: object) -> list[AnyRecord]:
-    """The records that have no end, or end after `past`, and whose fields have the given values."""
+def active(snapshot: Snapshot, kind: type[AnyRecord], after: int = FOREVER - 1, **alike: object) -> list[AnyRecord]:
+    """The records that have no end, or end later than `after`, and whose fields have the given values."""
     wanted = [pl.col(name).eq_missing(value) for name, value in alike.items()]
-    rows = scan(snapshot, kind, past + 1).filter(pl.col("end_time").fill_null(FOREVER) > past, *wanted)
+    rows = scan(snapshot, kind, after + 1).filter(pl.col("end_time").fill_null(FOREVER) > after, *wanted)
     return [kind(**row) for row in rows.collect().to_dicts()]
 
 
@@ -82,7 +82,7 @@ def remove(change: Change, kind: type[AnyRecord], records: Iterable[AnyRecord]) 
 
 def restate(change: Change, kind: type[AnyRecord], records: Iterable[AnyRecord], now: int, **alike: object) -> None:
     """Replace the open records that have the given values: end those that are gone, and start the new ones."""
-    before = lasting(change.snapshot(), kind, FOREVER - 1, **alike)
+    before = active(change.snapshot(), kind, FOREVER - 1, **alike)
     put(change, kind, restated(before, records, now))
 
 

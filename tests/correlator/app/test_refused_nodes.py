@@ -27,7 +27,7 @@ from tests.support.security import secured_site
 
 async def test_the_log_check_metrics_doctor_and_the_view_say_so_until_it_is_allowed(tmp_path, caplog, monkeypatch):
     def refused():
-        return records.lasting(Snapshot.of(site.data), RefusedNode)
+        return records.active(Snapshot.of(site.data), RefusedNode)
 
     async with secured_site(tmp_path, cycle_s=0.05) as site:
         site.credentials.add(["gpu02"]), site.credentials.add(["reader"], "reader")

@@ -30,7 +30,7 @@ def put(store, *given):
 
 
 def stored(store, kind=Job):
-    return sorted(records.lasting(store.snapshot(), kind, past=0), key=lambda record: record.start_time)
+    return sorted(records.active(store.snapshot(), kind, after=0), key=lambda record: record.start_time)
 
 
 def test_a_later_record_keeps_what_it_does_not_say_and_clears_what_it_leaves_empty(store):
@@ -130,7 +130,7 @@ def test_a_parcel_that_cannot_be_read_is_set_aside_whole_and_holds_up_no_other(s
         records.as_frame(Job, [replace(RUNNING, job=number)]).write_parquet(parcel / "1.jobs")
     write(store.folder / "inbox/1.ready" / name)
     inbox.collect(store)
-    assert [each.job for each in records.lasting(store.snapshot(), Job)] == ["2"]
+    assert [each.job for each in records.active(store.snapshot(), Job)] == ["2"]
     assert {path.name for path in store.folder.glob("inbox/1.unreadable/*")} == {"1.jobs", name}
     assert f"1.unreadable are left out: {name}" in caplog.text
 

@@ -174,12 +174,12 @@ class CulpritSearch:
 def _stands_out(anomaly: Anomaly, own_rows: tuple[int, ...]) -> bool:
     """Whether the affected devices are worse than those that they can be compared with."""
     devices = anomaly.devices
-    is_sound = devices.is_in_use & ~anomaly.is_affected
+    is_healthy = devices.is_in_use & ~anomaly.is_affected
     if devices.group.owner == "gpu":
         # A GPU is worse than its rating, unless a whole fleet has the same setting.
-        return bool(is_sound.any()) or len(devices.on_node) == 1
+        return bool(is_healthy.any()) or len(devices.on_node) == 1
     # Other jobs' tasks wait for reasons of their own.
-    return bool(is_sound[list(own_rows)].any() if devices.group.owner == "workload" else is_sound.any())
+    return bool(is_healthy[list(own_rows)].any() if devices.group.owner == "workload" else is_healthy.any())
 
 
 def _spares_neighbours(anomaly: Anomaly) -> bool:

@@ -124,7 +124,7 @@ def _check(snapshot: Snapshot, since: int, until: int) -> None:
             f"raw rows from before {shown(stored.raw_from)} have been removed. The earliest --from is {shown(earliest)}"
         )
     # The old results may have been made before the rows were lost.
-    for lost in records.lasting(snapshot, DamagedFile, past=0):
+    for lost in records.active(snapshot, DamagedFile, after=0):
         last = lost.last_time or lost.first_time
         if lost.table_name in TELEMETRY and last > max((saved for saved in stored.states if saved <= since), default=0):
             raise UserError(

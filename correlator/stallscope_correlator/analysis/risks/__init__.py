@@ -39,7 +39,7 @@ def update(store: Store, until: int) -> None:
     if since >= until:
         return
     reads_again = since < before.until or not before.until
-    known = records.lasting(store.snapshot(), Risk, past=since) if reads_again else []
+    known = records.active(store.snapshot(), Risk, after=since) if reads_again else []
     episodes = Episodes(before.episodes, ended=[risk for risk in known if risk.end_time and risk.end_time <= until])
     for start, end in _steps(snapshot, since, until):
         _advance(store, snapshot, episodes, range(start, end), with_slow_kinds=not defers)

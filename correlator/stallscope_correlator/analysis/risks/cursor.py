@@ -26,7 +26,7 @@ def read(store: Store) -> RiskCursor:
         until=0,
         episodes=[
             Episode(risk, risk.start_time or 0, risk.start_time or 0, opens_after[risk.kind])
-            for risk in records.lasting(store.snapshot(), Risk)
+            for risk in records.active(store.snapshot(), Risk)
         ],
     )
 

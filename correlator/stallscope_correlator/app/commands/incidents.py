@@ -86,7 +86,7 @@ def incidents_command(
             if name:
                 _print_one(_respond(context, name, notes, close), stale, style)
             else:
-                found = records.lasting(context.snapshot, Incident, manifest.FOREVER - 1 if past is None else past)
+                found = records.active(context.snapshot, Incident, manifest.FOREVER - 1 if past is None else past)
                 _print_list(found, context.snapshot.manifest.newest, stale, past, style)
 
 

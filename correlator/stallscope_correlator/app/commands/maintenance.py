@@ -101,7 +101,7 @@ def _span(since: str | None, until: str | None, length: str | None, now: int) ->
 
 
 def _planned(snapshot: Snapshot, now: int) -> list[PlannedWork]:
-    return [each for each in records.lasting(snapshot, PlannedWork, now) if each.start_time != each.end_time]
+    return [each for each in records.active(snapshot, PlannedWork, now) if each.start_time != each.end_time]
 
 
 def _cancelled(snapshot: Snapshot, parts: set[tuple[Any, str]], now: int) -> list[PlannedWork]:

@@ -27,7 +27,7 @@ def welcome(demo: DemoCluster, settings: CorrelatorSettings, program: str) -> It
     """Print these with `soft_wrap`, so that a command can be copied in one piece."""
     snapshot, data = Snapshot.of(settings.data), f"--data {shlex.quote(str(settings.data))}"
     yield Text(f"Incidents of the past {PAST_S // HOUR} hours:")
-    for each in sorted(records.lasting(snapshot, Incident, 0), key=lambda each: each.start_time or 0):
+    for each in sorted(records.active(snapshot, Incident, 0), key=lambda each: each.start_time or 0):
         yield _line(each, each.start_time or 0, _state(each))
     pages = [("Start here", "/"), *tour.examples(demo, snapshot)]
     yield from _section("In a browser:", [(title, f"http://{settings.listen}{path}") for title, path in pages])
@@ -89,4 +89,4 @@ def _state(incident: Incident) -> str:
 
 
 def _incidents(data: Path, since: int) -> list[Incident]:
-    return records.lasting(Snapshot.of(data), Incident, since)
+    return records.active(Snapshot.of(data), Incident, since)

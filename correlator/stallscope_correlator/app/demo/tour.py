@@ -27,7 +27,7 @@ def examples(demo: DemoCluster, snapshot: Snapshot) -> Iterator[Example]:
     span = f"since={demo.began + raw.start_s}&until={demo.began + raw.end_s}"
     yield Example("An RL job: no alert", f"/jobs/{running_job(snapshot, RL_SLOT)}?{span}")
 
-    hangs = (each for each in records.lasting(snapshot, Incident, 0) if each.cause == "hang")
+    hangs = (each for each in records.active(snapshot, Incident, 0) if each.cause == "hang")
     yield from (Example("A stuck rank", f"/incidents/{each.id}") for each in hangs)
 
     [repaired] = (each.scripted for each in past if each.scripted.knob == REPAIRED_KNOB)
@@ -35,4 +35,4 @@ def examples(demo: DemoCluster, snapshot: Snapshot) -> Iterator[Example]:
 
 
 def running_job(snapshot: Snapshot, name: str) -> str:
-    return next(each.job for each in records.lasting(snapshot, Job, 0) if each.name == name and each.state == "running")
+    return next(each.job for each in records.active(snapshot, Job, 0) if each.name == name and each.state == "running")

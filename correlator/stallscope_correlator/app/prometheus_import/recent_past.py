@@ -50,7 +50,7 @@ async def import_recent_past(correlator: Correlator) -> None:
 
 def _is_ready(settings: CorrelatorSettings, snapshot: Snapshot) -> bool:
     """Once live rows come, and each scheduler has told of its jobs."""
-    answered = {each.cluster for each in records.lasting(snapshot, ClusterState) if each.seen_time}
+    answered = {each.cluster for each in records.active(snapshot, ClusterState) if each.seen_time}
     awaited = {each.cluster for each in (*settings.slurm, *settings.kubernetes)}
     return bool(snapshot.manifest.scraping.since) and awaited <= answered
 

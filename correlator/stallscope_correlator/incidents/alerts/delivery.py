@@ -69,7 +69,7 @@ class AlertSender:
         """Alertmanager is sent all current alerts each time. Posting an empty list checks that it is up."""
         snapshot, now = self._snapshot(), self._now()
         read = await asyncio.to_thread(
-            lambda: self._queue.read(snapshot, now, RESOLVED_REPEATED_S, records.lasting(snapshot, Incident))
+            lambda: self._queue.read(snapshot, now, RESOLVED_REPEATED_S, records.active(snapshot, Incident))
         )
         waiting = [each for each in read if self._queue.is_pending(each)]
         self.waiting = len(waiting)

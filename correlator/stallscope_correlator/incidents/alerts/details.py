@@ -48,7 +48,7 @@ def load_all(snapshot: Snapshot, ids: list[str], settings: CorrelatorSettings) -
 def describe(
     snapshot: Snapshot, incidents: Sequence[Incident], settings: CorrelatorSettings, viewer: Viewer = OPERATOR
 ) -> list[IncidentDetails]:
-    """Describing many is hardly slower than one. `records.lasting(snapshot, Incident)` gives those that are open."""
+    """Describing many is hardly slower than one. `records.active(snapshot, Incident)` gives those that are open."""
     if not incidents:
         return []
     first = min(each.start_time or 0 for each in incidents)

@@ -55,7 +55,7 @@ class Importer:
 
     def load(self, stream: io.BufferedReader, place: str, sha256: str | None = None) -> FileResult:
         """`sha256` is that of the whole file. A pipe has none."""
-        zone, earlier = self.options.zone or UTC, records.lasting(self._jobs.snapshot(), ImportedFile, sha256=sha256)
+        zone, earlier = self.options.zone or UTC, records.active(self._jobs.snapshot(), ImportedFile, sha256=sha256)
         result = FileResult()
         if earlier and earlier[0].timezone != str(zone):
             result.earlier_zone = zone_named(earlier[0].timezone)

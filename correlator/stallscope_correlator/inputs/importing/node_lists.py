@@ -45,7 +45,7 @@ def dated(snapshot: Snapshot, nodes: list[NodeState], followed: set[str], now: i
     """Each node for as long as its cluster's jobs reach, except for times that a scheduler or another list covers."""
     spans = _job_spans(snapshot)
     states: dict[tuple[str, str], list[NodeState]] = {}
-    for state in records.lasting(snapshot, NodeState, past=-1):
+    for state in records.active(snapshot, NodeState, after=-1):
         states.setdefault((state.cluster, state.node), []).append(state)
     for node in nodes:
         known = states.get((node.cluster, node.node), [])

@@ -17,8 +17,8 @@ Stored = Sequence[tuple[Job, list[Grant]]]
 
 def deduplicated(change: Change, result: PollResult, known: OpenRecords) -> PollResult:
     """Remove the attempts' imported copies, and return what is left to store."""
-    lasting = {key(job) for job in known.jobs}
-    new = [job for job in result.jobs if key(job) not in lasting]
+    known_keys = {key(job) for job in known.jobs}
+    new = [job for job in result.jobs if key(job) not in known_keys]
     snapshot = change.snapshot()
     if not (stored := attempts.with_same_ids(snapshot, new)):
         return result
@@ -37,7 +37,7 @@ def end_imported_nodes(change: Change, nodes: Sequence[NodeState], now: int) -> 
     short_name = node_names.known(snapshot).short
     names = {short_name(each.node) for each in nodes}
     followed = attempts.followed(snapshot) | {each.cluster for each in nodes}
-    imported = (each for each in records.lasting(snapshot, NodeState) if each.cluster not in followed)
+    imported = (each for each in records.active(snapshot, NodeState) if each.cluster not in followed)
     records.put(
         change, NodeState, records.restated((each for each in imported if short_name(each.node) in names), (), now)
     )

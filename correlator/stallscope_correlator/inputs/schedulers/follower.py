@@ -66,9 +66,9 @@ class Follower:
         await self._store.change(partial(self._store_result, self._in_scope(result, known), known, began))
 
     def _known(self, snapshot: Snapshot) -> OpenRecords:
-        states = records.lasting(snapshot, ClusterState, cluster=self._cluster)
-        jobs = records.lasting(snapshot, Job, cluster=self._cluster)
-        grants = records.lasting(snapshot, Grant, cluster=self._cluster)
+        states = records.active(snapshot, ClusterState, cluster=self._cluster)
+        jobs = records.active(snapshot, Job, cluster=self._cluster)
+        grants = records.active(snapshot, Grant, cluster=self._cluster)
         resumed = {attempts.key(grant) for grant in grants if grant.resumed_time}
         suspended = [job for job in jobs if job.state == "suspended" or attempts.key(job) in resumed]
         grants += attempts.ended_grants(snapshot, suspended)
@@ -136,7 +136,7 @@ class Follower:
     def _store_reservations(self, change: Change, current: list[Reservation], now: int) -> None:
         """One that is deleted early ends now."""
         listed = {(each.name, each.start_time) for each in current}
-        stored = records.lasting(change.snapshot(), Reservation, now, cluster=self._cluster)
+        stored = records.active(change.snapshot(), Reservation, now, cluster=self._cluster)
         deleted = [each for each in stored if (each.name, each.start_time) not in listed]
         ended = [replace(each, end_time=max(now, each.start_time or now)) for each in deleted]
         records.put(change, Reservation, ended + current)

@@ -37,7 +37,7 @@ def changes(
 
     The first wiring of a node holds from 1970, so that past incidents have a topology too.
     """
-    wiring, parts = (records.lasting(snapshot, Wiring, past=-1), records.lasting(snapshot, SharedPart, past=-1))
+    wiring, parts = (records.active(snapshot, Wiring, after=-1), records.active(snapshot, SharedPart, after=-1))
     sources, known = {each.source for each in wiring}, {(each.node, each.kind) for each in wiring}
     stated = {source: TopologyFile() for source in sources - layouts.keys() if retired(source)}
     stated |= {source: layout for source, layout in layouts.items() if layout.wiring}

@@ -72,10 +72,10 @@ def topology_at(snapshot: Snapshot, at: int, hosts: Sequence[str] = ()) -> Topol
 def _parts(snapshot: Snapshot, at: int) -> list[TopologyPart]:
     wired: dict[tuple[PartKind, str], list[Wiring]] = defaultdict(list)
     described: dict[tuple[PartKind, str], list[SharedPart]] = defaultdict(list)
-    for wiring in records.lasting(snapshot, Wiring, at):
+    for wiring in records.active(snapshot, Wiring, at):
         if (wiring.start_time or 0) <= at:
             wired[wiring.kind, wiring.part].append(wiring)
-    for part in records.lasting(snapshot, SharedPart, at):
+    for part in records.active(snapshot, SharedPart, at):
         if (part.start_time or 0) <= at:
             described[part.kind, part.part].append(part)
     return [_part(*key, wired[key], described[key]) for key in sorted({*wired, *described})]

@@ -24,4 +24,4 @@ class PageContext:
 
     @property
     def is_simulated(self) -> bool:
-        return bool(records.lasting(self.snapshot, NodeState, cluster=SIMULATED))
+        return bool(records.active(self.snapshot, NodeState, cluster=SIMULATED))

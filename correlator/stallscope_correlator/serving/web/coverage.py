@@ -32,13 +32,13 @@ def load(context: PageContext) -> Coverage:
     latest, analysed = snapshot.manifest.latest, snapshot.manifest.analysed_until
     short = node_names.known(snapshot).short
     [found] = queries.run(context.views, "gpu_hosts", now=now)
-    listed = {short(each.node) for each in records.lasting(snapshot, NodeState) if each.gpus != 0}
+    listed = {short(each.node) for each in records.active(snapshot, NodeState) if each.gpus != 0}
     with_gpus = listed | set(found["with_gpus"] or ())
     reported_lately = {short(node) for node, time in latest.items() if time >= now - EXPECTED_FOR_S}
     # One that is expected by `hosts` alone may have GPUs, until its agent shows otherwise.
     configured = set(map(short, hostlist.expand(context.settings.hosts)))
     with_gpus |= configured - reported_lately
-    refused = records.lasting(snapshot, RefusedNode)
+    refused = records.active(snapshot, RefusedNode)
     reporting = {short(node) for node, time in latest.items() if time >= now - snapshot.manifest.silent_after_s}
     silent = (listed | configured | reported_lately) - set(found["departed"] or ()) - reporting
     return Coverage(

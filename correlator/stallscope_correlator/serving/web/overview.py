@@ -54,7 +54,7 @@ class Overview(msgspec.Struct):
 
 def load(context: PageContext) -> Overview:
     snapshot, now, settings = context.snapshot, context.now, context.settings
-    incidents = records.lasting(snapshot, Incident, now - RECENT_S)
+    incidents = records.active(snapshot, Incident, now - RECENT_S)
     still_open = sorted((each for each in incidents if not each.end_time), key=cost_order)
     # A critical fault may cost nothing yet. It must not be among those that are left out.
     listed = sorted(sorted(still_open, key=lambda each: each.severity != "critical")[:MOST_LISTED], key=cost_order)
@@ -81,5 +81,5 @@ def load(context: PageContext) -> Overview:
         currency=settings.reports.currency,
         acknowledged=responses.acknowledged(snapshot, listed),
         silences=responses.silences(snapshot, now)[:MOST_LISTED],
-        planned_work=[each for each in records.lasting(snapshot, PlannedWork, now) if each.start_time != each.end_time],
+        planned_work=[each for each in records.active(snapshot, PlannedWork, now) if each.start_time != each.end_time],
     )

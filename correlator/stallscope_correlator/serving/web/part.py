@@ -67,7 +67,7 @@ def load(context: PageContext, kind: str, typed: str, span: TimeSpan) -> PartPag
     shades = [
         StallSpan(each.cause, each.start_time or 0, each.seen_time) for each in incidents.incidents if each.end_time
     ]
-    risks = records.lasting(snapshot, Risk)
+    risks = records.active(snapshot, Risk)
     page = PartPage(
         kind=kind,
         name=name,
@@ -87,12 +87,12 @@ def load(context: PageContext, kind: str, typed: str, span: TimeSpan) -> PartPag
 def _add_node(context: PageContext, page: PartPage, host: str) -> None:
     snapshot = context.snapshot
     short = node_names.known(snapshot).short
-    page.state = next((each for each in records.lasting(snapshot, NodeState) if short(each.node) == host), None)
+    page.state = next((each for each in records.active(snapshot, NodeState) if short(each.node) == host), None)
     page.last_seen_time = max(
         (time for node, time in snapshot.manifest.latest.items() if short(node) == host), default=None
     )
     page.refusal = next(
-        (each.reason for each in records.lasting(snapshot, RefusedNode) if short(each.node) == host), None
+        (each.reason for each in records.active(snapshot, RefusedNode) if short(each.node) == host), None
     )
     if outages := node_status.outages(snapshot, [host], context.data_time - HISTORY_DAYS * DAY)[host]:
         page.outage = node_status.followed_up(snapshot, outages[0])

@@ -36,7 +36,7 @@ def define(connection: Connection, snapshot: Snapshot, used_in: str | None = Non
 
 
 def follow(folder: Path) -> Connection:
-    """A lasting connection, on which each query sees what is published at that moment."""
+    """A long-lived connection, on which each query sees what is published at that moment."""
     Snapshot.of(folder)  # A wrong folder is reported here, not at the first query.
     return cast(Connection, _OnDemand(database.connect(), lambda: Snapshot.of(folder)))
 

@@ -51,8 +51,8 @@ class Catalogue:
 
     def _follow(self, snapshot: Snapshot) -> None:
         database.reach(self._connection, snapshot)
-        lasting = INDEXED if self._manifest and self._manifest.indexes == snapshot.manifest.indexes else ()
-        self._statements = {name: statement for name, statement in self._statements.items() if name in lasting}
+        kept = INDEXED if self._manifest and self._manifest.indexes == snapshot.manifest.indexes else ()
+        self._statements = {name: statement for name, statement in self._statements.items() if name in kept}
         self._manifest = snapshot.manifest
 
     def _needed(self, snapshot: Snapshot, used_in: str | None) -> dict[str, frozenset[str]]:

@@ -119,7 +119,7 @@ def test_a_mistake_in_the_settings_is_named(tmp_path, text, complaint):
 def test_work_is_planned_by_the_names_that_people_use_and_cancelled(data):
     parts = "--node", "N[1-2]", "--switch", "LEAF07", "--mount", "/data/", "--feed", "pdu"
     assert "n[1-2]" in run("maintenance", *parts, "--for", "2h", "--reason", "cables", "--data", data)
-    planned = records.lasting(Snapshot(data, manifest.read(data)), PlannedWork, int(time.time()))
+    planned = records.active(Snapshot(data, manifest.read(data)), PlannedWork, int(time.time()))
     assert sorted(each.part for each in planned) == ["leaf07", "n1", "n2", "nfs:/data", "pdu/1"]
     assert {each.end_time - each.start_time for each in planned} == {7200}
     assert run("maintenance", *parts, "--cancel", "--data", data) == "No work is planned.\n"

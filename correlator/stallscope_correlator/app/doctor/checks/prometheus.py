@@ -41,7 +41,7 @@ def prometheus(installation: Installation) -> Iterator[CheckResult]:
     nodes = installation.scraped_signals
     yield CheckResult("ok", f"{server} answers, for {count(len(nodes), 'node')} without an agent.")
     short = node_names.known(installation.snapshot).short
-    listed = {short(each.node) for each in records.lasting(installation.snapshot, NodeState)}
+    listed = {short(each.node) for each in records.active(installation.snapshot, NodeState)}
     if unlisted := [node for node in nodes if listed and short(node) not in listed]:
         fix = "Set `node_label` to the label that has the scheduler's names, or `selector` to leave them out."
         yield on_nodes("warning", "in Prometheus, but in no scheduler.", unlisted, fix)

@@ -17,7 +17,7 @@ def schedulers(installation: Installation) -> Iterator[CheckResult]:
         text = "This configuration has none, so jobs have no owner or team, and their empty GPUs are not seen."
         yield CheckResult("warning", text, "Add [[correlator.slurm]] or [[correlator.kubernetes]].")
         return
-    states = {each.cluster: each for each in records.lasting(installation.snapshot, ClusterState, installation.now)}
+    states = {each.cluster: each for each in records.active(installation.snapshot, ClusterState, installation.now)}
     for cluster in clusters:
         yield _finding(cluster, states.get(cluster.cluster), installation.now)
 

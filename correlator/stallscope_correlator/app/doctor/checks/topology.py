@@ -26,7 +26,7 @@ def topology(installation: Installation) -> Iterator[CheckResult]:
     nodes = [row["node"] for row in installation.rows("gpu_nodes") if not trial or short_name(row["node"]) in trial]
     if len(nodes) < 2:
         raise UncheckedError("Fewer than two nodes with GPUs are known, so they share no part.")
-    wiring = records.lasting(installation.snapshot, Wiring, installation.now)
+    wiring = records.active(installation.snapshot, Wiring, installation.now)
     for kind, fix in FIXES.items():
         placed = {short_name(each.node) for each in wiring if each.kind == kind}
         if unplaced := [node for node in nodes if short_name(node) not in placed]:

@@ -50,7 +50,7 @@ class Correlator:
     def stored(self, kind, **alike):
         if not (self.data / manifest.NAME).exists():
             return []
-        return records.lasting(Snapshot(self.data, manifest.read(self.data)), kind, 0, **alike)
+        return records.active(Snapshot(self.data, manifest.read(self.data)), kind, 0, **alike)
 
     def shows(self, kind, count=1, **alike):
         eventually(lambda: len(self.stored(kind, **alike)) == count)

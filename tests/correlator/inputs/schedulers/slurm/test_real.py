@@ -48,7 +48,7 @@ class Correlator:
             assert process.wait() == 0
 
     def stored(self, kind, **alike):
-        found = records.lasting(Snapshot(self.data, manifest.read(self.data)), kind, 0, **alike)
+        found = records.active(Snapshot(self.data, manifest.read(self.data)), kind, 0, **alike)
         return sorted(found, key=lambda each: (each.start_time or math.inf, getattr(each, "node", "")))
 
     def sees(self, kind, **alike):
