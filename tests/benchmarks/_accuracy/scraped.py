@@ -26,6 +26,8 @@ NEEDS_ADVISED_FIELDS = {
     "correctable": "ECC counters",
     "lost_lanes": "the PCIe link's width",
     "cpu_quota": "cAdvisor",
+    "tcp_collectives": "SM activity: with no healthy past, nothing else shows that busy GPUs wait",
+    "drag": "SM activity: a slow GPU does as much tensor work in each step as its peers",
 }
 NEEDS_ACTIVITY = "drag", "extra_work"
 """A rank that works harder than its spinning peers shows only in the profiling fields."""

@@ -69,7 +69,7 @@ def run_in(folder, trials, with_baselines=False):
         simulated = process_time()
         analyse(store)
         if healthy:
-            incidents.update(store)
+            incidents.update(store, store.manifest.newest)
     outcomes[0].simulating_s, outcomes[0].analysing_s = simulated - began, process_time() - simulated
     by_node = {node: each for plan, each in zip(plans, outcomes, strict=True) for node in plan.cluster.names["node"]}
     with open_views(folder, used_in=STALLS + LEDGER + INCIDENTS + baselines.QUERY * with_baselines) as connection:

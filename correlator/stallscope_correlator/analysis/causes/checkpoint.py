@@ -41,17 +41,21 @@ def _stops_for_storage(job: Comparison) -> Mask:
 
 def _flushes(job: Comparison) -> Mask:
     """Writes land in the page cache at once. The long part is the `fsync`, in which the job writes nothing."""
-    return np.asarray((job.last_cause == "checkpoint") & _stops_for_storage(job))
+    return np.asarray((job.last_cause == "checkpoint") & _stops_for_storage(job) & ~job.is_scraped)
 
 
 def _node_only_writes(job: Comparison) -> Mask:
-    is_writing = np.fmax(job.now.disk_written_mib, job.now.mount_written_mib) > np.fmax(
-        job.now.disk_read_mib, job.now.mount_read_mib
-    )
     # One sample may hold all of a job's writes.
     has_missed_them = (job.now.tasks_read_s < BLOCK_S - 0.5) & _stops_for_storage(job)
     has_missed_them &= ~(job.rise("io_pressure") < PROPORTION * job.drop) | job.stopped
-    return has_missed_them | (~measured(job.now.written_mib) & storage.is_waited_for(job) & is_writing)
+    is_unseen = ~measured(job.now.written_mib) & storage.is_waited_for(job) & job.mostly_writes
+    return np.where(job.is_scraped, job.mostly_writes & _fills_the_scrape(job), has_missed_them | is_unseen)
+
+
+def _fills_the_scrape(job: Comparison) -> Mask:
+    """A checkpoint that lasts for several scrapes stops the job. A lesser drop may just meet others' writes."""
+    waits = otherwise(job.rise("io_pressure"), job.rise("node_io_pressure")) >= PROPORTION * job.drop
+    return waits & (job.drop >= 1 - PROPORTION) & ~job.lacks_demand
 
 
 _EVIDENCE = "io_pressure", "storage_waiters"

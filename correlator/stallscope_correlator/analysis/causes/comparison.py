@@ -114,6 +114,23 @@ class Comparison:
         return self.now.reading_age_s > STALE_S
 
     @cached_property
+    def is_scraped(self) -> Mask:
+        """Only exporters tell of it, so every signal is a mean of many seconds, and none is of a process."""
+        return self.now.scrape_s > 0
+
+    @cached_property
+    def may_be_saving(self) -> Mask:
+        """In a scraped mean, the waiting for a checkpoint's large writes looks like waiting for slow reads."""
+        written_mib = np.where(measured(self.drop), self.rise("mount_written_mib"), self.usual("mount_written_mib"))
+        return self.is_scraped & (written_mib >= STEADY_FLOW_MIB)
+
+    @cached_property
+    def mostly_writes(self) -> Mask:
+        """Its nodes write more than they read."""
+        now = self.now
+        return np.fmax(now.disk_written_mib, now.mount_written_mib) > np.fmax(now.disk_read_mib, now.mount_read_mib)
+
+    @cached_property
     def lacks_demand(self) -> Mask:
         """A server with an empty queue does all that is asked of it. A service that has no count may be doing so."""
         queued = self.now.requests_queued

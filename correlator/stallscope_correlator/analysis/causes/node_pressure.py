@@ -9,7 +9,7 @@ import numpy as np
 
 from stallscope_correlator.analysis.causes.comparison import PROPORTION, Comparison
 from stallscope_correlator.analysis.causes.rule import Rule, Search, Tier
-from stallscope_correlator.analysis.causes.storage import FROM_MOUNTS, NOTICEABLE, SLOWER
+from stallscope_correlator.analysis.causes.storage import FROM_MOUNTS, NOTICEABLE, SLOWER, mount_is_slow
 from stallscope_correlator.analysis.signals.arrays import Floats, Mask, measured, otherwise
 from stallscope_correlator.analysis.signals.catalogue import Signals
 
@@ -17,13 +17,19 @@ _pressure = partial(Rule, tier=Tier.NODE, starves=True, rise=NOTICEABLE, measure
 
 
 def _stands_in(job: Comparison, own: str) -> Mask:
-    return (job.now.scrape_s > 0) & ~measured(getattr(job.now, own)) & ~job.lacks_demand
+    return job.is_scraped & ~measured(getattr(job.now, own)) & ~job.lacks_demand
 
 
 def _io_pressure(signals: Signals) -> Floats:
-    """As far as the node's devices bear it out."""
-    seen = np.fmax(signals.disk_queue, signals.mount_waiting)
-    return np.minimum(signals.node_io_pressure, otherwise(seen / PROPORTION, 1))
+    """As far as reads bear it out. Other programs' writes raise it too, and hold up no job."""
+    reading = np.fmax(signals.disk_reading, signals.mount_waiting)
+    return np.minimum(signals.node_io_pressure, otherwise(reading / PROPORTION, 1))
+
+
+def _reads_take_longer(job: Comparison) -> Mask:
+    """A neighbour that reads more raises the pressure too, and makes no read slower."""
+    growth = np.fmax(job.now.disk_latency / job.normal.disk_latency, job.now.mount_latency / job.normal.mount_latency)
+    return ~(growth < SLOWER) & ~job.may_be_saving
 
 
 RULES = (
@@ -46,7 +52,7 @@ RULES = (
         rise=0,
         growth=SLOWER,
         starves=True,
-        when=lambda job: _stands_in(job, "mounts_listed") & (job.rise("mount_waiting") >= PROPORTION * job.drop),
+        when=lambda job: _stands_in(job, "mounts_listed") & mount_is_slow(job),
         evidence=("mount_waiting", "node_io_pressure"),
         search=FROM_MOUNTS,
     ),
@@ -54,8 +60,8 @@ RULES = (
         "storage",
         summary="waiting for storage",
         signal=_io_pressure,
-        when=lambda job: _stands_in(job, "io_pressure"),
-        evidence=("node_io_pressure", "disk_queue", "mount_latency"),
+        when=lambda job: _stands_in(job, "io_pressure") & _reads_take_longer(job),
+        evidence=("node_io_pressure", "disk_latency", "mount_latency"),
         search=Search("node_io_pressure"),
     ),
     _pressure(

@@ -54,6 +54,7 @@ def _waits_for_a_host(job: Comparison) -> Mask:
     signs = [
         (getattr(job.now, name) >= MOST * job.drop) | (job.rise(name) >= PROPORTION * job.drop) for name in pressures
     ]
+    signs += [job.is_scraped & (job.rise(f"node_{name}") >= PROPORTION * job.drop) for name in pressures]
     return np.asarray(job.starved & np.any(signs, axis=0))
 
 

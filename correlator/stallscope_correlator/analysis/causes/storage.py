@@ -48,10 +48,13 @@ def _waiting_loaders(signals: Signals) -> Floats:
     return np.minimum(waiters(signals) / np.fmax(signals.processes - signals.gpus / signals.nodes, 1), 1)
 
 
-def _mount_is_slow(job: Comparison) -> Mask:
-    return (job.now.mount_latency >= SLOWER * job.normal.mount_latency) & (
-        job.rise("mount_waiting") >= PROPORTION * job.drop
-    )
+def mount_is_slow(job: Comparison) -> Mask:
+    is_slower = job.now.mount_latency >= SLOWER * job.normal.mount_latency
+    return is_slower & (job.rise("mount_waiting") >= PROPORTION * job.drop) & ~job.may_be_saving
+
+
+def _may_use_it(job: Comparison) -> Mask:
+    return ~measured(waiters(job.now)) & ~(job.is_scraped & job.lacks_demand)
 
 
 def _holds_up_loading(job: Comparison) -> Mask:
@@ -59,7 +62,7 @@ def _holds_up_loading(job: Comparison) -> Mask:
     now = job.now
     occupied = now.busiest_loader + np.fmax(pressure(now), _waiting_loaders(now)) + otherwise(now.cpu_pressure, 0)
     have_time = (now.busiest_loader >= NOTICEABLE) & (occupied < FULLY_OCCUPIED) & ~measured(job.drop)
-    return ~job.fed & ~have_time
+    return ~job.fed & ~have_time & ~job.may_be_saving
 
 
 def _reads_from_a_slow_mount(job: Comparison) -> Mask:
@@ -67,7 +70,7 @@ def _reads_from_a_slow_mount(job: Comparison) -> Mask:
     added_mib = job.rise("mount_written_mib") + job.rise("mount_read_mib")
     has_other_traffic = added_mib > np.fmax(job.normal.mount_read_mib, STEADY_FLOW_MIB)
     is_denied = job.fed | job.lacks_demand | has_other_traffic | (job.now.waiting_threads == 0)
-    return np.asarray(_mount_is_slow(job) & (job.now.mounts_listed > 0) & ~is_denied)
+    return np.asarray(mount_is_slow(job) & (job.now.mounts_listed > 0) & ~is_denied)
 
 
 HUNG = (
@@ -79,7 +82,7 @@ HUNG = (
         rise=PROPORTION,
         is_defect=True,
         is_stop=True,
-        when=lambda job: ~job.fed & ((job.now.mounts_listed > 0) | is_waited_for(job) | ~measured(waiters(job.now))),
+        when=lambda job: ~job.fed & ((job.now.mounts_listed > 0) | is_waited_for(job) | _may_use_it(job)),
         evidence=("io_pressure", "storage_waiters"),
         search=Search("mount_hung", ("mount", "server"), otherwise=Search("mount_silent", ("mount",))),
     ),
@@ -91,7 +94,7 @@ RULES = (
         signal="mount_latency",
         rise=0,
         growth=SLOWER,
-        when=lambda job: ~job.fed & _mount_is_slow(job) & is_waited_for(job),
+        when=lambda job: ~job.fed & mount_is_slow(job) & is_waited_for(job),
         evidence=("io_pressure", "storage_waiters", "waiting_threads", "read_mib"),
         search=FROM_MOUNTS,
     ),

@@ -23,10 +23,8 @@ WARM_UP_S = HOUR
 """So much of the day before is analysed first, to learn what is normal."""
 
 
-def analyse_day(
-    latest: Callable[[], Snapshot], day: int, startup_grace_s: int, watch: Callable[[int], object]
-) -> dict[str, pl.DataFrame]:
-    """The day's results, for `imports.store`. `watch` is told how far it has come."""
+def analyse_day(latest: Callable[[], Snapshot], startup_grace_s: int, day: int) -> dict[str, pl.DataFrame]:
+    """The day's results, for `imports.store`."""
     state, day_end, found = State(day - WARM_UP_S), day + DAY, defaultdict(list)
     nodes = (
         records.scan(latest(), ImportedGpu, state.until, day_end).select("node").unique().collect()["node"].to_list()
@@ -40,7 +38,7 @@ def analyse_day(
             if table == "timeline":
                 table, rows = "timeline_minutes", _timeline_minutes(rows)
             found[table].append(_of_day(table, rows, day))
-        watch((state := step.states[-1]).until)
+        state = step.states[-1]
     results = {
         table: with_stored_names(pl.concat(some, how="diagonal_relaxed")).with_columns(rules_version=RULES_VERSION)
         for table, some in found.items()

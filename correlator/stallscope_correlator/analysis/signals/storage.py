@@ -28,6 +28,11 @@ GROUPS = (
         "node",
         {
             "disk_queue": Signal(time_share("queue_ms"), "longest disk queue on the node: {:.1f}"),
+            "disk_reading": Signal(time_share("read_ms"), "reads under way on its busiest disk: {:,.1f}"),
+            "disk_reads": Signal(per_second("reads")),
+            "disk_latency": Signal(
+                per_second("read_ms"), "its slowest disk's reads: {:,.1f} ms", per=("disk_reads", 1)
+            ),
             "disk_read_mib": Signal(mib_per_second("read_kib")),
             "disk_written_mib": Signal(mib_per_second("written_kib"), "writes to the node's disks: {:,.0f} MiB/s"),
         },

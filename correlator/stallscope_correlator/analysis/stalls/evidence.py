@@ -13,6 +13,7 @@ from stallscope_correlator.analysis.causes.stops import UNSEEN_STOP_S
 from stallscope_correlator.analysis.causes.table import RULES
 from stallscope_correlator.analysis.signals.arrays import Floats, Ints, Mask, measured, otherwise
 from stallscope_correlator.analysis.signals.catalogue import Signals
+from stallscope_correlator.analysis.signals.exporter_delay import MIXED_READINGS, reading_s
 
 LEAST_DROP = 0.05
 """A smaller drop is within what healthy jobs do from one block to the next."""
@@ -38,6 +39,10 @@ _NAMES_A_PART = np.array([rule.search is not None for rule in RULES])[:, None]
 CAUSES = np.array([rule.cause for rule in RULES] + [""])
 _CAUSE_NUMBERS = np.unique(CAUSES, return_inverse=True)[1]
 _SHORTEST_S = np.array([rule.shortest_s for rule in RULES] + [0])
+# A pattern must outlast the mixed readings at both ends of a pause, such as a checkpoint.
+_FEWEST_READINGS = np.append(
+    np.where(_IS_DEVICE & _IS_STOP, 0, np.where(_IS_DIRECT, MIXED_READINGS, MIXED_READINGS + 1.7)), 0
+)
 _UNKNOWN = RULES.index(unknown.RULES[0])
 
 
@@ -97,7 +102,8 @@ def weigh(job: Comparison, has_past: Mask, slow_drop: Floats, is_clear: Mask, wa
         uncertain = is_uncertain[rule, jobs] & (rule != NONE)
         may_be_a_step = job.stopped & (lacks_host[rule, jobs] | (is_bound & ~_IS_DIRECT[rule, 0]))
         longer_s = np.where(may_be_a_step, UNSEEN_STOP_S, _SHORTEST_S[_UNKNOWN] * (uncertain & ~job.stopped))
-        return Account(rule, share, uncertain, np.maximum(_SHORTEST_S[rule], longer_s))
+        scraped_s = (reading_s(job.now) * _FEWEST_READINGS[rule]).astype(int)
+        return Account(rule, share, uncertain, np.maximum.reduce([_SHORTEST_S[rule], longer_s, scraped_s]))
 
     first = account(risen, job.drop)
     # The first cause takes the whole drop, unless it measures far less and another has evidence for the rest.
@@ -148,7 +154,7 @@ def _steady_shares(
             cost = np.where(cost >= PROPORTION * both.idle, np.minimum(cost, both.idle), 0 * cost)
         # Without activity counters, the GPUs that spin for a slow one look as if they worked.
         if rule.starves or rule.cost:
-            seen = np.where(~measured(job.now.activity) & job.has_peers, np.fmax(waits, cost), waits)
+            seen = np.where(~measured(job.now.sm) & job.has_peers, np.fmax(waits, cost), waits)
         now, usual = np.minimum(cost, seen)
         # In long steps the waiting comes and goes, so the job's normal says better what share of it is explained.
         share = np.where(has_past, np.fmax(now, seen[0] * usual / seen[1]), now)

@@ -8,6 +8,7 @@ import numpy as np
 
 from stallscope_correlator.analysis.signals.arrays import Floats, Ints, Mask, otherwise
 from stallscope_correlator.analysis.signals.declaration import BLOCK_S
+from stallscope_correlator.analysis.signals.exporter_delay import reading_s
 from stallscope_correlator.analysis.stalls.evidence import CAUSES, LEAST_DROP, NONE, Account
 from stallscope_correlator.analysis.stalls.judge import Judged
 from stallscope_correlator.analysis.stalls.stall import Claim, Stall, stall_id
@@ -129,5 +130,6 @@ def _claims(
         np.where(account.is_uncertain[places], "unknown", CAUSES[rule]),
         np.maximum(account.shortest_s[places], STEADY_S * (lane != FIRST)),
         is_slow,
+        reading_s(judged.comparison.now)[places].astype(int),
     )
     return map(Claim, *(column.tolist() for column in columns))

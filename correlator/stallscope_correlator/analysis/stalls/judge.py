@@ -9,6 +9,7 @@ from stallscope_correlator.analysis.causes.peers import LEAST_UNSEEN
 from stallscope_correlator.analysis.causes.rule import Tier
 from stallscope_correlator.analysis.causes.stops import SOME_SPIN
 from stallscope_correlator.analysis.causes.table import RULES
+from stallscope_correlator.analysis.signals import exporter_delay
 from stallscope_correlator.analysis.signals.arrays import Floats, Ints, Mask, mean_along, measured, otherwise
 from stallscope_correlator.analysis.signals.catalogue import Signals
 from stallscope_correlator.analysis.signals.declaration import BLOCK_S
@@ -54,7 +55,8 @@ def judge(
     now.computing[:] = mean_along(seconds["computing"], 1)
     now.stopped_share[:] = (seconds["computing"] < LEAST_ACTIVITY).sum(1) / measured(seconds["computing"]).sum(1)
     # The first seconds of work are only part of a block, and often a warm-up.
-    is_under_way = history.computed_s[jobs] >= BLOCK_S
+    mixed_s = exporter_delay.MIXED_READINGS * exporter_delay.reading_s(now)
+    is_under_way = history.computed_s[jobs] >= BLOCK_S + mixed_s
     is_starting = _is_starting(history, jobs, seconds["computing"], end)
 
     phases, blocks = baselines.match(jobs, now, history.phase[jobs])

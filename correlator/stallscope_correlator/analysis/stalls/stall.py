@@ -28,6 +28,8 @@ class Claim(msgspec.Struct, array_like=True, gc=False):
     cause: str
     shortest_s: int
     is_slow: bool
+    reading_s: int = 0
+    """For how long a scraped reading is repeated."""
 
 
 class Verdict(msgspec.Struct, array_like=True, gc=False, frozen=True):

@@ -93,7 +93,8 @@ class Tracker(msgspec.Struct, array_like=True, gc=False):
 
     def _recovery_s(self, claim: Claim) -> int:
         """Each checkpoint is a stall of its own, however soon the next follows."""
-        return BLOCK_S if self.stall and self.stall.cause == "checkpoint" and claim.share < HALF else RECOVERY_S
+        is_over = self.stall and self.stall.cause == "checkpoint" and claim.share < HALF
+        return BLOCK_S if is_over else RECOVERY_S + 2 * claim.reading_s
 
     def _note_run(self, claim: Claim, now: int) -> None:
         self.runs = {cause: run for cause, run in self.runs.items() if claim.start - run.end < RECOVERY_S}

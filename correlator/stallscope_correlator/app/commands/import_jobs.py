@@ -100,7 +100,7 @@ def _analysed_again(settings: CorrelatorSettings, outcomes: list[FileResult]) ->
 
         with bars() as bar:
             task = bar.add_task("Analysing", total=len(days))
-            analyse(settings.data, days, settings.startup_grace_s, lambda done: bar.update(task, completed=done))
+            analyse(settings.data, days, settings.startup_grace_s, lambda: bar.advance(task))
         yield from summary.of_analysis(Snapshot.of(settings.data), days)
 
 

@@ -74,7 +74,7 @@ def import_prometheus_command(
             lines += summary.of_fetching(fetcher, first, last)
         days = imports.days(Snapshot.of(settings.data), *((first, last) if reader else ()))
         task = bar.add_task("Analysing", total=len(days))
-        analyse(settings.data, days, settings.startup_grace_s, lambda done: bar.update(task, completed=done))
+        analyse(settings.data, days, settings.startup_grace_s, lambda: bar.advance(task))
     lines += summary.of_analysis(Snapshot.of(settings.data), days)
     done = f"imported history from {reader.queries.server.url}" if reader else "analysed imported history again"
     record_change(settings.data, done)

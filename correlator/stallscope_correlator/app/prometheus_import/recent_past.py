@@ -71,14 +71,15 @@ def _import(settings: CorrelatorSettings, since: int, until: int) -> None:
     os.setpgrp()  # The correlator stops it. A Ctrl-C in the terminal would only print a traceback.
     parent = os.getppid()
 
-    def watch(_: float) -> None:
+    def stop_if_orphaned() -> None:
         if os.getppid() != parent:
             sys.exit(1)
 
     try:
-        for reached in HistoryFetcher(settings.data, reader_for(settings.prometheus)).fetch(since, until):
-            watch(reached)
-        days = imports.days(Snapshot.of(settings.data), since, until)
-        analyse(settings.data, days[::-1], settings.startup_grace_s, watch)
+        for _ in HistoryFetcher(settings.data, reader_for(settings.prometheus)).fetch(since, until):
+            stop_if_orphaned()
+        # The newest first, and one at a time, which leaves the other CPUs to the correlator.
+        for day in reversed(imports.days(Snapshot.of(settings.data), since, until)):
+            analyse(settings.data, [day], settings.startup_grace_s, stop_if_orphaned)
     except (UserError, OSError) as error:
         sys.exit(str(error))

@@ -1,4 +1,4 @@
-"""Two hours of a small cluster, on which each node has one story. Its last half hour is in the next day."""
+"""Forty minutes of a small cluster, on which each node has one story. Its last quarter is in the next day."""
 
 import json
 from collections import defaultdict
@@ -10,8 +10,8 @@ from stallscope_correlator.app.cli import main
 from stallscope_correlator.store.query import open_views
 from tests.support.prometheus import IDLE, TRAINING, History
 
-BEGAN = 1_767_306_600  # 2026-01-01 22:30 UTC
-WHOLE, FAULT = (0, 120), (40, 60)
+BEGAN = 1_767_310_200  # 2026-01-01 23:30 UTC
+WHOLE, FAULT = (0, 40), (10, 25)
 HALF = TRAINING | {"PROF_PIPE_TENSOR_ACTIVE": 0.3, "DEV_POWER_USAGE": 400}
 STARVED = HALF | {"DEV_GPU_UTIL": 50}
 FREE = IDLE | {"DEV_FB_USED": 0}
@@ -36,7 +36,7 @@ JOBS = [
     *((name, name, 2, *WHOLE) for name in STORIES if not name.startswith("wire")),
     ("wire", "wire[1-2]", 4, *WHOLE),
     ("half", "half", 1, *WHOLE),
-    ("late", "late", 2, 10.5, 120),
+    ("late", "late", 2, 2.5, 40),
     ("mig", "mig", 1, *WHOLE),
     *((job, "crowd", 1, *WHOLE) for job in ("left", "right")),
     *((job, "tagged", 1, *WHOLE) for job in ("71", "72")),
@@ -49,16 +49,16 @@ def _gpus(history):
             history.gpu(node, index, WHOLE, TRAINING)
         for node, fields in STORIES.items():
             history.gpu(node, index, FAULT, fields)
-        history.gpu("late", index, (0, 15), IDLE)
-        history.gpu("crowd", index, (40 + 10 * index, 60), IDLE)
+        history.gpu("late", index, (0, 7), IDLE)
+        history.gpu("crowd", index, FAULT, IDLE)
         history.gpu("half", index, WHOLE, TRAINING if index else FREE)
         history.gpu("tagged", index, WHOLE, IDLE if index else TRAINING, hpc_job=71 + index)
         history.gpu("mig", 0, WHOLE, TRAINING | {"DEV_GPU_UTIL": 0}, GPU_I_ID=index + 1, GPU_I_PROFILE="3g.40gb")
         history.gpu("sound", index, WHOLE, TRAINING, replica="b")
     history.gpu("hot", 1, FAULT, TRAINING | {"DEV_SM_CLOCK": 950, "DEV_GPU_TEMP": 88, "DEV_POWER_USAGE": 400})
-    history.gpu("broken", 1, (0, 40), {"DEV_ECC_DBE_VOL_TOTAL": 0})
-    history.gpu("broken", 1, (40, 120), {"DEV_ECC_DBE_VOL_TOTAL": 1})
-    history.gpu("fallen", 1, (40, 120), {"DEV_XID_ERRORS": 79})
+    history.gpu("broken", 1, (0, 10), {"DEV_ECC_DBE_VOL_TOTAL": 0})
+    history.gpu("broken", 1, (10, 40), {"DEV_ECC_DBE_VOL_TOTAL": 1})
+    history.gpu("fallen", 1, (10, 40), {"DEV_XID_ERRORS": 79})
     history.gpu("hung", 1, WHOLE, {"DEV_XID_ERRORS": 79})
     history.gpu("half", 1, FAULT, IDLE)
     in_a_pod = {"Hostname": "nvidia-dcgm-exporter-x2k", "pod": "nvidia-dcgm-exporter-x2k", "instance": "10.0.0.7:9400"}
@@ -75,10 +75,10 @@ def _hosts(history):
             )
     for node in ("reads", "puzzle", "login"):
         pressure = "node_pressure_io_waiting_seconds_total", {"instance": f"{node}.example.org:9100"}
-        history.counter(*pressure, (0, 20), 0.01, start=50_000)
-        level = history.counter(*pressure, (20, 40), 0.01)  # The node has booted.
+        history.counter(*pressure, (0, 5), 0.01, start=50_000)
+        level = history.counter(*pressure, (5, 10), 0.01)  # The node has booted.
         level = history.counter(*pressure, FAULT, 0.01 if node == "puzzle" else 0.5, level)
-        history.counter(*pressure, (60, 120), 0.01, level)
+        history.counter(*pressure, (25, 40), 0.01, level)
     for node in ("wire1", "wire2"):
         history.gauge("node_memory_MemTotal_bytes", {"instance": f"{node}.example.org:9100"}, WHOLE, 2**40)
         port = {"instance": f"{node}.example.org:9100", "device": "mlx5_0", "port": 1}

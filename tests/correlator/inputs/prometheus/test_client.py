@@ -89,12 +89,12 @@ def test_credentials_come_from_files_and_are_never_shown(mock, new_site, tmp_pat
 def test_it_carries_on_where_it_stopped(mock, new_site):
     site = new_site()
     mock.answer = lambda asked: one_gpu(asked) if len(mock.requests) <= 3 else (400, {"error": "out of order"})
-    assert "out of order" in site.import_from(mock.url, minutes=(30, 150), status=1)
+    assert "out of order" in site.import_from(mock.url, minutes=(30, 100), status=1)
     first_start, mock.answer = int(mock.requests[0][1]["start"]), one_gpu
     mock.requests.clear()
-    site.import_from(mock.url, minutes=(30, 150))
+    site.import_from(mock.url, minutes=(30, 100))
     assert [int(asked["start"]) for _, asked in mock.requests if "start" in asked] == [first_start + 3600]
-    assert site.rows("SELECT count(*), max(utilisation_pct) FROM gpu_minutes") == [(120, 87)]
+    assert site.rows("SELECT count(*), max(utilisation_pct) FROM gpu_minutes") == [(70, 87)]
 
 
 def test_a_query_that_is_always_too_much_ends_the_halving(mock, new_site):
@@ -117,10 +117,10 @@ def test_the_followed_servers_credentials_go_to_no_other(mock, new_site, tmp_pat
     ("warning", "asks_again"),
     [('PromQL info: metric might not be a counter: "node_netstat_Tcp_OutSegs"', False), ("a store is down", True)],
 )
-def test_only_a_warning_about_the_data_leaves_an_hour_to_be_read_again(mock, new_site, warning, asks_again):
+def test_only_a_warning_about_the_data_leaves_a_span_to_be_read_again(mock, new_site, warning, asks_again):
     mock.answer = lambda asked: (200, one_gpu(asked)[1] | {"warnings": [warning]})
     site = new_site()
-    site.import_from(mock.url, minutes=(30, 90))
+    site.import_from(mock.url, minutes=(30, 35))
     mock.requests.clear()
-    site.import_from(mock.url, minutes=(30, 90))
+    site.import_from(mock.url, minutes=(30, 35))
     assert bool(mock.requests) == asks_again

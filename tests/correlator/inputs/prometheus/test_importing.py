@@ -4,13 +4,16 @@ import itertools
 import shutil
 from concurrent.futures import ThreadPoolExecutor, wait
 
+import polars as pl
 import pytest
 
 from stallscope_collector.machine import recording
 from stallscope_correlator.analysis.state import RULES_VERSION
 from stallscope_correlator.app.pipeline import Pipeline, catch_up
 from stallscope_correlator.app.replay import EXAMPLE, replay
+from stallscope_correlator.common.settings.prometheus import PrometheusSettings
 from stallscope_correlator.common.settings.retention import RetentionSettings
+from stallscope_correlator.inputs.prometheus.reader import reader_for
 from stallscope_correlator.store.housekeeping.retention import Retention
 from stallscope_correlator.store.schemas import IMPORTED as IMPORTED_ROWS
 from stallscope_correlator.store.writer import open_store
@@ -27,16 +30,16 @@ IMPORTED = (
 
 @pytest.fixture(scope="module")
 def agents_minute(history):
-    """The exporter was scraped on the recording's node too, from two hours before its agent until after."""
+    """The exporter was scraped on the recording's node too, from ten minutes before its agent until after."""
     header, ticks = recording.read(EXAMPLE)
     minute = (next(ticks).time - history.began) // 60
-    history.gpu(header.host, 0, (minute - 120, minute + 30), TRAINING, hpc_job=4104)
+    history.gpu(header.host, 0, (minute - 10, minute + 5), TRAINING, hpc_job=4104)
     return minute
 
 
 @pytest.fixture(scope="module")
 def url(history, agents_minute, tmp_path_factory):
-    with prometheus(tmp_path_factory.mktemp("prometheus"), history, "--query.max-samples=10000") as url:
+    with prometheus(tmp_path_factory.mktemp("prometheus"), history, "--query.max-samples=5000") as url:
         yield url
 
 
@@ -52,32 +55,32 @@ def site(new_site, url):
 @pytest.mark.parametrize(
     ("job", "expected"),
     [
-        ("sound", {"working": 240}),
-        ("idle", {"working": 200, "idle": 40}),
-        ("hung", {"working": 200, "hang": 40}),
-        ("broken", {"working": 200, "hardware": 40}),
-        ("fallen", {"working": 200, "hardware": 40}),
-        ("hot", {"working": 220, "thermal": 20}),
-        ("reads", {"working": 220, "storage": 20}),
-        ("puzzle", {"working": 220, "unknown": 20}),
-        ("wire", {"working": 440, "network": 40}),
-        ("gap", {"working": 200, "unmeasured": 40}),
-        ("stuck", {"working": 200, "unmeasured": 40}),
-        ("wild", {"working": 200, "unmeasured": 40}),
-        ("mig", {"unmeasured": 120}),
-        ("half", {"working": 100, "idle": 20}),
-        ("late", {"startup": 9, "working": 210}),
-        ("left", {"unmeasured": 120}),
-        ("71", {"working": 120}),
-        ("72", {"startup": 10, "idle": 110}),
-        ("lab/notebook-0", {"startup": 10, "idle": 110}),
+        ("sound", {"working": 80}),
+        ("idle", {"working": 50, "idle": 30}),
+        ("hung", {"working": 50, "hang": 30}),
+        ("broken", {"working": 50, "hardware": 30}),
+        ("fallen", {"working": 50, "hardware": 30}),
+        ("hot", {"working": 65, "thermal": 15}),
+        ("reads", {"working": 65, "storage": 15}),
+        ("puzzle", {"working": 65, "unknown": 15}),
+        ("wire", {"working": 130, "network": 30}),
+        ("gap", {"working": 50, "unmeasured": 30}),
+        ("stuck", {"working": 50, "unmeasured": 30}),
+        ("wild", {"working": 50, "unmeasured": 30}),
+        ("mig", {"unmeasured": 40}),
+        ("half", {"working": 25, "idle": 15}),
+        ("late", {"startup": 9, "working": 66}),
+        ("left", {"unmeasured": 40}),
+        ("71", {"working": 40}),
+        ("72", {"startup": 10, "idle": 30}),
+        ("lab/notebook-0", {"startup": 10, "idle": 30}),
     ],
 )
 def test_each_gpu_minute_is_booked_once(site, job, expected):
     """The first readings of a stall, and the 2 % for which a training GPU is not busy, are `underused`."""
     booked = site.booked[job]
     assert sum(booked.values()) == pytest.approx(sum(expected.values()))
-    assert {state: booked.get(state, 0) for state in expected} == pytest.approx(expected, rel=0.05, abs=4)
+    assert {state: booked.get(state, 0) for state in expected} == pytest.approx(expected, abs=4)
 
 
 def test_reports_add_up_to_the_schedulers_hours(site):
@@ -85,7 +88,7 @@ def test_reports_add_up_to_the_schedulers_hours(site):
     usage, of_the_pod = site.report("usage", "--from", "2025-12-01", "--to", "2026-02-01"), 2
     assert sum(row["allocated_gpu_hours"] for row in usage) == pytest.approx(granted + of_the_pod)
     lost = {row["cause"]: row["lost_gpu_hours"] for row in site.report("losses")}
-    assert lost["storage"] == pytest.approx(20 / 60, abs=0.03)
+    assert lost["storage"] == pytest.approx(15 / 60, abs=0.03)
 
 
 def test_a_verdict_names_the_part_the_resolution_and_what_was_missing(site):
@@ -118,7 +121,7 @@ def test_readings_are_as_the_devices_gave_them(site):
     assert site.rows("SELECT model, count(*) FROM inventory WHERE node = 'kube' GROUP BY ALL") == [
         ("NVIDIA H100 80GB HBM3", 2)
     ]
-    assert "dropped: 80." in site.said
+    assert "dropped: 60." in site.said
 
 
 def test_doing_it_again_changes_nothing_even_if_progress_was_forgotten(site, url):
@@ -133,7 +136,7 @@ def watched(new_site, url):
     """An agent has reported since. The history comes in two parts, one beside a correlator, and the jobs after it."""
     site = new_site()
     replay([EXAMPLE], site.data, startup_grace_s=600)
-    site.import_from(url, minutes=(45, 60))
+    site.import_from(url, minutes=(12, 15))
     with open_store(site.data) as store, ThreadPoolExecutor() as command:
         correlator, importing = Pipeline(store, 600), command.submit(site.import_from, url)
         while wait([importing], 0.1).not_done:
@@ -150,9 +153,9 @@ def test_the_order_of_imports_does_not_matter(site, watched):
 def test_an_agents_time_is_left_alone(watched, url, agents_minute):
     measured = watched.gpu_minutes()["4104"]
     assert "where an agent or the followed server first reported" in watched.import_from(
-        url, minutes=(agents_minute - 120, agents_minute + 30)
+        url, minutes=(agents_minute - 10, agents_minute + 5)
     )
-    assert sum(watched.gpu_minutes()["4104"].values()) == pytest.approx(sum(measured.values()) + 120, abs=1)
+    assert sum(watched.gpu_minutes()["4104"].values()) == pytest.approx(sum(measured.values()) + 10, abs=1)
 
 
 def test_it_outlives_a_rerun_and_retention_and_pages_nobody(site, watched):
@@ -185,8 +188,10 @@ def test_what_an_earlier_release_imported_is_analysed_from_its_roll_ups(site, ne
         assert {state: booked.get(state, 0) for state in site.booked[job]} == pytest.approx(site.booked[job], abs=5)
 
 
-def test_victoria_metrics_gives_the_same(site, new_site, history, tmp_path):
-    with victoria_metrics(tmp_path, history) as url:
-        (other := new_site()).import_jobs()
-        other.import_from(url)
-    assert other.results(*IMPORTED) == site.results(*IMPORTED)
+def test_victoria_metrics_gives_the_same_rows(url, history, tmp_path):
+    def rows(url):
+        frames = reader_for(PrometheusSettings(url=url)).read(history.began, history.began + 2400).frames
+        return {table: each.sort(pl.all()).rows() for table, each in frames.items()}
+
+    with victoria_metrics(tmp_path, history) as other:
+        assert rows(other) == rows(url) != {}
