@@ -3,15 +3,16 @@
 import numpy as np
 
 from stallscope_correlator.analysis.causes.comparison import Comparison
-from stallscope_correlator.analysis.causes.rule import Rule, Search, Tier
+from stallscope_correlator.analysis.causes.rule import TWO_BLOCKS_S, Rule, Search, Tier
 from stallscope_correlator.analysis.signals.arrays import Floats, Mask, measured, otherwise
 from stallscope_correlator.analysis.signals.catalogue import Signals
-from stallscope_correlator.analysis.signals.declaration import BLOCK_S
 
 LEAST_SLOWDOWN = 0.05
 """A governed clock wanders by this much from one reading to the next."""
 UNEXPLAINED_FALL = 0.85
 """The power cap alone moves a busy GPU's clock by less than this from its normal."""
+FLAGGED = 0.3
+"""A throttled GPU reports its reason for at least this share of a block. It goes on and off at the limit."""
 COOLING, SUPPLIES = ("rack", "cooling_loop"), ("rack", "feed")
 
 
@@ -27,7 +28,7 @@ def _held_down(cause: str, summary: str, flag: str, shared: tuple[str, ...], *ev
         cause,
         Tier.DEVICE,
         summary,
-        lambda signals: signals.slowdown * (getattr(signals, flag) > 0.3),
+        lambda signals: signals.slowdown * (getattr(signals, flag) > FLAGGED),
         rise=LEAST_SLOWDOWN,
         level=LEAST_SLOWDOWN,
         measures_time=True,
@@ -60,7 +61,7 @@ def _fallen(cause: str, tier: Tier, summary: str, *, has_temperature: bool) -> R
         rise=0,
         growth=1 / UNEXPLAINED_FALL,
         when=is_unreported,
-        shortest_s=2 * BLOCK_S,
+        shortest_s=TWO_BLOCKS_S,
         evidence=("clock", "temperature"),
         search=Search("clock", SUPPLIES, scale=np.reciprocal),
     )

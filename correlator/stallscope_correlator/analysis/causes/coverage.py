@@ -27,16 +27,22 @@ def _none_of(job: Comparison, *names: str) -> Mask:
     return np.asarray(~np.any([measured(getattr(job.now, name)) for name in names], axis=0))
 
 
+def _lacks_pressure(job: Comparison, kind: str, process_signal: str) -> Mask:
+    """The node's pressure stands in for the job's only in the rules for scraped nodes."""
+    stands_in = job.is_scraped & ~_none_of(job, f"node_{kind}_pressure")
+    return _none_of(job, f"{kind}_pressure", process_signal) & ~stands_in
+
+
 def _network(job: Comparison) -> Mask:
-    rdma = job.uses_rdma & ((job.now.unread_wait > 0) | _none_of(job, "transmit_wait", "notified", "paused"))
+    rdma = job.uses_rdma & ((job.now.unread_wait > 0) | _none_of(job, "transmit_wait", "notices", "paused"))
     tcp = job.uses_tcp & _none_of(job, "retransmits", "own_retransmits")
     # A job on several nodes talks over something, even if no counter shows it.
     return rdma | tcp | ((job.now.nodes > 1) & _none_of(job, "sent_mib", "segments_out", "rdma_mib"))
 
 
 IS_OPEN: dict[Layer, Callable[[Comparison], Mask]] = {
-    "storage": lambda job: _none_of(job, "io_pressure", "storage_waiters", "node_io_pressure"),
-    "CPUs and memory": lambda job: _none_of(job, "cpu_pressure", "processes", "node_cpu_pressure"),
+    "storage": lambda job: _lacks_pressure(job, "io", "storage_waiters"),
+    "CPUs and memory": lambda job: _lacks_pressure(job, "cpu", "processes"),
     "heat and power": lambda job: _none_of(job, "reasons_read") & ~job.held("clock"),
     "network": _network,
     "its own writes": lambda job: (

@@ -5,13 +5,15 @@ from functools import partial
 import numpy as np
 
 from stallscope_correlator.analysis.causes.comparison import FULL_CPU, Comparison
-from stallscope_correlator.analysis.causes.rule import HOST, Rule, Search, Tier
+from stallscope_correlator.analysis.causes.rule import HALF, HOST, TWO_BLOCKS_S, Rule, Search, Tier
 from stallscope_correlator.analysis.causes.storage import NOTICEABLE
 from stallscope_correlator.analysis.signals.arrays import Floats, Mask
 from stallscope_correlator.analysis.signals.catalogue import Signals
 
 HARDER = 1.5
 """Loaders that use this many times the CPU for each unit of work have been given more to do."""
+UNEVEN_IDLE = 1.5
+"""GPUs that are all fed alike differ in their idle time by less than this factor."""
 
 _rule = partial(Rule, "cpu", starves=True)
 _pressure = partial(_rule, Tier.JOB, rise=NOTICEABLE, level=NOTICEABLE, measures_time=True)
@@ -42,7 +44,7 @@ PREPROCESSING = (
         level=NOTICEABLE,
         measures_time=True,
         when=_loaders_are_the_limit,
-        shortest_s=10,
+        shortest_s=TWO_BLOCKS_S,
         evidence=_LOADERS,
         search=Search("loader_cores", is_own_work=True),
     ),
@@ -50,10 +52,10 @@ PREPROCESSING = (
         Tier.JOB,
         "waiting for its own preprocessing",
         "loader_cores",
-        rise=0.5,
+        rise=HALF,
         growth=HARDER,
         when=lambda job: ~job.fed & ~job.stopped,
-        shortest_s=10,
+        shortest_s=TWO_BLOCKS_S,
         evidence=_LOADERS,
         search=Search("loader_cores", is_own_work=True),
     ),
@@ -64,10 +66,10 @@ PLACEMENT = (
     _rule(
         Tier.PATTERN,
         "its GPUs on {part} are on different NUMA nodes, though they would fit in one",
-        lambda signals: np.where(signals.numa_split > 0.5, _idle_beside_others(signals), 0),
+        lambda signals: np.where(signals.numa_split > HALF, _idle_beside_others(signals), 0),
         level=NOTICEABLE,
         cost=lambda signals: signals.idle,
-        when=lambda job: job.has_peers & (job.now.idle > 1.5 * (1 - job.now.busy)),
+        when=lambda job: job.has_peers & (job.now.idle > UNEVEN_IDLE * (1 - job.now.busy)),
         is_defect=True,
         rules_out=HOST,
         evidence=("idle", "busy"),

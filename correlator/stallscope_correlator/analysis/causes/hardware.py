@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from stallscope_correlator.analysis.causes.rule import Rule, Search, Tier
+from stallscope_correlator.analysis.causes.rule import HALF, Rule, Search, Tier
 from stallscope_correlator.analysis.signals.arrays import Floats, otherwise
 from stallscope_correlator.analysis.signals.catalogue import Signals
 
@@ -69,7 +69,7 @@ DEGRADED = (
         evidence=("pcie_mib", "pcie_load"),
         search=Search("pcie_mib", scale=np.reciprocal),
     ),
-    _rule("{part} has lost NVLinks", "nvlinks_down", rise=0.5, search=Search("nvlinks_down", ("nvlink_domain",))),
+    _rule("{part} has lost NVLinks", "nvlinks_down", rise=HALF, search=Search("nvlinks_down", ("nvlink_domain",))),
     _rule(
         "{part} has a link that errs",
         "gpu_link_errors",

@@ -3,7 +3,7 @@
 from functools import partial
 
 from stallscope_correlator.analysis.causes.hardware import ANY
-from stallscope_correlator.analysis.causes.rule import Rule, Search, Tier
+from stallscope_correlator.analysis.causes.rule import DOUBLED, HALF, Rule, Search, Tier
 from stallscope_correlator.analysis.causes.storage import NOTICEABLE
 
 SWAPPING_PAGES, THRASHING_FAULTS = 1000, 100
@@ -39,8 +39,8 @@ RULES = (
     _rule(
         Tier.JOB,
         signal="memory_waiters",
-        rise=0.5,
-        growth=2,
+        rise=HALF,
+        growth=DOUBLED,
         evidence=("major_faults",),
         search=Search("memory_waiters"),
     ),

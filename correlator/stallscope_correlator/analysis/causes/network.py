@@ -6,7 +6,7 @@ import numpy as np
 
 from stallscope_correlator.analysis.causes.comparison import PROPORTION, STEADY_FLOW_MIB, Comparison
 from stallscope_correlator.analysis.causes.hardware import ANY, NARROWER
-from stallscope_correlator.analysis.causes.rule import FABRIC, Rule, Search, Tier
+from stallscope_correlator.analysis.causes.rule import DOUBLED, FABRIC, HALF, Rule, Search, Tier
 from stallscope_correlator.analysis.causes.storage import NOTICEABLE
 from stallscope_correlator.analysis.signals.arrays import Floats, Mask, measured, otherwise
 from stallscope_correlator.analysis.signals.catalogue import Signals
@@ -14,7 +14,7 @@ from stallscope_correlator.analysis.signals.declaration import BLOCK_S
 
 FEWEST_LOSSES = 10
 """Each second. Fewer lost packets cost no time, however little is sent."""
-RETRANSMITTED = 0.004
+RETRANSMITTED, RETRANSMITTED_RISE = 0.004, 0.003
 """Of the segments sent. Healthy Gloo on a shaped link has half of this."""
 OUT_OF_ORDER = 0.03
 """One lost segment puts a whole window of others out of order."""
@@ -25,6 +25,14 @@ FEWEST_WAIT_TICKS, WAIT_GROWTH = 10_000, 4
 FULL_LINK = 0.9
 COLLECTIVE_MIB = 100
 """Each second, both ways. A job that exchanges less would gain little from RDMA."""
+ONE_WAY = 1.5
+"""A collective receives as much as it sends. Storage moves at least this many times as much in one direction."""
+TRANSFER_S = 30
+"""A job that uses RDMA may still send its weights over TCP for a while."""
+TIMEOUT_S = 0.2
+"""Linux's shortest retransmission timeout."""
+STEADY_FACTOR = 10
+"""Without a healthier past, a count must be this many times the least rise."""
 QUEUEING_MS = 5
 """Far above any round trip within a data centre."""
 ROUGH_RTT_MS = 30
@@ -66,8 +74,7 @@ def _wait_per_mib(signals: Signals) -> Floats:
 
 def _beside_idle_rdma(job: Comparison) -> Mask:
     has_idle_ports = (job.now.rdma_mib < STEADY_FLOW_MIB) & (job.now.ports_down < 1)
-    # A collective receives as much as it sends. Storage goes mostly one way.
-    is_storage = np.abs(np.log(job.now.sent_mib / job.now.received_mib)) > np.log(1.5)
+    is_storage = np.abs(np.log(job.now.sent_mib / job.now.received_mib)) > np.log(ONE_WAY)
     had_rdma = job.normal.rdma_mib >= STEADY_FLOW_MIB
     return np.asarray(job.uses_tcp & has_idle_ports & (job.now.nodes > 1) & ~is_storage & ~had_rdma)
 
@@ -83,7 +90,7 @@ def _delayed(signal: str, least_ms: float, searched: str) -> Rule:
         Tier.JOB,
         signal=signal,
         rise=least_ms,
-        growth=2,
+        growth=DOUBLED,
         level=least_ms,
         cost=lambda signals: otherwise(signals.own_sending, 1),
         when=lambda job: job.uses_tcp & _waits_for_its_connections(job),
@@ -97,7 +104,7 @@ OWN_CONNECTIONS = (
         Tier.JOB,
         signal="own_retransmitted",
         rise=RETRANSMITTED,
-        growth=2,
+        growth=DOUBLED,
         level=RETRANSMITTED,
         when=lambda job: _waits_for_its_connections(job) & (job.now.own_retransmits >= FEWEST_LOSSES),
         evidence=("own_retransmits", "own_sending", "own_sent_mib"),
@@ -143,8 +150,8 @@ RDMA = (
     _rdma(
         signal="port_errors",
         rise=FEWEST_LOSSES,
-        growth=2,
-        level=10 * FEWEST_LOSSES,
+        growth=DOUBLED,
+        level=STEADY_FACTOR * FEWEST_LOSSES,
         is_defect=True,
         evidence=("rdma_mib",),
         search=Search("port_errors", ("leaf",)),
@@ -152,7 +159,7 @@ RDMA = (
     _rdma(
         signal="wire_errors",
         rise=FEWEST_LOSSES,
-        growth=2,
+        growth=DOUBLED,
         level=FEWEST_LOSSES,
         is_defect=True,
         evidence=("rdma_mib",),
@@ -169,20 +176,24 @@ RDMA = (
         search=Search("transmit_wait", FABRIC),
     ),
     _congested(
-        signal="rdma_losses", rise=FEWEST_LOSSES, growth=2, evidence=("rdma_mib",), search=Search("rdma_losses", FABRIC)
+        signal="rdma_losses",
+        rise=FEWEST_LOSSES,
+        growth=DOUBLED,
+        evidence=("rdma_mib",),
+        search=Search("rdma_losses", FABRIC),
     ),
     _congested(
         signal="notified",
         rise=NOTIFIED,
         growth=WAIT_GROWTH,
-        level=10 * NOTIFIED,
+        level=STEADY_FACTOR * NOTIFIED,
         evidence=("paused", "rdma_mib"),
         search=Search("slowed_by_notices", FABRIC, otherwise=Search("notified", FABRIC)),
     ),
     _congested(
         signal="paused",
         rise=NOTICEABLE,
-        growth=2,
+        growth=DOUBLED,
         level=NOTICEABLE,
         when=lambda job: (job.uses_rdma | job.uses_tcp) & ~(job.rise("pausing") >= NOTICEABLE),
         evidence=("rdma_mib",),
@@ -194,8 +205,8 @@ _tcp = partial(_rule, Tier.NODE, when=_over_tcp, evidence=("sent_mib",), search=
 TCP = (
     _tcp(
         signal="retransmitted",
-        rise=RETRANSMITTED * 0.75,
-        growth=2,
+        rise=RETRANSMITTED_RISE,
+        growth=DOUBLED,
         level=RETRANSMITTED,
         when=lambda job: _over_tcp(job) & (job.now.retransmits >= FEWEST_LOSSES),
         evidence=("retransmits", "sent_mib"),
@@ -203,16 +214,15 @@ TCP = (
     _tcp(
         signal="out_of_order",
         rise=OUT_OF_ORDER,
-        growth=2,
+        growth=DOUBLED,
         when=lambda job: _over_tcp(job) & (job.now.out_of_order * job.now.segments_in >= FEWEST_LOSSES),
         search=Search("out_of_order", FABRIC),
     ),
-    # A timeout costs at least a fifth of a second.
     _tcp(
         signal="tcp_timeouts",
-        rise=0.5,
-        growth=2,
-        when=lambda job: _over_tcp(job) & (job.stopped | (job.rise("tcp_timeouts") / 5 >= job.drop / 2)),
+        rise=HALF,
+        growth=DOUBLED,
+        when=lambda job: _over_tcp(job) & (job.stopped | (job.rise("tcp_timeouts") * TIMEOUT_S >= HALF * job.drop)),
         search=Search("tcp_timeouts", FABRIC),
     ),
     _tcp(signal="link_errors", rise=FEWEST_LOSSES, search=Search("link_errors")),
@@ -228,7 +238,7 @@ TCP = (
         signal="sent_mib",
         level=COLLECTIVE_MIB,
         when=_beside_idle_rdma,
-        shortest_s=30,
+        shortest_s=TRANSFER_S,
         evidence=("link_load", "rdma_mib"),
     ),
 )

@@ -10,6 +10,7 @@ import numpy as np
 from stallscope_correlator.analysis.causes.comparison import Comparison
 from stallscope_correlator.analysis.signals.arrays import Floats, Mask
 from stallscope_correlator.analysis.signals.catalogue import Signals
+from stallscope_correlator.analysis.signals.declaration import BLOCK_S
 
 
 class Tier(float, Enum):
@@ -29,6 +30,12 @@ class Tier(float, Enum):
 Layer = Literal["storage", "CPUs and memory", "heat and power", "network", "its own writes"]
 HOST: tuple[Layer, ...] = ("storage", "CPUs and memory")
 FABRIC = ("leaf", "rail", "spine", "core")
+HALF = 0.5
+"""A block's mean of a count or a flag says that it held for most of the block."""
+DOUBLED = 2
+"""A count of rare events varies by less than this factor by chance."""
+TWO_BLOCKS_S = 2 * BLOCK_S
+"""For evidence that a healthy job shows in one block now and then."""
 
 
 class Search(NamedTuple):

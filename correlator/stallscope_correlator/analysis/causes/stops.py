@@ -6,7 +6,7 @@ import numpy as np
 
 from stallscope_correlator.analysis.causes.clocks import LEAST_SLOWDOWN
 from stallscope_correlator.analysis.causes.comparison import FULL_CPU, Comparison
-from stallscope_correlator.analysis.causes.rule import HOST, Rule, Search, Tier
+from stallscope_correlator.analysis.causes.rule import HALF, HOST, Rule, Search, Tier
 from stallscope_correlator.analysis.signals.arrays import Mask, measured
 
 STOP_S = 10
@@ -19,8 +19,6 @@ SOME_SPIN = 0.4
 """This mean utilisation shows that some GPUs of a stopped job spin, even if only one of two does."""
 AT_WORK = 0.3
 """A GPU that computes for more of its time does not only wait, however many SMs a collective takes."""
-HALF = 0.5
-"""A block's mean of a count or a flag says that it held for most of the block."""
 
 _rule = partial(Rule, is_stop=True, shortest_s=STOP_S)
 _hang = partial(_rule, "hang", Tier.PATTERN)

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from stallscope_correlator.analysis.causes.comparison import FULL_CPU, PROPORTION, STEADY_FLOW_MIB, Comparison
-from stallscope_correlator.analysis.causes.rule import Rule, Search, Tier
+from stallscope_correlator.analysis.causes.rule import DOUBLED, HALF, TWO_BLOCKS_S, Rule, Search, Tier
 from stallscope_correlator.analysis.signals.arrays import Floats, Mask, measured, otherwise
 from stallscope_correlator.analysis.signals.catalogue import Signals
 
@@ -114,7 +114,7 @@ RULES = (
         Tier.JOB,
         signal=_waiting_loaders,
         rise=NOTICEABLE,
-        growth=2,
+        growth=DOUBLED,
         level=NOTICEABLE,
         measures_time=True,
         when=lambda job: _holds_up_loading(job) & ~(job.now.busiest_loader >= FULL_CPU),
@@ -129,11 +129,11 @@ OBJECT_STORES = (
         Tier.JOB,
         summary="waiting for the object store {part}",
         signal="endpoint_waiters",
-        rise=0.5,
-        level=0.5,
+        rise=HALF,
+        level=HALF,
         cost=lambda signals: signals.endpoint_waiters,
         when=lambda job: ~(np.fmax(job.now.busiest_loader, job.now.main_thread) >= FULL_CPU),
-        shortest_s=10,
+        shortest_s=TWO_BLOCKS_S,
         search=Search("endpoint_waiters"),
     ),
 )

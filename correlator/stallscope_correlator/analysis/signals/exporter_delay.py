@@ -14,6 +14,8 @@ USUAL_REFRESH_S = 30
 """dcgm-exporter's default. A scrape does not show how old its values are, so they are taken to be no fresher."""
 MIXED_READINGS = 2.5
 """Each node is scraped at another moment. For so many readings after any change of a job, its nodes may disagree."""
+PATTERN_READINGS = 4.2
+"""A pattern must outlast the mixed readings at both ends of a pause, such as a checkpoint."""
 
 _FRESH = np.array([INDEX[name] for group in GROUPS if group is not GPU for name in group.signals])
 

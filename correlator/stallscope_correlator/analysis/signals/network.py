@@ -118,6 +118,7 @@ GROUPS = (
                 per_second("transmit_wait_ticks"), "ticks in which the fabric held a port back: {:,.0f}/s"
             ),
             "unread_wait": Signal((col("link_layer") == "infiniband") & col("transmit_wait_ticks").is_null()),
+            "notices": Signal(per_second("congestion_notices_received")),
             "notified": Signal(
                 _per_packet(pl.max_horizontal("congestion_notices_received", "congestion_notices_sent")),
                 "share of RDMA packets that drew a congestion notice: {:.3%}",

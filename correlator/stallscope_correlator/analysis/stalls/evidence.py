@@ -13,7 +13,7 @@ from stallscope_correlator.analysis.causes.stops import UNSEEN_STOP_S
 from stallscope_correlator.analysis.causes.table import RULES
 from stallscope_correlator.analysis.signals.arrays import Floats, Ints, Mask, measured, otherwise
 from stallscope_correlator.analysis.signals.catalogue import Signals
-from stallscope_correlator.analysis.signals.exporter_delay import MIXED_READINGS, reading_s
+from stallscope_correlator.analysis.signals.exporter_delay import MIXED_READINGS, PATTERN_READINGS, reading_s
 
 LEAST_DROP = 0.05
 """A smaller drop is within what healthy jobs do from one block to the next."""
@@ -39,10 +39,8 @@ _NAMES_A_PART = np.array([rule.search is not None for rule in RULES])[:, None]
 CAUSES = np.array([rule.cause for rule in RULES] + [""])
 _CAUSE_NUMBERS = np.unique(CAUSES, return_inverse=True)[1]
 _SHORTEST_S = np.array([rule.shortest_s for rule in RULES] + [0])
-# A pattern must outlast the mixed readings at both ends of a pause, such as a checkpoint.
-_FEWEST_READINGS = np.append(
-    np.where(_IS_DEVICE & _IS_STOP, 0, np.where(_IS_DIRECT, MIXED_READINGS, MIXED_READINGS + 1.7)), 0
-)
+# What a device reports of itself does not depend on when its peers were scraped.
+_FEWEST_READINGS = np.append(np.select([_IS_DEVICE, _IS_DIRECT], [~_IS_STOP, MIXED_READINGS], PATTERN_READINGS), 0)
 _UNKNOWN = RULES.index(unknown.RULES[0])
 
 

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from stallscope_correlator.analysis.causes.peers import LEAST_UNSEEN
-from stallscope_correlator.analysis.causes.rule import Rule, Tier
-from stallscope_correlator.analysis.causes.stops import HALF
+from stallscope_correlator.analysis.causes.rule import HALF, Rule, Tier
 from stallscope_correlator.analysis.causes.table import RULES
 from stallscope_correlator.analysis.signals.declaration import BLOCK_S
 from stallscope_correlator.analysis.stalls.evidence import LEAST_DROP, LEAST_STEADY_LOSS
@@ -18,11 +17,13 @@ REACH_S = LOOKAHEAD_S - BLOCK_S
 """A stall is dated back by at most this much, and its cause can be corrected for as long."""
 RECOVERY_S = 15
 """A stall ends once its evidence has been gone for this long, so a run of hiccups is one stall."""
+MISSED_READINGS = 2
+"""Scrapes miss evidence that comes and goes, so it may be gone for this many readings more."""
 LEAST_LOST_S = 2.5
 """More than one slow step. A shallow loss counts when it has lasted for all of `REACH_S`."""
 STANDARD_DEVIATIONS = 3
 PLAIN_LOSS = 0.15
-"""With evidence of its own, a loss of this size counts however much the job varies."""
+"""With evidence that lasts for `RECOVERY_S`, a loss of this size counts however much the job varies."""
 TAKEOVER_S = 10
 """Another cause must last this long to end an open stall, because evidence at the edge of a fault is mixed."""
 HABIT_FACTOR = 1.5
@@ -42,6 +43,7 @@ class Run(NamedTuple):
     end: int
     blocks: int
     may_be_habit: bool
+    longest_gap_s: int
 
 
 class Tracker(msgspec.Struct, array_like=True, gc=False):
@@ -94,13 +96,15 @@ class Tracker(msgspec.Struct, array_like=True, gc=False):
     def _recovery_s(self, claim: Claim) -> int:
         """Each checkpoint is a stall of its own, however soon the next follows."""
         is_over = self.stall and self.stall.cause == "checkpoint" and claim.share < HALF
-        return BLOCK_S if is_over else RECOVERY_S + 2 * claim.reading_s
+        return (BLOCK_S if is_over else RECOVERY_S) + MISSED_READINGS * claim.reading_s
 
     def _note_run(self, claim: Claim, now: int) -> None:
-        self.runs = {cause: run for cause, run in self.runs.items() if claim.start - run.end < RECOVERY_S}
+        self.runs = {cause: run for cause, run in self.runs.items() if claim.start - run.end < run.longest_gap_s}
         if claim.cause:
-            start, _, blocks, _ = self.runs.get(claim.cause) or (claim.start, 0, 0, False)
-            self.runs[claim.cause] = Run(start, claim.end, blocks + 1, RULES[claim.rule].may_be_habit)
+            rule, run = RULES[claim.rule], self.runs.get(claim.cause)
+            start, blocks = (run.start, run.blocks) if run else (claim.start, 0)
+            gap_s = RECOVERY_S + MISSED_READINGS * claim.reading_s * (rule.tier > Tier.PATTERN)
+            self.runs[claim.cause] = Run(start, claim.end, blocks + 1, rule.may_be_habit, gap_s)
         for cause, run in self.runs.items() if not (claim.cause or claim.is_slow) else ():
             if run.may_be_habit and run.end > now - 2 * BLOCK_S:
                 self.habit_s[cause] = max(self.habit_s.get(cause, 0), run.end - run.start + BLOCK_S)
@@ -124,7 +128,7 @@ class Tracker(msgspec.Struct, array_like=True, gc=False):
         for first in (place for place, each in enumerate(self.pending) if each.cause == claim.cause):
             own = self.pending[first:]
             total, blocks = sum(each.share for each in own), len(own)
-            is_deep = total / blocks >= _least_loss(rule, max(claim.noise / blocks, claim.slow_noise))
+            is_deep = total / blocks >= _least_loss(rule, max(claim.noise / blocks, claim.slow_noise), lasted_s)
             is_long = total * BLOCK_S >= LEAST_LOST_S or blocks * BLOCK_S >= REACH_S
             is_mostly_own = 2 * sum(each.cause == claim.cause for each in own) >= sum(each.is_slow for each in own)
             if is_deep and is_long and is_mostly_own:
@@ -172,12 +176,12 @@ class Tracker(msgspec.Struct, array_like=True, gc=False):
         del self.pending[:count]
 
 
-def _least_loss(rule: Rule, noise: float) -> float:
+def _least_loss(rule: Rule, noise: float, lasted_s: int) -> float:
     """The least loss that is not chance. In healthy jobs a pattern is rarer than a bare drop, and evidence rarer."""
     if rule.is_stop:
         return LEAST_DROP
     if rule.tier > Tier.PATTERN:
-        return max(LEAST_DROP, min(2 * noise, PLAIN_LOSS))
+        return max(LEAST_DROP, min(2 * noise, PLAIN_LOSS if lasted_s >= RECOVERY_S else 1))
     if rule.signal is None:
         return max(LEAST_UNSEEN, STANDARD_DEVIATIONS * noise)
     return max(LEAST_STEADY_LOSS, min(STANDARD_DEVIATIONS * noise, 2 * PLAIN_LOSS))

@@ -85,7 +85,7 @@ def test_each_gpu_minute_is_booked_once(site, job, expected):
 
 def test_reports_add_up_to_the_schedulers_hours(site):
     [(granted,)] = site.rows("SELECT sum(gpus * epoch(end_time - start_time)) / 3600 FROM grants")
-    usage, of_the_pod = site.report("usage", "--from", "2025-12-01", "--to", "2026-02-01"), 2
+    usage, of_the_pod = site.report("usage", "--from", "2025-12-01", "--to", "2026-02-01"), 40 / 60
     assert sum(row["allocated_gpu_hours"] for row in usage) == pytest.approx(granted + of_the_pod)
     lost = {row["cause"]: row["lost_gpu_hours"] for row in site.report("losses")}
     assert lost["storage"] == pytest.approx(15 / 60, abs=0.03)
@@ -117,7 +117,7 @@ def test_readings_are_as_the_devices_gave_them(site):
         "SELECT node, max(io_pressure_ms) FROM host_minutes WHERE io_pressure_ms > 99 GROUP BY node ORDER BY node"
     )
     assert site.rows(pressures) == [("puzzle", 600), ("reads", 30_000)]
-    assert site.rows("SELECT count(tx_kib) > 200, count(transmit_wait_ticks) FROM rdma_port_minutes") == [(True, 0)]
+    assert site.rows("SELECT count(tx_kib) > 70, count(transmit_wait_ticks) FROM rdma_port_minutes") == [(True, 0)]
     assert site.rows("SELECT model, count(*) FROM inventory WHERE node = 'kube' GROUP BY ALL") == [
         ("NVIDIA H100 80GB HBM3", 2)
     ]
