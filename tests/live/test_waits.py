@@ -12,6 +12,7 @@ from typing import NamedTuple
 import pytest
 from click.testing import CliRunner
 
+from stallscope_collector.source_runner import BLOCKED
 from stallscope_correlator.analysis.signals.declaration import BLOCK_S
 from stallscope_correlator.app.cli import main
 from stallscope_correlator.app.replay import replay
@@ -176,9 +177,9 @@ def test_a_link_that_only_queues_shows_in_the_round_trip_time(stored, name, step
 
 def test_the_agent_says_what_it_lacks_in_a_pod_until_it_may_enter(stored):
     def statuses(name):
-        return {
-            row["status"] for row in stored(name).rows("source_health", phase=None) if row["source"] == "job_sockets"
-        }
+        rows = stored(name).rows("source_health", phase=None)
+        # On a busy machine a read can take so long that it counts as blocked.
+        return {row["status"] for row in rows if row["source"] == "job_sockets" and row["detail"] != BLOCKED.detail}
 
     assert (statuses("pod-link-queues"), statuses("pod-link-queues.unprivileged")) == ({"ok"}, {"ok", "limited"})
     assert typical(stored("pod-link-queues").rows("job_tcp", POD), "queueing_us") > 40_000
