@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from stallscope_correlator.serving.reports.charts.axes import time_ticks, value_ticks
 from stallscope_correlator.serving.web.layers import DeviceRange, Layers, Plot
-from stallscope_correlator.serving.web.measures import LAYER_OF_CAUSE, LAYERS, MEASURES
+from stallscope_correlator.serving.web.measures import EXPECTED, LAYER_OF_CAUSE, LAYERS, MEASURES
 
 WIDTH, HEIGHT = 1000, 100
 THINNEST_SHADE = 1.5
@@ -52,7 +52,7 @@ class Chart:
             zeros = [plot for plot in plots if layer != "work" and not _highest(plot)]
             rows = [_row(plot) for plot in plots if plot not in zeros]
             read = {plot.name for plot in plots}
-            unread = [each.title for name, each in MEASURES.items() if each.layer == layer and name not in read]
+            unread = [each.title for name, each in EXPECTED.items() if each.layer == layer and name not in read]
             if plots or layer in self.layers.not_measured:
                 yield ChartGroup(LAYERS[layer], rows, [plot.title for plot in zeros], unread)
 

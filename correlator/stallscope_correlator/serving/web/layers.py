@@ -81,7 +81,7 @@ def load(
     given = {"since": span[0], "until": span[1], "first_attempt": first_attempt, **blame._asdict()}
     # Files are sorted by node, so a long range is read much faster for nodes whose names follow each other.
     given["in_order"] = span[1] - span[0] > LONGEST_RAW_S
-    for name in ("chosen", "job_gpus", "hosts"):
+    for name in ("chosen", "job_gpus", "workloads", "hosts"):
         queries.run(views, f"scope/{name}", **given)
     [(nodes,)] = views.execute("SELECT count(*) FROM hosts").fetchall()
     axis = _axis(snapshot, min(nodes, MOST_NODES), *span)

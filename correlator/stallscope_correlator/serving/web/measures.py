@@ -36,10 +36,35 @@ class MeasureSource(NamedTuple):
     """What one of its series is of."""
     measures: dict[str, PlottedMeasure]
     is_polled: bool = False
+    is_optional: bool = False
+    """Most jobs have no such rows most of the time, so the page does not say that they are missing."""
 
 
 SOURCES = {
     "timeline": MeasureSource("job", {"progress": PlottedMeasure("work", "Progress", "% of normal")}),
+    "progress": MeasureSource(
+        "server",
+        {
+            "requests_queued": PlottedMeasure("work", "Queue", "requests", 10),
+            "first_token": PlottedMeasure("work", "Time to first token", "s"),
+            "token_gap": PlottedMeasure("work", "Time between tokens", "ms"),
+        },
+        is_optional=True,
+    ),
+    "job_tcp": MeasureSource(
+        "node",
+        {
+            "job_in_network": PlottedMeasure("network", "Job's data in the network", "% of time", 20),
+            "job_round_trip": PlottedMeasure("network", "Job's TCP round trip", "ms", 5),
+            "job_retransmits": PlottedMeasure("network", "Job's TCP retransmits", "% of segments", 1),
+        },
+        is_optional=True,
+    ),
+    "job_endpoint": MeasureSource(
+        "client",
+        {"store_requests": PlottedMeasure("storage", "Waiting for object stores", "requests", 1)},
+        is_optional=True,
+    ),
     "gpu": MeasureSource(
         "GPU",
         {
@@ -102,3 +127,6 @@ SOURCES = {
     ),
 }
 MEASURES = {name: measure for source in SOURCES.values() for name, measure in source.measures.items()}
+EXPECTED = {
+    name: each for source in SOURCES.values() if not source.is_optional for name, each in source.measures.items()
+}

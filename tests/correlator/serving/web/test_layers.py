@@ -23,6 +23,11 @@ def folder(tmp_path_factory):
         add(store, "rdma_port", [row | {"device": f"mlx5_{n}", "tx_kib": 10**6} for row in on_each for n in (0, 1)])
         add(store, "mount", [row | {"file_system": n, "operations": 4, "wait_ms": 10} for row in on_each for n in "xy"])
         add(store, "tcp", [row | {"retransmits": 3} for row in on_each])
+        for workload, value in ("/job_1", 20), ("/job_2", 90):
+            own = on_each[0] | {"workload": workload}
+            add(store, "job_tcp", [own | {"rtt_us": value * 1000}])
+            add(store, "job_endpoint", [own | {"endpoint": "10.0.0.1:9000", "waiting": value}])
+            add(store, "progress", [own | {"queued": value}])
         polled = second | {"node": "poller", "target": "pdu", "kind": "breaker"}
         add(store, "circuit", [polled | {"circuit": name, "power_w": 1500} for name in "123"])
         since = {"start_time": MIDNIGHT}
@@ -55,6 +60,15 @@ def test_the_culprit_is_the_part_where_a_layer_has_it_and_else_its_nodes(folder,
         assert tuple(side and side.devices for side in (plots[name].culprit, plots[name].peers)) == devices
 
 
+def test_what_a_job_waits_for_is_plotted_without_its_neighbours(folder):
+    endpoint = PlottedCulprit("endpoint", "10.0.0.1:9000", NODES[:1])
+    plots = {plot.name: plot for plot in load(folder, JOB, endpoint).plots}
+    sides = plots["job_round_trip"].culprit, plots["store_requests"].culprit, plots["requests_queued"].peers
+
+    assert [(side.devices, side.high) for side in sides] == [(1, [20])] * 3
+    assert "job_round_trip" not in {plot.name for plot in load(folder, [], endpoint).plots}
+
+
 def test_values_are_in_their_units_and_what_is_left_out_is_said(folder):
     found = load(folder, JOB, PlottedCulprit())
 
@@ -63,5 +77,6 @@ def test_values_are_in_their_units_and_what_is_left_out_is_said(folder):
         "tcp_retransmits": [6],
         "mount_latency": [2.5],
         "feed_power": [1.5],
+        **{name: [20] for name in ("requests_queued", "job_round_trip", "store_requests")},
     }
-    assert (found.nodes_left_out, found.not_measured) == (6, ["work", "gpu", "cpu", "temperature", "power"])
+    assert (found.nodes_left_out, found.not_measured) == (6, ["gpu", "cpu", "temperature", "power"])
