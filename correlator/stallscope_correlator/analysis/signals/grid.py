@@ -84,6 +84,10 @@ class Grid:
     def __getitem__(self, name: str) -> Floats:
         return self.values[..., self.names.index(name)]
 
+    def of(self, devices: pl.DataFrame) -> "Grid":
+        """A copy with one row for each of these devices, in their order. Its `rows_of` cannot be used."""
+        return Grid(devices, self.names, self.values[self.rows_of(devices["key"].to_numpy())])
+
     def rows_of(self, keys: NDArray[Any]) -> Ints:
         """The row of each key, or the last row."""
         rows = np.searchsorted(self._keys[:-1], keys)

@@ -46,11 +46,9 @@ class JobSignals:
         self._readings, self._members = readings, members
         self._pairs: dict[SignalGroup, tuple[Ints, NDArray[np.uint64], Mask]] = {}
         self.blocks = Signals.unmeasured(len(members.jobs), len(members.seconds) // BLOCK_S)
-        gpus, grid = members.gpus, readings.grid(gpu.GPU, members.seconds)
-        series = readings.grid(SERIES, members.seconds)
-        seconds = series.values[series.rows_of(gpus.rows["key"].to_numpy())]
-        values = grid.values[grid.rows_of(gpus.rows["key"].to_numpy())]
-        of_gpus = Grid(gpus.rows, grid.names, values)
+        gpus = members.gpus
+        of_gpus, series = (readings.grid(group, members.seconds).of(gpus.rows) for group in (gpu.GPU, SERIES))
+        values, seconds = of_gpus.values, series.values
         computing = seconds[..., series.names.index("computing")]
         is_read = gpus.mask & measured(computing) & ~(self._frozen(of_gpus["reading_age_s"]) & (computing > 0))
         self.is_measured = gpus.mask & (is_read | in_short_gaps(is_read, LONGEST_GAP_S))
