@@ -1,6 +1,8 @@
 """Reads the schedulers' grants that reach into a span of time."""
 
 from collections import defaultdict
+from collections.abc import Collection
+from functools import cached_property
 from typing import NamedTuple
 
 import polars as pl
@@ -44,7 +46,8 @@ class NodeGrant(NamedTuple):
 
 
 class Grants:
-    def __init__(self, snapshot: Snapshot, seconds: range) -> None:
+    def __init__(self, snapshot: Snapshot, seconds: range, agents: Collection[str] | None = None) -> None:
+        """`agents` are the only ones that `on` will be asked about."""
         first, last = seconds.start - HANDOVER_S, seconds.stop + HANDOVER_S
         followed = records.scan(snapshot, ClusterState).select("cluster").collect()["cluster"].to_list()
         # Nobody will report the end of a job that was imported while it ran.
@@ -73,20 +76,28 @@ class Grants:
         )
         self.jobs = self.jobs.unique("job")
         self.names = node_names.known(snapshot)
-        self._by_node = defaultdict[str, list[NodeGrant]](list)
-        columns = "node", "key", "start_time", "until", "job_since", "job_until", "gpus", "job", "workload", "pod_name"
-        for (node, *fields), uuids, indexes in zip(
-            rows.select(columns).iter_rows(), rows["gpu_uuids"].to_list(), rows["gpu_indexes"].to_list(), strict=True
-        ):
-            grant = NodeGrant._make((node, *fields, tuple(uuids or ()), tuple(indexes or ())))
-            self._by_node[self.names.short(node)].append(grant)
+        self._rows, self._agents = rows, agents
 
     def on(self, agent: str) -> list[NodeGrant]:
         return self._by_node.get(self.names.short(agent), [])
 
     def nodes_of(self, jobs: frozenset[str]) -> set[str]:
         """By their short names."""
-        return {node for node, grants in self._by_node.items() if any(grant.job in jobs for grant in grants)}
+        return set(map(self.names.short, self._rows.filter(col("key").is_in(list(jobs)))["node"]))
+
+    @cached_property
+    def _by_node(self) -> dict[str, list[NodeGrant]]:
+        rows, by_node = self._rows, defaultdict(list)
+        if self._agents is not None:
+            nodes = [node for node, _ in self.names.match(rows["node"].unique(), self._agents)]
+            rows = rows.filter(col("node").is_in(nodes))
+        columns = "node", "key", "start_time", "until", "job_since", "job_until", "gpus", "job", "workload", "pod_name"
+        for (node, *fields), uuids, indexes in zip(
+            rows.select(columns).iter_rows(), rows["gpu_uuids"].to_list(), rows["gpu_indexes"].to_list(), strict=True
+        ):
+            grant = NodeGrant._make((node, *fields, tuple(uuids or ()), tuple(indexes or ())))
+            by_node[self.names.short(node)].append(grant)
+        return by_node
 
 
 def _grants(snapshot: Snapshot, first: int, last: int) -> pl.DataFrame:

@@ -50,7 +50,8 @@ def _now_on(snapshot: Snapshot, agents: list[str], seconds: range) -> Iterator[s
     for first in range(seconds.start, seconds.stop, step_s) if agents else ():
         span = range(first, min(first + step_s, seconds.stop))
         if snapshot.files("gpu_holder", span.start, span.stop):
-            yield from holdings.spans_of(Readings(snapshot, agents), Grants(snapshot, span), span)["job"].drop_nulls()
+            held = holdings.spans_of(Readings(snapshot, agents), Grants(snapshot, span, agents), span)
+            yield from held["job"].drop_nulls()
 
 
 def _stalled(snapshot: Snapshot, seconds: range) -> pl.Series:

@@ -19,6 +19,7 @@ from stallscope_correlator.store.schemas import TELEMETRY
 from stallscope_correlator.store.writer import Store
 
 LONGEST_STEP_S = 60 * MINUTE
+LITTLE_LATE_S = 3 * MINUTE
 
 
 def update(store: Store, until: int) -> None:
@@ -32,7 +33,7 @@ def update(store: Store, until: int) -> None:
     late_from = min(since, before.late_from or since)
     is_mid_minute = before.until < until and before.until // MINUTE == until // MINUTE
     # In a large fleet some rows are late in every cycle. Until the minute ends, only the new files are read for them.
-    if defers := is_mid_minute and until - LONGEST_STEP_S < late_from < before.until:
+    if defers := is_mid_minute and until - LITTLE_LATE_S < late_from < before.until:
         snapshot = _without(snapshot, lambda file: file.last <= before.until and file.path not in new)
     else:
         since = late_from
@@ -41,8 +42,15 @@ def update(store: Store, until: int) -> None:
     reads_again = since < before.until or not before.until
     known = records.active(store.snapshot(), Risk, after=since) if reads_again else []
     episodes = Episodes(before.episodes, ended=[risk for risk in known if risk.end_time and risk.end_time <= until])
-    for start, end in _steps(snapshot, since, until):
-        _advance(store, snapshot, episodes, range(start, end), with_slow_kinds=not defers)
+    # Slow kinds wait for a minute to be complete, except in a replay, whose last minute never will be.
+    slow_until = 0 if defers else until if until - since > MINUTE else until // MINUTE * MINUTE
+    if not defers and since < (judged_until := (before.late_from or before.until) // MINUTE * MINUTE):
+        nodes = _nodes_with_rows(snapshot, new, judged_until)
+        for seconds in _steps(snapshot, since, judged_until):
+            _advance(store, partial(RiskQueries, snapshot, nodes), episodes, seconds, slow_until)
+        since = judged_until
+    for seconds in _steps(snapshot, since, until):
+        _advance(store, partial(RiskQueries, snapshot, None), episodes, seconds, slow_until)
     # After the records, so that a crash between the two only repeats work.
     current = list(episodes.current.values())
     cursor.write(store, cursor.RiskCursor(until, current, frozenset(unmerged), late_from if defers else None))
@@ -63,24 +71,30 @@ def _without(snapshot: Snapshot, is_left_out: Callable[[DataFile], bool]) -> Sna
     return Snapshot(snapshot.folder, replace(snapshot.manifest, loose=loose, indexes=indexes))
 
 
-def _steps(snapshot: Snapshot, since: int, until: int) -> Iterator[tuple[int, int]]:
+def _nodes_with_rows(snapshot: Snapshot, paths: set[str], until: int) -> set[str]:
+    files = (file for file in snapshot.manifest.loose if file.path in paths and file.first <= until)
+    nodes = (snapshot.scan(file).filter(pl.col("time").dt.epoch("s") <= until).select("node") for file in files)
+    return {node for some in nodes for node in some.unique().collect()["node"]}
+
+
+def _steps(snapshot: Snapshot, since: int, until: int) -> Iterator[range]:
     """Spans of bounded length, which skip the hours in which there is no file."""
     while since < until:
         whole_minutes = since // MINUTE * MINUTE
         ahead = (file for table in TELEMETRY for file in snapshot.files(table, whole_minutes + 1))
         next_row = max(since, min((file.first for file in ahead), default=until))
         end = min(until, next_row // MINUTE * MINUTE + LONGEST_STEP_S)
-        yield since, end
+        yield range(since, end)
         since = end
 
 
-def _advance(store: Store, snapshot: Snapshot, episodes: Episodes, seconds: range, *, with_slow_kinds: bool) -> None:
+def _advance(
+    store: Store, queries: Callable[..., RiskQueries], episodes: Episodes, seconds: range, slow_until: int
+) -> None:
     since, until = seconds.start, seconds.stop
     watched = {subject.node for subject in episodes.awaited(until) if subject.node}
-    span = cache(partial(RiskQueries, snapshot, watched))
-    # Slow kinds wait for a minute to be complete, except in a replay, whose last minute never will be.
-    slow = since // MINUTE * MINUTE, until if until - since > MINUTE else until // MINUTE * MINUTE
-    slow = slow if with_slow_kinds else (until, until)
+    span = cache(partial(queries, watched))
+    slow = since // MINUTE * MINUTE, min(until, slow_until)
     for kind in kinds():
         start, end = (since, until) if kind.at_once else slow
         if start < end:

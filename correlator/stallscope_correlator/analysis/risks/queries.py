@@ -17,6 +17,8 @@ from stallscope_correlator.store.schemas import RECORDS, RESULTS, TELEMETRY
 
 # These have a row for each device and second, nearly all healthy. Only the rows that can matter are kept.
 PREFILTERED = "gpu", "rdma_port", "nic_flow"
+# No query compares one node's rows of these with another's.
+OF_ONE_NODE = *PREFILTERED, "gpu_counters", "gpu_holder", "gpu_info", "pci_device", "platform", "source_health"
 
 
 def sql(name: str) -> str:
@@ -47,8 +49,12 @@ def _database() -> Connection:
 class RiskQueries:
     """The rows after `since`, up to `until`, and the records that have not ended."""
 
-    def __init__(self, snapshot: Snapshot, watched_nodes: Collection[str], since: int, until: int) -> None:
+    def __init__(
+        self, snapshot: Snapshot, nodes: Collection[str] | None, watched_nodes: Collection[str], since: int, until: int
+    ) -> None:
+        """`nodes` may name the only ones that have new rows in the span."""
         self.until = until
+        self._nodes = nodes
         self._since = since
         self._snapshot = snapshot
         self._watched_nodes = watched_nodes
@@ -89,6 +95,8 @@ class RiskQueries:
             f"FROM ({self._snapshot.select(table, self._since + 1, self.until)}) "
             f"WHERE time > to_timestamp({self._since}) AND time <= to_timestamp({self.until})"
         )
+        if self._nodes is not None and table in OF_ONE_NODE:
+            rows += f" AND node IN ({', '.join(map(database.text, self._nodes)) or 'NULL'})"
         prefilter = f"AND ({self._prefilter(table, rows)})" if table in PREFILTERED else ""
         return f"SELECT {_columns_used(table)}, epoch_ms(time) // 1000 AS t {rows} {prefilter}"
 

@@ -32,7 +32,7 @@ class Readings:
     def __init__(self, snapshot: Snapshot, nodes: Collection[str] | None = None, *, is_fed: bool = False) -> None:
         """`is_fed` promises that every row that is stored from now on is also given to `add`."""
         self.snapshot = snapshot
-        self._nodes = nodes
+        self.nodes = nodes
         self._is_fed = is_fed
         self.forget_all()
 
@@ -85,7 +85,7 @@ class Readings:
 
     def narrow_to(self, nodes: Collection[str]) -> None:
         """Whatever is read from now on is of these nodes only."""
-        self._nodes = nodes
+        self.nodes = nodes
 
     def _load(self, table: str, wanted: range) -> None:
         held = self._held.get(table, range(wanted.start, wanted.start))
@@ -94,7 +94,7 @@ class Readings:
         whole = range(min(held.start, wanted.start), FOREVER if self._is_fed else max(held.stop, end))
         for missing in filter(None, (range(whole.start, held.start), range(held.stop, whole.stop))):
             for some in self._portions(table, missing):
-                frames = {name: stored_rows(self.snapshot, name, some, self._nodes) for name in _sources(table)}
+                frames = {name: stored_rows(self.snapshot, name, some, self.nodes) for name in _sources(table)}
                 self._take(table, frames, some)
         self._held[table] = whole
 
@@ -108,7 +108,7 @@ class Readings:
                 max(seconds.start, min(f.first for f in files) - 1),
                 min(seconds.stop, max(f.last for f in files)),
             )
-            step_s = MINUTE * max(1, 512 // len(self._nodes or self.snapshot.manifest.latest))
+            step_s = MINUTE * max(1, 512 // len(self.nodes or self.snapshot.manifest.latest))
             yield from (range(start, min(start + step_s, end)) for start in range(first, end, step_s))
 
     def _take(self, table: str, frames: Mapping[str, pl.LazyFrame], seconds: range) -> None:

@@ -82,7 +82,16 @@ def test_a_real_recording_of_sound_hardware_holds_no_risk(tmp_path):
 def test_of_late_rows_a_hard_fault_is_found_at_once_and_the_rest_when_the_minute_ends(store):
     add(store, gpu=rows(range(5), gpu="healthy", lost=0))
     assert found(store, at(4) + 20) == []
-    add(store, gpu=rows([1], node="late", gpu="g", lost=1), node_power=inlets([0, 1]))
+    add(store, gpu=rows([3], node="late", gpu="g", lost=1), node_power=inlets([3, 4]))
     assert [risk.kind for risk in found(store, at(4) + 25)] == ["gpu_lost"]
     assert [risk.kind for risk in found(store, at(4) + 30)] == ["gpu_lost"]
     assert {risk.kind for risk in found(store, at(5))} == {"gpu_lost", "hot_air"}
+
+
+def test_a_backlog_of_one_node_leaves_the_risks_of_the_others(store):
+    add(store, gpu=rows(range(14), gpu="g", lost=lambda minute: int(minute >= 12)))
+    before = found(store, at(14))
+    add(store, gpu=rows(range(14), node="late", gpu="h", lost=lambda minute: int(minute in (2, 13))))
+    after = found(store, at(14) + 5)
+    assert [risk for risk in after if risk.node != "late"] == before != []
+    assert spans(risk for risk in after if risk.node == "late") == [(at(2) + 10, at(3) + 10), (at(13) + 10, None)]
