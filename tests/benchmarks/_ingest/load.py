@@ -2,7 +2,9 @@
 
 import asyncio
 import time
+from collections import defaultdict, deque
 from contextlib import AsyncExitStack, asynccontextmanager
+from http import HTTPStatus
 from typing import NamedTuple
 
 import aiohttp
@@ -25,10 +27,18 @@ class Cost(NamedTuple):
 async def connected(server, names):
     """Give a function that sends one body or None for each node, and returns when each was acknowledged."""
 
+    unsent = defaultdict(deque)
+
     async def post(session, body):
-        if body:
-            async with session.post(server.url + server.write_path, data=body) as reply:
+        """Backfill that is told to wait goes first in the next round, as from an agent's spool."""
+        (spool := unsent[session]).extend([body] if body else [])
+        while spool:
+            async with session.post(server.url + server.write_path, data=spool[0], raise_for_status=False) as reply:
                 await reply.read()
+            if reply.status == HTTPStatus.TOO_MANY_REQUESTS:
+                break
+            reply.raise_for_status()
+            spool.popleft()
         return time.time()
 
     async with AsyncExitStack() as stack:
@@ -39,6 +49,8 @@ async def connected(server, names):
             sessions.append(await stack.enter_async_context(session))
             await (await session.get(server.url + server.greeting_path)).read()
         yield lambda bodies: asyncio.gather(*(post(*pair) for pair in zip(sessions, bodies, strict=True)))
+    if longest := max(map(len, unsent.values()), default=0):
+        print(f"{sum(map(len, unsent.values()))} batches were still deferred at the end, up to {longest} of one node")
 
 
 async def paced(server, names, rounds, warm_up, clock_from=None):

@@ -48,5 +48,7 @@ async def _measure(folder, plan):
                 await asyncio.to_thread(reporter.report, end)
                 await until(lambda end=end: (server.metric(servers.ANALYSED) or 0) >= end - 1)
                 sizes.append((server.memory_mb("VmRSS"), len(manifest.read(folder).paths())))
+                if (elapsed_s := end - plan.began) % HOUR == 0:
+                    print("hour {}: {:,.0f} MB, {:,} files".format(elapsed_s // HOUR, *sizes[-1]), flush=True)
         assert server.metric("stallscope_correlator_failures_total") == 0, "a stage of the correlator failed"
     return sizes
