@@ -154,3 +154,12 @@ def test_an_incident_that_ended_with_its_job_tells_of_its_nodes_repair(site):
     worked = {"settled": T + 2400, "state": "working", "node": "n1", "gpu_ms": 1}
     site.append("ledger", [worked | {"time": T + 400 + 60 * n} for n in range(30)])
     assert "its node is repaired" in headline()
+
+
+def test_nobody_is_told_to_restart_a_hung_job_that_has_ended(site):
+    site.stalled(0, 200, ongoing=False, cause="hang", part_kind=None, part=None)
+    site.step(200)
+    assert "stack" in told(site)["Action"]
+    site.put(Job(cluster="c", job="7", attempt=T, state="failed", start_time=T, end_time=T + 200))
+    site.step(500)
+    assert ("stack" in told(site)["Action"], "timeout" in told(site)["Action"]) == (False, True)

@@ -11,7 +11,7 @@ from stallscope_correlator.common.records.clusters import SIMULATED
 from stallscope_correlator.common.records.incidents import Incident
 from stallscope_correlator.incidents.alerts.actions import ACTIONS, OWNER_ACTIONS, PART_ACTIONS
 from stallscope_correlator.incidents.alerts.wording import one_line
-from stallscope_correlator.incidents.node_status import PROVEN_AFTER_MINUTES, Outage
+from stallscope_correlator.incidents.node_status import Outage
 
 SURE = 0.7
 TCP_CHECK = ["ss", "--tcp", "--info", "--numeric", "state", "established"]
@@ -62,6 +62,8 @@ def advise(
     action = PART_ACTIONS.get(incident.part_kind or "", action)
     if incident.chronic:
         action = OWNER_ACTIONS.get(incident.cause, action)
+    elif incident.is_one_jobs_own and incident.phase == "jobs_ended" and incident.cause in OWNER_ACTIONS:
+        action = f"The job has ended. For its next run: {OWNER_ACTIONS[incident.cause]}"
     if aggressor:
         action = f"Job {aggressor} takes most of the traffic: talk to its owner first. {action}"
     if "filling_file_system" in incident.risks:
@@ -72,9 +74,8 @@ def advise(
     if outage and not outage.returned_time:
         return Advice(confirm, f"Repair {outage.node}, then return it to service.", resume=_resume(culprit))
     if outage and not outage.relapse_time:
-        is_proven = outage.loaded_minutes >= PROVEN_AFTER_MINUTES
         return Advice(
-            confirm, "Nothing: the repair has held." if is_proven else "Let it run. Only load proves a repair."
+            confirm, "Nothing: the repair has held." if outage.is_proven else "Let it run. Only load proves a repair."
         )
     sure = incident.risks or (incident.confidence or 0) >= SURE
     take = "Take" if sure else "The evidence is indirect. Only if the check agrees, take"
