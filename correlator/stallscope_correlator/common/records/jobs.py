@@ -53,6 +53,8 @@ class Job(Record, frozen=True, kw_only=True, gc=False):
     node_count: int | None = None
     qos: str | None = None
     """Slurm's quality of service."""
+    uncounted_nodes: list[str] | None = None
+    """Where it ran, if its record does not say how many GPUs it held there. It means nothing once `gpus` is known."""
 
 
 class Grant(Record, frozen=True, kw_only=True, gc=False):

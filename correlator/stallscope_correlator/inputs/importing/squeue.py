@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from datetime import UTC
 from typing import Any
 
+from msgspec.structs import replace
+
 from stallscope_correlator.common.parsing.column_names import plain
 from stallscope_correlator.common.parsing.table import Sheet, SheetRow
 from stallscope_correlator.common.parsing.times import TimeReader
@@ -54,9 +56,11 @@ class SqueueRows:
         job["run_time"] = cells.get("time")
         job["node_count"] = int(cells["nodes"]) if cells.get("nodes", "").isdecimal() else None
         entry = _entry(row.line, job, knows_submit=times.submit is not None)
-        if not (entry.job.gpus or entry.job.gpu_model or "tresalloc" in cells):
-            self._result.note(GPUS_UNKNOWN, row.line)
-        return entry
+        if entry.job.gpus or entry.job.gpu_model or "tresalloc" in cells:
+            return entry
+        self._result.note(GPUS_UNKNOWN, row.line)
+        nodes = list(values.nodes(job["nodes"])) if entry.job.start_time else None
+        return entry._replace(job=replace(entry.job, uncounted_nodes=nodes))
 
 
 def scontrol_entries(text: str, options: Options, result: FileResult) -> Iterator[ImportedAttempt | Problem]:

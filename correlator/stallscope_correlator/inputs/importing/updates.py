@@ -20,6 +20,8 @@ def updated(old: ImportedAttempt, new: ImportedAttempt, exact: bool) -> Imported
         return ImportedAttempt(new.line, job, _continued(old, new))
     new = with_key(new, *attempts.key(old.job))
     job = replace(new.job, state=old.job.state) if new.job.state == "unknown" and old.job.end_time else new.job
+    if old.job.uncounted_nodes and not job.uncounted_nodes:
+        job = replace(job, uncounted_nodes=[])  # None would keep what is stored.
     return ImportedAttempt(new.line, job, _replaced_grants(old.grants, new))
 
 

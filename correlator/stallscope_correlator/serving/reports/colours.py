@@ -29,6 +29,7 @@ CAPACITY_COLOURS = {
     "fragmented": "#deb103",
     "no_demand": "#a3bca9",
     "unavailable": "#b41a24",
+    "uncounted": COLOURS["unknown"],
 }
 """What installed GPUs are doing, as the scheduler sees it. Never draw these in one chart with the states."""
 

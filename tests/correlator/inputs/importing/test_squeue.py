@@ -1,3 +1,7 @@
+import csv
+
+import pytest
+
 from stallscope_correlator.common.records.clusters import NodeState
 from stallscope_correlator.common.records.jobs import Grant
 
@@ -50,3 +54,19 @@ def test_a_job_whose_gpus_squeue_does_not_show_has_an_unknown_number_until_sacct
     site.load(SQUEUE)
     site.load(SQUEUE.replace("gres/gpu:h100:4", "N/A"))
     assert (site.stored()[0].gpus, site.gpu_hours()) == (8, 4)
+
+
+@pytest.mark.parametrize(("later", "parts"), [(None, (0, 8, 4)), ("gres/gpu=6", (3, 0, 9)), ("cpu=1", (0, 0, 12))])
+def test_the_nodes_of_a_job_with_unknown_gpus_are_not_called_free(site, later, parts):
+    site.load(SQUEUE.replace("gres/gpu:h100:4", "N/A"))
+    if later:
+        ran = "7|FAILED|2025-02-01T10:00:00|2025-02-01T10:30:00|g[1-2]"
+        site.load(f"JobID|State|Start|End|NodeList|AllocTRES\n{ran}|{later}")
+    site.load("NODELIST|PARTITION|GRES\ng[1-3]|train|gpu:h100:8")
+    asked = "report", "capacity", "--from", "2025-02-01 10:00", "--to", "2025-02-01 10:30"
+    [row] = csv.DictReader(site.run(*asked, "--format", "csv").stdout.splitlines())
+    hours = {name.removesuffix("_gpu_hours"): float(each) for name, each in row.items() if name.endswith("_hours")}
+
+    assert hours["installed"] == 12
+    assert (hours["allocated"], hours["uncounted"], hours["no_demand"] + hours["fragmented"]) == parts
+    assert ("between 0% and 66.7%" in site.run(*asked).stdout) == (later is None)

@@ -98,6 +98,7 @@ class SlurmAttempt(msgspec.Struct, kw_only=True):
             gpus=gpus or None,
             gpu_model=gres.model(held) or ("shard" if held and not gpus else None),
             node_count=len(self.nodes) or self.node_count or None,
+            uncounted_nodes=list(self.nodes) if self.start and held and not gpus else None,
         )
         return job, grants if self.ran_s is None else during(grants, self.periods(), self.start)
 

@@ -65,7 +65,10 @@ class Reconciler:
             may_have_gpus = key in unlisted and not node_gres.unaccounted.isdisjoint(attempt.nodes)
             counts = key in self._stored or attempt.is_exact or attempt.total or may_have_gpus
             if counts and self._is_current(attempt):
-                self._add(result, *self._records(attempt, node_gres))
+                job, grants = self._records(attempt, node_gres)
+                if may_have_gpus and job.start_time and not grants:
+                    job = replace(job, uncounted_nodes=list(attempt.nodes))
+                self._add(result, job, grants)
         for job in self._vanished(attempts.values()):
             if (last := job.seen_time or job.start_time or job.attempt) < lost_before:
                 end, stored = max(last, job.start_time or 0), self._grants_of(job)

@@ -23,6 +23,7 @@ class CapacityReport(Report):
     definitions = (
         "Unavailable GPUs were free on a node that was down, drained or in maintenance.",
         "Unallocated GPUs were reserved, fragmented (free while a GPU job of the cluster waited), or had no demand.",
+        "Uncounted GPUs were on a node with a job whose record does not say how many it held.",
     )
 
     def findings(self) -> Iterator[str]:
@@ -30,19 +31,24 @@ class CapacityReport(Report):
         if not (installed := total["installed_gpu_hours"]):
             yield f"Jobs held {figure(total['allocated_gpu_hours'])} GPU-hours. What was installed is not known."
             return
-        shares = ", ".join(f"{percent(total[part.column], installed)} {part.name}" for part in PARTS[1:])
+        shares = ", ".join(f"{percent(total[part.column], installed)} {part.name}" for part in PARTS[1:-1])
         if total["coverage_pct"] < 100:
             yield (
                 f"Jobs held {figure(total['allocated_gpu_hours'])} GPU-hours and {figure(installed)} are known to have "
                 "been installed, but not every job's nodes are known."
             )
             return
-        yield f"Jobs held {percent(total['allocated_pct'])} of {figure(installed)} installed GPU-hours."
+        held = percent(total["allocated_pct"])
+        if uncounted := total["uncounted_gpu_hours"]:
+            at_most = percent(total["allocated_gpu_hours"] + uncounted, installed)
+            held = f"between {held} and {at_most}"
+        yield f"Jobs held {held} of {figure(installed)} installed GPU-hours."
         yield f"The rest: {shares}."
 
     def coverage(self) -> str:
         if self.total["coverage_pct"] == 100:
-            return "The installed GPUs are known wherever a job ran."
+            uncounted = " Some jobs' records do not say how many they held." * bool(self.total["uncounted_gpu_hours"])
+            return "The installed GPUs are known wherever a job ran." + uncounted
         return (
             f"{percent(100 - self.total['coverage_pct'])} of allocated time was on nodes that are not named, or whose "
             "GPUs are not known. It counts as allocated only, so free time may be overstated by as much."

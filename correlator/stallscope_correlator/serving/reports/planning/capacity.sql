@@ -1,4 +1,4 @@
--- Installed = unavailable + reserved + fragmented + no demand + allocated, on the nodes whose GPUs are known.
+-- Installed = unavailable + reserved + fragmented + no demand + allocated + uncounted, on the nodes whose GPUs are known.
 SELECT
     $by,
     sum(installed_ms) / 3.6e6 AS installed_gpu_hours,
@@ -7,6 +7,7 @@ SELECT
     sum(fragmented_ms) / 3.6e6 AS fragmented_gpu_hours,
     sum(no_demand_ms) / 3.6e6 AS no_demand_gpu_hours,
     sum(allocated_ms) / 3.6e6 AS allocated_gpu_hours,
+    sum(uncounted_ms) / 3.6e6 AS uncounted_gpu_hours,
     100 * sum(allocated_ms) FILTER (installed_ms IS NOT NULL) / nullif(sum(installed_ms), 0) AS allocated_pct,
     -- What was allocated elsewhere, or on nodes that were not named, may have been on any of these.
     100 - coalesce(

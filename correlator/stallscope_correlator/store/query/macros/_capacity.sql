@@ -27,7 +27,8 @@ statuses AS (
         sum(if(fact = 'listed', amount, 0)) OVER so_far AS listed,
         sum(if(fact = 'reported', amount, 0)) OVER so_far AS reported,
         sum(if(fact = 'out', amount, 0)) OVER so_far > 0 AS is_out,
-        sum(if(fact = 'reserved', amount, 0)) OVER so_far > 0 AS is_reserved
+        sum(if(fact = 'reserved', amount, 0)) OVER so_far > 0 AS is_reserved,
+        sum(if(fact = 'uncounted', amount, 0)) OVER so_far > 0 AS is_uncounted
     FROM (FROM changes WHERE fact <> 'held' UNION ALL FROM ends)
     WINDOW so_far AS (ORDER BY key, ms ROWS UNBOUNDED PRECEDING)
     QUALIFY from_ms < to_ms
@@ -41,7 +42,8 @@ allocations AS (
 intervals AS (
     SELECT
         cluster, node, greatest(allocations.from_ms, status.from_ms) AS start_ms, least(allocations.to_ms, status.to_ms) AS end_ms,
-        is_out, is_reserved, installed > 0 AS known, held AS taken, greatest(installed - held, 0) AS free
+        is_out, is_reserved, installed > 0 AS known, held AS taken,
+        if(is_uncounted, greatest(installed - held, 0), 0) AS maybe_taken, greatest(installed - held, 0) - maybe_taken AS free
     FROM allocations
     JOIN (SELECT *, if(listed > 0, listed, reported)::DOUBLE AS installed FROM statuses JOIN keys USING (key)) AS status USING (key)
     WHERE start_ms < end_ms AND installed + held > 0
@@ -66,7 +68,7 @@ with_waits AS (
 ),
 scheduled AS (
     SELECT
-        bucket, cluster, node, known, sum(taken * ms)::BIGINT AS granted,
+        bucket, cluster, node, known, sum(taken * ms)::BIGINT AS granted, sum(maybe_taken * ms)::BIGINT AS uncounted,
         sum(if(is_out, free * ms, 0))::BIGINT AS unusable,
         sum(if(is_reserved AND NOT is_out, free * ms, 0))::BIGINT AS in_reservation,
         sum(if(is_reserved OR is_out, 0, free * waiting_ms))::BIGINT AS wanted,
@@ -74,7 +76,8 @@ scheduled AS (
     FROM with_waits
     GROUP BY ALL
 ),
--- Processes without a grant take free time: first that with no demand, last that of unavailable nodes.
+-- Processes without a grant take uncounted time, and then free time: first that with no demand, last that of
+-- unavailable nodes.
 unscheduled AS (
     SELECT
         bucket, node_cluster AS cluster, short_name(used.node) AS node, sum(gpu_ms)::BIGINT AS unscheduled_ms
@@ -84,7 +87,7 @@ unscheduled AS (
 ),
 together AS (
     SELECT
-        bucket, cluster, node, known, coalesce(sum(COLUMNS('^(granted|unusable|in_reservation|wanted|unwanted|unscheduled_ms)$')), 0)::BIGINT
+        bucket, cluster, node, known, coalesce(sum(COLUMNS('^(granted|uncounted|unusable|in_reservation|wanted|unwanted|unscheduled_ms)$')), 0)::BIGINT
     FROM (
         FROM scheduled
         UNION ALL BY NAME
@@ -100,14 +103,16 @@ together AS (
 split AS (
     SELECT
         bucket, cluster, node, granted + unscheduled_ms AS allocated_ms,
-        if(known, greatest(unwanted - unscheduled_ms, 0), NULL) AS no_demand_ms,
-        greatest(unwanted + wanted - unscheduled_ms, 0) - no_demand_ms AS fragmented_ms,
-        greatest(unwanted + wanted + in_reservation - unscheduled_ms, 0) - no_demand_ms - fragmented_ms AS reserved_ms,
+        greatest(uncounted - unscheduled_ms, 0) AS maybe_allocated_ms, greatest(unscheduled_ms - uncounted, 0) AS from_free_ms,
+        if(known, greatest(unwanted - from_free_ms, 0), NULL) AS no_demand_ms,
+        greatest(unwanted + wanted - from_free_ms, 0) - no_demand_ms AS fragmented_ms,
+        greatest(unwanted + wanted + in_reservation - from_free_ms, 0) - no_demand_ms - fragmented_ms AS reserved_ms,
         no_demand_ms + fragmented_ms + reserved_ms AS unallocated_ms,
-        greatest(unwanted + wanted + in_reservation + unusable - unscheduled_ms, 0) - unallocated_ms AS unavailable_ms
+        greatest(unwanted + wanted + in_reservation + unusable - from_free_ms, 0) - unallocated_ms AS unavailable_ms
     FROM together
 )
 SELECT
-    bucket, split.cluster, split.node, gpu_model, unavailable_ms + unallocated_ms + allocated_ms AS installed_ms,
-    unavailable_ms, unallocated_ms, allocated_ms, reserved_ms, fragmented_ms, no_demand_ms
+    bucket, split.cluster, split.node, gpu_model, unavailable_ms + unallocated_ms + allocated_ms + maybe_allocated_ms AS installed_ms,
+    unavailable_ms, unallocated_ms, allocated_ms, reserved_ms, fragmented_ms, no_demand_ms,
+    if(installed_ms IS NULL, NULL, maybe_allocated_ms) AS uncounted_ms
 FROM split LEFT JOIN models ON models.cluster IS NOT DISTINCT FROM split.cluster AND models.node = split.node

@@ -1,5 +1,5 @@
--- Time spans in which a node's GPUs were `listed` by a scheduler, `reported` by an agent, `out` of service, `reserved`
--- or `held`. A node's last known state lasts as long as its scheduler answers.
+-- Time spans in which a node's GPUs were `listed` by a scheduler, `reported` by an agent, `out` of service, `reserved`,
+-- `held`, or `uncounted`: held in an unknown number. A node's last known state lasts as long as its scheduler answers.
 CREATE OR REPLACE MACRO _node_spans(lo, hi) AS TABLE
 WITH states AS (
     SELECT
@@ -16,6 +16,9 @@ spans AS (
     FROM _files_reservations(lo // 1000, hi // 1000) AS its
     UNION ALL
     SELECT cluster, node, 'held', gpus, NULL, start_ms, end_ms FROM _granted(lo, hi)
+    UNION ALL
+    SELECT cluster, unnest(uncounted_nodes), 'uncounted', 1, NULL, epoch_ms(start_time), epoch_ms(coalesce(end_time, seen_time, start_time))
+    FROM _files_jobs(lo // 1000, hi // 1000) WHERE gpus IS NULL AND start_time IS NOT NULL
     UNION ALL
     -- A row's time is the end of the second that it describes.
     SELECT NULL, node, 'reported', 1, model, epoch_ms(first_time) - 1000, epoch_ms(last_time)

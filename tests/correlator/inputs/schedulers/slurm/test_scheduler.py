@@ -207,12 +207,12 @@ async def test_a_runaway_record_counts_for_nothing(scenario):
     assert scenario.stored(Job, "job", "state", "end_time") == [("7", "unknown", T + 5)]
 
 
-@pytest.mark.parametrize(("tres", "stored"), [("gres/gpu=4", []), ("cpu=8", [("8", None)])])
+@pytest.mark.parametrize(("tres", "stored"), [("gres/gpu=4", []), ("cpu=8", [("8", None, ["n1", "n2"])])])
 async def test_a_job_without_gpus_in_its_accounts_is_unknown_only_where_they_are_not_kept(scenario, tres, stored):
     scenario.cluster.tres = tres
     on_cpus = ENDED | {"tres_alloc_str": "cpu=2"}
     await scenario.at(10, [on_cpus], [row(alloctres="cpu=2"), row(jobid=8, alloctres="cpu=2")])
-    assert (scenario.stored(Job, "job", "gpus"), scenario.grants()) == (stored, [])
+    assert (scenario.stored(Job, "job", "gpus", "uncounted_nodes"), scenario.grants()) == (stored, [])
 
 
 async def test_the_request_stands_in_where_gpus_are_not_in_the_accounts(scenario):
