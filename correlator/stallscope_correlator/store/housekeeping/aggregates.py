@@ -40,13 +40,26 @@ def by_hour(table: str, rows: pl.LazyFrame) -> pl.DataFrame:
     return _combined(table, hourly, weight="covered_ms", covered=pl.col("covered_ms").sum())
 
 
+def not_yet_covered(table: str, new: pl.DataFrame, earlier: pl.DataFrame) -> pl.DataFrame:
+    """Drop the minutes of a device that are whole already, as when Prometheus stood in for its agent."""
+    if is_polled(table):
+        return new
+    whole = earlier.filter(pl.col("covered_ms") == MINUTE_MS)
+    return new.join(whole, _identity(table), how="anti", nulls_equal=True, maintain_order="left")
+
+
+def _identity(table: str) -> list[str]:
+    return ["node", *(each.name for each in summaries(table) if each.rule == "identity"), "time"]
+
+
 def _minute_covered(table: str) -> pl.Expr:
     return pl.col("covered_ms").max() if is_polled(table) else pl.col("covered_ms").sum()
 
 
 def _combined(table: str, rows: pl.LazyFrame, weight: str | None, covered: pl.Expr) -> pl.DataFrame:
-    identity = ["node", *(each.name for each in summaries(table) if each.rule == "identity"), "time"]
-    combined = rows.group_by(identity).agg(*_values(table, weight), pl.col("samples").sum(), covered)
+    combined = rows.group_by(identity := _identity(table)).agg(
+        *_values(table, weight), pl.col("samples").sum(), covered
+    )
     return combined.select(*ROLL_UPS[f"{table}_minutes"]).collect().sort(identity)
 
 

@@ -77,7 +77,10 @@ def _add(change: Change, table: str, new: pl.DataFrame) -> None:
     if new.is_empty():
         return
     earlier = _take(change, minutes, new)
-    summed = new if earlier.is_empty() else aggregates.by_minute(table, pl.concat([earlier, new]).lazy())
+    summed = new
+    if not earlier.is_empty():
+        new = aggregates.not_yet_covered(table, new, earlier)
+        summed = aggregates.by_minute(table, pl.concat([earlier, new]).lazy())
 
     # An hour is made from its minutes. What is new is added to it instead where retention has removed those, and until
     # the last minute of the hour that is under way, which would otherwise be read again sixty times.
@@ -85,7 +88,7 @@ def _add(change: Change, table: str, new: pl.DataFrame) -> None:
     is_added_to = hour.dt.epoch("s") < change.manifest.minutes_from
     if not is_polled(table) and (newest := change.manifest.newest) % HOUR < HOUR - MINUTE:
         is_added_to |= hour.dt.epoch("s") == newest // HOUR * HOUR
-    touched = new.select(hour, "node").unique()
+    touched = summed.select(hour, "node").unique()
     replaced, remade = _take(change, hours, touched), touched.filter(~is_added_to)
     others = _joined(minutes, map(change.scan, _overlapping(change, minutes, remade, length_s=HOUR)))
     others = others.join(remade.lazy(), left_on=[hour, "node"], right_on=SLOT, how="semi")

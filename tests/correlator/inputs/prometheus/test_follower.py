@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from stallscope_collector.errors import UserError
-from stallscope_correlator.app.pipeline import Pipeline
+from stallscope_correlator.app.pipeline import Pipeline, catch_up
 from stallscope_correlator.common.settings.alerts import AlertSettings
 from stallscope_correlator.incidents.live import IncidentTracker
 from stallscope_correlator.inputs.prometheus.follower import LONGEST_STEP_S, Follower
@@ -14,6 +14,7 @@ from stallscope_correlator.simulation import output
 from stallscope_correlator.simulation.exporters import scraped
 from stallscope_correlator.simulation.exporters.scraper import Site
 from stallscope_correlator.simulation.plan import BEGAN
+from stallscope_correlator.store.housekeeping.roll_up import roll_up
 from stallscope_correlator.store.query import open_views
 from stallscope_correlator.store.writer import open_store
 from tests.support import alerts, exporters
@@ -121,3 +122,22 @@ def test_an_agent_takes_over_its_node_in_the_middle_of_a_job(tmp_path, truth, fa
     measured = f"SELECT sum(gpu_ms) / 8000 FROM ledger WHERE {of_the_node} AND 419 AND state <> 'unmeasured'"
     assert rows(tmp_path, measured) == [(pytest.approx(297.5, abs=2.5),)]
     assert rows(tmp_path, "SELECT count(*) FROM incidents") == [(0,)]
+
+
+def test_rows_that_an_agent_delivers_for_scraped_minutes_count_once(tmp_path, truth, families):
+    alerts.store_records(tmp_path, PLAN)
+    minutes = f"node = '{NODE}' AND epoch(time) - {BEGAN} BETWEEN 120 AND 299"
+    covered = (
+        f"SELECT DISTINCT covered_ms FROM gpu_minutes WHERE {minutes}",
+        f"SELECT sum(covered_ms) FROM gpu_hours WHERE node = '{NODE}'",
+        f"SELECT sum(gpu_ms) FROM ledger WHERE {minutes}",
+    )
+    with open_store(tmp_path) as store:
+        (correlator := Correlator(store, families, 480)).run(480)
+        roll_up(store)
+        before = [rows(tmp_path, query) for query in covered]
+        correlator.take_from_agent(truth, range(120, 300), NODE)
+        catch_up(store, 600)
+        roll_up(store)
+    assert before[0] == [(60_000,)]
+    assert [rows(tmp_path, query) for query in covered] == before
