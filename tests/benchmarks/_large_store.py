@@ -13,6 +13,7 @@ from stallscope_correlator.store.indexing import index
 from stallscope_correlator.store.query.team_days import TeamDays
 from tests.benchmarks import _large_accounts, _large_history
 from tests.benchmarks._large_accounts import HOUR, MINUTE
+from tests.support.simulated_runs import put_records
 
 RUNNING_FOR_S = 3 * HOUR
 LARGEST_JOB = "1000"
@@ -40,7 +41,7 @@ def write(store, nodes, minute, until, read=()):
     """History up to `until`, a whole minute. Analysis goes on from there. For `read`, see `_large_history`."""
     running = plan(nodes, until)
     with store.change() as change:
-        output.store_records(change, [running])
+        put_records(change, [running])
         _large_accounts.write(change, running, until)
         for table, rows in minute.items():
             _large_history.write(change, table, rows, until, read)

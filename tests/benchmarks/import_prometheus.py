@@ -16,10 +16,10 @@ from stallscope_collector.clock import HOUR
 from stallscope_correlator.common.settings.prometheus import PrometheusSettings
 from stallscope_correlator.inputs.prometheus.follower import LONGEST_STEP_S
 from stallscope_correlator.inputs.prometheus.reader import reader_for
-from stallscope_correlator.simulation.exporters.scraper import Site
 from tests.support import alerts, exporters
 from tests.support.commands import STALLSCOPE, output, sql
 from tests.support.prometheus import prometheus
+from tests.support.simulated_exporters.scraper import Site
 
 BEGAN, JOB_S, SIMULATED_S = 1_767_225_600, 2 * HOUR, 600
 NODES, GPUS, HOURS = (

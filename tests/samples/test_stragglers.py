@@ -15,6 +15,7 @@ from stallscope_correlator.simulation.sensors import Sensors
 from stallscope_correlator.store.query import open_views
 from stallscope_correlator.store.writer import open_store
 from tests.support import placement
+from tests.support.simulated_runs import put_records
 
 STALLS = "SELECT cause, part, coalesce(culprits, []) AS culprits, epoch(start_time), epoch(end_time) FROM stalls"
 
@@ -46,7 +47,7 @@ def verdicts(folder, computing, ranks_per_node):
     history = Engine(plan, RecordedSteps(plan, computing)).advance(seconds)
     with open_store(folder) as store:
         with store.change() as change:
-            output.store_records(change, [plan])
+            put_records(change, [plan])
             output.store_frames(change, [Sensors(plan).read(history)])
         analyse_all(store, 600)
     held = np.flatnonzero(gpu_job == 0)

@@ -21,6 +21,7 @@ from stallscope_correlator.store import records
 from stallscope_correlator.store.writer import open_store
 from tests.support import scenario
 from tests.support.commands import free_port
+from tests.support.simulated_runs import put_records
 
 EXAMPLES = Path(__file__).parents[2] / "alerts"
 SMALL_JOB = {"shape": "vision", "nodes": 1, "exchange": 0, "start_s": -1000, "local_data": False, "mount": 0}
@@ -41,7 +42,7 @@ def cluster(jobs, faults, duration_s, began, seed=1):
 def store_records(folder, plan):
     """The simulator's racks need both their feeds, which is a true risk. These are rated so that either will do."""
     with open_store(folder) as store, store.change() as change:
-        output.store_records(change, [plan])
+        put_records(change, [plan])
         feeds = [each for each in records_of(plan, 0) if isinstance(each, SharedPart) and each.kind == "feed"]
         records.put(change, SharedPart, [msgspec.structs.replace(each, rated_w=60_000) for each in feeds])
 

@@ -9,8 +9,9 @@ import polars as pl
 
 from stallscope_correlator.inputs.prometheus.reader import Reader
 from stallscope_correlator.inputs.prometheus.samples import NAME, Samples
-from stallscope_correlator.simulation import exporters, output
-from stallscope_correlator.simulation.exporters.scraper import Family
+from stallscope_correlator.simulation import output
+from tests.support.simulated_exporters import scraped
+from tests.support.simulated_exporters.scraper import Family
 
 T = 1_800_000_000
 
@@ -26,7 +27,7 @@ def joined(parts):
 
 
 def families(plan, site):
-    return list(exporters.scraped(plan, joined(list(output.telemetry(plan))), site))
+    return list(scraped(plan, joined(list(output.telemetry(plan))), site))
 
 
 def series(name, values, period_s=30, phase_s=7, **labels):
@@ -75,5 +76,5 @@ def _samples(family, instances, labels, span):
 
 def rows(plan, frames, site):
     """What is left of a run's telemetry after exporters, a scrape and the reader."""
-    reader = Reader(InMemory(exporters.scraped(plan, frames, site)))
+    reader = Reader(InMemory(scraped(plan, frames, site)))
     return reader.read(plan.began, plan.began + plan.duration_s).frames

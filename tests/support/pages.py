@@ -18,6 +18,7 @@ from stallscope_correlator.store import manifest, records
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.writer import open_store
 from tests.support import scenario
+from tests.support.simulated_runs import put_records
 
 JOB = "1000"
 NAME = """=1+1 <img src=x onerror="alert(1)"></pre>'q'\n@channel {{7*7}}"""
@@ -45,7 +46,7 @@ def hot_gpu_site(folder, duration_s=230, fault_s=300):
     plan = scenario.draw(family, seed=1)
     with open_store(folder) as store:
         with store.change() as change:
-            output.store_records(change, [plan])
+            put_records(change, [plan])
             output.store_frames(change, [_thinned(next(output.telemetry(plan, duration_s)))])
         [job] = records.active(store.snapshot(), Job, job=JOB)
         waiting = [Job(cluster="a", job=name, attempt=1, state="pending") for name in ODD_IDS]

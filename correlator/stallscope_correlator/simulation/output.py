@@ -1,18 +1,15 @@
 """Writes simulated telemetry into a data directory, or turns it into the batches that agents would send."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
 from stallscope_collector import wire
-from stallscope_correlator.common.records import Record
 from stallscope_correlator.simulation.physics.engine import Engine
 from stallscope_correlator.simulation.plan import Plan
-from stallscope_correlator.simulation.records import records
 from stallscope_correlator.simulation.sensors import Sensors
 from stallscope_correlator.simulation.sensors.row_builder import Frames
-from stallscope_correlator.store.records import put
 from stallscope_correlator.store.writer import Change
 
 FILE_S = 300
@@ -22,15 +19,6 @@ def telemetry(plan: Plan, seconds_each: int = FILE_S) -> Iterator[Frames]:
     engine, sensors = Engine(plan), Sensors(plan)
     while (left_s := plan.duration_s - engine.second) > 0:
         yield sensors.read(engine.advance(min(seconds_each, left_s)))
-
-
-def store_records(change: Change, plans: Iterable[Plan]) -> None:
-    by_kind: dict[type[Record], list[Record]] = defaultdict(list)
-    for plan in plans:
-        for record in records(plan, plan.duration_s):
-            by_kind[type(record)].append(record)
-    for kind, some in by_kind.items():
-        put(change, kind, some)
 
 
 def store_frames(change: Change, sites: Sequence[Frames]) -> None:

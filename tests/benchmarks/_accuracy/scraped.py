@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import msgspec
 
-from stallscope_correlator.simulation.exporters.scraper import Site
 from tests.support import exporters
+from tests.support.simulated_exporters.scraper import Site
 from tests.support.truth import FELT
 
 VIEWS = {"prometheus15": 15, "prometheus30": 30}

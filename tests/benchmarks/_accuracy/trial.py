@@ -18,6 +18,7 @@ from tests.benchmarks._accuracy import baselines, cases, scraped, views
 from tests.benchmarks._accuracy.results import IncidentOfJob, Outcome, Verdict
 from tests.benchmarks._accuracy.true_ledger import by_job, true_ledger
 from tests.support import exporters, truth
+from tests.support.simulated_runs import put_records
 
 STARTUP_GRACE_S = 600
 NODES_TOGETHER = 160
@@ -63,7 +64,7 @@ def run_in(folder, trials, with_baselines=False):
     healthy = len(plans) == 1 and not plans[0].faults
     with open_store(folder) as store:
         with store.change() as change:
-            output.store_records(change, plans)
+            put_records(change, plans)
             for frames in zip(*map(_seen, plans, outcomes), strict=True):
                 output.store_frames(change, frames)
         simulated = process_time()

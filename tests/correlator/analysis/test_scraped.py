@@ -4,11 +4,12 @@ import pytest
 
 from stallscope_correlator.analysis.driver import analyse_all
 from stallscope_correlator.simulation import output
-from stallscope_correlator.simulation.exporters.scraper import Site
 from stallscope_correlator.simulation.plan import BEGAN
 from stallscope_correlator.store.query import open_views
 from stallscope_correlator.store.writer import open_store
 from tests.support import alerts, exporters
+from tests.support.simulated_exporters.scraper import Site
+from tests.support.simulated_runs import put_records
 
 JOB = alerts.SMALL_JOB | {"nodes": 2, "checkpoint_every_s": 10**6}
 SAVING = JOB | {"shape": "language", "mount": 1, "checkpoint_every_s": 300, "start_s": -30}
@@ -26,7 +27,7 @@ def run(tmp_path_factory):
     plan = exporters.for_scraping(alerts.cluster(JOBS, FAULTS, 540, BEGAN))
     with open_store(folder := tmp_path_factory.mktemp("data")) as store:
         with store.change() as change:
-            output.store_records(change, [plan])
+            put_records(change, [plan])
             output.store_frames(change, [exporters.rows(plan, exporters.joined([*output.telemetry(plan)]), Site(30))])
         analyse_all(store, 600)
     with open_views(folder) as views:

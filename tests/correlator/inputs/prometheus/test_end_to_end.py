@@ -21,13 +21,13 @@ from stallscope_correlator.common.settings import CorrelatorSettings
 from stallscope_correlator.common.settings.alerts import AlertSettings, DestinationSettings
 from stallscope_correlator.common.settings.prometheus import PrometheusSettings
 from stallscope_correlator.inputs.prometheus import follower
-from stallscope_correlator.simulation.exporters.scraper import Site
 from stallscope_correlator.store import manifest
 from stallscope_correlator.store.query import open_views
 from tests.support import alerts, exporters
 from tests.support.alerts import SMALL_JOB, Alertmanager, fetch, receiving, until
 from tests.support.commands import free_port, need, running
 from tests.support.doctor import ScriptedPort
+from tests.support.simulated_exporters.scraper import Site
 
 pytestmark = pytest.mark.slow
 

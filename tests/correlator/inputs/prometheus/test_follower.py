@@ -11,13 +11,13 @@ from stallscope_correlator.incidents.live import IncidentTracker
 from stallscope_correlator.inputs.prometheus.follower import LONGEST_STEP_S, Follower
 from stallscope_correlator.inputs.prometheus.reader import Reader
 from stallscope_correlator.simulation import output
-from stallscope_correlator.simulation.exporters import scraped
-from stallscope_correlator.simulation.exporters.scraper import Site
 from stallscope_correlator.simulation.plan import BEGAN
 from stallscope_correlator.store.housekeeping.roll_up import roll_up
 from stallscope_correlator.store.query import open_views
 from stallscope_correlator.store.writer import open_store
 from tests.support import alerts, exporters
+from tests.support.simulated_exporters import scraped
+from tests.support.simulated_exporters.scraper import Site
 
 DURATION_S, DELAY_S = 600, 10
 PLAN = exporters.for_scraping(alerts.cluster([alerts.SMALL_JOB | {"nodes": 2}], [], DURATION_S, BEGAN))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 from polars import col
 
-from stallscope_correlator.simulation.exporters.scraper import Family, Scraper
+from tests.support.simulated_exporters.scraper import Family, Scraper
 
 NODE_PORT, CADVISOR_PORT, KIB = 9100, 8080, 1024
 _PRESSURES = {

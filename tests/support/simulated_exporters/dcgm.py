@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 from polars import col
 
-from stallscope_correlator.simulation.exporters.scraper import STOCK_REFRESH_S, Family, Scraper
+from tests.support.simulated_exporters.scraper import STOCK_REFRESH_S, Family, Scraper
 
 PORT, MIB, RESERVED_MIB = 9400, 2**20, 600
 STOCK = {

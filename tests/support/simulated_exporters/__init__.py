@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from stallscope_correlator.simulation.exporters import dcgm, hosts
-from stallscope_correlator.simulation.exporters.scraper import Family, Scraper, Site
 from stallscope_correlator.simulation.plan import Plan
 from stallscope_correlator.simulation.sensors.row_builder import Frames
+from tests.support.simulated_exporters import dcgm, hosts
+from tests.support.simulated_exporters.scraper import Family, Scraper, Site
 
 
 def scraped(plan: Plan, frames: Frames, site: Site) -> Iterator[Family]:
