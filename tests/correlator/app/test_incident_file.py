@@ -47,6 +47,7 @@ def test_it_holds_none_of_the_sites_names(exported):
 
     assert [name for name in (*names, f'"{pages.JOB}"', "rack01", "leaf01") if name in text] == []
     assert "NVIDIA H200" in text
+    assert path.stat().st_mode & 0o007 == 0
 
 
 def test_a_file_of_the_first_version_replays():

@@ -1,10 +1,13 @@
 """`stallscope export-incident`: saves an incident's rows with names replaced, for a bug report."""
 
+import os
+from functools import partial
 from pathlib import Path
 
 import click
 
 from stallscope_collector.config import load
+from stallscope_collector.disk import FILE_MODE
 from stallscope_collector.errors import UserError
 from stallscope_collector.service import config_option
 from stallscope_correlator.app.commands._options import data_option
@@ -38,7 +41,7 @@ def export_incident_command(name: str, file: Path, data: str | None, config: Pat
         )
     with busy("Exporting"):
         content, header = writing.content(snapshot, found)
-    with file.open("xb") as opened:
+    with open(file, "xb", opener=partial(os.open, mode=FILE_MODE)) as opened:
         opened.write(content)
     click.echo(f"Saved {len(content) / 1e6:,.1f} MB to {file}. Check what it shows with `stallscope replay {file}`.")
     if header.nodes_left_out:
