@@ -45,11 +45,15 @@ def is_notable(state: str, share: float) -> bool:
 
 def lines(gpu_seconds: Mapping[str, float], found: Iterable[Suggestion]) -> list[str]:
     whole = "its measured GPU time" if gpu_seconds.get("unmeasured") else "its GPU time"
-    if said := [f"{each.state.capitalize()}, {each.share:.0%} of {whole}. {each.action}" for each in found]:
+    if said := [f"{_title(each.state)}, {each.share:.0%} of {whole}. {each.action}" for each in found]:
         return said
     if _measured(gpu_seconds):
         return ["Nothing that the job controls took much of its measured GPU time."]
     return ["Not known, because none of its time was measured."]
+
+
+def _title(state: str) -> str:
+    return "CPU" if state == "cpu" else state.capitalize()
 
 
 def _measured(gpu_seconds: Mapping[str, float]) -> float:
