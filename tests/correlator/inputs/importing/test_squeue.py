@@ -70,3 +70,11 @@ def test_the_nodes_of_a_job_with_unknown_gpus_are_not_called_free(site, later, p
     assert hours["installed"] == 12
     assert (hours["allocated"], hours["uncounted"], hours["no_demand"] + hours["fragmented"]) == parts
     assert ("between 0% and 66.7%" in site.run(*asked).stdout) == (later is None)
+
+
+@pytest.mark.parametrize(("other", "verdict"), [("cpu=1", "between 0% and 100%"), ("gres/gpu=4", "held 25.0%")])
+def test_accounts_without_any_gpu_do_not_show_an_empty_cluster(site, other, verdict):
+    ran = "FAILED|2025-02-01T10:00:00|2025-02-01T11:00:00"
+    site.load(f"JobID|State|Start|End|NodeList|AllocTRES\n7|{ran}|g1|cpu=8\n8|{ran}|g2|{other}")
+    site.load("NODELIST|PARTITION|GRES\ng[1-2]|train|gpu:h100:8")
+    assert verdict in site.run("report", "capacity").stdout

@@ -7,6 +7,13 @@ WITH states AS (
         epoch_ms(coalesce(listing.end_time, followed.seen_time, now())) AS end_ms
     FROM _files_node_states(lo // 1000, hi // 1000) AS listing LEFT JOIN clusters AS followed USING (cluster)
 ),
+-- Slurm leaves GPUs out of its accounts unless told otherwise. If no job of a cluster has any, any job may have had some.
+without_counts AS (
+    SELECT cluster, epoch_ms(min(start_time)) AS first_ms, epoch_ms(max(coalesce(end_time, seen_time))) AS last_ms
+    FROM _files_jobs(0, 2**37)
+    GROUP BY cluster
+    HAVING count(gpus) + count(uncounted_nodes) = 0 AND first_ms < last_ms
+),
 spans AS (
     SELECT cluster, node, 'listed' AS fact, gpus AS amount, gpu_model, start_ms, end_ms FROM states WHERE gpus > 0
     UNION ALL
@@ -19,6 +26,9 @@ spans AS (
     UNION ALL
     SELECT cluster, unnest(uncounted_nodes), 'uncounted', 1, NULL, epoch_ms(start_time), epoch_ms(coalesce(end_time, seen_time, start_time))
     FROM _files_jobs(lo // 1000, hi // 1000) WHERE gpus IS NULL AND start_time IS NOT NULL
+    UNION ALL
+    SELECT cluster, node, 'uncounted', 1, NULL, greatest(start_ms, first_ms), least(end_ms, last_ms)
+    FROM states JOIN without_counts USING (cluster)
     UNION ALL
     -- A row's time is the end of the second that it describes.
     SELECT NULL, node, 'reported', 1, model, epoch_ms(first_time) - 1000, epoch_ms(last_time)
