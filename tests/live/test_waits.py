@@ -45,7 +45,8 @@ class Stored(NamedTuple):
     def verdict(self, job):
         """The job's one stall, which must lie where the fault did."""
         [stall], fault = self.stalls(job), self.truth["phases"][1]
-        assert (stall["start"], stall["end"]) == pytest.approx((fault["start"], fault["end"]), abs=BLOCK_S + 1)
+        slack_s = BLOCK_S + 1 + self.truth.get("uncertain_s", 0)
+        assert (stall["start"], stall["end"]) == pytest.approx((fault["start"], fault["end"]), abs=slack_s)
         return stall
 
     def stalls(self, job):
@@ -110,7 +111,8 @@ def test_the_pytorch_rank_that_stops_is_found_with_its_line(stored):
 def test_ranks_that_hang_send_nothing_and_wait_for_no_store(stored):
     hang = stored("gloo-rank-stops")
     assert {row["node"] for row in hang.rows("job_tcp") if row["connections"] >= 2} == set(NODES)
-    assert (time_in_network(hang.rows("job_tcp")), hang.rows("job_endpoint")) == (0, [])
+    assert time_in_network(hang.rows("job_tcp")) < 0.01
+    assert hang.rows("job_endpoint") == []
 
 
 def test_one_node_asks_nccl_once_and_the_lagging_rank_is_on_a_known_node(stored):

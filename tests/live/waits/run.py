@@ -25,16 +25,23 @@ FAULT_S, RECOVERY_S = 34, 7
 SAVED_HEALTHY_S = 35
 
 
+class Fault(NamedTuple):
+    start: float
+    end: float
+    uncertain_s: float
+    """How long it took to switch on or off. On a busy machine, that is many seconds."""
+
+
 class Run(NamedTuple):
     scenarios: dict[str, Scenario]
     began: float
-    faults: dict[str, tuple[float, float]]
-    """When each scenario's began and ended. On a busy machine, setting them all up takes many seconds."""
+    faults: dict[str, Fault]
     ended: float
 
     def truth(self, name):
         """As the other recordings have it, for the scenario's first job. `jobs` has the same for each."""
-        scenario, times = self.scenarios[name], (self.began, *self.faults[name], self.ended)
+        scenario, fault = self.scenarios[name], self.faults[name]
+        times = self.began, fault.start, fault.end, self.ended
 
         def of_job(job):
             cause, steps = scenario.causes[job], map(float, scenario.step_logs[job].read_text().split())
@@ -43,7 +50,7 @@ class Run(NamedTuple):
             return {"phases": phases, "steps": [[round(end, 3)] for end in steps if self.began <= end <= self.ended]}
 
         jobs = {job: of_job(job) for job in scenario.causes}
-        return {"began": self.began, **next(iter(jobs.values())), "jobs": jobs}
+        return {"began": self.began, "uncertain_s": fault.uncertain_s, **next(iter(jobs.values())), "jobs": jobs}
 
 
 def conduct(folder, nvml_library, healthy_s):
@@ -69,11 +76,13 @@ def conduct(folder, nvml_library, healthy_s):
 
 
 def _inject(scenario):
+    asked = time.time()
     with ExitStack() as faults:
         for fault in scenario.faults:
             faults.enter_context(fault)
         start = _sleep(FAULT_S)
-    return start, time.time()
+    end = time.time()
+    return Fault(start, end, max(start - asked, end - start - FAULT_S))
 
 
 def save(run, target):
