@@ -7,7 +7,7 @@ from itertools import accumulate
 import polars as pl
 
 from stallscope_correlator.store.data_files import DataFile
-from stallscope_correlator.store.manifest import FOREVER
+from stallscope_correlator.store.manifest import FOREVER, Manifest
 from stallscope_correlator.store.schemas import RESULTS, ROLL_UPS, SCHEMAS
 from stallscope_correlator.store.writer import Change, Store
 
@@ -16,15 +16,20 @@ LARGEST_MERGED_ROWS = 6_000_000
 LARGEST_MERGED_CELLS = 100_000_000
 MOST_WIDE_CELLS = 10_000_000
 """A merge holds its result in memory. With more cells than this, integers take only the bytes that they need."""
+ROWS_PER_CHANGE = 1_000_000
 MOST_MERGES = 4  # Five-second files become about a minute, 12 minutes, 2.4 hours and a day.
 # Queries read the ledger only at the two ends of a range. Sorting it in blocks of time lets them skip the rest.
 BLOCKS = {"ledger": "1h", "ledger_hours": "1d"}
 
 
 def compact(store: Store) -> None:
-    while group := _next_group(store):
+    """Small merges are published together, because a busy writer lets in only one change between two cycles."""
+    while _next_group(store.manifest):
         with store.change() as change:
-            change.add_rows(group[0].table, merged(change, group), group[0].merges + 1, group[0].stage)
+            rows = 0
+            while rows < ROWS_PER_CHANGE and (group := _next_group(change.manifest)):
+                change.add_rows(group[0].table, merged(change, group), group[0].merges + 1, group[0].stage)
+                rows += sum(file.rows for file in group)
 
 
 def is_full(file: DataFile) -> bool:
@@ -36,10 +41,10 @@ def _most_rows(table: str) -> int:
     return min(LARGEST_MERGED_ROWS, LARGEST_MERGED_CELLS // len(SCHEMAS[table]))
 
 
-def _next_group(store: Store) -> list[DataFile]:
+def _next_group(manifest: Manifest) -> list[DataFile]:
     """The oldest files of one table that have been through as many merges, if there are enough to fill another."""
-    settled = max(store.manifest.states, default=0)
-    files = sorted(store.manifest.loose, key=lambda file: file.first)
+    settled = max(manifest.states, default=0)
+    files = sorted(manifest.loose, key=lambda file: file.first)
     newest = {file.table: file.first for file in files if file.table in ROLL_UPS}
     peers = defaultdict(list)
     for file in files:
