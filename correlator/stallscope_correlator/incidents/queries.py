@@ -49,5 +49,4 @@ class SqlReader:
 @cache
 def _database() -> Connection:
     """Opening one costs more than most queries do. It holds macros alone."""
-    connection = database.connect()
-    return connection.execute("CREATE MACRO seconds(time) AS epoch_ms(time) // 1000; SET threads = 1")
+    return database.connect_for_cycles().execute("CREATE MACRO seconds(time) AS epoch_ms(time) // 1000")

@@ -49,6 +49,11 @@ def connect(snapshot: "Snapshot | None" = None) -> Connection:
     return connection
 
 
+def connect_for_cycles() -> Connection:
+    """One that stays open for small queries. DuckDB's cache would keep an entry for every file that it ever read."""
+    return connect().execute("SET threads = 1; SET enable_external_file_cache = false")
+
+
 def reach(connection: Connection, snapshot: "Snapshot") -> None:
     """Let a connection read those of the snapshot's files that are in a bucket."""
     if origin := snapshot.manifest.origin:

@@ -61,4 +61,4 @@ class OwnReports:
 
 @cache
 def _database() -> Connection:
-    return database.connect().execute("SET threads = 1")
+    return database.connect_for_cycles()

@@ -40,8 +40,7 @@ def _columns_used(table: str) -> str:
 @cache
 def _database() -> Connection:
     """Opening one costs more than most calls do. It holds macros alone: each span has its own temporary tables."""
-    connection = database.connect()
-    connection.execute("SET threads = 1")
+    connection = database.connect_for_cycles()
     connection.execute(database.sql_file("stallscope_correlator.store.query", "macros/_cgroup_name"))
     return connection.execute(sql("macros"))
 
