@@ -5,6 +5,8 @@ import re
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from stallscope_correlator.common.records.clusters import SIMULATED
 from stallscope_correlator.common.records.incidents import Notification
 from stallscope_correlator.incidents.alerts import message
@@ -16,6 +18,8 @@ FIRES_FOR_S = 7 * 86_400
 """Alertmanager calls an alert resolved once its end has passed. A correlator that falls silent must not cause that."""
 TEST_FIRES_FOR_S = 300
 WEBHOOK_VERSION = 1
+MOST_JOBS = 1000
+"""The worst hit. Many receivers refuse a body of over 1 MiB, and the page for the largest outage would be lost."""
 
 
 class Alert(NamedTuple):
@@ -67,7 +71,7 @@ def for_webhook(alert: Alert) -> dict[str, Any]:
         "time": sent.start_time,
         "labels": labels(alert),
         "text": message.text(details),
-        "dossier": details,
+        "dossier": replace(details, jobs=details.jobs[:MOST_JOBS]),
     }
 
 

@@ -64,6 +64,14 @@ def test_kubernetes_is_cordoned_and_gpus_without_a_price_have_no_cost(stalled):
     assert (found.advice.command, found.cost, found.links) == ("kubectl cordon n1", None, {})
 
 
+def test_the_webhook_of_a_very_large_outage_is_small_enough_for_a_usual_receiver(stalled):
+    found = latest(stalled)
+    large = msgspec.structs.replace(found, jobs=found.jobs * 20_000)
+    body = payloads.for_webhook(payloads.Alert(stalled.notifications[0], large))
+    assert len(msgspec.json.encode(body)) < 2**20
+    assert "19,995 more" in body["text"]
+
+
 def test_slack_sees_no_markup_or_mention_in_a_jobs_name(stalled):
     text = payloads.for_slack(payloads.Alert(stalled.notifications[0], latest(stalled)))["text"]
     assert [danger for danger in ("<b>", "<!here>", "@channel", "`x`") if danger in text] == []
