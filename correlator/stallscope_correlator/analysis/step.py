@@ -168,7 +168,9 @@ class _Stepping:
                 for tracker in trackers
                 if tracker.stall
             ]
-        results = {"stalls": pl.DataFrame(stalls, infer_schema_length=None)}
+        # Polars takes lists of text seven times faster from JSON than from Python's objects.
+        as_json = msgspec.json.encode(stalls, enc_hook=np.generic.item)
+        results = {"stalls": pl.read_json(as_json, infer_schema_length=None)}
         if seconds and jobs:
             begun = self._spans.filter(col("since").is_between(seconds.start, seconds.stop - 1), col("job").is_in(jobs))
             found = begun.filter(~col("was_held")).select("job", "node", "gpu", "origin", time="since").unique()

@@ -90,7 +90,7 @@ class JobSignals:
         if group not in self._pairs:
             return np.empty(0, np.uint64)
         jobs, keys, mask = self._pairs[group]
-        own = slice(*jobs.searchsorted((job, job + 1)))
+        own = slice(*jobs.searchsorted(np.array((job, job + 1), jobs.dtype)))  # Another type would copy `jobs`.
         return keys[own][mask[own, block]]
 
     def _frozen(self, age_s: Floats) -> Mask:
