@@ -22,7 +22,7 @@ from stallscope_correlator.simulation.faults import Fault
 from stallscope_correlator.simulation.jobs import NEVER, JobPlacement, JobShape
 from stallscope_correlator.simulation.plan import BEGAN, Plan
 from stallscope_correlator.simulation.targets import TARGETS, TargetJob
-from stallscope_correlator.store.housekeeping.result_roll_ups import fold
+from stallscope_correlator.store.housekeeping.result_roll_ups import roll_up_results
 from stallscope_correlator.store.housekeeping.roll_up import roll_up
 from stallscope_correlator.store.records import put
 from stallscope_correlator.store.writer import open_store
@@ -89,7 +89,7 @@ def seed(folder):
             change.manifest.analysed_until = ENDED
         while roll_up(store):
             pass
-        fold(store)
+        roll_up_results(store)
 
 
 @contextmanager

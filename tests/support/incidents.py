@@ -3,12 +3,13 @@
 import msgspec
 import polars as pl
 
+from stallscope_correlator.analysis.culprits.devices import Part
 from stallscope_correlator.common.records.incidents import Incident, Notification
 from stallscope_correlator.common.settings.alerts import AlertSettings
 from stallscope_correlator.incidents.live import IncidentTracker
 from stallscope_correlator.incidents.step import step
 from stallscope_correlator.incidents.suppression import Suppressions
-from stallscope_correlator.incidents.symptom import Part, Recovery, Symptom
+from stallscope_correlator.incidents.symptom import Recovery, Symptom
 from stallscope_correlator.incidents.tracked_incident import Observation
 from stallscope_correlator.store import records
 

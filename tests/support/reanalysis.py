@@ -15,7 +15,7 @@ from stallscope_correlator.inputs.ingest.flush import store_batches
 from stallscope_correlator.simulation.plan import BEGAN
 from stallscope_correlator.simulation.records import job_records, topology
 from stallscope_correlator.store import records
-from stallscope_correlator.store.housekeeping.result_roll_ups import fold
+from stallscope_correlator.store.housekeeping.result_roll_ups import roll_up_results
 from stallscope_correlator.store.housekeeping.workers import LocalWorkers
 from stallscope_correlator.store.query import open_views
 from stallscope_correlator.store.writer import open_store
@@ -49,7 +49,7 @@ def analyse(folder, startup_grace_s=600, pauses=()):
     with open_store(folder) as store:
         for until in *pauses, store.manifest.newest:
             analyse_all(store, startup_grace_s, until)
-        fold(store)
+        roll_up_results(store)
 
 
 class Counted(LocalWorkers):

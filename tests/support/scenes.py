@@ -18,9 +18,9 @@ from stallscope_correlator.analysis.allocation.job_names import with_stored_name
 from stallscope_correlator.analysis.driver import analyse_all
 from stallscope_correlator.analysis.signals.readings import Readings
 from stallscope_correlator.analysis.state import State
-from stallscope_correlator.analysis.step import Inputs, advance
+from stallscope_correlator.analysis.step import StepInputs, advance
 from stallscope_correlator.inputs.ingest.flush import store_batches
-from stallscope_correlator.serving.reports.results import Results, Stall
+from stallscope_correlator.serving.reports.results import Results, StallRow
 from stallscope_correlator.store.query import open_views
 from stallscope_correlator.store.records import put
 from stallscope_correlator.store.writer import open_store
@@ -144,7 +144,11 @@ def judge(scene, startup_grace_s=600, same_gpus=False, **other_nodes):
             )
         readings, start = Readings(store.snapshot()), State(BEGAN // 60 * 60)
         step = advance(
-            start, Inputs(readings, readings, startup_grace_s), [start.until], store.manifest.newest, provisional=True
+            start,
+            StepInputs(readings, readings, startup_grace_s),
+            [start.until],
+            store.manifest.newest,
+            provisional=True,
         )
     tables = {table: with_stored_names(rows) for table, rows in step.provisional.items()}
     rows = (
@@ -154,7 +158,7 @@ def judge(scene, startup_grace_s=600, same_gpus=False, **other_nodes):
     )
     booked = tables["ledger"].group_by("state").agg(pl.col("gpu_ms").sum())
     gpu_seconds = {state: ms / 1000 for state, ms in booked.iter_rows()}
-    return Results(msgspec.convert(rows, list[Stall], strict=False), gpu_seconds, blind_spots=[])
+    return Results(msgspec.convert(rows, list[StallRow], strict=False), gpu_seconds, blind_spots=[])
 
 
 def spans(found):

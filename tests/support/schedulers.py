@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from stallscope_correlator.inputs.schedulers.follower import Follower
+from stallscope_correlator.inputs.schedulers.follower import SchedulerFollower
 from stallscope_correlator.store import records
 from stallscope_correlator.store.shared import SharedStore
 from stallscope_correlator.store.writer import open_store
@@ -17,7 +17,7 @@ class Following:
         return self.time
 
     def follow(self, scheduler, hosts=()):
-        self.follower = Follower(scheduler, self.store, hosts, self.now)
+        self.follower = SchedulerFollower(scheduler, self.store, hosts, self.now)
 
     async def poll(self, at):
         self.time = at

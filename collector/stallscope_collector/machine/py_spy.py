@@ -18,7 +18,7 @@ LONGEST_NAME = 256
 RANK_VARIABLES = b"RANK", b"OMPI_COMM_WORLD_RANK", b"PMI_RANK", b"SLURM_PROCID"
 
 
-class Frame(msgspec.Struct):
+class StackFrame(msgspec.Struct):
     name: str
     filename: str
     line: int
@@ -26,12 +26,12 @@ class Frame(msgspec.Struct):
 
 class Stack(msgspec.Struct):
     rank: int | None
-    frames: list[Frame]
+    frames: list[StackFrame]
     """Those of the main thread, innermost first. There are none if the process is not Python."""
 
 
 class _Thread(msgspec.Struct):
-    frames: list[Frame]
+    frames: list[StackFrame]
     thread_name: str | None = None
 
 
@@ -52,7 +52,7 @@ def stack(machine: Machine, program: str, pid: int) -> Stack:
     return machine.consult(KIND, str(pid), Stack, live)
 
 
-def _main_thread(done: subprocess.CompletedProcess[bytes]) -> list[Frame]:
+def _main_thread(done: subprocess.CompletedProcess[bytes]) -> list[StackFrame]:
     """What py-spy says of a failure is not passed on, as it can quote the process."""
     if re.search(rb"Permission [Dd]enied|not permitted", done.stderr):
         raise OSError(errno.EPERM, "py-spy needs CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH")
@@ -65,7 +65,7 @@ def _main_thread(done: subprocess.CompletedProcess[bytes]) -> list[Frame]:
     # Python lists the oldest thread last. Threads have no names until `threading` is imported.
     main = [each for each in threads if each.thread_name == "MainThread"] or threads[-1:]
     frames = main[0].frames[:MOST_FRAMES] if main else []
-    return [Frame(each.name[:LONGEST_NAME], each.filename[-LONGEST_NAME:], each.line) for each in frames]
+    return [StackFrame(each.name[:LONGEST_NAME], each.filename[-LONGEST_NAME:], each.line) for each in frames]
 
 
 def _rank(pid: int) -> int | None:

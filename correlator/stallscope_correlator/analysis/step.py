@@ -24,7 +24,7 @@ from stallscope_correlator.analysis.signals.catalogue import Signals
 from stallscope_correlator.analysis.signals.declaration import BLOCK_S
 from stallscope_correlator.analysis.signals.jobs import JobSignals
 from stallscope_correlator.analysis.signals.readings import Readings
-from stallscope_correlator.analysis.stalls.following import Follower
+from stallscope_correlator.analysis.stalls.following import FleetTracker
 from stallscope_correlator.analysis.stalls.judge import judge
 from stallscope_correlator.analysis.stalls.verdicts import Examiner, Findings
 from stallscope_correlator.analysis.state import State
@@ -39,7 +39,7 @@ Results = dict[str, pl.DataFrame]
 
 
 @dataclass(frozen=True)
-class Inputs:
+class StepInputs:
     readings: Readings
     """Of at least the nodes of the jobs that are analysed."""
     fleet: Readings
@@ -58,14 +58,14 @@ class Step(NamedTuple):
     """From there on, as it stands for now."""
 
 
-def advance(state: State, inputs: Inputs, keep_at: Sequence[int], until: int, *, provisional: bool = False) -> Step:
+def advance(state: State, inputs: StepInputs, keep_at: Sequence[int], until: int, *, provisional: bool = False) -> Step:
     """Judge the seconds up to `until`, and keep the state at each of some whole blocks, in order."""
     with np.errstate(all="ignore"):  # NaN is how a value that was not measured spreads.
         return _Stepping(state, inputs, until).run(keep_at, provisional)
 
 
 class _Stepping:
-    def __init__(self, state: State, inputs: Inputs, until: int) -> None:
+    def __init__(self, state: State, inputs: StepInputs, until: int) -> None:
         self._inputs, self._start, self._until = inputs, state.until, until
         readings, end = inputs.readings, -(-until // BLOCK_S) * BLOCK_S
         readings.processes(range(state.until - CONTEXT_S, end))
@@ -80,7 +80,7 @@ class _Stepping:
         self._spans = holdings.with_past(new, state.last_seen)
         self._members = JobMembers(self._state.jobs, spans, seconds)
         self._signals = JobSignals(readings, self._members, grants.jobs, state.until)
-        self._follower = Follower(self._state.jobs, state.decoded_trackers())
+        self._follower = FleetTracker(self._state.jobs, state.decoded_trackers())
         shape = self._signals.gpu_seconds.shape
         self._activity = ledger.Activity(
             np.zeros(shape), np.zeros(shape, bool), np.zeros(shape, bool), np.full((shape[0], len(seconds)), np.nan)

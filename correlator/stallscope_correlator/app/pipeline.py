@@ -26,7 +26,7 @@ from stallscope_correlator.inputs.ingest.write_ahead_log import WriteAheadLog
 from stallscope_correlator.store import inbox
 from stallscope_correlator.store.background import BackgroundStore, OutdatedError
 from stallscope_correlator.store.compaction import compact
-from stallscope_correlator.store.housekeeping.result_roll_ups import fold
+from stallscope_correlator.store.housekeeping.result_roll_ups import roll_up_results
 from stallscope_correlator.store.housekeeping.retention import Retention
 from stallscope_correlator.store.housekeeping.roll_up import roll_up
 from stallscope_correlator.store.housekeeping.task_scheduler import TaskScheduler
@@ -49,7 +49,7 @@ def catch_up(store: Store, startup_grace_s: int) -> None:
         incidents.update(store, until, since=since - 1)
     while roll_up(store):
         pass
-    fold(store)
+    roll_up_results(store)
     compact(store)
     index(store)
 
@@ -85,7 +85,7 @@ class Pipeline:
         self._background_stages: dict[str, Stage] = {
             "reanalysis": self._rerunner.step_unless_resting,
             "roll_up": self._each_minute(lambda: bulk.submit(self.upkeep.roll_up).result()),
-            "fold": self._each_minute(lambda: fold(background)),
+            "roll_up_results": self._each_minute(lambda: roll_up_results(background)),
             "team_days": TeamDays(background, now).step,
             "retention": self._each_minute(Retention(background, retention, now).apply if retention else lambda: None),
             "compaction": lambda: bulk.submit(self.upkeep.compact).result(),

@@ -5,7 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
-from stallscope_correlator.incidents.symptom import CONDITIONAL_RISKS, NONSPECIFIC_CAUSES, Part, Symptom
+from stallscope_correlator.analysis.culprits.devices import Part
+from stallscope_correlator.incidents.symptom import CONDITIONAL_RISKS, NONSPECIFIC_CAUSES, Symptom
 
 MANY = 3
 TOGETHER_S = 20

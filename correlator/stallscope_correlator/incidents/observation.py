@@ -7,6 +7,7 @@ import msgspec
 import polars as pl
 from msgspec.structs import replace
 
+from stallscope_correlator.analysis.culprits.devices import Part
 from stallscope_correlator.common.records.risks import Risk
 from stallscope_correlator.common.settings.alerts import MIN_DURATION_S, AlertSettings
 from stallscope_correlator.incidents.parent_parts import with_parent_parts
@@ -14,7 +15,7 @@ from stallscope_correlator.incidents.queries import SqlReader
 from stallscope_correlator.incidents.recovery import recoveries
 from stallscope_correlator.incidents.silent_nodes import departures
 from stallscope_correlator.incidents.suppression import RISK_CLEARING_S, Suppression, Suppressions
-from stallscope_correlator.incidents.symptom import CONDITIONAL_RISKS, OWNERS, Part, Recovery, Symptom
+from stallscope_correlator.incidents.symptom import CONDITIONAL_RISKS, OWNERS, Recovery, Symptom
 from stallscope_correlator.incidents.tracked_incident import Observation, TrackedIncident
 from stallscope_correlator.store import node_names, records
 from stallscope_correlator.store.database import Snapshot

@@ -7,8 +7,9 @@ from typing import Any
 import polars as pl
 from msgspec.structs import replace
 
+from stallscope_correlator.analysis.culprits.devices import Part
 from stallscope_correlator.incidents.queries import SqlReader
-from stallscope_correlator.incidents.symptom import Part, Symptom
+from stallscope_correlator.incidents.symptom import Symptom
 
 SWITCHES = ("leaf", "rail", "spine", "core")
 KINDS_ABOVE = {

@@ -7,8 +7,9 @@ from typing import Any
 import polars as pl
 
 from stallscope_collector.clock import MINUTE
+from stallscope_correlator.analysis.culprits.devices import Part
 from stallscope_correlator.incidents.queries import SqlReader
-from stallscope_correlator.incidents.symptom import LONGEST_LAG_S, Part, Recovery, Symptom
+from stallscope_correlator.incidents.symptom import LONGEST_LAG_S, Recovery, Symptom
 from stallscope_correlator.store.manifest import FOREVER
 
 PENDING_STALLS = pl.Schema(

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import polars as pl
 from msgspec.structs import replace
 
+from stallscope_correlator.analysis.culprits.devices import Part
 from stallscope_correlator.common.settings.alerts import AlertSettings
 from stallscope_correlator.incidents.queries import SqlReader
-from stallscope_correlator.incidents.symptom import Part, Recovery, Symptom
+from stallscope_correlator.incidents.symptom import Recovery, Symptom
 from stallscope_correlator.incidents.tracked_incident import WINDOW_S
 from stallscope_correlator.store import node_names
 from stallscope_correlator.store.database import Snapshot

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import msgspec
 
+from stallscope_correlator.analysis.culprits.devices import Part
 from stallscope_correlator.common.records.incidents import Incident, IncidentJob, Notification
-from stallscope_correlator.incidents.symptom import Part, Symptom
+from stallscope_correlator.incidents.symptom import Symptom
 from stallscope_correlator.incidents.tracked_incident import TrackedIncident, latest
 from stallscope_correlator.store import records, state_files
 from stallscope_correlator.store.database import Snapshot

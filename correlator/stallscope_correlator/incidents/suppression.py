@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from stallscope_correlator.analysis.culprits.devices import Part
 from stallscope_correlator.common.records.incidents import Hold
-from stallscope_correlator.incidents.symptom import Part, Symptom
+from stallscope_correlator.incidents.symptom import Symptom
 
 STALE_S = 120
 LONGEST_BACKLOG_S = 600

@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
+from stallscope_correlator.analysis.culprits.devices import Part
 from stallscope_correlator.common.records.incidents import Owner, Phase
 
 OWNERS: dict[str, Owner] = {
@@ -24,11 +25,6 @@ LONGEST_LAG_S = 60
 STOPPED_FROM_LOSS = 0.9
 DOUBTFUL_BELOW = 0.5
 """The confidence of a cause that is inferred from a pattern, with every layer measured."""
-
-
-class Part(NamedTuple):
-    kind: str
-    name: str
 
 
 class Recovery(NamedTuple):

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from stallscope_collector import hostlist
+from stallscope_correlator.analysis.culprits.devices import Part
 from stallscope_correlator.common.records.incidents import Incident, IncidentJob, Owner
 from stallscope_correlator.common.settings.alerts import AlertSettings
 from stallscope_correlator.incidents.evidence import evidence
 from stallscope_correlator.incidents.grouping import is_widespread
 from stallscope_correlator.incidents.severity import losing_gpus, severity_and_owner, size
-from stallscope_correlator.incidents.symptom import OWNERS, Part, Symptom
+from stallscope_correlator.incidents.symptom import OWNERS, Symptom
 
 SMALLEST_FIRST = ("server", "leaf", "feed", "rack", "cooling_loop", "rail")
 """Nearly all nodes are under every spine, so sharing one says nothing."""

@@ -6,7 +6,7 @@ LOOKAHEAD_S = 35
 """What is booked for a second depends on no row that is more than this much later."""
 
 
-class Request(msgspec.Struct, frozen=True):
+class RerunRequest(msgspec.Struct, frozen=True):
     """What `stallscope reanalyse` has asked for."""
 
     since: int
@@ -26,7 +26,7 @@ class Rerun(msgspec.Struct, frozen=True, omit_defaults=True):
     """By any of their names. None for all."""
     changes: int = 0
     """A manifest with at least so many `changes` lists the rows that made it necessary."""
-    request: Request | None = None
+    request: RerunRequest | None = None
 
 
 def with_rerun(reruns: tuple[Rerun, ...], new: Rerun) -> tuple[Rerun, ...]:

@@ -18,7 +18,7 @@ _METRIC = re.compile(r"[^\s{]*")
 Identity = tuple[str, frozenset[tuple[str, str]]]
 
 
-class Exporter(TargetPoller[ExporterTarget]):
+class ExporterPoller(TargetPoller[ExporterTarget]):
     protocol = "exporter"
     Keys = ExporterTarget
 
@@ -72,4 +72,4 @@ class Exporter(TargetPoller[ExporterTarget]):
                 yield Unparsable(1)
 
 
-PROTOCOL = Exporter
+PROTOCOL = ExporterPoller

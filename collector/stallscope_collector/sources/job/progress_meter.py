@@ -9,7 +9,7 @@ from prometheus_client.samples import Sample
 
 from stallscope_collector.schema import LARGEST_MEASURE
 from stallscope_collector.sources import Readings, Unparsable, exposition
-from stallscope_collector.sources.job.metric_names import METRICS, REPEATING_LABELS, Metric, Unit
+from stallscope_collector.sources.job.metric_names import METRICS, REPEATING_LABELS, ServerMetric, Unit
 from stallscope_collector.tables.progress import Progress
 
 GAUGES: dict[str, Callable[[Iterable[int]], int]] = {"queued": sum, "running": sum, "kv_cache_pct": max}
@@ -23,10 +23,10 @@ class ProgressMeter:
 
     def __init__(self, workload: str, counters: Mapping[str, Unit]) -> None:
         self._workload = workload
-        self._metrics = defaultdict[str, list[Metric]](list)
+        self._metrics = defaultdict[str, list[ServerMetric]](list)
         for metric in METRICS:
             self._metrics[metric.name].append(metric)
-        self._metrics |= {name: [Metric(name, unit)] for name, unit in counters.items()}
+        self._metrics |= {name: [ServerMetric(name, unit)] for name, unit in counters.items()}
         self.wanted = re.compile(rf"\s*({'|'.join(map(re.escape, self._metrics))})[\s{{]").match
         self._earlier: Mapping[str, Series] = {}
         self._earlier_ms = 0

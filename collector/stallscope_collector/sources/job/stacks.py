@@ -3,7 +3,7 @@
 import re
 
 from stallscope_collector.machine import Machine, py_spy
-from stallscope_collector.machine.py_spy import Frame, Stack
+from stallscope_collector.machine.py_spy import Stack, StackFrame
 from stallscope_collector.sources import Readings, SharedState, Source, SourceOptions, Stage, Unreadable
 from stallscope_collector.sources.job.query_schedule import QuerySchedule
 from stallscope_collector.tables.waits import RankStack
@@ -66,7 +66,7 @@ def _row(workload: str, pid: int, stack: Stack) -> RankStack:
     )
 
 
-def _library(frame: Frame) -> str | None:
+def _library(frame: StackFrame) -> str | None:
     """`torch`, `torch.distributed` or a module of Python's library, if the frame is in one."""
     if package := PACKAGE_FILE.fullmatch(frame.filename):
         in_torch = re.match(r"torch(/distributed)?(?=/)", package[1])
@@ -75,7 +75,7 @@ def _library(frame: Frame) -> str | None:
     return re.split(r"[/.]", standard[1] or standard[2])[0] if standard else None
 
 
-def _short_name(frame: Frame) -> str:
+def _short_name(frame: StackFrame) -> str:
     """A library's files are named the same on every node, wherever it is installed."""
     match = PACKAGE_FILE.fullmatch(frame.filename) or STANDARD_FILE.fullmatch(frame.filename)
     return match[1] if match and match[1] else frame.filename

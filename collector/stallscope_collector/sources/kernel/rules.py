@@ -20,16 +20,16 @@ CHECK_DRIVE = "Check the drive's health, and replace it if this recurs."
 CHECK_SERVER = "Check that server and the network to it."
 
 
-class Rule(NamedTuple):
+class LogRule(NamedTuple):
     kind: str
     pattern: re.Pattern[str]
     description: XidMeaning
     code: int | None = None
 
 
-def _rules(layer: str | None, *rows: tuple[str, str, str, str, str]) -> list[Rule]:
+def _rules(layer: str | None, *rows: tuple[str, str, str, str, str]) -> list[LogRule]:
     return [
-        Rule(kind, re.compile(pattern, re.ASCII), XidMeaning(severity, layer, meaning, action))
+        LogRule(kind, re.compile(pattern, re.ASCII), XidMeaning(severity, layer, meaning, action))
         for kind, severity, pattern, meaning, action in rows
     ]
 
@@ -37,7 +37,7 @@ def _rules(layer: str | None, *rows: tuple[str, str, str, str, str]) -> list[Rul
 # The first rule that matches is used.
 # fmt: off
 RULES = [
-    Rule("xid", re.compile(rf"NVRM: (?:GPU|GPU at|The NVIDIA GPU) (?P<address>{PCI}).*fallen off the bus"),
+    LogRule("xid", re.compile(rf"NVRM: (?:GPU|GPU at|The NVIDIA GPU) (?P<address>{PCI}).*fallen off the bus"),
          describe(FALLEN_OFF_THE_BUS), FALLEN_OFF_THE_BUS),
     *_rules(
         "hardware",

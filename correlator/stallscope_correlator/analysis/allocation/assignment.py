@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from stallscope_correlator.analysis.allocation import unnamed
 from stallscope_correlator.analysis.allocation.grants import NodeGrant
 from stallscope_correlator.analysis.allocation.job_names import workload_name
-from stallscope_correlator.analysis.allocation.processes import Process
+from stallscope_correlator.analysis.allocation.processes import GpuProcess
 from stallscope_correlator.common.workloads import UNNAMED
 
 Origin = Literal["process", "scheduler", "inferred"]
@@ -29,7 +29,7 @@ class Assignment(NamedTuple):
 
 class NodeUse(NamedTuple):
     node: str
-    processes: frozenset[Process]
+    processes: frozenset[GpuProcess]
     grants: tuple[NodeGrant, ...]
     scheduled_names: frozenset[str | None]
     """The jobs that a scheduler knows. Outside their grants, their processes are ignored."""
@@ -44,7 +44,7 @@ def assignments(use: NodeUse) -> tuple[Assignment, ...]:
 
 def _assign(use: NodeUse) -> Iterator[Assignment]:
     node, processes, grants, scheduled_names, in_slurms_order = use
-    on_gpu: dict[str, dict[str, list[Process]]] = {process.gpu: defaultdict(list) for process in processes}
+    on_gpu: dict[str, dict[str, list[GpuProcess]]] = {process.gpu: defaultdict(list) for process in processes}
     for process in processes:
         if process.workload:
             on_gpu[process.gpu][workload_name(node, process.workload)].append(process)
@@ -74,7 +74,7 @@ def _assign(use: NodeUse) -> Iterator[Assignment]:
 
 
 def _granted(
-    on_gpu: dict[str, dict[str, list[Process]]], grants: Sequence[NodeGrant], in_slurms_order: Sequence[str]
+    on_gpu: dict[str, dict[str, list[GpuProcess]]], grants: Sequence[NodeGrant], in_slurms_order: Sequence[str]
 ) -> dict[str, list[tuple[NodeGrant, float, Origin]]]:
     """A grant takes the GPUs that its processes are on, then those that the scheduler names, then any that are left."""
     granted = defaultdict[str, list[tuple[NodeGrant, float, Origin]]](list)
@@ -106,7 +106,7 @@ def _granted(
     return granted
 
 
-def _likely(unclaimed: dict[str, list[Process]], missing: list[int]) -> list[str]:
+def _likely(unclaimed: dict[str, list[GpuProcess]], missing: list[int]) -> list[str]:
     if any(unnamed.is_from_exporter(process) for some in unclaimed.values() for process in some):
         return unnamed.likely_gpus(unclaimed, missing)
     return sorted(unclaimed, key=lambda gpu: (bool(unclaimed[gpu]), gpu))

@@ -15,7 +15,7 @@ CONTEXT_MIB = 2048
 """A process that only has a CUDA context open holds less GPU memory than this."""
 
 
-class Process(NamedTuple):
+class GpuProcess(NamedTuple):
     gpu: str
     workload: str | None
     """None on a GPU that is free."""
@@ -28,13 +28,13 @@ class ProcessSpan(NamedTuple):
     node: str
     since: int
     until: int
-    processes: frozenset[Process]
+    processes: frozenset[GpuProcess]
 
 
 class ProcessLog:
     def __init__(self) -> None:
         self._seconds = [pl.DataFrame(schema={"key": pl.UInt64, "t": pl.Int64, "digest": pl.UInt64, "since": pl.Int64})]
-        self._by_digest: dict[int, tuple[str, frozenset[Process]]] = {}
+        self._by_digest: dict[int, tuple[str, frozenset[GpuProcess]]] = {}
 
     def add(self, holders: pl.LazyFrame, gpus: pl.LazyFrame) -> None:
         # Nobody can list the processes of a GPU that is lost, but a job may still hold it.
@@ -53,15 +53,15 @@ class ProcessLog:
                 mig_share=col("card_share_permille") / 1000,
                 is_bystander=(is_bystander & col("mig_instance").is_null()).fill_null(False),
             )
-            .with_columns(digest=key_of("node", *Process._fields).sum().over("key", "t"))
+            .with_columns(digest=key_of("node", *GpuProcess._fields).sum().over("key", "t"))
             .collect()
         )
         self._seconds.append(seconds := rows.select("key", "t", "digest", "since").unique(["key", "t"]))
         if new := set(seconds["digest"].unique()) - self._by_digest.keys():
-            found: dict[int, tuple[str, set[Process]]] = {}
+            found: dict[int, tuple[str, set[GpuProcess]]] = {}
             unknown = rows.filter(col("digest").is_in(pl.Series(list(new), dtype=pl.UInt64).implode()))
-            for digest, node, *process in unknown.select("digest", "node", *Process._fields).unique().iter_rows():
-                found.setdefault(digest, (node, set()))[1].add(Process(*process))
+            for digest, node, *process in unknown.select("digest", "node", *GpuProcess._fields).unique().iter_rows():
+                found.setdefault(digest, (node, set()))[1].add(GpuProcess(*process))
             self._by_digest |= {digest: (node, frozenset(some)) for digest, (node, some) in found.items()}
 
     def as_of_now(self) -> "ProcessLog":

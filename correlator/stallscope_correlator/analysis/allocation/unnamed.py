@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 from stallscope_correlator.analysis.allocation.grants import NodeGrant
-from stallscope_correlator.analysis.allocation.processes import Process
+from stallscope_correlator.analysis.allocation.processes import GpuProcess
 from stallscope_correlator.common.workloads import POD_PREFIX, SLURM_PREFIX, UNNAMED
 
 
-def is_from_exporter(process: Process) -> bool:
+def is_from_exporter(process: GpuProcess) -> bool:
     return (process.workload or "").startswith((UNNAMED, POD_PREFIX))
 
 
@@ -16,7 +16,7 @@ def workload_of(grant: NodeGrant) -> str:
     return POD_PREFIX + grant.pod_name if grant.pod_name else SLURM_PREFIX + grant.job_id
 
 
-def likely_gpus(unclaimed: Mapping[str, Sequence[Process]], wanted: Sequence[int]) -> list[str]:
+def likely_gpus(unclaimed: Mapping[str, Sequence[GpuProcess]], wanted: Sequence[int]) -> list[str]:
     """For a job that alone lacks GPUs on its node: those in use. None where that would be a guess.
 
     `wanted` is how many each job lacks. A GPU that stays unclaimed leaves its job's time unmeasured.

@@ -20,7 +20,7 @@ from stallscope_correlator.analysis.signals.declaration import BLOCK_S
 from stallscope_correlator.analysis.signals.readings import Readings
 from stallscope_correlator.analysis.stalls.verdicts import Findings
 from stallscope_correlator.analysis.state import State
-from stallscope_correlator.analysis.step import CACHED_CONTEXT_S, Inputs, Results, Step, advance
+from stallscope_correlator.analysis.step import CACHED_CONTEXT_S, Results, Step, StepInputs, advance
 from stallscope_correlator.store.manifest import FOREVER, Manifest
 from stallscope_correlator.store.reruns import LOOKAHEAD_S
 from stallscope_correlator.store.writer import Change, Store
@@ -170,7 +170,7 @@ class LiveAnalysis:
         if self._shards and (step := self._shards.advance_live(task)):
             readings.forget_all()  # The workers read the rows themselves.
             return step
-        inputs = Inputs(readings, readings, self._startup_grace_s, findings={} if findings is None else findings)
+        inputs = StepInputs(readings, readings, self._startup_grace_s, findings={} if findings is None else findings)
         return advance(state, inputs, keep_at, until, provisional=provisional)
 
 

@@ -20,7 +20,7 @@ from stallscope_correlator.common.records.damage import DamagedFile
 from stallscope_correlator.common.records.wiring import RECORDS as TOPOLOGY
 from stallscope_correlator.store import inbox, manifest, records
 from stallscope_correlator.store.database import Snapshot
-from stallscope_correlator.store.reruns import Request, Rerun
+from stallscope_correlator.store.reruns import Rerun, RerunRequest
 from stallscope_correlator.store.schemas import TELEMETRY
 from stallscope_correlator.store.writer import Store, open_store
 
@@ -45,7 +45,7 @@ def reanalyse(
     stored = snapshot.manifest
     first = max((saved for saved in stored.states if saved <= since), default=saved_states.first_minute(stored))
     seconds = range(first, min(saved_states.next_minute(until), stored.final_until))
-    request = Request(first, startup_grace_s, shards is not None, _fingerprint(snapshot, startup_grace_s, until))
+    request = RerunRequest(first, startup_grace_s, shards is not None, _fingerprint(snapshot, startup_grace_s, until))
     disk.make_folder(folder / inbox.FOLDER)
     path = folder / inbox.FOLDER / f"{time.time_ns()}{SUFFIX}"
     disk.write_atomically(path, msgspec.json.encode(Rerun(first, seconds.stop, None, stored.changes, request)))

@@ -14,7 +14,7 @@ from polars import col
 from stallscope_correlator.analysis.driver import results
 from stallscope_correlator.analysis.signals.readings import Readings
 from stallscope_correlator.analysis.state import State
-from stallscope_correlator.analysis.step import Inputs, Step, advance
+from stallscope_correlator.analysis.step import Step, StepInputs, advance
 from stallscope_correlator.store import staging
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.housekeeping.workers import Workers
@@ -54,7 +54,7 @@ class Task:
 
         own = Readings(self.snapshot, self.nodes)
         is_whole = shards == 1 and self.jobs is None
-        inputs = Inputs(
+        inputs = StepInputs(
             own, own if is_whole else Readings(self.snapshot), self.startup_grace_s, None if is_whole else choose
         )
         return advance(self.state, inputs, self.keep_at, self.until, provisional=self.provisional)

@@ -12,7 +12,7 @@ from stallscope_correlator.analysis.signals.exporter_delay import reading_s
 from stallscope_correlator.analysis.stalls.evidence import CAUSES, LEAST_DROP, NONE, Account
 from stallscope_correlator.analysis.stalls.judge import Judged
 from stallscope_correlator.analysis.stalls.stall import Claim, Stall, stall_id
-from stallscope_correlator.analysis.stalls.tracker import Output, Tracker
+from stallscope_correlator.analysis.stalls.tracker import Tracker, TrackerCallbacks
 
 FIRST, SECOND, STEADY = LANES = range(3)
 """A job has a tracker for each account of `Evidence`, so it can have that many stalls at once."""
@@ -40,14 +40,14 @@ class Claimed(NamedTuple):
     tracker: Tracker
 
 
-class Follower:
+class FleetTracker:
     def __init__(self, jobs: list[str], trackers: Trackers) -> None:
         self._jobs = jobs
         self.trackers = trackers
         self._is_active = np.array([any(each.is_active for each in trackers.get(job, ())) for job in jobs], bool)
         self.bookings: list[Booking] = []
         self.closed: list[tuple[int, Stall]] = []
-        self._outputs: dict[tuple[int, int], Output] = {}
+        self._outputs: dict[tuple[int, int], TrackerCallbacks] = {}
 
     def follow(self, judged: Judged, gpu_seconds: Floats, end: int) -> Iterator[Claimed]:
         evidence, has_claim = judged.evidence, judged.is_clear.copy()
@@ -84,10 +84,10 @@ class Follower:
     def active_among(self, is_chosen: Mask) -> list[int]:
         return list(np.flatnonzero(self._is_active & is_chosen).tolist())
 
-    def _output(self, job: int, lane: int) -> Output:
+    def _output(self, job: int, lane: int) -> TrackerCallbacks:
         if (job, lane) not in self._outputs:
             bookings, closed = self.bookings, self.closed  # Holding `self` would leave it to the garbage collector.
-            self._outputs[job, lane] = Output(
+            self._outputs[job, lane] = TrackerCallbacks(
                 partial(stall_id, self._jobs[job], lane),
                 lambda stall, claim, share: bookings.append(Booking(job, claim.start // BLOCK_S, share, stall)),
                 lambda stall: closed.append((job, stall)),

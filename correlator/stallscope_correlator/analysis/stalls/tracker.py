@@ -30,7 +30,7 @@ HABIT_FACTOR = 1.5
 """A pause that the job has come back from before must last this many times as long to be a stall again."""
 
 
-class Output(NamedTuple):
+class TrackerCallbacks(NamedTuple):
     """Where a tracker reports."""
 
     new_id: Callable[[int], str]
@@ -67,7 +67,7 @@ class Tracker(msgspec.Struct, array_like=True, gc=False):
             return False
         return self.stall.end - self.stall.start >= self.checkpoint_s * HABIT_FACTOR + BLOCK_S
 
-    def observe(self, claim: Claim, now: int, output: Output, *, may_open: bool) -> None:
+    def observe(self, claim: Claim, now: int, output: TrackerCallbacks, *, may_open: bool) -> None:
         """`now` is the end of the claim's block."""
         self.pending.append(claim)
         self._note_run(claim, now)
@@ -83,7 +83,7 @@ class Tracker(msgspec.Struct, array_like=True, gc=False):
         while not self.stall and self.pending and not self.pending[0].is_slow:
             del self.pending[0]
 
-    def close(self, output: Output) -> None:
+    def close(self, output: TrackerCallbacks) -> None:
         if stall := self.stall:
             # In the last block of a fault, the evidence may be gone before the loss.
             if self.pending and self.pending[0].is_slow and self.pending[0].start <= stall.end + 1:
@@ -143,7 +143,7 @@ class Tracker(msgspec.Struct, array_like=True, gc=False):
             first -= 1
         return first
 
-    def _open(self, claim: Claim, first: int, now: int, output: Output) -> None:
+    def _open(self, claim: Claim, first: int, now: int, output: TrackerCallbacks) -> None:
         old, start = self.stall, self.pending[first].start
         is_guess = old and now - old.start <= REACH_S and start <= old.end + 1 and old.rule.tier <= Tier.PATTERN
         if old and is_guess and claim.rule < old.rule_index and not RULES[claim.rule].is_stop:
@@ -161,7 +161,7 @@ class Tracker(msgspec.Struct, array_like=True, gc=False):
         stall.last_claimed = now
         self._take(stall, len(self.pending), output)
 
-    def _take(self, stall: Stall, count: int, output: Output) -> None:
+    def _take(self, stall: Stall, count: int, output: TrackerCallbacks) -> None:
         """Book the first so many pending blocks to the stall."""
         for claim in self.pending[:count]:
             owed = claim.share - stall.surplus

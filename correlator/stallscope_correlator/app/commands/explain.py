@@ -69,7 +69,7 @@ def explain_command(
 
 
 def _show(context: PageContext, name: str, cluster: str | None, attempt: int | None, path: Path | None) -> None:
-    frame = html.Frame(stale=freshness.warning(context.snapshot.manifest, context.now), now=context.now)
+    frame = html.PageFrame(stale=freshness.warning(context.snapshot.manifest, context.now), now=context.now)
     if path and (page := incident.load(context, name, TimeSpan())):
         path.write_bytes(html.render("incident", frame, page=page).encode())
         return

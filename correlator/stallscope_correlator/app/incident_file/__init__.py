@@ -10,7 +10,7 @@ HEADER = "incident.json"
 RECORD_TABLES = ("jobs", "grants", "node_states", "wiring", "parts")
 
 
-class Header(msgspec.Struct, frozen=True):
+class IncidentFileHeader(msgspec.Struct, frozen=True):
     version: int
     release: str = ""
     cause: str = ""

@@ -11,7 +11,7 @@ from polars.exceptions import PanicException, PolarsError
 
 from stallscope_collector import wire
 from stallscope_collector.errors import UserError
-from stallscope_correlator.app.incident_file import HEADER, RECORD_TABLES, VERSION, Header
+from stallscope_correlator.app.incident_file import HEADER, RECORD_TABLES, VERSION, IncidentFileHeader
 from stallscope_correlator.inputs.ingest.deduplication import note_if_new
 from stallscope_correlator.simulation.output import store_frames
 from stallscope_correlator.store import records
@@ -47,7 +47,7 @@ def _tables(path: Path) -> dict[str, pl.DataFrame]:
         with zipfile.ZipFile(path) as archive:
             if sum(each.file_size for each in archive.infolist()) > MOST_BYTES:
                 raise UserError(f"{path} holds over {MOST_BYTES // 2**20:,} MiB")
-            if (version := msgspec.json.decode(archive.read(HEADER), type=Header).version) > VERSION:
+            if (version := msgspec.json.decode(archive.read(HEADER), type=IncidentFileHeader).version) > VERSION:
                 raise UserError(f"{path} has format version {version}, and this release reads up to {VERSION}")
             for name in (name for name in archive.namelist() if name.endswith(".parquet") and "/" not in name):
                 if (table := name.removesuffix(".parquet")) not in (*TELEMETRY, *RECORD_TABLES):

@@ -11,7 +11,7 @@ import polars as pl
 from stallscope_collector import __version__
 from stallscope_collector.errors import UserError
 from stallscope_collector.tables import facility
-from stallscope_correlator.app.incident_file import HEADER, VERSION, Header
+from stallscope_correlator.app.incident_file import HEADER, VERSION, IncidentFileHeader
 from stallscope_correlator.app.incident_file.pseudonyms import Pseudonyms
 from stallscope_correlator.incidents.alerts.facts import IncidentDetails
 from stallscope_correlator.store import node_names
@@ -26,7 +26,7 @@ ATTEMPT = ["cluster", "job", "attempt"]
 _POLLED_BY = {row.table: "target" for row in facility.ROWS} | {"switch_port": "switch"}
 
 
-def content(snapshot: Snapshot, details: IncidentDetails) -> tuple[bytes, Header]:
+def content(snapshot: Snapshot, details: IncidentDetails) -> tuple[bytes, IncidentFileHeader]:
     incident, jobs = details.incident, details.jobs
     start = min((each.first_time for each in jobs), default=incident.start_time or 0)
     end = min(max((each.last_time for each in jobs), default=incident.seen_time), start + LONGEST_S)
@@ -37,7 +37,7 @@ def content(snapshot: Snapshot, details: IncidentDetails) -> tuple[bytes, Header
     selection = _Selection(snapshot, start - BEFORE_S, end + AFTER_S)
     hosts = selection.hosts_of(details)
     true_cause = marked.true_cause if (marked := details.last_note("right", "wrong")) else None
-    header = Header(VERSION, __version__, incident.cause, true_cause, start, len(hosts[MOST_NODES:]))
+    header = IncidentFileHeader(VERSION, __version__, incident.cause, true_cause, start, len(hosts[MOST_NODES:]))
     pseudonyms, chosen = Pseudonyms(), selection.with_other_jobs(set(hosts[:MOST_NODES]))
     with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
         archive.writestr(HEADER, msgspec.json.encode(header))

@@ -43,11 +43,11 @@ async def _forget(correlator: Correlator) -> None:
 
 
 async def _follow(correlator: Correlator) -> None:
-    from stallscope_correlator.inputs.prometheus.follower import LONGEST_STEP_S, Follower
+    from stallscope_correlator.inputs.prometheus.follower import LONGEST_STEP_S, PrometheusFollower
     from stallscope_correlator.inputs.prometheus.reader import reader_for
 
     settings, store, now = correlator.settings.prometheus, correlator.store, correlator.now
-    follower, failures, retry_at = Follower(settings.delay_s, store.snapshot(), int(now())), 0, 0.0
+    follower, failures, retry_at = PrometheusFollower(settings.delay_s, store.snapshot(), int(now())), 0, 0.0
     gauge = partial(Gauge, namespace="stallscope_prometheus", registry=correlator.metrics)
     is_up = gauge("up", "Whether the followed server gave GPU series when it was last asked.")
     gauge("read_timestamp_seconds", "How far it has been read.").set_function(

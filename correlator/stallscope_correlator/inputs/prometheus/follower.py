@@ -31,13 +31,13 @@ FIRST_GUESS_OF_NODES = 1024
 Listener = Callable[[dict[str, pl.DataFrame]], None]
 
 
-class Progress(NamedTuple):
+class ReadSpan(NamedTuple):
     since: int
     until: int
     page: Page
 
 
-class Follower:
+class PrometheusFollower:
     def __init__(self, delay_s: int, snapshot: Snapshot, now: int) -> None:
         self._delay_s = delay_s
         self._started = now
@@ -50,7 +50,7 @@ class Follower:
         scraping = snapshot.manifest.scraping
         return scraping.until + max(scraping.lag_s, self._delay_s + SHORTEST_PAUSE_S)
 
-    def read(self, reader: Reader, snapshot: Snapshot, now: int) -> Progress | None:
+    def read(self, reader: Reader, snapshot: Snapshot, now: int) -> ReadSpan | None:
         """The next span. None while the server has nothing newer."""
         latest = now - self._delay_s
         since = max(snapshot.manifest.scraping.until or self._first, (now - LONGEST_BACKLOG_S) // MINUTE * MINUTE)
@@ -63,12 +63,12 @@ class Follower:
             complete = until
         step_s = page.step_s or LONGEST_STEP_S
         if (reached := complete // step_s * step_s) > since:
-            return Progress(since, reached, page)
+            return ReadSpan(since, reached, page)
         if not reader.has_gpus(latest - CONTEXT_S, latest):
             raise UserError(f"{reader.queries.server.url} has no recent series of dcgm-exporter or AMD's exporter")
         return None
 
-    def store(self, change: Change, progress: Progress, listener: Listener) -> None:
+    def store(self, change: Change, progress: ReadSpan, listener: Listener) -> None:
         manifest, (since, until, page) = change.manifest, progress
         agents = _agents_from(change.snapshot(), page.nodes, since)
         end = col("node").replace_strict(agents, default=until, return_dtype=pl.Int64).clip(upper_bound=until)

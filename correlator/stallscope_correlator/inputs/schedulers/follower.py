@@ -25,7 +25,7 @@ LONGEST_PAUSE_PERIODS = 8
 log = logging.getLogger(__name__)
 
 
-class Follower:
+class SchedulerFollower:
     def __init__(
         self, scheduler: Scheduler[Any], store: SharedStore, scope: Collection[str], now: Callable[[], float]
     ) -> None:

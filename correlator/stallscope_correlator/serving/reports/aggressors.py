@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from stallscope_correlator.incidents.alerts.facts import NamedJob
-from stallscope_correlator.serving.reports.results import Stall
+from stallscope_correlator.serving.reports.results import StallRow
 from stallscope_correlator.store.database import Connection, as_dicts
 
 _AS_THEY_RAN = """
@@ -12,7 +12,7 @@ _AS_THEY_RAN = """
     QUALIFY row_number() OVER (PARTITION BY job ORDER BY attempt DESC) = 1"""
 
 
-def load(views: Connection, stalls: Sequence[Stall]) -> dict[str, NamedJob]:
+def load(views: Connection, stalls: Sequence[StallRow]) -> dict[str, NamedJob]:
     """By `aggressor`, for the stalls of one attempt. Remove other jobs from those first, for the owner of a job."""
     if not (caused := [each for each in stalls if each.aggressor]):
         return {}

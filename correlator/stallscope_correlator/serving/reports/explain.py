@@ -23,7 +23,7 @@ from stallscope_correlator.serving.reports import (
 )
 from stallscope_correlator.serving.reports.attempts import IS_THE_ATTEMPT, FoundAttempt
 from stallscope_correlator.serving.reports.colours import COLOURS
-from stallscope_correlator.serving.reports.results import Results, Stall
+from stallscope_correlator.serving.reports.results import Results, StallRow
 from stallscope_correlator.serving.reports.terminal import duration, gpu_time, share, text
 from stallscope_correlator.store.database import Connection
 
@@ -102,6 +102,10 @@ def _record(attempt: FoundAttempt, others: Sequence[FoundAttempt]) -> Iterator[T
         )
 
 
+def not_begun(unmeasured: float) -> str:
+    return "It did not compute in the time that was measured." if unmeasured else "It has not begun to compute."
+
+
 def _verdict(gpu_seconds: dict[str, float]) -> Text:
     total, unmeasured = sum(gpu_seconds.values()), gpu_seconds.get("unmeasured", 0)
     lost = {state: seconds for state, seconds in gpu_seconds.items() if state not in NOT_LOST}
@@ -116,14 +120,14 @@ def _verdict(gpu_seconds: dict[str, float]) -> Text:
         verdict = Text(
             f"No stall in {gpu_time(total)}."
             if gpu_seconds.keys() & {"working", "underused"}
-            else "It has not begun to compute."
+            else not_begun(unmeasured)
         )
     if suggestions.is_notable("underused", underused := gpu_seconds.get("underused", 0) / total):
         verdict += Text(f" Its GPUs were underused for {share(underused)}.")
     return verdict + (f" {share(unmeasured / total).capitalize()} was not measured." if unmeasured else "")
 
 
-def _stalls(stalls: list[Stall], job_start: float, causing: dict[str, NamedJob]) -> Iterator[RenderableType]:
+def _stalls(stalls: list[StallRow], job_start: float, causing: dict[str, NamedJob]) -> Iterator[RenderableType]:
     costliest = sorted(stalls, key=lambda stall: -stall.lost_gpu_seconds)[:MOST_STALLS]
     for stall in sorted(costliest, key=lambda stall: stall.start):
         length = duration(stall.end - stall.start) + (" so far" if stall.ongoing else "")

@@ -8,7 +8,7 @@ from stallscope_correlator.store.database import Connection
 from stallscope_correlator.store.manifest import FOREVER
 
 
-class Stall(msgspec.Struct):
+class StallRow(msgspec.Struct):
     job: str
     cause: str
     start: int
@@ -44,7 +44,7 @@ class UnreadSource(msgspec.Struct):
 
 
 class Results(msgspec.Struct):
-    stalls: list[Stall]
+    stalls: list[StallRow]
     gpu_seconds: dict[str, float]
     blind_spots: list[UnreadSource]
     chronic_gpu_seconds: dict[str, float] = {}
@@ -59,7 +59,7 @@ def results(views: Connection, attempt: FoundAttempt | None = None) -> Results:
     used = f"usage(to_timestamp($since // 60 * 60), to_timestamp($until + 3600)) WHERE {chosen}"
     stalls = views.execute(
         f"""SELECT job, cause, epoch(start_time)::BIGINT, epoch(end_time)::BIGINT, epoch(detected_time)::BIGINT,
-            {", ".join(Stall.__struct_fields__[5:])}
+            {", ".join(StallRow.__struct_fields__[5:])}
         FROM stalls WHERE {chosen} ORDER BY start_time, job""",
         key,
     ).fetchall()
@@ -77,7 +77,7 @@ def results(views: Connection, attempt: FoundAttempt | None = None) -> Results:
         key | span,
     ).fetchall()
     return Results(
-        stalls=[Stall(*row) for row in stalls],
+        stalls=[StallRow(*row) for row in stalls],
         gpu_seconds={state: seconds for state, seconds, _ in ledger},
         blind_spots=[UnreadSource(*row) for row in blind_spots],
         chronic_gpu_seconds={state: seconds for state, _, seconds in ledger if seconds},

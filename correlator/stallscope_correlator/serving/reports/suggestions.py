@@ -6,7 +6,7 @@ import msgspec
 
 from stallscope_correlator.incidents.alerts.actions import OWNER_ACTIONS
 from stallscope_correlator.incidents.symptom import LOCAL_KINDS, OWNERS
-from stallscope_correlator.serving.reports.results import Stall
+from stallscope_correlator.serving.reports.results import StallRow
 
 LEAST_SHARE = 0.05
 LEAST_UNDERUSED_SHARE = 0.15
@@ -24,7 +24,7 @@ class Suggestion(msgspec.Struct, frozen=True):
 
 
 def suggest(
-    gpu_seconds: Mapping[str, float], chronic: Mapping[str, float], stalls: Iterable[Stall]
+    gpu_seconds: Mapping[str, float], chronic: Mapping[str, float], stalls: Iterable[StallRow]
 ) -> list[Suggestion]:
     """The largest first. Time that the infrastructure or a shared part caused is left out, unless it is chronic."""
     own = {state: chronic.get(state, 0) if state in OWNERS else seconds for state, seconds in gpu_seconds.items()}

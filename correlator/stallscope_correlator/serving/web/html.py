@@ -42,7 +42,7 @@ POLICY = (
 )
 
 
-class Frame(NamedTuple):
+class PageFrame(NamedTuple):
     """What every page is drawn with, apart from its own data."""
 
     root: str | None = None
@@ -60,7 +60,7 @@ class Frame(NamedTuple):
         return paths.with_query("", **{**self.query, **choices}) or "?"
 
 
-def render(template: str, frame: Frame, **values: object) -> str:
+def render(template: str, frame: PageFrame, **values: object) -> str:
     return _TEMPLATES.get_template(f"{template}.html").render(values, frame=frame, root=frame.root)
 
 

@@ -10,7 +10,7 @@ from stallscope_correlator.incidents.redaction import without_other_jobs
 from stallscope_correlator.serving.reports import freshness
 from stallscope_correlator.serving.web import queries
 from stallscope_correlator.serving.web.context import PageContext
-from stallscope_correlator.serving.web.listing import ListFilter, Listing
+from stallscope_correlator.serving.web.listing import ListFilter, ListPage
 
 
 class IncidentFilter(ListFilter, frozen=True, kw_only=True):
@@ -23,7 +23,7 @@ class IncidentFilter(ListFilter, frozen=True, kw_only=True):
     sort: Literal["lost", "start"] = "lost"
 
 
-class IncidentList(Listing, kw_only=True):
+class IncidentList(ListPage, kw_only=True):
     incidents: list[Incident]
     lost_gpu_seconds: float
     """Of all that match."""

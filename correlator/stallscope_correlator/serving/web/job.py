@@ -13,7 +13,7 @@ from stallscope_correlator.serving.reports import aggressors, efficiency, job_fa
 from stallscope_correlator.serving.reports.attempts import FoundAttempt
 from stallscope_correlator.serving.reports.efficiency import Efficiency
 from stallscope_correlator.serving.reports.job_failure import JobFailure
-from stallscope_correlator.serving.reports.results import Stall
+from stallscope_correlator.serving.reports.results import StallRow
 from stallscope_correlator.serving.reports.suggestions import Suggestion
 from stallscope_correlator.serving.web import layers, queries, verdict
 from stallscope_correlator.serving.web.context import PageContext
@@ -41,7 +41,7 @@ class JobPage(msgspec.Struct, kw_only=True):
     nodes: list[str] = []
     gpu_seconds: dict[str, float] = {}
     efficiency: Efficiency | None = None
-    stalls: list[Stall] = []
+    stalls: list[StallRow] = []
     """The costliest first. Like the plots, they follow the range that was asked for."""
     stalls_left_out: int = 0
     aggressors: dict[str, NamedJob] = {}
@@ -98,9 +98,9 @@ def blame(page: JobPage) -> PlottedCulprit:
     return next((PlottedCulprit(each.part_kind, each.part, each.culprits) for each in specific), PlottedCulprit())
 
 
-def _stalls(context: PageContext, attempt: FoundAttempt, since: int, until: int) -> tuple[list[Stall], int]:
+def _stalls(context: PageContext, attempt: FoundAttempt, since: int, until: int) -> tuple[list[StallRow], int]:
     rows = queries.run(context.views, "job_stalls", **attempt.key, since=since, until=until, most=MOST_LISTED)
     stalls = [
-        each if context.viewer.sees_all else without_other_jobs(each) for each in msgspec.convert(rows, list[Stall])
+        each if context.viewer.sees_all else without_other_jobs(each) for each in msgspec.convert(rows, list[StallRow])
     ]
     return stalls, rows[0]["in_all"] - len(rows) if rows else 0

@@ -10,7 +10,7 @@ from stallscope_collector.clock import DAY, HOUR
 from stallscope_correlator.serving.reports.explain import NOT_LOST
 from stallscope_correlator.serving.web import queries
 from stallscope_correlator.serving.web.context import PageContext
-from stallscope_correlator.serving.web.listing import ListFilter, Listing
+from stallscope_correlator.serving.web.listing import ListFilter, ListPage
 from stallscope_correlator.store import database
 
 END_MS = 100_000 * DAY * 1000
@@ -46,7 +46,7 @@ class ListedJob(msgspec.Struct):
     """The state that it lost most to."""
 
 
-class JobList(Listing, kw_only=True):
+class JobList(ListPage, kw_only=True):
     jobs: list[ListedJob]
     gpu_seconds: dict[str, float]
     states: dict[str, int]

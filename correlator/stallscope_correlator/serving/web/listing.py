@@ -25,7 +25,7 @@ class ListFilter(msgspec.Struct, frozen=True, kw_only=True):
         return msgspec.structs.asdict(self) | {"offset": (self.page - 1) * self.limit}
 
 
-class Listing(msgspec.Struct, kw_only=True):
+class ListPage(msgspec.Struct, kw_only=True):
     since: int
     total: int
     """On all pages."""

@@ -23,7 +23,7 @@ MOST_INCIDENTS = 10
 PLOTTED_S = 300
 
 
-class Gpu(msgspec.Struct):
+class GpuSummary(msgspec.Struct):
     gpu: str
     model: str | None
     serial: str | None
@@ -48,7 +48,7 @@ class PartPage(msgspec.Struct, kw_only=True):
     last_seen_time: int | None = None
     refusal: str | None = None
     outage: Outage | None = None
-    gpus: list[Gpu] = []
+    gpus: list[GpuSummary] = []
     depends_on: list[tuple[str, str]] = []
 
 
@@ -98,5 +98,5 @@ def _add_node(context: PageContext, page: PartPage, host: str) -> None:
         page.outage = node_status.followed_up(snapshot, outages[0])
     if page.kind != "port":
         rows = queries.run(context.views, "node_gpus", node=host, gpu=page.name if page.kind == "gpu" else None)
-        page.gpus = msgspec.convert(rows, list[Gpu])
+        page.gpus = msgspec.convert(rows, list[GpuSummary])
     page.depends_on = [(row["kind"], row["part"]) for row in queries.run(context.views, "node_wiring", node=host)]

@@ -22,7 +22,7 @@ SOURCES_BY_CAUSE = {
 WORSE_WHEN_LOW = ("tensor_activity", "utilisation", "sm_clock", "gpu_power", "rdma_sent", "rdma_rate", "coolant_flow")
 
 
-class Comparison(msgspec.Struct):
+class BeforeAndAfter(msgspec.Struct):
     """Each is a median over time: of the part's worst device, or of its middle peer. None had no reading."""
 
     name: str
@@ -38,7 +38,7 @@ class Repair(msgspec.Struct):
     incident: str
     before: tuple[int, int]
     after: tuple[int, int]
-    measures: list[Comparison]
+    measures: list[BeforeAndAfter]
     was_out_of_service: bool
 
 
@@ -70,7 +70,7 @@ def load(
         for span in (before, after)
     )
     measures = [
-        Comparison(name, plot.title, plot.unit, _worst(old.get(name)), _worst(new.get(name)), _peers(new.get(name)))
+        BeforeAndAfter(name, plot.title, plot.unit, _worst(old.get(name)), _worst(new.get(name)), _peers(new.get(name)))
         for name, plot in (old | new).items()
         if plot.culprit
     ]

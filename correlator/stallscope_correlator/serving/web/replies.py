@@ -11,7 +11,7 @@ from stallscope_collector import wire
 from stallscope_correlator.common.security.access import acting_user
 from stallscope_correlator.common.security.viewer import viewer_of
 from stallscope_correlator.serving.web import html, requests
-from stallscope_correlator.serving.web.html import Frame
+from stallscope_correlator.serving.web.html import PageFrame
 from stallscope_correlator.serving.web.requests import RequestError
 
 HEADERS = {
@@ -43,7 +43,7 @@ def redirect(request: web.Request, path: str) -> web.Response:
 def error(request: web.Request, status: int, reason: str, search_for: str = "") -> web.Response:
     if is_api(request):
         return json({"error": reason}, status)
-    frame = Frame(requests.root(request), viewer_of(acting_user(request)).sees_all, typed=search_for)
+    frame = PageFrame(requests.root(request), viewer_of(acting_user(request)).sees_all, typed=search_for)
     return text(html.render("error", frame, title=HTTPStatus(status).phrase, reason=reason), status=status)
 
 

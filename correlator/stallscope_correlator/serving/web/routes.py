@@ -16,7 +16,7 @@ from stallscope_correlator.common.settings import CorrelatorSettings
 from stallscope_correlator.serving.reports import freshness
 from stallscope_correlator.serving.web import html, loaders, replies, requests
 from stallscope_correlator.serving.web.context import PageContext
-from stallscope_correlator.serving.web.html import Frame
+from stallscope_correlator.serving.web.html import PageFrame
 from stallscope_correlator.serving.web.loaders import Answer, PlainText, Redirect
 from stallscope_correlator.serving.web.query_pool import PoolBusyError, QueryPool
 from stallscope_correlator.serving.web.requests import RequestError
@@ -83,12 +83,14 @@ class Pages:
                 return replies.text(answer.text, "text/plain")
             stale, sees_all = freshness.warning(context.snapshot.manifest, context.now), context.viewer.sees_all
             if request.query.get("format") == "html" and answer.template in ("job", "incident"):
-                frame = Frame(None, sees_all, stale=stale, now=context.now)
+                frame = PageFrame(None, sees_all, stale=stale, now=context.now)
             elif replies.is_api(request):
                 return replies.json(answer.page)
             else:
                 typed = request.query.get("q", "")
-                frame = Frame(requests.root(request), sees_all, may_respond, request.query, typed, stale, context.now)
+                frame = PageFrame(
+                    requests.root(request), sees_all, may_respond, request.query, typed, stale, context.now
+                )
             return replies.text(html.render(answer.template, frame, page=answer.page))
 
         return await self.read(request, reply)

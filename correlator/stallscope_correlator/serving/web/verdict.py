@@ -7,9 +7,9 @@ from stallscope_correlator.incidents.alerts.wording import clock, one_line
 from stallscope_correlator.incidents.symptom import LOCAL_KINDS, OWNERS
 from stallscope_correlator.serving.reports.attempts import FoundAttempt
 from stallscope_correlator.serving.reports.charts.axes import figure
-from stallscope_correlator.serving.reports.explain import NO_VERDICT, NOT_LOST
+from stallscope_correlator.serving.reports.explain import NO_VERDICT, NOT_LOST, not_begun
 from stallscope_correlator.serving.reports.job_failure import JobFailure
-from stallscope_correlator.serving.reports.results import Stall
+from stallscope_correlator.serving.reports.results import StallRow
 from stallscope_correlator.serving.reports.suggestions import Suggestion, is_notable
 from stallscope_correlator.serving.reports.terminal import duration, share
 
@@ -18,13 +18,15 @@ UNDECIDED = ("unknown", "straggler", "hang")
 
 
 def sentences(
-    gpu_seconds: Mapping[str, float], stalls: Sequence[Stall], failure: JobFailure | None = None
+    gpu_seconds: Mapping[str, float], stalls: Sequence[StallRow], failure: JobFailure | None = None
 ) -> list[str]:
     """The stalls come with the costliest first."""
     return [*([failure.sentence] if failure else []), *map(one_line, _sentences(gpu_seconds, stalls))]
 
 
-def reply(attempt: FoundAttempt, verdict: Sequence[str], stalls: Sequence[Stall], advice: Sequence[Suggestion]) -> str:
+def reply(
+    attempt: FoundAttempt, verdict: Sequence[str], stalls: Sequence[StallRow], advice: Sequence[Suggestion]
+) -> str:
     title = ("[SIMULATED] " if attempt.cluster == SIMULATED else "") + f"Job {attempt.shown_as or attempt.job}"
     title += f' ("{attempt.name}")' if attempt.name else ""
     title += f", {clock(attempt.since)} to {clock(attempt.until)}" if attempt.since and attempt.until else ""
@@ -37,7 +39,7 @@ def gpu_hours(seconds: float) -> str:
     return f"{figure(seconds / 3600)} GPU-hours"
 
 
-def _sentences(gpu_seconds: Mapping[str, float], stalls: Sequence[Stall]) -> Iterator[str]:
+def _sentences(gpu_seconds: Mapping[str, float], stalls: Sequence[StallRow]) -> Iterator[str]:
     total, unmeasured = sum(gpu_seconds.values()), gpu_seconds.get("unmeasured", 0)
     lost = {state: seconds for state, seconds in gpu_seconds.items() if state not in NOT_LOST}
     if not total:
@@ -51,14 +53,14 @@ def _sentences(gpu_seconds: Mapping[str, float], stalls: Sequence[Stall]) -> Ite
     elif gpu_seconds.keys() & {"working", "underused"}:
         yield f"No stall was found in the {gpu_hours(total - unmeasured)} that were measured."
     else:
-        yield "It has not begun to compute."
+        yield not_begun(unmeasured)
     if (underused := gpu_seconds.get("underused", 0)) and is_notable("underused", underused / total):
         yield f"Its GPUs were underused for {share(underused / total)}, which is its own way of working."
     if 0 < unmeasured < total:
         yield f"Of its time, {share(unmeasured / total)} was not measured."
 
 
-def _whose(stall: Stall) -> str:
+def _whose(stall: StallRow) -> str:
     if stall.chronic:
         whose = "is the job's usual waiting, and no part is shown to be at fault"
     elif _is_the_clusters(stall):
@@ -70,11 +72,11 @@ def _whose(stall: Stall) -> str:
     return f"The costliest stall {whose}: {stall.summary}, with confidence {stall.confidence:.0%}."
 
 
-def _is_the_clusters(stall: Stall) -> bool:
+def _is_the_clusters(stall: StallRow) -> bool:
     is_shared = stall.part_kind not in (None, *LOCAL_KINDS)
     return stall.cause in OWNERS or is_shared or (stall.cause == "straggler" and stall.part is not None)
 
 
-def _stall(stall: Stall) -> str:
+def _stall(stall: StallRow) -> str:
     length = duration(stall.end - stall.start) + (" so far" if stall.ongoing else "")
     return f"- From {clock(stall.start)}, {stall.lost_fraction:.0%} of progress lost for {length}: {stall.summary}."

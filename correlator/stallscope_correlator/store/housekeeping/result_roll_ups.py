@@ -19,7 +19,7 @@ ROWS_PER_FILE = 1_000_000
 REBUILT_AT_ONCE_S = DAY
 
 
-def fold(store: Store) -> None:
+def roll_up_results(store: Store) -> None:
     with store.change() as change:
         for table, (period_s, _) in STEPS.items():
             mark, settled_until = change.snapshot().rolled_up_until(table), max(change.manifest.states, default=0)

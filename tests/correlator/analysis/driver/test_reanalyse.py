@@ -29,7 +29,7 @@ TOLD = {table: f"FROM {table}" for table in ("incidents", "notifications")}
 
 @pytest.fixture(scope="module")
 def sent():
-    """The silence is long enough for the ledger to be folded."""
+    """The silence is long enough for the ledger to be rolled up."""
     first = phase("idle", 50) + phase("resnet", 25) + phase("slow disk", 40) + phase("resnet", 10)
     return [batch for batch in batches(first + [[]] * (END - BEGAN - 145) + phase("resnet", 20)) if batch.tables]
 

@@ -78,3 +78,16 @@ def test_accounts_without_any_gpu_do_not_show_an_empty_cluster(site, other, verd
     site.load(f"JobID|State|Start|End|NodeList|AllocTRES\n7|{ran}|g1|cpu=8\n8|{ran}|g2|{other}")
     site.load("NODELIST|PARTITION|GRES\ng[1-2]|train|gpu:h100:8")
     assert verdict in site.run("report", "capacity").stdout
+
+
+def test_the_time_before_a_site_accounted_for_gpus_is_not_called_free(site):
+    site.load(
+        "JobID|State|Start|End|NodeList|AllocTRES\n"
+        "1|COMPLETED|2025-02-01T00:00:00|2025-02-03T00:00:00|g1|cpu=8\n"
+        "2|COMPLETED|2025-02-03T00:00:00|2025-02-04T00:00:00|g1|cpu=8,gres/gpu=2"
+    )
+    site.load("NODELIST|PARTITION|GRES\ng1|train|gpu:h100:8")
+    asked = "report", "capacity", "--from", "2025-02-01 00:00", "--to", "2025-02-04 00:00", "--format", "csv"
+    rows = list(csv.DictReader(site.run(*asked).stdout.splitlines()))
+    hours = [sum(float(row[f"{part}_gpu_hours"]) for row in rows) for part in ("allocated", "uncounted", "no_demand")]
+    assert hours == [48, 384, 144]

@@ -8,7 +8,7 @@ from stallscope_collector.errors import UserError
 from stallscope_correlator.app.pipeline import Pipeline, catch_up
 from stallscope_correlator.common.settings.alerts import AlertSettings
 from stallscope_correlator.incidents.live import IncidentTracker
-from stallscope_correlator.inputs.prometheus.follower import LONGEST_STEP_S, Follower
+from stallscope_correlator.inputs.prometheus.follower import LONGEST_STEP_S, PrometheusFollower
 from stallscope_correlator.inputs.prometheus.reader import Reader
 from stallscope_correlator.simulation import output
 from stallscope_correlator.simulation.plan import BEGAN
@@ -38,7 +38,7 @@ class Correlator:
     def __init__(self, store, families, now_s):
         self.store, self.server, self.now = store, exporters.InMemory(families), BEGAN + now_s
         self._pipeline = Pipeline(store, 600, lambda: self.now)
-        self._follower = Follower(DELAY_S, store.snapshot(), self.now)
+        self._follower = PrometheusFollower(DELAY_S, store.snapshot(), self.now)
         self._tracker = IncidentTracker(store.snapshot(), AlertSettings(), self.now)
 
     def run(self, now_s, answers=True):

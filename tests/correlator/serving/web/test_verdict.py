@@ -2,14 +2,14 @@ import pytest
 
 from stallscope_correlator.serving.reports.attempts import FoundAttempt
 from stallscope_correlator.serving.reports.job_failure import JobFailure
-from stallscope_correlator.serving.reports.results import Stall
+from stallscope_correlator.serving.reports.results import StallRow
 from stallscope_correlator.serving.reports.suggestions import suggest
 from stallscope_correlator.serving.web import verdict
 
 
 def stall(cause, part_kind=None):
     part = part_kind and "x"
-    return Stall("7", cause, 60, 150, 70, False, 0.5, 45, 0.9, "slow", [], [], [], "a", 1, 1, part_kind, part, None)
+    return StallRow("7", cause, 60, 150, 70, False, 0.5, 45, 0.9, "slow", [], [], [], "a", 1, 1, part_kind, part, None)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 from stallscope_correlator.common.records.clusters import NodeState
 from stallscope_correlator.store import records
 from stallscope_correlator.store.housekeeping.roll_up import roll_up
-from tests.support.history import HOUR, MIDNIGHT, add, ask
+from tests.support.history import HOUR, MIDNIGHT, add, analysed, ask
 
 T = MIDNIGHT
 
@@ -48,3 +48,14 @@ def test_nodes_are_expected_by_a_scheduler_or_by_their_past(store):
         ("b", "c", False),
         ("gone", None, False),
     ]
+
+
+def test_a_long_range_counts_only_the_measured_part_of_an_hour(store):
+    for minute in (10, 130):
+        add(store, "gpu", [{"time": T + 60 * minute + second, "node": "a", "gpu": "x"} for second in range(1, 61)])
+        booked = {"time": T + 60 * minute, "job": "1", "node": "a", "state": "working", "gpu_ms": 60_000}
+        add(store, "ledger", [booked | {"settled": T + 60 * minute + 60}])
+    roll_up(store)
+    analysed(store, T + 3 * HOUR)
+    spans = "data_spans('2000-01-01', '2100-01-01') WHERE kind = 'measured'"
+    assert ask(store, f"SELECT sum(epoch(end_time - start_time)) FROM {spans}") == [(120,)]

@@ -1,6 +1,6 @@
 import pytest
 
-from stallscope_correlator.store.housekeeping.result_roll_ups import fold, rebuild_roll_ups, withdraw
+from stallscope_correlator.store.housekeeping.result_roll_ups import rebuild_roll_ups, roll_up_results, withdraw
 from tests.support.history import DAY, HOUR, MIDNIGHT, MINUTE, add, analysed, ask, at
 
 T = MIDNIGHT
@@ -15,7 +15,7 @@ def book(store, state, since, until):
 
 def test_hours_and_days_follow_a_rerun(store):
     book(store, "working", T, T + 2 * DAY + HOUR)
-    fold(store)
+    roll_up_results(store)
     assert ask(store, "SELECT count(*) FROM stored.ledger_hours") == [(48,)]
 
     with store.change() as change:
@@ -23,13 +23,13 @@ def test_hours_and_days_follow_a_rerun(store):
     assert ask(store, BY_STATE) == [("working", 1530)]
     book(store, "storage", T + DAY + 90 * MINUTE, T + 2 * DAY + HOUR)
     assert ask(store, BY_STATE) == [("storage", 1410), ("working", 1530)]
-    fold(store)
+    roll_up_results(store)
     assert ask(store, BY_STATE) == [("storage", 1410), ("working", 1530)]
 
 
 def test_a_silence_that_is_booked_a_day_later_counts_in_its_own_hour(store):
     book(store, "working", T, T + DAY + HOUR)
-    fold(store)
+    roll_up_results(store)
     add(
         store,
         "ledger",
@@ -38,7 +38,7 @@ def test_a_silence_that_is_booked_a_day_later_counts_in_its_own_hour(store):
     first_hour = f"SELECT sum(gpu_ms) FROM usage({at(T)}, {at(T + HOUR)})"
     assert ask(store, first_hour) == [(67,)]
     analysed(store, T + 2 * DAY + HOUR)
-    fold(store)
+    roll_up_results(store)
     assert ask(store, first_hour) == [(67,)]
     assert ask(store, BY_STATE) == [("unmeasured", 7), ("working", 1500)]
 
@@ -52,7 +52,7 @@ def test_the_timeline_has_the_same_minutes_before_and_after_folding(store):
     expected = [(minute, 60, 0.5, 0) for minute in range(T, T + HOUR, MINUTE)]
     assert ask(store, minutes) == expected
     analysed(store, T + 30 * MINUTE)
-    fold(store)
+    roll_up_results(store)
     assert ask(store, "SELECT count(*) FROM stored.timeline_minutes") == [(20,)]
     assert ask(store, minutes) == expected
 
@@ -64,7 +64,7 @@ def test_replaced_minutes_are_folded_again_and_no_others_change(store, after, un
 
     after, until = T + after * MINUTE, T + until * MINUTE
     book(store, "working", T, T + 2 * DAY + HOUR)
-    fold(store)
+    roll_up_results(store)
     before = roll_ups()
     with store.change() as change:
         withdraw(change, "ledger", after, until)
@@ -74,5 +74,5 @@ def test_replaced_minutes_are_folded_again_and_no_others_change(store, after, un
     rebuilt = roll_ups()
     with store.change() as change:
         change.manifest.files = [file for file in change.manifest.files if file.table == "ledger"]
-    fold(store)
+    roll_up_results(store)
     assert rebuilt == roll_ups() != before

@@ -7,7 +7,7 @@ import pytest
 from stallscope_correlator.app.pipeline import Pipeline
 from stallscope_correlator.common.settings.retention import RetentionSettings
 from stallscope_correlator.store.housekeeping import retention_clock
-from stallscope_correlator.store.housekeeping.result_roll_ups import fold
+from stallscope_correlator.store.housekeeping.result_roll_ups import roll_up_results
 from stallscope_correlator.store.housekeeping.retention import GIB, Retention
 from stallscope_correlator.store.housekeeping.roll_up import roll_up
 from stallscope_correlator.store.manifest import RetentionClock
@@ -88,7 +88,7 @@ def test_the_timeline_outlives_its_seconds(store):
     add(store, "timeline", [{"time": T, "job": job, "state": "working", "settled": T + 60} for job in ("storage", "2")])
     add(store, "timeline", [{"time": TODAY - HOUR, "job": "3", "state": "working", "settled": TODAY - HOUR + 60}])
     fill(store)
-    fold(store)
+    roll_up_results(store)
     retain(store)
     assert ask(store, "SELECT job FROM timeline ORDER BY job") == [("3",), ("storage",)]
     assert ask(store, "SELECT job, seconds FROM timeline_minutes ORDER BY job") == [("2", 1), ("3", 1), ("storage", 1)]

@@ -11,7 +11,7 @@ import pytest
 from stallscope_correlator.common.records.clusters import NodeState, Reservation
 from stallscope_correlator.common.records.jobs import Grant, Job
 from stallscope_correlator.store import records
-from stallscope_correlator.store.housekeeping.result_roll_ups import fold
+from stallscope_correlator.store.housekeeping.result_roll_ups import roll_up_results
 from stallscope_correlator.store.query import open_views
 from stallscope_correlator.store.writer import open_store
 from tests.support.history import DAY, HOUR, MIDNIGHT, MINUTE, add, analysed, at
@@ -187,6 +187,6 @@ def test_the_accounts_add_up_for_any_range_before_and_after_roll_up(tmp_path, se
         write(store, cluster)
         before = check()
         analysed(store, MIDNIGHT + chance.randrange(2 * DAY + HOUR, LENGTH))
-        fold(store)
+        roll_up_results(store)
         assert {file.table for file in store.manifest.files} >= {"ledger_hours", "ledger_days"}
         assert check() == before

@@ -1,6 +1,6 @@
 import pytest
 
-from stallscope_correlator.store.housekeeping.result_roll_ups import fold
+from stallscope_correlator.store.housekeeping.result_roll_ups import roll_up_results
 from stallscope_correlator.store.writer import open_store
 from tests.support.history import HOUR, MIDNIGHT, add, analysed, ask
 
@@ -23,7 +23,7 @@ def test_efficiency_is_weighted_by_gpu_time_and_outlives_the_seconds(tmp_path):
         add(store, "timeline", rows)
         assert ask(store, FIGURES) == expected
         analysed(store, MIDNIGHT + HOUR)
-        fold(store)
+        roll_up_results(store)
         with store.change() as change:
             change.manifest.files = [file for file in change.manifest.files if file.table != "timeline"]
         assert ask(store, FIGURES) == expected

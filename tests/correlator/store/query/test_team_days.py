@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from stallscope_correlator.common.records.jobs import Grant, Job
 from stallscope_correlator.store import records
 from stallscope_correlator.store.database import Snapshot
-from stallscope_correlator.store.housekeeping.result_roll_ups import fold, rebuild_roll_ups, withdraw
+from stallscope_correlator.store.housekeeping.result_roll_ups import rebuild_roll_ups, roll_up_results, withdraw
 from stallscope_correlator.store.query import team_day_blocks
 from stallscope_correlator.store.query.team_day_blocks import BLOCK_S
 from stallscope_correlator.store.query.team_days import TeamDays
@@ -61,7 +61,7 @@ def history(tmp_path_factory):
         ]
         add(store, "ledger", rows)
         analysed(store, NOW)
-        fold(store)
+        roll_up_results(store)
         bring_up_to_date(store)
     return store.folder
 

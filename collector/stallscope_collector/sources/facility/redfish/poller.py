@@ -13,7 +13,7 @@ from stallscope_collector.sources.facility import bmc
 from stallscope_collector.sources.facility.redfish import cooling, drives, log, power, supplies_and_fans
 from stallscope_collector.sources.facility.redfish.chassis import find_chassis
 from stallscope_collector.sources.facility.redfish.crawler import Crawler, Document, link
-from stallscope_collector.sources.facility.redfish.server import Server
+from stallscope_collector.sources.facility.redfish.server import RedfishServer
 from stallscope_collector.sources.facility.redfish.target import RedfishTarget
 from stallscope_collector.sources.facility.target import Login, LoginRefusedError, TargetPoller, read_credentials
 
@@ -70,7 +70,7 @@ class Redfish(TargetPoller[RedfishTarget]):
         target, root = self.target, await crawler.cached(ROOT)
         if chassis := await find_chassis(crawler, root, target.chassis):
             yield cooling.chassis_leaks(crawler, target, chassis)
-            yield Server(crawler, target, chassis).summary()
+            yield RedfishServer(crawler, target, chassis).summary()
             yield self._server_details(crawler, root, chassis, tick)
         elif link(root, "PowerEquipment") or link(root, "ThermalEquipment"):
             yield power.distribution(crawler, target, await crawler.cached(link(root, "PowerEquipment")))

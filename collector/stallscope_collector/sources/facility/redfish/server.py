@@ -17,7 +17,7 @@ from stallscope_collector.sources.facility.redfish.target import RedfishTarget
 from stallscope_collector.tables.facility import NodePower
 
 
-class Server:
+class RedfishServer:
     def __init__(self, crawler: Crawler, target: RedfishTarget, chassis: Document) -> None:
         self._crawler = crawler
         self._target = target

@@ -4,7 +4,7 @@ import re
 
 import msgspec
 
-from stallscope_collector.sources.job.nccl.report import Gpu, Rank, Report
+from stallscope_collector.sources.job.nccl.report import Rank, RankGpu, RasReport
 from stallscope_collector.tables.waits import NcclStatus
 
 NO_ERROR = 0, 7  # ncclSuccess and ncclInProgress.
@@ -38,23 +38,23 @@ class _Answer(msgspec.Struct):
     communicators: list[_Communicator]
 
 
-def parse(text: str) -> Report:
+def parse(text: str) -> RasReport:
     """Raises ValueError."""
     try:
         answer = msgspec.json.decode(MISSING_COMMA.sub(",", text) if '"2.28.' in text[:40] else text, type=_Answer)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
-    report = Report(NcclStatus(version=answer.nccl_version, communicators=len(answer.communicators)))
+    report = RasReport(NcclStatus(version=answer.nccl_version, communicators=len(answer.communicators)))
     report.status.collectives = sum(_add(report, each) for each in answer.communicators)
     report.status.ranks = len(report.ranks)
     return report
 
 
-def _add(report: Report, communicator: _Communicator) -> int:
+def _add(report: RasReport, communicator: _Communicator) -> int:
     """Return how many collectives its leading ranks have launched."""
 
     def rank_of(member: _Member) -> Rank:
-        rank = report.rank(Gpu(member.host, member.pid, member.nvml_dev))
+        rank = report.rank(RankGpu(member.host, member.pid, member.nvml_dev))
         rank.note_number(member.rank, communicator.size)
         return rank
 

@@ -10,7 +10,7 @@ MOST_RANKS = 16
 WORST_FIRST = NcclRank.columns["status"].worst_first
 
 
-class Gpu(NamedTuple):
+class RankGpu(NamedTuple):
     """Identifies a rank across communicators, in each of which it has another number."""
 
     address: str
@@ -47,11 +47,11 @@ class Rank:
 
 
 @dataclass
-class Report:
+class RasReport:
     status: NcclStatus
-    ranks: dict[Gpu, Rank] = field(default_factory=dict)
+    ranks: dict[RankGpu, Rank] = field(default_factory=dict)
 
-    def rank(self, gpu: Gpu) -> Rank:
+    def rank(self, gpu: RankGpu) -> Rank:
         return self.ranks.get(gpu) or self.ranks.setdefault(gpu, Rank())
 
     def rows(self, workload: str) -> Iterator[NcclStatus | NcclRank]:

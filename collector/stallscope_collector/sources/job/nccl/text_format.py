@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from stallscope_collector.sources.job.nccl.report import Gpu, Rank, Report
+from stallscope_collector.sources.job.nccl.report import Rank, RankGpu, RasReport
 from stallscope_collector.tables.waits import NcclStatus
 
 N = r"(\d{1,19})"
@@ -22,14 +22,16 @@ COUNT = re.compile(
 )
 
 
-def parse(text: str) -> Report:
+def parse(text: str) -> RasReport:
     """Raises ValueError."""
     if not (version := VERSION.match(text)) or "\nWarnings\n" not in text:
         raise ValueError("it is cut off, or is not a status")
     groups = {number: (int(communicators), int(size)) for number, communicators, size in GROUP.findall(text)}
     gpus = TOTAL_GPUS.search(text)
     communicators = sum(communicators for communicators, _ in groups.values())
-    report = Report(NcclStatus(version=version[1], ranks=int(gpus[1]) if gpus else None, communicators=communicators))
+    report = RasReport(
+        NcclStatus(version=version[1], ranks=int(gpus[1]) if gpus else None, communicators=communicators)
+    )
     for group, kind, body in SECTION.findall(text):
         size = groups.get(group, (0, 1))[1]
         if kind == "MISMATCH":
@@ -42,17 +44,17 @@ def parse(text: str) -> Report:
     return report
 
 
-def _ranks(report: Report, text: str, communicator_size: int) -> Iterator[Rank]:
+def _ranks(report: RasReport, text: str, communicator_size: int) -> Iterator[Rank]:
     for number, cuda_index, nvml_index, pid, address in RANK.findall(text):
-        rank = report.rank(Gpu(address, int(pid), int(nvml_index or cuda_index)))
+        rank = report.rank(RankGpu(address, int(pid), int(nvml_index or cuda_index)))
         rank.note_number(int(number), communicator_size)
         yield rank
 
 
-def _add_missing(report: Report, text: str, communicator_size: int, fault: str) -> None:
+def _add_missing(report: RasReport, text: str, communicator_size: int, fault: str) -> None:
     for pid, address, cuda_indexes, nvml_indexes in PROCESS.findall(text):
         for index in (nvml_indexes or cuda_indexes).split(","):
-            report.rank(Gpu(address, int(pid), int(index))).note_fault(fault)
+            report.rank(RankGpu(address, int(pid), int(index))).note_fault(fault)
     for rank in _ranks(report, text, communicator_size):
         rank.note_fault(fault)
     # Before 2.26, missing processes and missing ranks are listed apart. They can be paired only if there is one.
@@ -60,7 +62,7 @@ def _add_missing(report: Report, text: str, communicator_size: int, fault: str) 
         next(iter(report.ranks.values())).note_number(int(number[1]), communicator_size)
 
 
-def _add_counts(report: Report, text: str, communicator_size: int) -> None:
+def _add_counts(report: RasReport, text: str, communicator_size: int) -> None:
     _, *parts = OPERATION.split(text)
     for operation, part in zip(parts[::2], parts[1::2], strict=True):
         groups = [(int(match[2] or 0), int(match[1] or 1), match[0]) for match in COUNT.finditer(part)]

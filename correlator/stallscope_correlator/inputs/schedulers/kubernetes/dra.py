@@ -83,7 +83,7 @@ class DraDevice(NamedTuple):
     model: str | None
 
 
-class Claim(NamedTuple):
+class ResourceClaim(NamedTuple):
     name: str
     asked: float
     given: tuple[str, ...] | None
@@ -101,7 +101,7 @@ def read_slice(sent: SliceObject, *_: object) -> list[DraDevice] | None:
     return devices
 
 
-def read_claim(sent: ClaimObject, before: Claim | None = None, *_: object) -> Claim:
+def read_claim(sent: ClaimObject, before: ResourceClaim | None = None, *_: object) -> ResourceClaim:
     """An allocation is remembered after it is withdrawn, for a pod that comes and goes between two polls."""
     requests = [each.exactly or next(iter(each.first_available), each) for each in sent.spec.devices.requests or []]
     asked = sum(each.count * ASKED.get(each.device_class_name, 0) for each in requests if not each.admin_access)
@@ -109,7 +109,7 @@ def read_claim(sent: ClaimObject, before: Claim | None = None, *_: object) -> Cl
     if sent.status.allocation:
         results = [each for each in sent.status.allocation.devices.results or [] if not each.admin_access]
         given = tuple(f"{each.pool}/{each.device}" for each in results if each.driver == DRIVER)
-    return Claim(f"{sent.metadata.namespace}/{sent.metadata.name}", asked, given)
+    return ResourceClaim(f"{sent.metadata.namespace}/{sent.metadata.name}", asked, given)
 
 
 def _paths(resource: str) -> tuple[str, ...]:
@@ -119,6 +119,6 @@ def _paths(resource: str) -> tuple[str, ...]:
 SLICES: ResourceKind[SliceObject, list[DraDevice]] = ResourceKind(
     _paths("resourceslices"), SliceObject, read_slice, optional=True
 )
-CLAIMS: ResourceKind[ClaimObject, Claim] = ResourceKind(
+CLAIMS: ResourceKind[ClaimObject, ResourceClaim] = ResourceKind(
     _paths("resourceclaims"), ClaimObject, read_claim, optional=True
 )

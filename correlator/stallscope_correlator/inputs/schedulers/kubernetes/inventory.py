@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from stallscope_correlator.common.records.clusters import NodeState
 from stallscope_correlator.common.records.wiring import Wiring
-from stallscope_correlator.inputs.schedulers.kubernetes.dra import Claim, DraDevice
+from stallscope_correlator.inputs.schedulers.kubernetes.dra import DraDevice, ResourceClaim
 from stallscope_correlator.inputs.schedulers.kubernetes.gpu_sharing import Cards
 from stallscope_correlator.inputs.schedulers.kubernetes.nodes import Node
 from stallscope_correlator.inputs.schedulers.kubernetes.objects import Metadata, NodeObject
@@ -23,7 +23,11 @@ class PodGpus(NamedTuple):
 
 class ClusterGpus:
     def __init__(
-        self, nodes: Iterable[Node], slices: Iterable[list[DraDevice]], claims: Iterable[Claim], pods: Iterable[Pod]
+        self,
+        nodes: Iterable[Node],
+        slices: Iterable[list[DraDevice]],
+        claims: Iterable[ResourceClaim],
+        pods: Iterable[Pod],
     ) -> None:
         self._nodes = {node.name: node for node in nodes}
         self._devices = {device.key: device for devices in slices for device in devices}
@@ -90,7 +94,7 @@ class ClusterGpus:
             self._requests[request] = max((each.held(pod.devices, pod.annotations)[0] for each in fitting), default=0)
         return self._requests[request]
 
-    def _claims_of(self, pod: Pod) -> list[Claim]:
+    def _claims_of(self, pod: Pod) -> list[ResourceClaim]:
         return [self._claims[name] for name in pod.claims if name in self._claims]
 
     def _given(self, pod: Pod) -> set[str]:

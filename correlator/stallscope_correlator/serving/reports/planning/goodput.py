@@ -27,7 +27,7 @@ class GoodputReport(Report):
     definitions = (
         "Goodput is working time as a share of measured time, so it compares across fleet sizes. "
         "From rules 5 on it leaves out waiting. A row with time of both kinds gives the goodput of the newer.",
-        "“At least” and “at most” count what was not measured as all lost and as all working.",
+        "“At least” and “at most” count all other time as lost and as working.",
     )
 
     def values(self, by: Sequence[str]) -> Mapping[str, object]:

@@ -17,7 +17,7 @@ SELECT
     round(100 * sum(if(state = 'working', hours, 0)) FILTER (counts) / sum(hours) FILTER (counts), 6) AS goodput_pct,
     100 * sum(if(state = 'underused', hours, 0)) FILTER (counts AND is_new) / sum(hours) FILTER (counts) AS underused_pct,
     round(100 * sum(if(state = 'working' AND counts, hours, 0)) / sum(hours), 6) AS at_least_pct,
-    round(100 * sum(if(state IN ('working', 'unmeasured'), hours, 0)) / sum(hours), 6) AS at_most_pct,
+    round(100 * sum(if(state = 'working' OR NOT counts, hours, 0)) / sum(hours), 6) AS at_most_pct,
     $target AS target_pct,
     if(goodput_pct >= target_pct, 0, (target_pct - goodput_pct) / 100 * sum(hours) FILTER (counts)) AS shortfall_gpu_hours,
     CASE

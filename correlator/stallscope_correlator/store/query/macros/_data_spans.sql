@@ -4,11 +4,14 @@ WITH booked AS (
     SELECT DISTINCT epoch_ms(time) // epoch_ms(step) * epoch_ms(step) AS ms
     FROM (SELECT DISTINCT time FROM _booked(lo // 60000 * 60000, (hi + 59999) // 60000 * 60000, step) WHERE state <> 'unmeasured')
 ),
+gpu_spans AS (SELECT epoch_ms(first_time) - 1000 AS start_ms, epoch_ms(last_time) AS end_ms FROM _gpu_spans()),
+reported AS (FROM _merge_spans(gpu_spans, 1)),
+-- The ledger tells only of whole steps, so it is used where the exact spans are gone.
 measurements AS (
     SELECT greatest(ms, _mark('ledger_from') * 1000) AS start_ms, least(ms + epoch_ms(step), _mark('ledger_until') * 1000) AS end_ms
-    FROM booked
+    FROM booked ANTI JOIN reported ON reported.start_ms < ms + epoch_ms(step) AND reported.end_ms > ms
     UNION ALL
-    SELECT epoch_ms(first_time) - 1000, epoch_ms(last_time) FROM _gpu_spans()
+    FROM reported
 ),
 measured AS (FROM _merge_spans(measurements, 1)),
 records AS (

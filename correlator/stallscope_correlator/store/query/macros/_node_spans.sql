@@ -7,12 +7,15 @@ WITH states AS (
         epoch_ms(coalesce(listing.end_time, followed.seen_time, now())) AS end_ms
     FROM _files_node_states(lo // 1000, hi // 1000) AS listing LEFT JOIN clusters AS followed USING (cluster)
 ),
--- Slurm leaves GPUs out of its accounts unless told otherwise. If no job of a cluster has any, any job may have had some.
+-- Slurm leaves GPUs out of its accounts unless told otherwise. Until a cluster's first job with any, any job may have
+-- had some. A shorter time than a day is just a time without GPU jobs.
 without_counts AS (
-    SELECT cluster, epoch_ms(min(start_time)) AS first_ms, epoch_ms(max(coalesce(end_time, seen_time))) AS last_ms
+    SELECT
+        cluster, epoch_ms(min(start_time)) AS first_ms,
+        epoch_ms(coalesce(min(start_time) FILTER (gpus IS NOT NULL), max(coalesce(end_time, seen_time)))) AS last_ms
     FROM _files_jobs(0, 2**37)
     GROUP BY cluster
-    HAVING count(gpus) + count(uncounted_nodes) = 0 AND first_ms < last_ms
+    HAVING last_ms - first_ms > if(count(gpus) = 0, 0, 86400000) AND count(uncounted_nodes) = 0
 ),
 spans AS (
     SELECT cluster, node, 'listed' AS fact, gpus AS amount, gpu_model, start_ms, end_ms FROM states WHERE gpus > 0

@@ -5,7 +5,7 @@ import pytest
 
 from stallscope_correlator.inputs.schedulers import OpenRecords
 from stallscope_correlator.inputs.schedulers.kubernetes.attempts import PodAttempts
-from stallscope_correlator.inputs.schedulers.kubernetes.dra import Claim, DraDevice
+from stallscope_correlator.inputs.schedulers.kubernetes.dra import DraDevice, ResourceClaim
 from stallscope_correlator.inputs.schedulers.kubernetes.inventory import ClusterGpus
 from tests.support import kubernetes as k8s
 from tests.support.kubernetes import finished, owned_by, seen, stamp
@@ -155,7 +155,7 @@ def test_a_launcher_without_gpus_decides_the_outcome(cluster, exit_code, state):
 
 
 def test_pods_that_share_a_claim_share_its_gpu_and_keep_their_share_when_it_is_gone(cluster):
-    cluster.claims = [Claim("default/shared", 1, ("gpu1/a",))]
+    cluster.claims = [ResourceClaim("default/shared", 1, ("gpu1/a",))]
     cluster.slices = [[DraDevice("gpu1/a", "gpu1", "GPU-a", 1, "H100")]]
     for name in "ab":
         cluster.put(name, 100, gpus=0, spec=k8s.claiming("shared"))

@@ -54,3 +54,9 @@ def test_means_leave_out_the_time_before_between_and_after_the_data(tmp_path):
 def test_a_cluster_that_is_known_to_be_empty_counts(tmp_path):
     write(tmp_path, node("n1", 0, 48), *job("1", 0, 12))
     assert pick(report("demand", tmp_path, "--by", "cluster", "--from", "2026"), "running_gpus") == [(2,)]
+
+
+def test_goodput_of_both_definitions_lies_within_its_bounds(tmp_path):
+    write(tmp_path, *RUNS, ledger=[*booked(RUNS, 0, 2, "idle", 4), *booked(RUNS, 2, 4, "working", 5)])
+    rows = report("goodput", tmp_path, "--by", "cluster")
+    assert pick(rows, "at_least_pct", "goodput_pct", "at_most_pct") == [(50, 100, 100)]
