@@ -41,7 +41,7 @@ def _stops_for_storage(job: Comparison) -> Mask:
 
 def _flushes(job: Comparison) -> Mask:
     """Writes land in the page cache at once. The long part is the `fsync`, in which the job writes nothing."""
-    return np.asarray((job.last_cause == "checkpoint") & _stops_for_storage(job) & ~job.is_scraped)
+    return np.asarray((job.last_stop == "checkpoint") & _stops_for_storage(job) & ~job.is_scraped)
 
 
 def _node_only_writes(job: Comparison) -> Mask:
@@ -71,7 +71,7 @@ RULES = (
         evidence=_EVIDENCE,
     ),
     _rule(Tier.JOB, signal="write_call_mib", rise=BURST_MIB, when=_calls_are_for_files, evidence=_EVIDENCE),
-    _rule(Tier.JOB, signal="idle", rise=0, when=_flushes, evidence=_EVIDENCE),
+    _rule(Tier.JOB, signal="idle", rise=storage.NOTICEABLE, when=_flushes, evidence=_EVIDENCE),
     _rule(
         Tier.NODE,
         signal=lambda signals: np.fmax(signals.disk_written_mib, signals.mount_written_mib),

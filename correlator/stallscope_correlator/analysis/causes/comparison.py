@@ -42,8 +42,8 @@ class Comparison:
     past_s: Floats
     has_counters: Mask
     """Whether work is measured well enough to tell a slowdown from another phase."""
-    last_cause: np.ndarray[tuple[int], np.dtype[np.str_]]
-    """What explained the block before."""
+    last_stop: np.ndarray[tuple[int], np.dtype[np.str_]]
+    """The cause of the block before, if a rule about stops explained it."""
 
     def __post_init__(self) -> None:
         """Discard the values that would mislead every rule."""

@@ -39,7 +39,7 @@ FATAL = (
     _rule(
         "stopped by a GPU fault",
         is_stop=True,
-        when=lambda job: job.stopped & (job.last_cause == "hardware"),
+        when=lambda job: job.stopped & (job.last_stop == "hardware"),
     ),
 )
 

@@ -7,6 +7,7 @@ import numpy as np
 from stallscope_correlator.analysis.causes.clocks import LEAST_SLOWDOWN
 from stallscope_correlator.analysis.causes.comparison import FULL_CPU, Comparison
 from stallscope_correlator.analysis.causes.rule import HALF, HOST, Rule, Search, Tier
+from stallscope_correlator.analysis.causes.storage import NOTICEABLE
 from stallscope_correlator.analysis.signals.arrays import Mask, measured
 
 STOP_S = 10
@@ -39,6 +40,7 @@ def _rests(job: Comparison) -> Mask:
 def _waits_for_nothing(job: Comparison) -> Mask:
     """Without wait channels, a job that waits for a peer looks the same."""
     is_quiet = np.where(measured(job.now.main_thread), job.now.main_thread < FULL_CPU / 2, job.now.cores < FULL_CPU / 2)
+    is_quiet &= ~(job.rise("run_queue") >= NOTICEABLE)
     return _rests(job) & is_quiet & (measured(job.now.peer_waiters) | ~job.has_peers) & ~job.lacks_demand
 
 

@@ -16,7 +16,7 @@ from stallscope_correlator.analysis.signals.declaration import BLOCK_S
 from stallscope_correlator.analysis.signals.gpu import SATURATED
 from stallscope_correlator.analysis.stalls import work
 from stallscope_correlator.analysis.stalls.baselines import LEAST_ACTIVITY, WAITING_SMS, Baselines
-from stallscope_correlator.analysis.stalls.evidence import CAUSES, LEAST_DROP, NONE, Evidence, weigh
+from stallscope_correlator.analysis.stalls.evidence import LEAST_DROP, NONE, Evidence, weigh
 from stallscope_correlator.analysis.stalls.history import History
 from stallscope_correlator.analysis.stalls.tracker import REACH_S, STANDARD_DEVIATIONS
 
@@ -29,6 +29,7 @@ _HOLDS_BASELINE = np.array(
     [rule.tier > Tier.PATTERN or rule.is_stop or rule.search is not None for rule in RULES] + [False]
 )
 """The rules whose stalls never become a job's normal."""
+_STOP_CAUSES = np.array([rule.cause if rule.is_stop else "" for rule in RULES] + [""])
 
 
 class Judged(NamedTuple):
@@ -86,7 +87,7 @@ def judge(
         slow_noise,
         blocks * BLOCK_S,
         pace.measure <= work.BY_ACTIVITY,
-        CAUSES[history.last_rule[jobs]],
+        _STOP_CAUSES[history.last_rule[jobs]],
     )
     is_clear = (has_past | stopped) & (job.drop >= np.maximum(2 * LEAST_DROP, STANDARD_DEVIATIONS * noise))
     has_begun = ~is_starting | (now.computing >= LEAST_ACTIVITY)

@@ -62,3 +62,9 @@ def test_the_nodes_writes_are_the_jobs_only_if_its_own_count_has_a_gap(missed, c
 def test_checkpoints_ten_seconds_apart_stay_apart():
     found = judge(phase("lm", 40) + (phase("saving", 10) + phase("lm", 12)) * 3)
     assert spans(found) == [("checkpoint", start, start + 10) for start in (40, 62, 84)]
+
+
+def test_the_flush_of_a_job_without_a_past_is_part_of_its_checkpoint():
+    saving = phase("saving", 18)
+    found = judge(phase("lm", 10) + saving + saving[6:] + phase("lm", 30))
+    assert [stall.cause for stall in found.stalls] == ["checkpoint"]

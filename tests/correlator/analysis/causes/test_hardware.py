@@ -41,6 +41,12 @@ def test_a_degraded_link(changes):
     assert judge(between("lm", phase("lm", 40, **tables))).stalls[-1].cause == "hardware"
 
 
+def test_a_stop_after_a_slowdown_by_a_link_is_not_called_a_gpu_fault():
+    narrow = phase("lm", 40, gpu={"pcie_width": 4} | work(0.6))
+    found = judge(phase("lm", 40) + narrow + phase("idle", 40))
+    assert [stall.cause for stall in found.stalls] == ["hardware", "idle"]
+
+
 def test_corrected_errors_and_a_narrow_link_that_cost_nothing_are_silent():
     assert judge(between("lm", phase("lm", 30, gpu={"ecc_corrected": 5, "pcie_width": 8}))).stalls == []
 
