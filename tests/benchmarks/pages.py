@@ -88,6 +88,6 @@ def _page(folder, span):
         views.execute(f"SET threads = {Limits().cores_each}; SET memory_limit = '{Limits().memory_mib_each} MiB'")
         start = time.process_time()
         page = job.load(PageContext(views, Snapshot.of(folder), CorrelatorSettings(), span.until), attempt, [], span)
-        size = len(html.render("job", html.Frame("./", now=span.until), page=page).encode())
+        size = len(html.render("job", html.PageFrame("./", now=span.until), page=page).encode())
     assert all(plot.peers.median[len(plot.peers.median) // 2] is not None for plot in page.layers.plots[:4])
     return size / 1000, time.process_time() - start

@@ -242,7 +242,7 @@ def test_a_job_on_a_shared_gpu_has_its_own_verdict(stored, job):
 
 def test_nobody_is_given_the_work_or_the_stall_of_another_on_its_gpu(stored):
     shared = stored("shared-gpus")
-    assert "It has not begun to compute." in shared.printed("explain", NEIGHBOUR)
+    assert "did not compute" in shared.printed("explain", NEIGHBOUR)
     assert shared.stalls(NEIGHBOUR) == shared.stalls(scenarios.SHARING_MPS) == []
     assert "were not read, or were shared in a way" in shared.printed("explain", scenarios.SHARING_MPS)
 

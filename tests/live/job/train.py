@@ -31,8 +31,8 @@ def main(gpu_folder, data_set, peer_address):
     gpu = Gpu.at(gpu_folder, 0)
     gpu.pid = os.getpid()
     while True:
-        batches.get()
         _use_cpu(LAUNCH_CPU_S)
+        batches.get()  # This wakes a loader. Before the launch, the two would wait for their one CPU in every step.
         gpu.run_kernel(KERNEL_S)
         with gpu.in_collective():
             exchange(connections)

@@ -52,7 +52,7 @@ def test_each_node_has_its_own_answer(patient):
     assert told["network"].nodes == {"yes": ["whole"], "partly": ["jobless"], "no": [*blind, "unprivileged"]}
     lines = patient.check("signals")
     assert "problem: 2 nodes (driverless,sliced): no GPU is measured, so no stall can be found." in lines
-    assert "warning: unprivileged: `process_io` is not measured, which hinders checkpoint." in lines
+    assert "warning: 2 nodes (sliced,unprivileged): `process_io` is not measured, which hinders checkpoint." in lines
     assert lines[-1] == "ok: Every signal is measured on 1 node."
 
 

@@ -17,6 +17,6 @@ def test_a_link_to_a_job_survives_browsers_and_proxies(job, path):
 
 
 def test_a_runbook_is_markdown_without_markup_of_its_own():
-    page = html.render("runbook", html.Frame("../"), page="# Heat\n\n<b>x</b> `nvidia-smi -i <UUID>`")
+    page = html.render("runbook", html.PageFrame("../"), page="# Heat\n\n<b>x</b> `nvidia-smi -i <UUID>`")
 
     assert "<h1>Heat</h1>\n<p>&lt;b&gt;x&lt;/b&gt; <code>nvidia-smi -i &lt;UUID&gt;</code></p>" in page

@@ -105,7 +105,7 @@ def test_a_dra_gpu_that_is_asked_for_as_an_extended_resource_counts_once(resourc
     listed = dra.read_slice(msgspec.convert(k8s.resource_slice("gpu1", a={"uuid": "GPU-a"}), dra.SliceObject))
     manifest = k8s.pod("a", spec={"containers": [k8s.container(nvidia({resource: 1}))]})
     pod = k8s.seen(manifest, 100, "gpu1", {"extendedResourceClaimStatus": {"resourceClaimName": "one"}})
-    inventory = ClusterGpus([node({})], [listed], [dra.Claim("default/one", 1, ("gpu1/a",))], [pod])
+    inventory = ClusterGpus([node({})], [listed], [dra.ResourceClaim("default/one", 1, ("gpu1/a",))], [pod])
     assert (inventory.holding(pod).gpus, inventory.node_states("east")[0].gpus) == (1, 1)
 
 
