@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from stallscope_collector.sources.job.waiting import WAITING
 from stallscope_correlator.analysis.signals.arrays import Floats, Mask, measured, otherwise
 from stallscope_correlator.analysis.signals.catalogue import GROUP_OF, INDEX, Signals
 from stallscope_correlator.analysis.signals.exporter_delay import STALE_S
@@ -20,7 +21,7 @@ WELL_FED = 0.15
 """A GPU that is idle for less of its time does not wait for its host."""
 WHOLE = 0.9
 """With this share of its GPUs measured, a job has no unseen rank worth blaming."""
-WAITING_IDLE, WAITING_SM, WAITING_POWER = 0.2, 0.7, 0.65
+WAITING_IDLE, WAITING_SM, WAITING_POWER = (100 - WAITING[0]) / 100, WAITING[1] / 100, WAITING[2] / 100
 """The agent reads a job's sockets and threads only while its GPUs idle for longer, or are less active, than this."""
 SEGMENTS_PER_MIB = 700
 
