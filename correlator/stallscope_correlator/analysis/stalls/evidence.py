@@ -73,7 +73,8 @@ def weigh(job: Comparison, has_past: Mask, slow_drop: Floats, is_clear: Mask, wa
     # A signal without a normal rises from nothing, unless only its growth tells. A fault is never normal.
     usual = np.where(_IS_FAULT | ((_RISE > 0) & ~measured(normal)), 0, normal)
     rise = now - usual
-    is_steady = (now >= _LEVEL) & ~(has_past & (normal < _LEVEL / 2)) & (waiting > 0) & (_IS_DEVICE | ~job.lacks_demand)
+    is_usual = ~has_past | (normal >= _LEVEL / 2)
+    is_steady = (now >= _LEVEL) & is_usual & (waiting > 0) & (_IS_DEVICE | ~job.lacks_demand)
     # Even with no normal to fall from, the seconds in which nothing ran are lost.
     job = replace(job, drop=otherwise(job.drop, np.where(job.now.stopped_share > 0, job.now.stopped_share, np.nan)))
     in_proportion = (rise >= PROPORTION * job.drop * (1 - usual).clip(0)) & (is_clear | (now >= TIME_GROWTH * usual))

@@ -30,6 +30,14 @@ def test_the_rows_at_the_end_of_one_fault_do_not_make_the_next_look_normal():
     assert [cause for cause, _, _ in spans(found)] == ["network"] * 2
 
 
+def test_a_fault_of_a_job_whose_sockets_are_not_read_while_it_is_healthy_is_not_also_chronic():
+    def working(progress, seconds):
+        return phase("nccl", seconds, gpu=gaps(0.88 * progress), tasks={"waiting_for_peer": 1})
+
+    found = judge(working(1, 40) + adding(working(0.4, 30) + working(1, 10), tcp(retransmits=2000)) + working(1, 20))
+    assert not only_stall(found, "network", 40, 70).chronic
+
+
 def test_rows_that_are_ten_seconds_apart_keep_a_neighbours_retransmits_out():
     fault = phase("slow peer", 40, tcp={"retransmits": 2000})
     sparse = [[*rows, tcp(sending_ms=10)] if second % 10 == 1 else rows for second, rows in enumerate(fault)]
