@@ -3,7 +3,7 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import Annotated, NamedTuple
 
@@ -63,7 +63,7 @@ class Block(msgspec.Struct, forbid_unknown_fields=True):
     """The measures, row after row, as little-endian 64-bit integers."""
 
 
-class Batch(msgspec.Struct, forbid_unknown_fields=True):
+class Batch(msgspec.Struct, forbid_unknown_fields=True, dict=True):
     node: Name
     boot: Name
     """Names one run of the agent. With `node` and `sequence` it tells a repeat from a new batch."""
@@ -71,6 +71,14 @@ class Batch(msgspec.Struct, forbid_unknown_fields=True):
     tables: Annotated[dict[str, Block], _NAMES]
     on_shared_clock: bool = True
     """False when the times are by the node's own clock, because no correlator had answered yet."""
+
+    @cached_property
+    def times(self) -> set[int]:
+        """Of the rows of all its tables."""
+        return set[int]().union(*[block.times for block in self.tables.values()])
+
+
+_BATCH = msgspec.msgpack.Decoder(Batch)
 
 
 class _BlockOutline(msgspec.Struct):
@@ -138,9 +146,9 @@ def decode(body: bytes) -> Batch:
         packed = zstandard.ZstdDecompressor().decompress(body[len(MAGIC) + 1 :], allow_extra_data=False)
         if len(packed) > CHEAP_TO_DECODE:
             _check_outline(packed)
-        batch = msgspec.msgpack.decode(packed, type=Batch)
+        batch = _BATCH.decode(packed)
         for table, block in batch.tables.items():
-            _check_columns(table, tuple(block.labels), tuple(block.measures))
+            block.measures = _checked_measures(table, tuple(block.labels), tuple(block.measures))
             _check_shape(table, block)
     except (zstandard.ZstdError, msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise MalformedBatchError(f"damaged batch: {error}") from error
@@ -155,7 +163,8 @@ def _check_outline(packed: bytes) -> None:
 
 
 @lru_cache(maxsize=1024)  # A fleet sends the same few layouts over and over.
-def _check_columns(table: str, labels: tuple[str, ...], measures: tuple[str, ...]) -> None:
+def _checked_measures(table: str, labels: tuple[str, ...], measures: tuple[str, ...]) -> list[str]:
+    """Checks all columns. Blocks of one layout share the list that it returns, which saves memory."""
     msgspec.convert((table, *labels, *measures), list[Name])
     if table not in TABLES:
         raise UnsupportedBatchError(f"unknown table {table}: upgrade the correlator before its agents")
@@ -167,6 +176,7 @@ def _check_columns(table: str, labels: tuple[str, ...], measures: tuple[str, ...
             raise UnsupportedBatchError(f"unknown column {table}.{name}: upgrade the correlator before its agents")
         if name in (labels if known[name].limits else measures):
             raise MalformedBatchError(f"column {table}.{name} must hold {'integers' if known[name].limits else 'text'}")
+    return list(measures)
 
 
 def _check_shape(table: str, block: Block) -> None:

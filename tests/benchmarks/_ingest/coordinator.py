@@ -15,7 +15,8 @@ from stallscope_collector import wire
 from stallscope_collector.batcher import BATCH_S
 from stallscope_correlator.analysis.driver import shards
 from stallscope_correlator.app.pipeline import Pipeline
-from stallscope_correlator.app.server.main import CYCLE_PHASE_S, collect_garbage_rarely
+from stallscope_correlator.app.server.garbage import GarbageCollector
+from stallscope_correlator.app.server.main import CYCLE_PHASE_S
 from stallscope_correlator.common.settings.alerts import AlertSettings
 from stallscope_correlator.incidents.live import IncidentTracker
 from stallscope_correlator.simulation.cluster import GPUS_PER_NODE
@@ -38,7 +39,6 @@ class Cost(NamedTuple):
 
 
 def run(folder, dask, nodes):
-    collect_garbage_rarely()
     seconds = HISTORY_S + (WARM_UP + MEASURED) * BATCH_S
     plans = fleet.busy(nodes // 4, seconds), fleet.plan(nodes, seconds), fleet.busy(nodes, seconds)
     costs = []
@@ -67,6 +67,7 @@ def _measure(workload, folder, dask):
         yield
         cpu_s[stage] += time.process_time() - before
 
+    garbage = GarbageCollector()
     workload.copy_history(folder)
     with open_store(folder) as store, patch.object(shards, "LIVE_WITHIN_S", PATIENCE_S):
         pipeline = Pipeline(store, GRACE_S, lambda: now)
@@ -91,6 +92,7 @@ def _measure(workload, folder, dask):
                         tracker.advance(change, int(now))
                     tracker.published()
                 with timed("housekeeping"):
+                    garbage.after_cycle()
                     pipeline.run_background()
             assert pipeline.upkeep.patches["published"], "the worker rolled nothing up"
         assert pipeline.shards.steps > WARM_UP + MEASURED, "the correlator analysed by itself"

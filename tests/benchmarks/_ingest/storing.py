@@ -7,7 +7,8 @@ import click
 from prometheus_client.registry import Collector
 
 from stallscope_collector.service import listening, metrics_app
-from stallscope_correlator.app.server.main import CYCLE_PHASE_S, CYCLE_S, collect_garbage_rarely
+from stallscope_correlator.app.server.garbage import GarbageCollector
+from stallscope_correlator.app.server.main import CYCLE_PHASE_S, CYCLE_S
 from stallscope_correlator.common.security.server_security import ServerSecurity
 from stallscope_correlator.common.settings import CorrelatorSettings
 from stallscope_correlator.common.settings.security import SecuritySettings
@@ -29,8 +30,9 @@ async def serve(settings, now):
         flush_log(log, store)
         compact(store)
         store.sweep()
+        garbage.after_cycle()
 
-    collect_garbage_rarely()
+    garbage = GarbageCollector()
     with open_store(settings.data) as store:
         guard, log = (
             ServerSecurity(settings, now),

@@ -1,7 +1,6 @@
 """Starts the correlator: ingest, the pipeline and the services."""
 
 import asyncio
-import gc
 import logging
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -18,6 +17,7 @@ from stallscope_correlator.app.server.alerts import raise_alerts
 from stallscope_correlator.app.server.bucket import publish_to_bucket
 from stallscope_correlator.app.server.clock_check import ClockCheck
 from stallscope_correlator.app.server.damage_metrics import count_damage
+from stallscope_correlator.app.server.garbage import GarbageCollector
 from stallscope_correlator.app.server.gpu_time_metrics import count_gpu_time
 from stallscope_correlator.app.server.pages import serve_pages
 from stallscope_correlator.app.server.prometheus import follow_prometheus
@@ -54,17 +54,12 @@ CYCLE_PHASE_S = 1.5
 log = logging.getLogger(__name__)
 
 
-def collect_garbage_rarely() -> None:
-    """Batches are many short-lived lists. With the default threshold, scanning them doubles the cost of decoding."""
-    gc.set_threshold(50_000)
-
-
 @asynccontextmanager
 async def serving(
     settings: CorrelatorSettings, now: Callable[[], float] = time.time, cycle_s: float = CYCLE_S
 ) -> AsyncIterator[Address]:
     """Take batches and work on them for as long as the context lasts."""
-    collect_garbage_rarely()
+    garbage = GarbageCollector()
     guard = ServerSecurity(settings, now)
     with (
         open_owned(settings.data, settings.bucket) as store,
@@ -95,7 +90,8 @@ async def serving(
             while True:
                 async with correlator.analysed:
                     await correlator.analysed.wait()
-                await shared.change(lambda _: None)  # Incidents are next in the writer's queue, and go first.
+                # Incidents are next in the writer's queue, and go first.
+                await asyncio.wrap_future(worker.submit(garbage.after_cycle))
                 while await asyncio.wrap_future(background.submit(pipeline.run_background)):
                     pass
 

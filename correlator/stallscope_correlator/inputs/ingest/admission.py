@@ -109,7 +109,7 @@ def _as_refusal() -> Iterator[None]:
 
 
 def _newest_time(batch: wire.Batch, now: float) -> int:
-    times = set[int]().union(*(block.times for block in batch.tables.values())) or {int(now)}
+    times = batch.times or {int(now)}
     if (newest := max(times)) > now + FURTHEST_AHEAD_S:
         raise RefusalError(HTTPStatus.BAD_REQUEST, f"a row's time is {newest - now:.0f} s in the future")
     if min(times) < EARLIEST.timestamp():

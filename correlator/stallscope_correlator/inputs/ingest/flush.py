@@ -33,9 +33,8 @@ def store_batches(change: Change, batches: Iterable[wire.Batch], listener: Liste
     late_until = manifest.late_until
     for batch in batches:
         if batch.tables and deduplication.note_if_new(manifest.stored_batches, batch):
-            times = set[int]().union(*(block.times for block in batch.tables.values()))
-            manifest.latest[batch.node] = max(manifest.latest.get(batch.node, 0), *times)
-            (late if min(times) <= late_until else on_time).add(batch, times)
+            manifest.latest[batch.node] = max(manifest.latest.get(batch.node, 0), *batch.times)
+            (late if min(batch.times) <= late_until else on_time).add(batch)
     late.finish()
     on_time.finish()
     deduplication.forget_oldest(manifest)
@@ -50,9 +49,9 @@ class _FileBuffer:
         self._nodes: set[str] = set()
         self._times: set[int] = set()
 
-    def add(self, batch: wire.Batch, times: set[int]) -> None:
+    def add(self, batch: wire.Batch) -> None:
         self._nodes.add(batch.node)
-        self._times |= times
+        self._times |= batch.times
         for table, block in batch.tables.items():
             if table not in self._tables:
                 self._tables[table] = FrameBuilder(table)

@@ -1,8 +1,8 @@
 """Gathers one table's blocks from many batches into one frame."""
 
 import logging
-from collections import defaultdict
-from typing import NamedTuple, TypeVar
+from itertools import chain, groupby
+from operator import attrgetter
 
 import numpy as np
 import polars as pl
@@ -12,17 +12,10 @@ from stallscope_collector import wire
 from stallscope_collector.tables import TABLES
 from stallscope_correlator.store.schemas import TELEMETRY, TIME
 
-Item = TypeVar("Item")
+BLOCKS_IN_CACHE = 64
+"""Rows are turned into columns for so many blocks at a time, which fit in the CPU's cache."""
 
 log = logging.getLogger(__name__)
-
-
-class _BlockGroup(NamedTuple):
-    """Blocks with the same measures."""
-
-    times: list[int]
-    texts: dict[str, list[str | None]]
-    cells: bytearray
 
 
 class FrameBuilder:
@@ -30,35 +23,45 @@ class FrameBuilder:
         self._table = table
         self._labels = [name for name, column in TABLES[table].columns.items() if not column.limits]
         self._limits = {name: column.limits for name, column in TABLES[table].columns.items() if column.limits}
-        self._by_measures: dict[tuple[str, ...], _BlockGroup] = defaultdict(
-            lambda: _BlockGroup([], defaultdict(list), bytearray())
-        )
+        self._nodes: list[str] = []
+        self._blocks: list[wire.Block] = []
 
     def add(self, node: str, block: wire.Block) -> None:
-        times, texts, cells = self._by_measures[tuple(block.measures)]
-        times += block.times
-        cells += block.cells
-        texts["node"] += [node] * len(block.times)
-        for name in self._labels:
-            texts[name] += block.labels.get(name) or [None] * len(block.times)
+        self._nodes.append(node)
+        self._blocks.append(block)
 
     def frame(self) -> pl.DataFrame:
-        groups = self._by_measures.values()
-        columns = [(pl.Series("time", _joined([each.times for each in groups]), pl.Int64) * 10**6).cast(TIME)]
-        for name in ("node", *self._labels):
-            columns.append(pl.Series(name, _joined([each.texts[name] for each in groups]), pl.String))
-        return pl.DataFrame([*columns, *map(self._possible, self._limits, self._measures(len(columns[0])))]).select(
-            *TELEMETRY[self._table]
-        )
+        times = [block.times for block in self._blocks]
+        block_of_row = np.repeat(np.arange(len(times), dtype=np.uint32), list(map(len, times)))
+        seconds = np.fromiter(chain.from_iterable(times), np.int64, len(block_of_row))
+        columns = [
+            pl.Series("time", seconds * 10**6).cast(TIME),
+            pl.Series("node", self._nodes, pl.String).gather(block_of_row),
+            *(self._texts(name, len(seconds)) for name in self._labels),
+            *map(self._possible, self._limits, self._measures(len(seconds))),
+        ]
+        by_name = {column.name: column for column in columns}
+        return pl.DataFrame([by_name[name] for name in TELEMETRY[self._table]])
+
+    def _texts(self, name: str, rows: int) -> pl.Series:
+        if not any(name in block.labels for block in self._blocks):
+            return pl.Series(name, dtype=pl.String).clear(rows)
+        texts: list[str | None] = []
+        for block in self._blocks:
+            texts += block.labels.get(name) or [None] * len(block.times)
+        return pl.Series(name, texts, pl.String)
 
     def _measures(self, rows: int) -> NDArray[np.int64]:
         """All of the table's, column after column."""
         places = {name: place for place, name in enumerate(self._limits)}
         columns, first = np.full((len(places), rows), wire.NULL), 0
-        for measures, (times, _, cells) in self._by_measures.items():
-            given = np.frombuffer(cells, "<i8").reshape(len(times), len(measures))
-            columns[[places[name] for name in measures], first : first + len(times)] = given.T
-            first += len(times)
+        for start in range(0, len(self._blocks), BLOCKS_IN_CACHE):
+            for measures, alike in groupby(self._blocks[start : start + BLOCKS_IN_CACHE], attrgetter("measures")):
+                blocks = list(alike)
+                count = sum([len(block.times) for block in blocks])
+                given = np.frombuffer(b"".join([block.cells for block in blocks]), "<i8").reshape(count, len(measures))
+                columns[[places[name] for name in measures], first : first + count] = given.T
+                first += count
         return columns
 
     def _possible(self, name: str, values: NDArray[np.int64]) -> pl.Series:
@@ -70,7 +73,3 @@ class FrameBuilder:
         if dropped := np.count_nonzero(impossible & (values != wire.NULL)):
             log.warning("dropped %d impossible values of %s.%s", dropped, self._table, name)
         return column.set(pl.Series(impossible), None)
-
-
-def _joined(lists: list[list[Item]]) -> list[Item]:
-    return lists[0] if len(lists) == 1 else [item for each in lists for item in each]
