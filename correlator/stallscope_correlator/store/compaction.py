@@ -4,7 +4,9 @@ from bisect import bisect
 from collections import defaultdict
 from itertools import accumulate
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from stallscope_correlator.store.data_files import DataFile
 from stallscope_correlator.store.manifest import FOREVER, Manifest
@@ -62,7 +64,7 @@ def merged(change: Change, group: list[DataFile]) -> pl.DataFrame:
     """Remove some files of a table, and return their rows in the order in which they are best stored."""
     rows = pl.concat(taken(change, group), how="diagonal_relaxed")
     # A column at a time, so that the unsorted rows are never all in memory beside the sorted.
-    order = rows.select(pl.arg_sort_by(_order(group[0].table, rows))).to_series()
+    order = pl.Series(_order(group[0].table, rows)).cast(pl.UInt32)
     return pl.DataFrame([rows.drop_in_place(name).rechunk().gather(order) for name in rows.columns])
 
 
@@ -76,15 +78,27 @@ def _narrowed(rows: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([column.shrink_dtype() if column.dtype == pl.Int64 else column for column in rows])
 
 
-def _order(table: str, frame: pl.DataFrame) -> list[pl.Expr]:
+def _order(table: str, frame: pl.DataFrame) -> NDArray[np.intp]:
     """One device's rows together and in order of time, which is what compresses."""
     labels = [name for name, dtype in SCHEMAS[table].items() if dtype == pl.String and name in frame.columns]
+    time = frame[next(name for name in frame.columns if name.endswith("time"))]
     if table in BLOCKS:
-        return [pl.col("time").dt.truncate(BLOCKS[table]), *(_ranks(frame[name]) for name in labels), pl.col("time")]
-    time = pl.col(next(name for name in frame.columns if name.endswith("time")))
-    return [*(_ranks(frame[name]) for name in labels[: 1 if table in RESULTS else 2]), time]
+        columns = [time.dt.truncate(BLOCKS[table]), *frame[labels], time]
+    else:
+        columns = [*(frame[name] for name in labels[: 1 if table in RESULTS else 2]), time]
+    # One number sorts several times faster than several columns.
+    key = np.zeros(len(frame), np.int64)
+    for ranks in map(_ranks, columns):
+        if (int(key.max()) + 1) * (count := int(ranks.max()) + 1) >= 2**63:
+            key = np.unique(key, return_inverse=True)[1]
+        key = key * count + ranks
+    return np.argsort(key)
 
 
-def _ranks(texts: pl.Series) -> pl.Expr:
-    """Numbers that sort as the texts do, and far more quickly."""
-    return pl.col(texts.name).cast(pl.Enum(texts.unique().drop_nulls().sort())).to_physical()
+def _ranks(column: pl.Series) -> NDArray[np.int64]:
+    """Small numbers that sort as the texts or times do. A null comes first."""
+    if column.dtype == pl.String:
+        numbers = column.cast(pl.Enum(column.unique().drop_nulls().sort())).to_physical().cast(pl.Int64)
+    else:
+        numbers = (seconds := column.dt.epoch("s")) - (seconds.min() or 0)
+    return (numbers + 1).fill_null(0).to_numpy()

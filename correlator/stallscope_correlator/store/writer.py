@@ -97,7 +97,8 @@ class Change:
 
 
 def encoded(table: str, frame: pl.DataFrame, merges: int = 0, stage: Stage = "new") -> tuple[DataFile, bytes]:
-    widened(table, frame).sink_parquet(content := io.BytesIO())
+    level = None if merges else 1  # Most first files are merged within a minute.
+    widened(table, frame).sink_parquet(content := io.BytesIO(), compression_level=level)
     return described(table, frame, merges, stage), content.getvalue()
 
 
