@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
 import msgspec
 import numpy as np
@@ -72,7 +72,7 @@ class State:
         )
 
     def encode(self) -> bytes:
-        arrays = [array.tobytes() for array in (*self.baselines.arrays(), *self.history.arrays())]
+        arrays = [*self.baselines.buffers(), *self.history.buffers()]
         self.last_seen.write_parquet(last_seen := io.BytesIO(), compression="uncompressed")
         content = _Saved(self.until, NAMES, self.jobs, arrays, self.trackers, last_seen.getvalue())
         return zstandard.ZstdCompressor(1, write_checksum=True).compress(
@@ -88,9 +88,8 @@ class State:
             raise ValueError(str(error)) from None
         if version != RULES_VERSION or (saved := msgspec.msgpack.decode(raw, type=_Saved)).signals != NAMES:
             raise OtherRulesError
-        baselines, history = Baselines.blank(len(saved.jobs)), History.blank(len(saved.jobs))
-        for array, values in zip((*baselines.arrays(), *history.arrays()), saved.arrays, strict=True):
-            array[:] = np.frombuffer(values, array.dtype).reshape(array.shape)
+        split = len(fields(Baselines))
+        baselines, history = Baselines.from_buffers(saved.arrays[:split]), History.from_buffers(saved.arrays[split:])
         return State(saved.until, saved.jobs, baselines, history, saved.trackers, pl.read_parquet(saved.last_seen))
 
 
@@ -98,6 +97,6 @@ class _Saved(msgspec.Struct):
     until: int
     signals: list[str]
     jobs: list[str]
-    arrays: list[bytes]
+    arrays: list[memoryview]
     trackers: dict[str, bytes]
     last_seen: bytes

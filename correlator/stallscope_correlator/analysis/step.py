@@ -3,7 +3,8 @@
 Live, late, replayed and reanalysed rows all take this step, for all jobs or for some.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
@@ -24,14 +25,21 @@ from stallscope_correlator.analysis.signals.catalogue import Signals
 from stallscope_correlator.analysis.signals.declaration import BLOCK_S
 from stallscope_correlator.analysis.signals.jobs import JobSignals
 from stallscope_correlator.analysis.signals.readings import Readings
-from stallscope_correlator.analysis.stalls.following import FleetTracker
+from stallscope_correlator.analysis.stalls.following import Claimed, FleetTracker
 from stallscope_correlator.analysis.stalls.judge import judge
 from stallscope_correlator.analysis.stalls.verdicts import Examiner, Findings
 from stallscope_correlator.analysis.state import State
+from stallscope_correlator.store.schemas import RESULTS, TIME
 
 CONTEXT_S = peers.SEVERAL_STEPS_S
 CACHED_CONTEXT_S = 2 * exporter_delay.LONGEST_PERIOD_S
 """How far a step looks back before its state's time, without and with GPUs that are seen through a cache."""
+
+_STALLS = {
+    name: pl.Int64() if dtype == TIME else dtype
+    for name, dtype in RESULTS["stalls"].items()
+    if name not in ("rules_version", "cluster", "attempt")
+}
 
 Time = TypeVar("Time", int, pl.Expr)
 Results = dict[str, pl.DataFrame]
@@ -48,6 +56,8 @@ class StepInputs:
     choose: Callable[[pl.DataFrame], Collection[str]] | None = None
     """Given who held which GPU, the jobs to analyse beside those of the state. By default, all."""
     findings: Findings = field(default_factory=dict)
+    urgent_work: AbstractContextManager[object] = field(default_factory=nullcontext)
+    """A lock that is held during work which this step must not slow down."""
 
 
 class Step(NamedTuple):
@@ -120,16 +130,22 @@ class _Stepping:
         if not (jobs := np.flatnonzero(is_measured)).size:
             return
         seconds = {name: by_block(values)[jobs, block] for name, values in signals.seconds.items()}
-        judged = judge(
-            state.baselines, state.history, jobs, Signals(signals.blocks.values[:, jobs, block]), seconds, end
-        )
+        now = Signals(signals.blocks.values[..., block].take(jobs, axis=1))
+        judged = judge(state.baselines, state.history, jobs, now, seconds, end)
         self._activity.computing[jobs, block] = judged.pace.computing
         self._activity.is_starting[jobs, block] = judged.is_starting
         self._activity.is_stopped[jobs, block] = judged.comparison.stopped
         by_block(self._activity.progress)[jobs, block] = np.where(judged.has_past[:, None], judged.pace.seconds, np.nan)
-        if claims := list(follower.follow(judged, signals.gpu_seconds[jobs, block], end)):
+        if claims := list(self._pausing(follower.follow(judged, signals.gpu_seconds[jobs, block], end))):
             search = CulpritSearch(self._inputs.fleet, self._members, signals, end)
-            Examiner(judged, search, end, self._inputs.findings).examine(claims)
+            Examiner(judged, search, end, self._inputs.findings).examine(self._pausing(claims))
+
+    def _pausing(self, claims: Iterable[Claimed]) -> Iterator[Claimed]:
+        """Stalls are handled in Python, which runs one thread at a time. So thousands of them wait for urgent work."""
+        for claimed in claims:
+            with self._inputs.urgent_work:
+                pass
+            yield claimed
 
     def _new_programs(self) -> Mask:
         """The blocks in which every process of a job is new on its GPU."""
@@ -170,7 +186,7 @@ class _Stepping:
             ]
         # Polars takes lists of text seven times faster from JSON than from Python's objects.
         as_json = msgspec.json.encode(stalls, enc_hook=np.generic.item)
-        results = {"stalls": pl.read_json(as_json, infer_schema_length=None)}
+        results = {"stalls": pl.read_json(as_json, schema=_STALLS)}
         if seconds and jobs:
             begun = self._spans.filter(col("since").is_between(seconds.start, seconds.stop - 1), col("job").is_in(jobs))
             found = begun.filter(~col("was_held")).select("job", "node", "gpu", "origin", time="since").unique()

@@ -1,5 +1,7 @@
 """The spans in which each job held each GPU. A GPU is known by its UUID, so none of its seconds counts twice."""
 
+from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import pairwise
 
 import polars as pl
@@ -10,6 +12,7 @@ from stallscope_correlator.analysis.allocation.assignment import Assignment, Nod
 from stallscope_correlator.analysis.allocation.grants import HANDOVER_S, Grants
 from stallscope_correlator.analysis.signals import layout
 from stallscope_correlator.analysis.signals.arrays import mean_along
+from stallscope_correlator.analysis.signals.grid import key_of
 from stallscope_correlator.analysis.signals.readings import Readings
 
 LONGEST_SILENCE_S = 7 * DAY
@@ -58,21 +61,39 @@ def _assigned(readings: Readings, grants: Grants, seconds: range) -> pl.DataFram
 def _slurms_orders(readings: Readings, seconds: range) -> dict[str, tuple[str, ...]]:
     """Slurm counts device files, which need not be in NVML's order."""
     grid = readings.grid(layout.NUMBERS, seconds)
-    numbered = grid.devices.with_columns(minor=mean_along(grid["minor"][:-1], 1)).sort("minor", "pci_address", "gpu")
-    by_node = numbered.unique("gpu", maintain_order=True).group_by("node").agg("gpu")
+    numbered = grid.devices.with_columns(minor=mean_along(grid["minor"][:-1], 1))
+    return _in_order(_Numbering(int(numbered.select("key", "node", "minor").hash_rows().sum()), numbered))
+
+
+@dataclass(frozen=True)
+class _Numbering:
+    digest: int
+    gpus: pl.DataFrame = field(compare=False)
+
+
+@lru_cache(4)
+def _in_order(numbering: _Numbering) -> dict[str, tuple[str, ...]]:
+    gpus = numbering.gpus.sort("minor", "pci_address", "gpu")
+    by_node = gpus.unique("gpu", maintain_order=True).group_by("node").agg("gpu")
     return {node: tuple(gpus) for node, gpus in by_node.iter_rows()}
 
 
 def with_past(spans: pl.DataFrame, last_seen: pl.DataFrame) -> pl.DataFrame:
     """Add `seen_until`, when the GPU was seen before, and whether the job `was_held` and `was_used` on it then."""
-    seen = pl.concat([last_seen, _as_seen(spans)])
-    earlier = (
-        seen.select("gpu", "until").unique().sort("until").with_columns(seen_until=col("until").shift().over("gpu"))
+    gpu_key, job_key = key_of("gpu").alias("gpu_key"), col("job").hash().alias("job_key")
+    seen = pl.concat([last_seen, _as_seen(spans)]).select(
+        gpu_key, job_key, "until", "is_used", has_job=col("job").is_not_null()
     )
-    before = seen.group_by("gpu", "job", seen_until="until").agg(was_used=col("is_used").any())
+    previous = pl.when(col("gpu_key") == col("gpu_key").shift()).then(col("until").shift())
+    earlier = seen.select("gpu_key", "until").unique().sort("gpu_key", "until").with_columns(seen_until=previous)
+    before = (
+        seen.filter("has_job").group_by("gpu_key", "job_key", seen_until="until").agg(was_used=col("is_used").any())
+    )
     return (
-        spans.join(earlier, ["gpu", "until"], "left")
-        .join(before, ["gpu", "job", "seen_until"], "left")
+        spans.with_columns(gpu_key, job_key)
+        .join(earlier, ["gpu_key", "until"], "left")
+        .join(before, ["gpu_key", "job_key", "seen_until"], "left")
+        .drop("gpu_key", "job_key")
         .with_columns(was_held=col("was_used").is_not_null(), was_used=col("was_used").fill_null(False))
     )
 

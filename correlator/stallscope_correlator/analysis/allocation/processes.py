@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 from polars import col
 
@@ -75,30 +76,24 @@ class ProcessLog:
 
     def spans(self, seconds: range) -> Iterator[ProcessSpan]:
         near = (col("t") >= seconds.start - LONGEST_GAP_S - 1) & (col("since") < seconds.stop)
-        follows = (col("key") == col("key").shift(-1)) & (col("since").shift(-1) - col("t") <= LONGEST_GAP_S + 1)
-        changes = [col(name) != col(name).shift() for name in ("digest", "other")]
-        spans = (
-            pl.concat(self._seconds)
-            .lazy()
-            .filter(near)
-            # A slow source's rows for one second can come in two batches.
-            .group_by("key", "t")
-            .agg(col("digest").min(), col("since").min(), other=col("digest").max())
-            .sort("key", "t")
-            # A scraped row stands for many seconds, but not for those that an earlier row has.
-            .with_columns(since=pl.max_horizontal("since", (col("t") + 1).shift().over("key")))
-            .with_columns(until=pl.when(follows).then(col("since").shift(-1)).otherwise(col("t") + 1))
-            .group_by(
-                pl.any_horizontal(*changes, col("since") != col("until").shift())
-                .fill_null(True)
-                .cum_sum()
-                .alias("span")
-            )
-            .agg(col("digest", "other", "since").first(), col("until").last().clip(upper_bound=seconds.stop))
-            .filter(col("until") > seconds.start, col("since") < col("until"))
-            .collect()
-        )
-        for _, digest, other, since, until in spans.iter_rows():
-            node, processes = self._by_digest[digest]
-            whole = processes if other == digest else processes | self._by_digest[other][1]
-            yield ProcessSpan(node, max(since, seconds.start), until, whole)
+        rows = pl.concat(self._seconds).filter(near)
+        if rows.is_empty():
+            return
+        order = np.lexsort((rows["t"].to_numpy(), rows["key"].to_numpy()))
+        key, t, digests, starts = (column.to_numpy()[order] for column in rows)
+        # A slow source's rows for one second can come in two batches.
+        firsts = np.flatnonzero(np.append(True, (key[1:] != key[:-1]) | (t[1:] != t[:-1])))
+        lowest, highest = np.minimum.reduceat(digests, firsts), np.maximum.reduceat(digests, firsts)
+        key, ends, starts = key[firsts], t[firsts] + 1, np.minimum.reduceat(starts, firsts)
+        # A scraped row stands for many seconds, but not for those that an earlier row has.
+        same_node = key[1:] == key[:-1]
+        np.maximum(starts[1:], ends[:-1], out=starts[1:], where=same_node)
+        np.copyto(ends[:-1], starts[1:], where=same_node & (starts[1:] - ends[:-1] <= LONGEST_GAP_S))
+        changes = (lowest[1:] != lowest[:-1]) | (highest[1:] != highest[:-1]) | (starts[1:] != ends[:-1])
+        begins, finishes = np.append(True, changes), np.append(changes, True)
+        columns = lowest[begins], highest[begins], starts[begins], ends[finishes].clip(max=seconds.stop)
+        for digest, other, since, until in zip(*(column.tolist() for column in columns), strict=True):
+            if until > max(since, seconds.start):
+                node, processes = self._by_digest[digest]
+                whole = processes if other == digest else processes | self._by_digest[other][1]
+                yield ProcessSpan(node, max(since, seconds.start), until, whole)

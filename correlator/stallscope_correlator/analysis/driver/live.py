@@ -170,7 +170,8 @@ class LiveAnalysis:
         if self._shards and (step := self._shards.advance_live(task)):
             readings.forget_all()  # The workers read the rows themselves.
             return step
-        inputs = StepInputs(readings, readings, self._startup_grace_s, findings={} if findings is None else findings)
+        known = {} if findings is None else findings
+        inputs = StepInputs(readings, readings, self._startup_grace_s, findings=known, urgent_work=self._store.lock)
         return advance(state, inputs, keep_at, until, provisional=provisional)
 
 

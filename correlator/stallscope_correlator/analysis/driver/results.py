@@ -6,7 +6,7 @@ import polars as pl
 from polars import col
 
 from stallscope_collector.clock import MINUTE
-from stallscope_correlator.analysis.allocation.job_names import JOB_KEY, with_stored_names
+from stallscope_correlator.analysis.allocation.job_names import JOB_KEY, job_id, with_stored_names
 from stallscope_correlator.analysis.state import RULES_VERSION
 from stallscope_correlator.analysis.step import Results
 from stallscope_correlator.store.data_files import DataFile, overlaps
@@ -46,6 +46,7 @@ def replace(change: Change, since: int, until: int, jobs: Collection[str] | None
     final_until, reaches = change.manifest.final_until, {}
     # Imported history has a negative `settled`.
     is_own = (col("settled") > 0) & (True if jobs is None else JOB_KEY.is_in(list(jobs)))
+    may_be_own = pl.lit(True) if jobs is None else col("job").is_in(list(map(job_id, jobs)))
     for table in TABLES:
         own_time = col("end_time").dt.epoch("s") if table == "stalls" else col("time").dt.epoch("s") + 1
         due = pl.when(col("rules_version") < FIRST_BY_MINUTE).then(own_time).otherwise("settled")
@@ -57,7 +58,7 @@ def replace(change: Change, since: int, until: int, jobs: Collection[str] | None
             if (
                 file.first <= final_until
                 and _may_hold(file, since, until)
-                and _has(change, file, is_replaced | is_settled_late)
+                and _has(change.scan(file).filter(may_be_own), table, is_replaced | is_settled_late)
             ):
                 reaches[table] = max(reaches[table], file.last)
                 kept = _with_all_columns(table, change.take_rows(file).lazy()).filter(~is_replaced)
@@ -73,8 +74,8 @@ def _may_hold(file: DataFile, since: int, until: int) -> bool:
     return by_own_time or overlaps(file, since + 1, until + (0 if file.times else SETTLED_WITHIN_S))
 
 
-def _has(change: Change, file: DataFile, condition: pl.Expr) -> bool:
-    return bool(_with_all_columns(file.table, change.scan(file)).select(condition.any()).collect().item())
+def _has(rows: pl.LazyFrame, table: str, condition: pl.Expr) -> bool:
+    return bool(_with_all_columns(table, rows).select(condition.any()).collect().item())
 
 
 def _with_all_columns(table: str, rows: pl.LazyFrame) -> pl.LazyFrame:

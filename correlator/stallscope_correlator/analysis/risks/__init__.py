@@ -73,8 +73,8 @@ def _without(snapshot: Snapshot, is_left_out: Callable[[DataFile], bool]) -> Sna
 
 def _nodes_with_rows(snapshot: Snapshot, paths: set[str], until: int) -> set[str]:
     files = (file for file in snapshot.manifest.loose if file.path in paths and file.first <= until)
-    nodes = (snapshot.scan(file).filter(pl.col("time").dt.epoch("s") <= until).select("node") for file in files)
-    return {node for some in nodes for node in some.unique().collect()["node"]}
+    nodes = [snapshot.scan(file).filter(pl.col("time").dt.epoch("s") <= until).select("node") for file in files]
+    return set(pl.concat(nodes).unique().collect()["node"]) if nodes else set()
 
 
 def _steps(snapshot: Snapshot, since: int, until: int) -> Iterator[range]:

@@ -1,5 +1,6 @@
 """Arithmetic on arrays in which NaN means not measured. Time runs along the second axis."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ def by_block(seconds: NDArray[Any]) -> NDArray[Any]:
 
 def in_any_second(mask: Mask) -> Mask:
     """By row and block."""
-    return np.asarray(by_block(mask).any(2))
+    return np.asarray(reduce(np.logical_or, np.moveaxis(by_block(mask), 2, 0)))  # `any` is slow along a short axis.
 
 
 def mean_along(values: Floats, axis: int) -> Floats:
@@ -50,7 +51,7 @@ def moving_mean(values: Floats, steps: range) -> Floats:
 
 def moving_max(values: Floats, steps: int) -> Floats:
     """The highest of each value and so many before it."""
-    highest = values.copy()
+    highest = values.copy(order="K")
     for step in range(1, steps + 1):
         np.fmax(highest[:, step:], values[:, :-step], out=highest[:, step:])
     return highest
@@ -93,7 +94,9 @@ class Grouping:
         return self.sum(np.where(known, values, 0)) / self.sum(known)
 
     def _reduce(self, operation: np.ufunc, values: NDArray[Any], empty: float) -> Floats:
+        values = np.ascontiguousarray(values)
         combined = np.full((self._groups, *values.shape[1:]), empty, np.float32)
         for groups, rows in self._by_size:
-            combined[groups] = operation.reduce(values[rows], axis=0, dtype=np.float32)
+            own = values.take(rows, axis=0)
+            combined[groups] = own[0] if len(own) == 1 else operation.reduce(own, axis=0, dtype=np.float32)
         return combined

@@ -131,7 +131,7 @@ class JobSignals:
         if group.owner == "mount":
             mask[:, self._recent_blocks] &= self._is_in_use(member_rows, grid.devices["file_system"][device_rows])
         self._pairs[group] = members.by_job.group_of_row[member_rows], grid.devices["key"].to_numpy()[device_rows], mask
-        values = grid.values[device_rows]
+        values = grid.take(device_rows)
         values[~mask[:, self._recent_blocks]] = np.nan
         self._combine(group, values, Grouping(members.by_job.group_of_row[member_rows], len(self._members.jobs)))
 
@@ -161,7 +161,7 @@ class JobSignals:
         for name, combine in (("max", by_job.max), ("min", by_job.min), ("mean", by_job.mean)):
             chosen = {place: each for place, each in enumerate(group.signals) if group.signals[each].combine == name}
             if chosen:
-                combined = combine(values[..., list(chosen)])
+                combined = combine(values if len(chosen) == len(group.signals) else values.take(list(chosen), axis=2))
                 signals = [INDEX[each] for each in chosen.values()]
                 self.blocks.values[signals, :, -values.shape[1] :] = np.moveaxis(combined, 2, 0)
 

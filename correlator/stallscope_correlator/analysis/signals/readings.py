@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from copy import copy
 from dataclasses import replace
+from functools import cache
 
 import polars as pl
 from polars import col
@@ -17,7 +18,7 @@ from stallscope_correlator.analysis.signals import exporter_delay, gpu, layout, 
 from stallscope_correlator.analysis.signals.arrays import moving_max
 from stallscope_correlator.analysis.signals.catalogue import GROUPS
 from stallscope_correlator.analysis.signals.declaration import BLOCK_S, Signal, SignalGroup
-from stallscope_correlator.analysis.signals.grid import Chunk, Grid, chunk_of, key_of, merged, spread_chunk_of
+from stallscope_correlator.analysis.signals.grid import Chunk, Grid, chunks_of, key_of, merged, spread_chunk_of
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.manifest import FOREVER
 from stallscope_correlator.store.schemas import LONGEST_INTERVAL_S, SCHEMAS, SCRAPED
@@ -132,15 +133,14 @@ class Readings:
             if len(sharing := rows_of("gpu_holder").filter(col("sharing").is_not_null()).collect()):
                 rows = pl.concat([rows, shared_gpus.slice_rows(rows, sharing.lazy())], how="diagonal_relaxed")
             rows = gpu.prepared(rows).collect().lazy()
-        for group in _GROUPS_OF[table]:
-            values = (signal.value.cast(pl.Float32).alias(name) for name, signal in group.signals.items())
-            columns = [key_of(*group.device), col("t", *_labels(group)), _steps(group).alias("steps"), *values]
-            chosen = rows.filter(group.rows).select(columns).collect()
+        groups = _GROUPS_OF[table]
+        every = pl.collect_all(rows.filter(group.rows).select(_columns(group)) for group in groups)
+        for group, chosen in zip(groups, every, strict=True):
             if (is_long := chosen["steps"] > 1).any():
-                long, chosen = chosen.filter(is_long), chosen.filter(~is_long)
+                long = chosen.filter(is_long)
                 self._keep(group, spread_chunk_of(long, _labels(group), list(group.signals), _step_s(group)))
-            for some in _compact_spans(chosen):
-                self._keep(group, chunk_of(some, _labels(group), list(group.signals), _step_s(group)))
+            for chunk in chunks_of(chosen.filter(~is_long), _labels(group), list(group.signals), _step_s(group)):
+                self._keep(group, chunk)
 
     def _keep(self, group: SignalGroup, chunk: Chunk) -> None:
         """The names of devices take more memory than their values, and are mostly those of an earlier chunk."""
@@ -156,15 +156,10 @@ def stored_rows(snapshot: Snapshot, table: str, seconds: range, nodes: Collectio
     return pl.concat([pl.LazyFrame(schema=SCHEMAS[table]), *files], how="diagonal")
 
 
-def _compact_spans(rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    """One late node among many on time would stretch the arrays of all. Such rows are split by block."""
-    if rows.is_empty():
-        return
-    span_s, devices = rows.select(span_s=col("t").max() - col("t").min() + 1, devices=col("key").n_unique()).row(0)
-    if span_s * devices <= max(2 * len(rows), 2**16):
-        yield rows
-    else:
-        yield from rows.with_columns(block=col("t") // BLOCK_S).partition_by("block")
+@cache
+def _columns(group: SignalGroup) -> list[pl.Expr]:
+    values = (signal.value.cast(pl.Float32).alias(name) for name, signal in group.signals.items())
+    return [key_of(*group.device), col("t", *_labels(group)), _steps(group).alias("steps"), *values]
 
 
 def _steps(group: SignalGroup) -> pl.Expr:

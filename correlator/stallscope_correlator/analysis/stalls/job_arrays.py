@@ -25,10 +25,20 @@ class JobArrays:
 
     def take(self, jobs: Ints) -> Self:
         """A copy with those rows. Row -1 is a blank one."""
-        taken, is_known = self.blank(len(jobs)), jobs >= 0
-        for new, old in zip(taken.arrays(), self.arrays(), strict=True):
-            new[is_known] = old[jobs[is_known]]
+        if not len(self.arrays()[0]):
+            return self.blank(len(jobs))
+        taken = type(self)(*(array.take(jobs, axis=0) for array in self.arrays()))
+        taken.reset(np.flatnonzero(jobs < 0))
         return taken
+
+    @classmethod
+    def from_buffers(cls, buffers: Sequence[memoryview]) -> Self:
+        """Its arrays cannot be changed."""
+        pairs = zip(cls.blank(0).arrays(), buffers, strict=True)
+        return cls(*(np.frombuffer(buffer, like.dtype).reshape(-1, *like.shape[1:]) for like, buffer in pairs))
+
+    def buffers(self) -> list[memoryview]:
+        return [array.ravel().view(np.uint8).data for array in self.arrays()]
 
     def reset(self, jobs: Ints) -> None:
         for array, blank in zip(self.arrays(), self.blank(1).arrays(), strict=True):

@@ -65,7 +65,7 @@ def judge(
     baselines.forget(jobs[is_new_phase], phases[is_new_phase])
     has_changed = phases != history.phase[jobs]
     history.dip[jobs[has_changed]], history.slow_drop[jobs[has_changed]], history.phase[jobs] = 0, 0, phases
-    so_far = Signals(baselines.means[jobs, phases].T)
+    so_far = Signals(np.ascontiguousarray(baselines.means[jobs, phases].T))
     work.set_slowdown(now, so_far)
     pace = work.pace(now, so_far, seconds, idle_w)
     drop = 1 - mean_along(pace.seconds, 1)
