@@ -13,7 +13,7 @@ from stallscope_collector import wire
 from stallscope_collector.machine import recording
 from stallscope_collector.machine.replay import ReplayMachine
 from stallscope_collector.source_runner import SourceRunners
-from stallscope_collector.tables.gpu import Gpu, GpuHolder
+from stallscope_collector.tables.gpu import Gpu, GpuCounters, GpuHolder
 from stallscope_correlator.analysis.allocation.job_names import with_stored_names
 from stallscope_correlator.analysis.driver import analyse_all
 from stallscope_correlator.analysis.signals.readings import Readings
@@ -93,7 +93,7 @@ def on_gpus(*scenes):
         for row in rows:
             if isinstance(row, Gpu):
                 yield dataclasses.replace(row, gpu=f"GPU-{index}", gpu_index=index)
-            elif isinstance(row, GpuHolder):
+            elif isinstance(row, GpuHolder | GpuCounters):
                 yield dataclasses.replace(row, gpu=f"GPU-{index}")
             elif index == 0:
                 yield row

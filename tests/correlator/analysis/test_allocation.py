@@ -116,3 +116,11 @@ def test_both_kinds_of_disagreement_with_the_scheduler_are_listed(booked):
     query = "SELECT kind, job, round(gpu_hours * 3600) FROM disagreements ORDER BY kind"
     found = booked(query, grant(), grace_s=20, records=[listed, followed], n1=scene)
     assert found == [("never_used", "7", 42), ("not_granted", "n1:42", 60)]
+
+
+def test_a_node_that_falls_silent_during_a_hang_is_not_said_to_have_lost_its_rank(booked):
+    waits = phase("nccl", 40) + phase("hung", 60)
+    job = Job(cluster="c", job="7", attempt=1, state="running", gpus=2, start_time=BEGAN)
+    grants = grant(), grant(node="n2")
+    found = booked("SELECT cause, part FROM stalls", records=[job, *grants], n1=waits, n2=waits[:45])
+    assert found == [("hang", None)]

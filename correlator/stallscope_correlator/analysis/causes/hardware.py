@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from stallscope_correlator.analysis.causes.comparison import STEADY_FLOW_MIB
 from stallscope_correlator.analysis.causes.rule import HALF, Rule, Search, Tier
 from stallscope_correlator.analysis.signals.arrays import Floats, otherwise
 from stallscope_correlator.analysis.signals.catalogue import Signals
@@ -70,6 +71,15 @@ DEGRADED = (
         search=Search("pcie_mib", scale=np.reciprocal),
     ),
     _rule("{part} has lost NVLinks", "nvlinks_down", rise=HALF, search=Search("nvlinks_down", ("nvlink_domain",))),
+    # Some boards leave links unused, so without a past only its peers say how many a GPU should have.
+    _rule(
+        "{part} has lost NVLinks",
+        lambda signals: signals.nvlinks_down - signals.fewest_nvlinks_down,
+        level=HALF,
+        cost=lambda signals: (signals.busy - signals.computing) * (signals.nvlink_mib >= STEADY_FLOW_MIB),
+        evidence=("nvlinks_down",),
+        search=Search("nvlinks_down", ("nvlink_domain",)),
+    ),
     _rule(
         "{part} has a link that errs",
         "gpu_link_errors",

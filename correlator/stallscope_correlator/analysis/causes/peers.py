@@ -9,14 +9,12 @@ from stallscope_correlator.analysis.causes.clocks import LEAST_SLOWDOWN
 from stallscope_correlator.analysis.causes.comparison import PROPORTION, WELL_FED, Comparison
 from stallscope_correlator.analysis.causes.rule import HOST, Layer, Rule, Search, Tier
 from stallscope_correlator.analysis.signals.arrays import Mask
-from stallscope_correlator.analysis.signals.peers import CLEAR_LEAD
+from stallscope_correlator.analysis.signals.peers import CLEAR_LEAD, MOST_LONE_STAGES
 
 MOST = 0.6
 """The time that the others wait is the whole of the loss, so unevenness must account for at least this share of it."""
 BEYOND_CHANCE = 2.5
 """Standard deviations, in one block."""
-MOST_LONE_STAGES = 4
-"""Among so few GPUs, the busiest could as well be a pipeline stage with more to do."""
 INFERRED_S, UNEVEN_S = 15, 20
 """A few steps can look uneven by chance."""
 LEAST_UNSEEN = 0.15
@@ -27,9 +25,8 @@ _CLOCKS: tuple[Layer, ...] = ("heat and power",)
 
 def _uneven(cause: str, summary: str, signal: str, also: Callable[[Comparison], Mask], **more: Any) -> Rule:
     def explains_the_drop(job: Comparison) -> Mask:
-        usual = getattr(job.normal, signal)
+        now, usual = getattr(job.now, signal), getattr(job.normal, signal).clip(0)
         deviation = np.sqrt(np.fmax(getattr(job.normal, f"{signal}_squared") - usual**2, 0))
-        now, usual = getattr(job.now, signal), usual.clip(0)
         least = np.fmax(MOST * np.minimum(job.drop, MOST) * (1 - usual), BEYOND_CHANCE * deviation)
         return np.asarray((now - usual >= least) & ~job.stopped & ~job.lacks_demand & ~job.works_apart & also(job))
 
@@ -47,6 +44,12 @@ def _straggler(summary: str, signal: str, also: Callable[[Comparison], Mask], ru
 def _steps_together(job: Comparison) -> Mask:
     """Processes that merely share a job do not wait for each other."""
     return (~job.starved | job.has_peers) & ~(job.now.slowdown >= LEAST_SLOWDOWN)
+
+
+def _has_always_waited_for_one(job: Comparison) -> Mask:
+    """The others spin. If they mostly idle, they may just have less to do."""
+    spinning = (job.now.busy - job.now.computing) * job.has_peers
+    return (job.now.gpus > MOST_LONE_STAGES) & (job.now.idle < np.fmax(WELL_FED, spinning)) & ~job.works_apart
 
 
 def _waits_for_a_host(job: Comparison) -> Mask:
@@ -88,7 +91,7 @@ STRAGGLERS = (
         level=CLEAR_LEAD,
         cost=lambda signals: signals.activity_gap,
         is_defect=True,
-        when=lambda job: (job.now.gpus > MOST_LONE_STAGES) & (job.now.idle < WELL_FED) & ~job.works_apart,
+        when=_has_always_waited_for_one,
         rules_out=_CLOCKS,
         search=Search("gpu_lead"),
     ),

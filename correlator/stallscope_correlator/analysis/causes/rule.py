@@ -34,6 +34,8 @@ HALF = 0.5
 """A block's mean of a count or a flag says that it held for most of the block."""
 DOUBLED = 2
 """A count of rare events varies by less than this factor by chance."""
+TIME_GROWTH = 1.5
+"""A share of waiting that the job always has varies by less than this factor."""
 TWO_BLOCKS_S = 2 * BLOCK_S
 """For evidence that a healthy job shows in one block now and then."""
 
@@ -49,6 +51,8 @@ class Search(NamedTuple):
     """Applied to the signal first, such as `np.reciprocal` for a link's rate."""
     otherwise: "Search | None" = None
     """For when no device of the job has the signal."""
+    has_own_level: bool = False
+    """Whether healthy devices differ widely in it. Then each is compared with its own past."""
     is_own_work: bool = False
     """Whether the job's code makes the signal. Then a node is named only if it differs from the job's others."""
 

@@ -6,9 +6,10 @@ import numpy as np
 
 from stallscope_correlator.analysis.causes.clocks import LEAST_SLOWDOWN
 from stallscope_correlator.analysis.causes.comparison import FULL_CPU, Comparison
-from stallscope_correlator.analysis.causes.rule import HALF, HOST, Rule, Search, Tier
+from stallscope_correlator.analysis.causes.network import COLLECTIVE_MIB
+from stallscope_correlator.analysis.causes.rule import HALF, HOST, TIME_GROWTH, Rule, Search, Tier
 from stallscope_correlator.analysis.causes.storage import NOTICEABLE
-from stallscope_correlator.analysis.signals.arrays import Mask, measured
+from stallscope_correlator.analysis.signals.arrays import Mask, measured, otherwise
 
 STOP_S = 10
 """Shorter pauses are common in healthy jobs."""
@@ -44,15 +45,22 @@ def _waits_for_nothing(job: Comparison) -> Mask:
     return _rests(job) & is_quiet & (measured(job.now.peer_waiters) | ~job.has_peers) & ~job.lacks_demand
 
 
+def _has_lost_a_rank(job: Comparison) -> Mask:
+    """A GPU that is no longer measured may still have its process."""
+    now, normal = (each.gpus_in_use / otherwise(each.coverage, 1) for each in (job.now, job.normal))
+    return job.stopped & (now > 0) & (now - normal <= -HALF) & (_spins(job) | (job.now.peer_waiters > HALF))
+
+
+def _is_exchanging(job: Comparison) -> Mask:
+    """In a long collective nothing is computed either, but more data moves than in the rest of the step."""
+    now, normal = (np.where(job.uses_rdma, each.exchanged_mib, each.sent_mib) for each in (job.now, job.normal))
+    return job.may_span_nodes & (now >= np.maximum(COLLECTIVE_MIB, TIME_GROWTH * normal))
+
+
 HANGS = (
     _hang(
         "hung: the rank on {part} has exited, and the others wait for it",
-        when=lambda job: (
-            job.stopped
-            & (job.now.gpus_in_use > 0)
-            & (job.rise("gpus_in_use") <= -HALF)
-            & (_spins(job) | (job.now.peer_waiters > HALF))
-        ),
+        when=_has_lost_a_rank,
         evidence=("gpus_in_use", "busy"),
         search=Search("gpus_in_use"),
     ),
@@ -91,14 +99,14 @@ HANGS = (
     ),
     _hang(
         "hung: busy, but making no progress",
-        when=lambda job: _spins(job) & (job.now.idle < HALF),
+        when=lambda job: _spins(job) & (job.now.idle < HALF) & ~_is_exchanging(job),
         may_be_habit=True,
         rules_out=("network",),
         evidence=("busy", "power", *_TRAFFIC),
     ),
     _hang(
         "hung: some GPUs are idle, and the others wait for them",
-        when=_spins,
+        when=lambda job: _spins(job) & ~_is_exchanging(job),
         shortest_s=ONE_RANK_S,
         may_be_habit=True,
         rules_out=HOST,

@@ -18,9 +18,10 @@ SLOWER = 3
 
 _rule = partial(Rule, "storage", summary="waiting for storage", starves=True)
 _EVIDENCE = "storage_waiters", "waiting_threads", "disk_queue", "mount_latency", "read_mib"
-# Jobs ask for things of different cost, so equally slow mounts differ widely. The root brings them closer.
-FROM_MOUNTS = Search("mount_latency", ("mount", "server"), np.sqrt)
-FROM_WRITES = Search("write_latency", ("mount", "server"), np.sqrt)
+# Jobs read things of different cost, so equally slow mounts differ widely. Where their past does not say by how much,
+# the root brings them closer.
+FROM_MOUNTS = Search("mount_latency", ("mount", "server"), np.sqrt, has_own_level=True)
+FROM_WRITES = Search("write_latency", ("mount", "server"))
 
 
 def waiters(signals: Signals) -> Floats:

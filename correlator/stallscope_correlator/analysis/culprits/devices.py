@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,8 @@ from stallscope_correlator.common.records.wiring import Wiring
 from stallscope_correlator.store import node_names, records
 
 WINDOW_S = 2 * BLOCK_S
+EARLIER_S = 120, 30
+"""The lower value counts, as either time may fall into a job's start or checkpoint."""
 
 IN_USE = {
     "rdma_port": {"rdma_mib": 1, "ports_down": 0.5, "transmit_wait": 1},
@@ -54,6 +57,15 @@ class Devices:
         self.nodes: list[str] = self.rows["node"].to_list()
         self._row_of = {key: row for row, key in enumerate(self.rows["key"].to_list())}
         self._under: dict[Part, Mask] = {}
+
+    def values_before(self, began: int) -> Floats:
+        """Each device's value well before a stall began, since prefetching delays the loss. NaN if it was idle."""
+        values = np.full_like(self.values, np.nan)
+        for ago_s in EARLIER_S:
+            earlier = Devices(Readings(self._fleet.snapshot), self._search, began - ago_s)
+            known = dict(compress(zip(earlier._row_of, earlier.values.tolist(), strict=True), earlier.is_in_use))
+            values = np.fmin(values, np.array([known.get(key, np.nan) for key in self._row_of], np.float32))
+        return values
 
     def rows_of(self, keys: NDArray[np.uint64]) -> tuple[int, ...]:
         return tuple(sorted({self._row_of[key] for key in keys.tolist() if key in self._row_of}))

@@ -15,7 +15,7 @@ from stallscope_correlator.analysis.culprits import endpoints, ranks
 from stallscope_correlator.analysis.culprits.aggressor import aggressors
 from stallscope_correlator.analysis.culprits.blame import OWN_KINDS, Blame, title
 from stallscope_correlator.analysis.culprits.details import MOUNTS_LISTED_S, Details
-from stallscope_correlator.analysis.culprits.devices import WINDOW_S, Devices, Part
+from stallscope_correlator.analysis.culprits.devices import EARLIER_S, WINDOW_S, Devices, Part
 from stallscope_correlator.analysis.culprits.own_reports import OwnReports
 from stallscope_correlator.analysis.culprits.rank_reports import LONGEST_APART_S, RankReports
 from stallscope_correlator.analysis.culprits.shared_part import Anomaly
@@ -35,6 +35,8 @@ class CulpritSearch:
         self._fleet, self._members, self._signals, self._end = fleet, members, signals, end
         self._block = (end - members.seconds.start) // BLOCK_S - 1
         self._devices = cache(lambda search: Devices(fleet, search, end))
+        devices = self._devices
+        self._before = cache(lambda search, began: devices(search).values_before(began))
         self._reports = OwnReports(fleet.snapshot, end)
         self._details = Details(fleet.snapshot, end)
         # A cache that held this object would keep all the step's arrays until the next garbage collection.
@@ -97,6 +99,7 @@ class CulpritSearch:
             rows,
             usual if search.scale is np.reciprocal else float(f"{usual:.0e}"),
             int(self._signals.blocks.nodes[job, self._block]),
+            began // EARLIER_S[-1] * EARLIER_S[-1] if search.has_own_level and usual > 0 else None,
         )
         if not (blame.kind and blame.part) or blame.kind in OWN_KINDS:
             return blame
@@ -112,9 +115,13 @@ class CulpritSearch:
         keys = devices.rows["key"].to_numpy()[devices.under(part)]
         return aggressors(self._fleet, devices.group, keys, began, self._end)
 
-    def _blame_among(self, search: Search, own_rows: tuple[int, ...], usual: float, job_nodes: int) -> Blame:
+    def _blame_among(
+        self, search: Search, own_rows: tuple[int, ...], usual: float, job_nodes: int, began: int | None
+    ) -> Blame:
         devices = self._devices(search)
-        anomaly = Anomaly(devices, list(own_rows), usual)
+        anomaly = Anomaly(devices, list(own_rows), usual, None if began is None else self._before(search, began))
+        if not anomaly.own and search.scale is np.positive:  # The trouble was there when the job's normal was taken.
+            anomaly = Anomaly(devices, list(own_rows), 0)
         if not anomaly.own or (search.is_own_work and job_nodes == 1):
             return NOTHING
         if devices.group.table == "job_endpoint":
@@ -130,7 +137,8 @@ class CulpritSearch:
             return msgspec.structs.replace(found, kind=part.kind, part=part.name, votes=votes, **more)
 
         for part, story in self._reports.alarms(search.shared).items():
-            if anomaly.lies_under(part):
+            # A feed supplies whole nodes.
+            if anomaly.lies_under(part) and not (part.kind == "feed" and _spares_its_node(anomaly)):
                 return naming(part, REPORTED_VOTES, origin=story, stands_out=True)
         shared = anomaly.shared_part()
         if search.shared == FABRIC and (above := self._above_the_leaves(anomaly, shared)):
@@ -184,9 +192,13 @@ def _stands_out(anomaly: Anomaly, own_rows: tuple[int, ...]) -> bool:
 
 def _spares_neighbours(anomaly: Anomaly) -> bool:
     """Another job sends from the same node without delay or loss, so the bad link is further on."""
+    return anomaly.devices.group.table == "job_tcp" and _spares_its_node(anomaly)
+
+
+def _spares_its_node(anomaly: Anomaly) -> bool:
+    """The node of the worst device has a healthy one too."""
     devices = anomaly.devices
-    beside = devices.on_node[devices.nodes[anomaly.own[0]]]
-    return devices.group.table == "job_tcp" and bool((devices.is_in_use & ~anomaly.is_affected)[beside].any())
+    return bool((devices.is_in_use & ~anomaly.is_affected)[devices.on_node[devices.nodes[anomaly.own[0]]]].any())
 
 
 def _extent(anomaly: Anomaly, part: Part) -> str:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from stallscope_correlator.analysis.culprits.devices import Devices, Part
-from stallscope_correlator.analysis.signals.arrays import Floats, Mask
+from stallscope_correlator.analysis.signals.arrays import Floats, Mask, otherwise
 
 AS_AFFECTED = 0.25
 """A device is affected if its excess over normal is at least this share of that of the job's worst device."""
@@ -18,9 +18,11 @@ HEALTHY_WEIGHT = 0.6
 class Anomaly:
     """How far one signal is above normal on a job's devices, and on which other devices of the fleet it is too."""
 
-    def __init__(self, devices: Devices, own_rows: list[int], usual: float) -> None:
+    def __init__(self, devices: Devices, own_rows: list[int], usual: float, before: Floats | None = None) -> None:
+        """A device with a value `before` is taken to have had the `usual` one then."""
         self.devices = devices
-        excess = np.where(devices.is_in_use, devices.values - usual, np.nan)
+        values = devices.values if before is None else otherwise(devices.values * usual / before, devices.values)
+        excess = np.where(devices.is_in_use, values - usual, np.nan)
         worst = np.fmax.reduce(excess[own_rows], initial=0)
         self.is_affected: Mask = (excess >= AS_AFFECTED * worst) & (worst > 0)
         self.own = sorted((row for row in own_rows if self.is_affected[row]), key=lambda row: -excess[row])

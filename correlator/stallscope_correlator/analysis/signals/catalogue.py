@@ -9,7 +9,7 @@ GROUPS = (*gpu.GROUPS, *workload.GROUPS, *storage.GROUPS, *network.GROUPS)
 GROUP_OF = {name: group for group in GROUPS for name in group.signals}
 
 UNEVENNESS = "gpu_lead", "node_lead", "gpu_lag", "node_lag", "activity_spread"
-"""Their squares are signals too, so that a job's normal says how much each varies by chance."""
+"""Their squares are signals too, so that a job's normal says how far each rises by chance."""
 
 COMPUTED = {
     # By jobs.py.

@@ -160,6 +160,7 @@ GROUPS = (
         "gpu",
         {
             "nvlinks_down": Signal(col("nvlinks") - col("nvlinks_up"), "NVLinks that are down: {:.0f}"),
+            "fewest_nvlinks_down": Signal(col("nvlinks") - col("nvlinks_up"), combine="min"),
             "gpu_link_errors": Signal(
                 per_second(pl.sum_horizontal("pcie_replays", "nvlink_errors")),
                 "PCIe replays and NVLink errors: {:,.0f}/s",

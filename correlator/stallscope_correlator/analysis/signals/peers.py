@@ -25,6 +25,8 @@ from stallscope_correlator.analysis.signals.readings import Readings
 SEVERAL_STEPS_S = 20
 """In one block, each GPU may be at another point of a long step."""
 
+MOST_LONE_STAGES = 4
+"""Among so few GPUs or nodes, the busiest could as well be a pipeline stage with more to do."""
 CLEAR_LEAD = 0.1
 """Equal GPUs of real jobs differ by 2 to 3 % in activity, and the first of a node by up to 10 %."""
 
@@ -66,7 +68,10 @@ def compare(
     ]
     signals.leaders_excess[:] = otherwise(np.fmax(*excesses) / signals.activity, 0)
     for name in UNEVENNESS:
-        getattr(signals, f"{name}_squared")[:] = getattr(signals, name) ** 2
+        # Among a few, one falls behind by chance as far as another leads. Among many, somebody always passes it.
+        is_among_few = (signals.nodes if name.startswith("node") else signals.gpus) <= MOST_LONE_STAGES
+        value = getattr(signals, name)
+        getattr(signals, f"{name}_squared")[:] = np.where(is_among_few, value, value.clip(0)) ** 2
     is_split = _is_split(readings, members, by_node)[by_node.group_of_row]
     is_laggard = found["gpu_lag"].row[gpus.by_job.group_of_row] == np.arange(len(idle))[:, None]
     signals.numa_split[:] = gpus.by_job.max(is_split * is_laggard)

@@ -8,7 +8,7 @@ import numpy as np
 
 from stallscope_correlator.analysis.causes import coverage, unknown
 from stallscope_correlator.analysis.causes.comparison import PROPORTION, Comparison
-from stallscope_correlator.analysis.causes.rule import HOST, Rule, Tier
+from stallscope_correlator.analysis.causes.rule import HOST, TIME_GROWTH, Rule, Tier
 from stallscope_correlator.analysis.causes.stops import UNSEEN_STOP_S
 from stallscope_correlator.analysis.causes.table import RULES
 from stallscope_correlator.analysis.signals.arrays import Floats, Ints, Mask, measured, otherwise
@@ -19,8 +19,6 @@ LEAST_DROP = 0.05
 """A smaller drop is within what healthy jobs do from one block to the next."""
 LEAST_STEADY_LOSS = 0.1
 """Without a healthier past, waiting is only estimated, and so must be larger."""
-TIME_GROWTH = 1.5
-"""A share of waiting that the job always has varies by less than this factor."""
 NONE = -1
 
 
@@ -109,7 +107,8 @@ def weigh(job: Comparison, has_past: Mask, slow_drop: Floats, is_clear: Mask, wa
     rest = np.where(_MEASURES_TIME[first.rule, 0], job.drop - rise[first.rule, jobs], 0)
     is_other = (_CAUSE_NUMBERS[:-1, None] != _CAUSE_NUMBERS[first.rule]) & ~(_STARVES & _STARVES[first.rule, 0])
     measures_rest = (~_MEASURES_TIME | (rise >= PROPORTION * rest)) & (rest >= LEAST_STEADY_LOSS)
-    second = account(risen & is_other & (_IS_DIRECT | _NAMES_A_PART) & ~is_uncertain & measures_rest, rest)
+    has_own_evidence = _IS_DIRECT | (_NAMES_A_PART & ~_IS_STOP)
+    second = account(risen & is_other & has_own_evidence & ~is_uncertain & measures_rest, rest)
     first = first._replace(share=np.where(second.rule == NONE, job.drop, job.drop - rest))
 
     shares = np.where(first.rule == NONE, shares, np.minimum(shares, np.maximum(waiting - job.drop, 0)))

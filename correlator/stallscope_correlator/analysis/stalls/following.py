@@ -68,7 +68,9 @@ class FleetTracker:
                 claims[FIRST], claims[SECOND] = claims[SECOND], claims[FIRST]
             for lane, tracker, claim in zip(LANES, trackers, claims, strict=True):
                 if claim.is_slow or tracker.is_active:
-                    tracker.observe(claim, end, self._output(job, lane), may_open=opens)
+                    # While a fault of that cause is under way, its evidence says nothing of the job's usual waiting.
+                    is_masked = lane == STEADY and claim.cause in (claims[FIRST].cause, trackers[FIRST].cause)
+                    tracker.observe(claim, end, self._output(job, lane), may_open=opens and not is_masked)
                     if tracker.stall and tracker.stall.last_claimed == end:
                         yield Claimed(place, lane, tracker.stall, claim, tracker)
             self._is_active[job] = any(tracker.is_active for tracker in trackers)
@@ -97,7 +99,7 @@ class FleetTracker:
 
 def _belong_the_other_way(trackers: list[Tracker], claims: list[Claim]) -> bool:
     """A stall keeps its tracker when a second fault outranks it, or outlasts it."""
-    first, second = (tracker.stall.cause if tracker.stall else None for tracker in trackers[:STEADY])
+    first, second = (tracker.cause for tracker in trackers[:STEADY])
     return claims[SECOND].cause == first or claims[FIRST].cause == second
 
 

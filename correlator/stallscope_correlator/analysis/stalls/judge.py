@@ -29,6 +29,7 @@ _HOLDS_BASELINE = np.array(
     [rule.tier > Tier.PATTERN or rule.is_stop or rule.search is not None for rule in RULES] + [False]
 )
 """The rules whose stalls never become a job's normal."""
+_IS_FATAL = np.array([rule.is_stop and rule.tier is Tier.DEVICE for rule in RULES] + [False])
 _STOP_CAUSES = np.array([rule.cause if rule.is_stop else "" for rule in RULES] + [""])
 
 
@@ -94,6 +95,8 @@ def judge(
     waiting = (1 - pace.computing) * has_begun
     evidence = weigh(job, has_past, history.slow_drop[jobs], is_clear & (job.drop >= LEAST_UNSEEN), waiting)
     history.last_rule[jobs] = rule = evidence.first.rule
+    # GPUs also run out of work one by one when a fault stops the job.
+    history.tail_seen[jobs[_IS_FATAL[rule]]] = 0
 
     learns = has_begun & is_under_way & ((blocks > 0) | ~stopped)
     is_direct = (_HOLDS_BASELINE[rule] & ~_may_be_a_step(rule, history.dip[jobs, 0])) | (

@@ -23,7 +23,7 @@ LEAST_LOST_S = 2.5
 """More than one slow step. A shallow loss counts when it has lasted for all of `REACH_S`."""
 STANDARD_DEVIATIONS = 3
 PLAIN_LOSS = 0.15
-"""With evidence that lasts for `RECOVERY_S`, a loss of this size counts however much the job varies."""
+"""With evidence that lasts, a loss of this size counts however much the job varies."""
 TAKEOVER_S = 10
 """Another cause must last this long to end an open stall, because evidence at the edge of a fault is mixed."""
 HABIT_FACTOR = 1.5
@@ -60,6 +60,10 @@ class Tracker(msgspec.Struct, array_like=True, gc=False):
     @property
     def is_active(self) -> bool:
         return bool(self.stall or self.pending)
+
+    @property
+    def cause(self) -> str | None:
+        return self.stall.cause if self.stall else None
 
     @property
     def is_slow_checkpoint(self) -> bool:
@@ -123,15 +127,20 @@ class Tracker(msgspec.Struct, array_like=True, gc=False):
             shortest_s = max(shortest_s, TAKEOVER_S)
         run = self.runs[claim.cause]
         lasted_s = min(run.end - run.start, run.blocks * BLOCK_S)
-        if lasted_s < shortest_s or not claim.is_slow or self._is_outranked(claim):
+        # A second or two, as at the edge of a gap, are any part of a step and perhaps of only some nodes.
+        is_glimpse = 2 * claim.seconds < BLOCK_S and rule.tier is not Tier.DEVICE
+        if lasted_s < shortest_s or is_glimpse or not claim.is_slow or self._is_outranked(claim):
             return None
         for first in (place for place, each in enumerate(self.pending) if each.cause == claim.cause):
             own = self.pending[first:]
             total, blocks = sum(each.share for each in own), len(own)
-            is_deep = total / blocks >= _least_loss(rule, max(claim.noise / blocks, claim.slow_noise), lasted_s)
+            # In long steps, the evidence picks out the slow blocks, and each may be part of a healthy step.
+            noise = max(claim.noise / min(blocks, run.blocks), claim.slow_noise)
+            is_deep = total / blocks >= _least_loss(rule, noise, lasted_s)
             is_long = total * BLOCK_S >= LEAST_LOST_S or blocks * BLOCK_S >= REACH_S
-            is_mostly_own = 2 * sum(each.cause == claim.cause for each in own) >= sum(each.is_slow for each in own)
-            if is_deep and is_long and is_mostly_own:
+            is_mostly_own = 2 * sum(each.share for each in own if each.cause == claim.cause) >= total
+            joins_two = claim.cause == "checkpoint" and not all(each.is_slow for each in own)
+            if is_deep and is_long and is_mostly_own and not joins_two:
                 return self._first_slow(first, most_blocks=1 if rule.is_stop else first)
         return None
 
@@ -181,7 +190,8 @@ def _least_loss(rule: Rule, noise: float, lasted_s: int) -> float:
     if rule.is_stop:
         return LEAST_DROP
     if rule.tier > Tier.PATTERN:
-        return max(LEAST_DROP, min(2 * noise, PLAIN_LOSS if lasted_s >= RECOVERY_S else 1))
+        has_lasted = lasted_s >= (REACH_S if rule.tier is Tier.NODE else RECOVERY_S)
+        return max(LEAST_DROP, min(2 * noise, PLAIN_LOSS if has_lasted else 1))
     if rule.signal is None:
         return max(LEAST_UNSEEN, STANDARD_DEVIATIONS * noise)
     return max(LEAST_STEADY_LOSS, min(STANDARD_DEVIATIONS * noise, 2 * PLAIN_LOSS))

@@ -27,3 +27,8 @@ def test_waiting_for_peers_at_start_up_is_no_hang():
 
 def test_a_pause_of_a_few_seconds_is_no_hang():
     assert judge(between("nccl", phase("hung", 6))).stalls == []
+
+
+def test_a_long_collective_is_no_hang():
+    exchanging = phase("hung", 30, nic={"tx_kib": 5_000_000, "rx_kib": 5_000_000})
+    assert "hang" not in judge(between("nccl", exchanging)).gpu_seconds

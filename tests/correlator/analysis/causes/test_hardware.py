@@ -72,3 +72,10 @@ def test_an_xid_that_stops_the_job():
 @pytest.mark.parametrize("other", [{"layer": "application"}, {"gpu": "GPU-other"}, {"age_ms": 3_600_000}], ids=str)
 def test_an_xid_of_the_program_of_another_gpu_or_of_long_ago_blames_no_hardware(other):
     only_stall(after_xid(**other), "hang", 40, 100)
+
+
+@pytest.mark.parametrize(("up", "blamed"), [((18, 18, 9), ["n1-GPU-2"]), ((12, 12, 12), [])])
+def test_nvlinks_that_were_always_down_count_only_beside_gpus_that_have_them(up, blamed):
+    gpu = work(0.6) | {"nvlink_tx_mib_per_s": 9000}
+    ranks = (phase("lm", 60, gpu=gpu, gpu_counters={"nvlinks": 18, "nvlinks_up": each}) for each in up)
+    assert [stall.part for stall in judge(on_gpus(*ranks)).stalls] == blamed

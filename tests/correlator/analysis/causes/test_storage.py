@@ -94,3 +94,16 @@ def test_a_slow_mount_proves_nothing_about_a_job_whose_tasks_are_out_of_sight():
     scene = on_lustre(phase("resnet", 40)) + on_lustre(phase("cpus taken", 30), wait_ms=4000, operations=200)
     stall = only_stall(judge(edit(scene, cgroup=None, tasks=None)), "unknown", 40, 70)
     assert stall.summary.startswith("waiting for storage, perhaps from what was not measured: CPUs and memory")
+
+
+@pytest.mark.parametrize(("other_ms", "part"), [((10, 10), "scratch"), ((0.1, 2), "nfs1")])
+def test_a_server_is_blamed_only_if_its_other_mount_is_slower_than_it_was(other_ms, part):
+    def mounts(seconds, *latencies):
+        rows = (
+            Mount(file_system=name, server="nfs1", interval_ms=1000, operations=500, wait_ms=round(500 * ms), hung=0)
+            for name, ms in zip(("scratch", "other"), latencies, strict=True)
+        )
+        return adding(seconds, *rows, JobMount(workload=WORKLOAD, file_system="scratch", has_counters=1))
+
+    scene = mounts(phase("resnet", 90), 1, other_ms[0]) + mounts(loader_threads_wait(30), 20, other_ms[1])
+    assert only_stall(judge(scene), "storage", 90, 120).part == part

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.recordings import CHECKPOINT, RESNET, Recording
+from tests.support.scenes import judge, phase
 
 REASONS, CLOCK, TEMPERATURE = (
     "nvmlDeviceGetCurrentClocksEventReasons()",
@@ -42,3 +43,10 @@ def test_heat_that_costs_no_clock_is_silent(changes, tmp_path):
 def test_heat_that_costs_no_clock_does_not_take_the_blame_for_a_slow_disk(tmp_path):
     found = Recording(RESNET, seconds=100).set_nvml(50, 86, {TEMPERATURE: 88, REASONS: 0x20}).replay(tmp_path)
     assert [stall.cause for stall in found.stalls] == ["storage"]
+
+
+def test_a_gpu_that_was_always_hot_is_named_when_it_slows_further():
+    def hot(seconds, mhz):
+        return phase("lm", seconds, gpu={"clock_reasons": 0x48, "temperature_c": 90, "sm_clock_mhz": mhz})
+
+    assert {stall.part_kind for stall in judge(hot(60, 1400) + hot(40, 700)).stalls} == {"gpu"}
