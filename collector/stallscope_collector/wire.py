@@ -2,10 +2,10 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 from itertools import accumulate
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import zstandard
@@ -36,6 +36,10 @@ Label = Annotated[str, msgspec.Meta(max_length=LONGEST_LABEL)]
 UnixSeconds = Annotated[int, msgspec.Meta(ge=PLAUSIBLE_TIMES.start, lt=PLAUSIBLE_TIMES.stop)]
 # A list states its length first, so one that is too long is refused before any memory is spent on it.
 _ROWS, _NAMES = msgspec.Meta(max_length=MOST_ROWS), msgspec.Meta(max_length=MOST_NAMES)
+_Times = Annotated[list[UnixSeconds], _ROWS]
+_Labels = Annotated[dict[str, Annotated[list[Label | None], _ROWS]], _NAMES]
+_Measures = Annotated[list[str], _NAMES]
+_UnreadLabels = Annotated[dict[str, msgspec.Raw], _NAMES]
 _Unread = Annotated[list[msgspec.Raw], _ROWS]
 
 
@@ -53,12 +57,12 @@ class Stamped(NamedTuple):
     row: Row
 
 
-class Block(msgspec.Struct, forbid_unknown_fields=True):
+class Block(msgspec.Struct):
     """The rows of one table."""
 
-    times: Annotated[list[UnixSeconds], _ROWS]
-    labels: Annotated[dict[str, Annotated[list[Label | None], _ROWS]], _NAMES]
-    measures: Annotated[list[str], _NAMES]
+    times: _Times
+    labels: _Labels
+    measures: _Measures
     cells: bytes
     """The measures, row after row, as little-endian 64-bit integers."""
 
@@ -78,15 +82,39 @@ class Batch(msgspec.Struct, forbid_unknown_fields=True, dict=True):
         return set[int]().union(*[block.times for block in self.tables.values()])
 
 
-_BATCH = msgspec.msgpack.Decoder(Batch)
+class _PackedBlock(msgspec.Struct, forbid_unknown_fields=True):
+    times: msgspec.Raw
+    labels: msgspec.Raw
+    measures: msgspec.Raw
+    cells: bytes
 
 
-class _BlockOutline(msgspec.Struct):
-    labels: Annotated[dict[str, msgspec.Raw], _NAMES]
+class _PackedBatch(Batch):
+    tables: Annotated[dict[str, _PackedBlock], _NAMES]  # type: ignore[assignment]
 
 
-class _Outline(msgspec.Struct):
-    tables: Annotated[dict[str, _BlockOutline], _NAMES]
+class FieldDecoders(NamedTuple):
+    """Each checks and decodes one field of a block."""
+
+    times: Callable[[bytes], _Times]
+    labels: Callable[[bytes], _Labels]
+    measures: Callable[[bytes], _Measures]
+
+
+def _field_decoder(name: str, shape: object) -> Callable[[bytes], Any]:
+    decoder = msgspec.msgpack.Decoder(shape)
+
+    def decode_field(packed: bytes) -> Any:
+        try:
+            return decoder.decode(packed)
+        except msgspec.ValidationError as error:
+            raise MalformedBatchError(f"damaged batch: {error}, in a table's {name}") from error
+
+    return decode_field
+
+
+FIELDS = FieldDecoders(*map(_field_decoder, FieldDecoders._fields, (_Times, _Labels, _Measures)))
+_PACKED_BATCH = msgspec.msgpack.Decoder(_PackedBatch)
 
 
 class Receipt(msgspec.Struct):
@@ -139,32 +167,37 @@ def unpacked_size(body: bytes) -> int:
     return size
 
 
-def decode(body: bytes) -> Batch:
+def decode(body: bytes, fields: FieldDecoders = FIELDS) -> Batch:
     """Return the batch, with its checksum, sizes, tables and columns checked."""
     unpacked_size(body)
     try:
         packed = zstandard.ZstdDecompressor().decompress(body[len(MAGIC) + 1 :], allow_extra_data=False)
+        batch = _PACKED_BATCH.decode(packed)
         if len(packed) > CHEAP_TO_DECODE:
-            _check_outline(packed)
-        batch = _BATCH.decode(packed)
-        for table, block in batch.tables.items():
-            block.measures = _checked_measures(table, tuple(block.labels), tuple(block.measures))
-            _check_shape(table, block)
+            _count_labels(batch)
+        tables = {table: _unpacked(table, block, fields) for table, block in batch.tables.items()}
     except (zstandard.ZstdError, msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise MalformedBatchError(f"damaged batch: {error}") from error
-    return batch
+    return Batch(batch.node, batch.boot, batch.sequence, tables, batch.on_shared_clock)
 
 
-def _check_outline(packed: bytes) -> None:
-    blocks = msgspec.msgpack.decode(packed, type=_Outline).tables.values()
-    lengths = (len(msgspec.msgpack.decode(each, type=_Unread)) for block in blocks for each in block.labels.values())
+def _unpacked(table: str, packed: _PackedBlock, fields: FieldDecoders) -> Block:
+    labels, measures = fields.labels(bytes(packed.labels)), fields.measures(bytes(packed.measures))
+    block = Block(fields.times(bytes(packed.times)), labels, measures, packed.cells)
+    _check_columns(table, tuple(labels), tuple(measures))
+    _check_shape(table, block)
+    return block
+
+
+def _count_labels(batch: _PackedBatch) -> None:
+    tables = (msgspec.msgpack.decode(block.labels, type=_UnreadLabels) for block in batch.tables.values())
+    lengths = (len(msgspec.msgpack.decode(each, type=_Unread)) for labels in tables for each in labels.values())
     if any(so_far > MOST_LABELS for so_far in accumulate(lengths)):
         raise MalformedBatchError(f"a batch may hold at most {MOST_LABELS} labels")
 
 
 @lru_cache(maxsize=1024)  # A fleet sends the same few layouts over and over.
-def _checked_measures(table: str, labels: tuple[str, ...], measures: tuple[str, ...]) -> list[str]:
-    """Checks all columns. Blocks of one layout share the list that it returns, which saves memory."""
+def _check_columns(table: str, labels: tuple[str, ...], measures: tuple[str, ...]) -> None:
     msgspec.convert((table, *labels, *measures), list[Name])
     if table not in TABLES:
         raise UnsupportedBatchError(f"unknown table {table}: upgrade the correlator before its agents")
@@ -176,7 +209,6 @@ def _checked_measures(table: str, labels: tuple[str, ...], measures: tuple[str, 
             raise UnsupportedBatchError(f"unknown column {table}.{name}: upgrade the correlator before its agents")
         if name in (labels if known[name].limits else measures):
             raise MalformedBatchError(f"column {table}.{name} must hold {'integers' if known[name].limits else 'text'}")
-    return list(measures)
 
 
 def _check_shape(table: str, block: Block) -> None:

@@ -11,7 +11,6 @@ from unittest.mock import patch
 
 import numpy as np
 
-from stallscope_collector import wire
 from stallscope_collector.batcher import BATCH_S
 from stallscope_correlator.analysis.driver import shards
 from stallscope_correlator.app.pipeline import Pipeline
@@ -19,6 +18,7 @@ from stallscope_correlator.app.server.garbage import GarbageCollector
 from stallscope_correlator.app.server.main import CYCLE_PHASE_S
 from stallscope_correlator.common.settings.alerts import AlertSettings
 from stallscope_correlator.incidents.live import IncidentTracker
+from stallscope_correlator.inputs.ingest.field_cache import FieldCache
 from stallscope_correlator.simulation.cluster import GPUS_PER_NODE
 from stallscope_correlator.simulation.records import job_records
 from stallscope_correlator.store.writer import open_store
@@ -67,7 +67,7 @@ def _measure(workload, folder, dask):
         yield
         cpu_s[stage] += time.process_time() - before
 
-    garbage = GarbageCollector()
+    garbage, fields = GarbageCollector(), FieldCache()
     workload.copy_history(folder)
     with open_store(folder) as store, patch.object(shards, "LIVE_WITHIN_S", PATIENCE_S):
         pipeline = Pipeline(store, GRACE_S, lambda: now)
@@ -82,7 +82,7 @@ def _measure(workload, folder, dask):
                 known_s = int(now) - plan.began - scheduler.LATE_S
                 news = list(job_records(plan, known_s, known_s - BATCH_S))
                 with timed("decoding and the log"):
-                    pipeline.log.append(bodies, [wire.decode(body) for body in bodies])
+                    pipeline.log.append(bodies, [fields.decode(body, now) for body in bodies])
                 with timed("schedulers' records"):
                     tell(store, news)
                 with timed("flush, shards and risks"):

@@ -14,6 +14,7 @@ from stallscope_correlator.common.node_names import may_be_same
 from stallscope_correlator.common.security.access import login_name, why_forbidden
 from stallscope_correlator.common.security.refused_nodes import RefusedNodes
 from stallscope_correlator.common.settings.ingest import IngestSettings
+from stallscope_correlator.inputs.ingest.field_cache import FieldCache
 from stallscope_correlator.inputs.ingest.name_clashes import NameClashes
 from stallscope_correlator.inputs.ingest.rate_limits import NodeSlots, RateLimiter
 
@@ -40,6 +41,7 @@ class Admission:
         self._node_slots = NodeSlots(settings.most_nodes)
         self._names: dict[str, NodeSlots] = defaultdict(lambda: NodeSlots(NAMES_PER_LOGIN))
         self._rates = RateLimiter(settings.node_mib_per_s)
+        self._fields = FieldCache()
         self.name_clashes = NameClashes()
 
     def check(self, request: web.Request, body: bytes, now: float, unflushed_bytes: int) -> wire.Batch:
@@ -47,7 +49,7 @@ class Admission:
         with _as_refusal():
             size = wire.unpacked_size(body)
         with self._limiting_large_rejects(request, size), _as_refusal():
-            self._check_batch(request, batch := wire.decode(body), size, now, unflushed_bytes)
+            self._check_batch(request, batch := self._fields.decode(body, now), size, now, unflushed_bytes)
         return batch
 
     @contextmanager

@@ -16,8 +16,11 @@ from stallscope_collector import disk, wire
 MARK = b"SSL\x01"  # The last byte is the format's version.
 FRAME = struct.Struct("<4sII")
 SEGMENT_BYTES = 16 * 2**20
-MOST_DECODED_BYTES = 128 * 2**20
-"""Batches stay in memory until they are stored, so that each is decoded once. Beyond this they are read back."""
+MOST_DECODED_BYTES = 160 * 2**20
+"""Batches stay in memory until they are stored, so that each is decoded once. Beyond this they are read back.
+
+Five seconds of 4,096 nodes take about 130 MiB.
+"""
 SUFFIX = ".log"
 DAMAGED = "damaged"
 """Beside the log's own folder."""
