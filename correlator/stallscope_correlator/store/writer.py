@@ -25,6 +25,8 @@ from stallscope_correlator.store.orphan_files import OrphanFiles
 from stallscope_correlator.store.schemas import RESULTS, SCHEMAS, conform, span, time_span
 
 READERS_GRACE_S = 300
+ROW_GROUP = 2**17
+"""Rows. A writer holds a group in memory, and a query of one node skips the other groups of a sorted file."""
 NARROW = pl.Int8, pl.Int16, pl.Int32
 
 
@@ -98,7 +100,7 @@ class Change:
 
 def encoded(table: str, frame: pl.DataFrame, merges: int = 0, stage: Stage = "new") -> tuple[DataFile, bytes]:
     level = None if merges else 1  # Most first files are merged within a minute.
-    widened(table, frame).sink_parquet(content := io.BytesIO(), compression_level=level)
+    widened(table, frame).sink_parquet(content := io.BytesIO(), compression_level=level, row_group_size=ROW_GROUP)
     return described(table, frame, merges, stage), content.getvalue()
 
 
