@@ -98,7 +98,7 @@ class LiveAnalysis:
             state = self._finalise(change, until)
             kept = _Provisional(manifest.states[state.until], state)
         elif kept.next_minute and kept.next_minute.is_done:
-            kept = self._store_next_minute(change, kept.next_minute)
+            kept = self._store_next_minute(change, kept.next_minute, kept.findings)
         elif until == manifest.analysed_until and not manifest.unanalysed_from:
             return
         self._provisional = kept
@@ -109,15 +109,21 @@ class LiveAnalysis:
             kept.next_minute = NextMinute(self._thread, advance_to, manifest, until)
         manifest.unanalysed_from, manifest.analysed_until = None, until
 
-    def _store_next_minute(self, change: Change, next_minute: NextMinute) -> _Provisional:
+    def _store_next_minute(self, change: Change, next_minute: NextMinute, findings: Findings) -> _Provisional:
         worked = next_minute.result()
         change.withdraw_after(change.manifest.final_until)
         results.store(change, worked.final)
         saved_states.save(change, [worked.final_state])
         self._forget_rows_before(worked.final_state)
         saved_as = change.manifest.states[worked.final_state.until]
+        # The blocks that came meanwhile are judged again, but their culprits have been searched for.
+        later = {key: found for key, found in findings.items() if key[2] > worked.newest_state.until}
         return _Provisional(
-            saved_as, worked.newest_state, worked.provisional, has_missed_rows=next_minute.has_missed_rows
+            saved_as,
+            worked.newest_state,
+            worked.provisional,
+            findings=later,
+            has_missed_rows=next_minute.has_missed_rows,
         )
 
     def _finalise(self, change: Change, until: int) -> State:

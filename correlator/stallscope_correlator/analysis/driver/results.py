@@ -54,16 +54,13 @@ def replace(change: Change, since: int, until: int, jobs: Collection[str] | None
         # What stays from before the span must stay too when a later change withdraws the span.
         is_settled_late = is_own & (due <= since) & (col("settled") > since)
         reaches[table] = until
-        for file in change.snapshot().files(table, since + 1):
-            if (
-                file.first <= final_until
-                and _may_hold(file, since, until)
-                and _has(change.scan(file).filter(may_be_own), table, is_replaced | is_settled_late)
-            ):
-                reaches[table] = max(reaches[table], file.last)
-                kept = _with_all_columns(table, change.take_rows(file).lazy()).filter(~is_replaced)
-                kept = kept.with_columns(settled=pl.when(is_settled_late).then(since).otherwise("settled"))
-                change.add_rows(table, kept.collect(), file.merges, file.stage)
+        files = change.snapshot().files(table, since + 1)
+        near = [file for file in files if file.first <= final_until and _may_hold(file, since, until)]
+        for file in _holding(change, near, may_be_own, is_replaced | is_settled_late):
+            reaches[table] = max(reaches[table], file.last)
+            kept = _with_all_columns(table, change.take_rows(file).lazy()).filter(~is_replaced)
+            kept = kept.with_columns(settled=pl.when(is_settled_late).then(since).otherwise("settled"))
+            change.add_rows(table, kept.collect(), file.merges, file.stage)
     store(change, results)
     for table, reach in reaches.items():
         rebuild_roll_ups(change, table, since - 1, reach)
@@ -74,10 +71,15 @@ def _may_hold(file: DataFile, since: int, until: int) -> bool:
     return by_own_time or overlaps(file, since + 1, until + (0 if file.times else SETTLED_WITHIN_S))
 
 
-def _has(rows: pl.LazyFrame, table: str, condition: pl.Expr) -> bool:
-    return bool(_with_all_columns(table, rows).select(condition.any()).collect().item())
+def _holding(change: Change, files: list[DataFile], prefilter: pl.Expr, condition: pl.Expr) -> list[DataFile]:
+    """Those that have a row which meets both. `prefilter` is cheap, and names only columns that every release has."""
+    if not files:
+        return []
+    scans = (change.scan(file).filter(prefilter).with_columns(place=place) for place, file in enumerate(files))
+    rows = _with_all_columns(files[0].table, *scans).filter(condition)
+    return [files[place] for place in rows.select(col("place").unique().sort()).collect()["place"]]
 
 
-def _with_all_columns(table: str, rows: pl.LazyFrame) -> pl.LazyFrame:
+def _with_all_columns(table: str, *rows: pl.LazyFrame) -> pl.LazyFrame:
     """A file of an earlier release lacks some."""
-    return pl.concat([pl.LazyFrame(schema=SCHEMAS[table]), rows], how="diagonal")
+    return pl.concat([pl.LazyFrame(schema=SCHEMAS[table]), *rows], how="diagonal")

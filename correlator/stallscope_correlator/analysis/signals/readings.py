@@ -145,7 +145,9 @@ class Readings:
     def _keep(self, group: SignalGroup, chunk: Chunk) -> None:
         """The names of devices take more memory than their values, and are mostly those of an earlier chunk."""
         alike = (each.devices for each in reversed(self._chunks[group]) if each.keys == chunk.keys)
-        self._chunks[group].append(replace(chunk, devices=next(alike, chunk.devices)))
+        if (devices := next(alike, None)) is None:
+            devices = chunk.devices.with_columns(col(pl.String) + "")  # A copy, which frees the texts of all the rows.
+        self._chunks[group].append(replace(chunk, devices=devices))
 
 
 def stored_rows(snapshot: Snapshot, table: str, seconds: range, nodes: Collection[str] | None = None) -> pl.LazyFrame:
