@@ -137,7 +137,6 @@ class JobSignals:
 
     def _devices(self, group: SignalGroup, grid: Grid) -> tuple[Members, Ints, Ints]:
         """Each pair of a job's member and a device that belongs to it."""
-        devices = grid.devices.with_row_index("device_row")
         if group.owner == "gpu":
             members, on = self._members.gpus, ["gpu"]
         elif group.owner == "workload":
@@ -145,9 +144,13 @@ class JobSignals:
         else:
             by_workload = group.owner == "mount" or "workload" in group.belongs.meta.root_names()
             members, on = self._members.workloads if by_workload else self._members.nodes, ["node"]
-        pairs = members.rows.with_row_index("member_row").join(devices, on, maintain_order="left_right")
-        pairs = pairs.filter(group.belongs)
-        return members, pairs["member_row"].to_numpy(), pairs["device_row"].to_numpy()
+        own, devices = (
+            members.rows.with_row_index("member_row").lazy(),
+            grid.devices.with_row_index("device_row").lazy(),
+        )
+        pairs = own.join(devices, on, maintain_order="left_right").filter(group.belongs)
+        member_rows, device_rows = pairs.select("member_row", "device_row").collect(engine="in-memory")
+        return members, member_rows.to_numpy(), device_rows.to_numpy()
 
     def _is_in_use(self, workload_rows: Ints, file_systems: pl.Series) -> Mask:
         """Where the agent may not see a job's files, any mount of the node could be the job's."""

@@ -1,14 +1,4 @@
 -- What was booked, and as `unmeasured` whatever else was granted, between two milliseconds.
 CREATE OR REPLACE MACRO _usage(lo, hi, step) AS TABLE
-WITH sums AS (
-    SELECT bucket, cluster, job, attempt, node, state, sum(gpu_ms)::BIGINT AS gpu_ms, rules_version, chronic
-    FROM _entries(lo, hi, step)
-    GROUP BY ALL
-)
-FROM sums WHERE state <> 'granted' AND gpu_ms > 0
-UNION ALL
-SELECT bucket, cluster, job, attempt, node, 'unmeasured', sum(if(state = 'granted', gpu_ms, -gpu_ms))::BIGINT AS rest, NULL, false
-FROM sums
-WHERE cluster IS NOT NULL
-GROUP BY bucket, cluster, job, attempt, node
-HAVING rest > 0
+WITH in_range AS NOT MATERIALIZED (FROM _entries(lo, hi, step))
+FROM _usage_of(in_range)

@@ -1,5 +1,5 @@
 -- The ledger of the jobs on one page.
+WITH listed AS (FROM _entries($lo, $hi, NULL) WHERE job IN ({jobs}))
 SELECT cluster, job, attempt, state, sum(gpu_ms) / 1000 AS seconds
-FROM usage(to_timestamp($lo // 1000), to_timestamp($hi // 1000))
-WHERE job IN ({jobs})
+FROM _usage_of(listed)
 GROUP BY cluster, job, attempt, state

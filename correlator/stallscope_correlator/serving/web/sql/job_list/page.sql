@@ -4,8 +4,14 @@ WITH losses AS (
     FROM _booked($lo, $hi, NULL)
     WHERE $sort = 'lost' AND NOT list_contains($not_lost, state)
     GROUP BY key
+),
+-- Only numbers are joined and sorted, because a year has a million attempts.
+chosen AS (
+    SELECT matching.rowid AS row, if($sort = 'size', gpus, lost_ms) AS size, start_time AS began, key
+    FROM matching LEFT JOIN losses USING (key)
+    ORDER BY size DESC NULLS LAST, began DESC NULLS LAST, key
+    LIMIT $limit OFFSET $offset
 )
 SELECT cluster, job, attempt, shown_as, name, owner, team, state, gpus, epoch(start_time)::BIGINT AS start_time
-FROM matching LEFT JOIN losses USING (key)
-ORDER BY if($sort = 'size', gpus, lost_ms) DESC NULLS LAST, matching.start_time DESC NULLS LAST, key
-LIMIT $limit OFFSET $offset
+FROM matching JOIN chosen ON matching.rowid = chosen.row
+ORDER BY size DESC NULLS LAST, began DESC NULLS LAST, chosen.key
