@@ -56,6 +56,7 @@ COUNTERS: dict[str, tuple[dict[str, pl.Expr], dict[str, pl.Expr]]] = {
             "infiniband_port_packets_received_total": col("rx_packets"),
             "infiniband_port_transmit_wait_total": col("transmit_wait_ticks"),
             "infiniband_port_errors_received_total": col("link_errors"),
+            "infiniband_link_downed_total": col("link_downs"),
             "infiniband_packet_sequence_errors_total": col("lost_packets"),
             "infiniband_rp_cnp_packets_handled_total": col("congestion_notices_received"),
             "infiniband_np_cnp_packets_sent_total": col("congestion_notices_sent"),
