@@ -67,6 +67,8 @@ async def _run(
     async with serving(chosen) as address:
         for line in banner.welcome(demo, chosen, _program()):
             console.print(line, soft_wrap=True)
+        if seconds != 0:
+            console.print("It is live now. The first fault has begun, and another comes every few minutes:")
         await together(
             lambda: live_feed.play(demo, address, chosen.data, time.time),
             lambda: banner.follow(console, chosen.data, demo.began + cluster_file.PAST_S),

@@ -40,7 +40,6 @@ def welcome(demo: DemoCluster, settings: CorrelatorSettings, program: str) -> It
     yield from _section("In another terminal:", commands)
     paged = ", ".join(each.name for each in settings.alerts.destinations)
     yield Text(f"\nAlerts go to {paged}." if paged else "\nNobody is paged.") + " Ctrl-C stops it."
-    yield Text("It is live now. The first fault has begun, and another comes every few minutes:")
 
 
 async def follow(console: Console, data: Path, since: int) -> None:
