@@ -56,7 +56,7 @@ def pace(now: Signals, normal: Signals, seconds: dict[str, Floats], idle_w: Floa
     speed = np.where(
         now.slowdown > 0,
         full_speed,
-        np.where(clock < UNEXPLAINED_FALL, clock ** (1 / now.gpus), np.sqrt(otherwise(clock, 1))),
+        np.where(clock < UNEXPLAINED_FALL, now.free_clock / normal.free_clock, np.sqrt(otherwise(clock, 1))),
     )
     speed = (speed / otherwise(_full_speed(normal), 1))[:, None]
     by_time = seconds["computing"] / normal.computing[:, None] * speed

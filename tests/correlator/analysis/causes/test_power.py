@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.recordings import NCCL, RESNET, Recording
-from tests.support.scenes import edit, judge, phase, times
+from tests.support.scenes import edit, gaps, judge, on_gpus, only_stall, phase, times
 
 REASONS, CLOCK, LIMIT, POWER = (
     "nvmlDeviceGetCurrentClocksEventReasons()",
@@ -52,3 +52,10 @@ def test_a_clock_that_falls_for_no_reported_reason_was_set_low(tmp_path):
     [stall] = Recording(NCCL, seconds=50).set_nvml(30, None, {REASONS: 0x02, CLOCK: 900}).replay(tmp_path).stalls
     assert (stall.cause, stall.culprits) == ("power", ["gpu01"])
     assert any(line.startswith("SM clock: 900 MHz") for line in stall.evidence)
+
+
+def test_without_the_drivers_reasons_a_slow_gpu_is_found_while_its_peers_idle():
+    slow, waiting = ({"sm_clock_mhz": times(0.5)}, gaps(0.5))
+    scene = on_gpus(*(phase("lm", 40) + phase("lm", 30, gpu=each) for each in (waiting, slow, waiting, waiting)))
+    found = judge(edit(scene, gpu={"clock_reasons": None}, gpu_counters=None))
+    assert only_stall(found, "power", 40, 70, loss=0.5).part == "n1-GPU-1"
