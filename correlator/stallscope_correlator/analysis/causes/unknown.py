@@ -34,7 +34,7 @@ def _is_unexplained(job: Comparison) -> Mask:
         & ~job.works_apart
         & ~reads_differ
         & ~(does_host_work & job.starved & ~is_uneven)
-        & ~(job.fed & job.starved)
+        & ~job.fed
     )
 
 

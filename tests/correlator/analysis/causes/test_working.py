@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.scenes import between, gaps, gloo, judge, phase, spans, times
+from tests.support.scenes import between, gaps, gloo, judge, phase, spans, times, work
 
 
 def test_less_tensor_work_on_sms_that_are_as_busy():
@@ -29,6 +29,7 @@ def test_a_fault_right_after_evaluation_is_dated_from_its_own_start():
     assert (cause, start, end) == ("storage", pytest.approx(60, abs=3), 90)
 
 
-def test_less_work_on_as_much_data_is_underused():
-    found = judge(between("lm", phase("lm", 30, gpu=gaps(0.5))))
+@pytest.mark.parametrize("less", [gaps, work])
+def test_less_work_on_as_much_data_is_underused(less):
+    found = judge(between("lm", phase("lm", 30, gpu=less(0.5))))
     assert (found.stalls, found.gpu_seconds["underused"]) == ([], pytest.approx(14, abs=2))
