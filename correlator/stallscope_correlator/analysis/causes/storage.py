@@ -70,7 +70,8 @@ def _reads_from_a_slow_mount(job: Comparison) -> Mask:
     """Another job's large requests raise a mount's mean latency, and make none of this job's slower."""
     added_mib = job.rise("mount_written_mib") + job.rise("mount_read_mib")
     has_other_traffic = added_mib > np.fmax(job.normal.mount_read_mib, STEADY_FLOW_MIB)
-    is_denied = job.fed | job.lacks_demand | has_other_traffic | (job.now.waiting_threads == 0)
+    needs_little = job.normal.read_mib < STEADY_FLOW_MIB
+    is_denied = job.fed | needs_little | job.lacks_demand | has_other_traffic | (job.now.waiting_threads == 0)
     return np.asarray(mount_is_slow(job) & (job.now.mounts_listed > 0) & ~is_denied)
 
 

@@ -72,6 +72,12 @@ def test_a_slow_mount_of_the_jobs_is_named_with_its_slow_target():
     assert all(any(fact in line for line in stall.evidence) for fact in ("20.0 ms (normal 1.0 ms)", "OST0003"))
 
 
+def test_a_slow_mount_is_not_blamed_for_a_job_that_hardly_reads_and_is_not_seen_to_wait():
+    scene = on_lustre(phase("resnet", 40)) + on_lustre(loader_threads_wait(30), wait_ms=4000, operations=200)
+    stalls = judge(edit(scene, tasks={"read_call_kib": 100, "storage_read_kib": 0})).stalls
+    assert "storage" not in [each.cause for each in stalls]
+
+
 def test_a_slow_mount_that_the_job_does_not_use_is_not_blamed_and_its_own_is_said_to_be_unmeasured():
     scene = on_lustre(phase("resnet", 40), uses="bucket")
     scene += on_lustre(loader_threads_wait(30), uses="bucket", wait_ms=4000, operations=200)
