@@ -131,7 +131,13 @@ RDMA = (
         search=Search("pausing"),
     ),
     # From what points at one link to what spreads through the fabric.
-    _rdma(signal="ports_down", rise=ANY, evidence=("rdma_mib",), search=Search("ports_down", ("leaf",))),
+    # A link that is back up by the next reading shows only in the count.
+    _rdma(
+        signal=lambda signals: np.fmax(signals.ports_down, signals.link_downs),
+        rise=ANY,
+        evidence=("link_downs", "rdma_mib"),
+        search=Search("ports_down", ("leaf",), otherwise=Search("link_downs", ("leaf",))),
+    ),
     _rdma(
         signal=lambda signals: 1 / signals.port_mbit,
         rise=0,

@@ -135,9 +135,10 @@ GROUPS = (
             "port_errors": Signal(
                 col("link_errors") * 10_000 / col("interval_ms").fill_null(0).clip(10_000),
                 "link errors on an RDMA port: {:,.0f} in 10 s",
-            )
+            ),
+            "link_downs": Signal(col("link_downs"), "times an RDMA link went down: {:,.0f}", is_total=True),
         },
-        rows=col("link_errors").is_not_null(),
+        rows=col("link_errors").is_not_null() | col("link_downs").is_not_null(),
         valid_s=10,
     ),
     SignalGroup(

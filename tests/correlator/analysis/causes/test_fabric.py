@@ -26,6 +26,7 @@ def slowed(name="slow peer", **signs):
         {"congestion_notices_received": 20_000},
         {"lost_packets": 300},
         {"link_errors": 12},
+        {"link_downs": 1},
         {"rate_mbit_per_s": 200_000},
         {"paused_ms": 400},
     ],
