@@ -22,7 +22,8 @@ def test_steps_of_many_seconds_are_no_stall_though_the_first_blocks_mislead(lead
 
 
 def test_evidence_that_comes_late_explains_the_whole_of_a_young_stall():
-    unexplained, congested = phase("nccl", 15, gpu=work(0.4), nic=None, tcp=None), phase("congested", 30)
+    unexplained = phase("nccl", 15, gpu=work(0.4), tasks={"read_call_kib": times(0.4)}, nic=None, tcp=None)
+    congested = phase("congested", 30)
     only_stall(judge(between("nccl", unexplained + congested)), "network", 40, 85)
 
 

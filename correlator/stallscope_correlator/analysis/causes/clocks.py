@@ -52,7 +52,7 @@ def _fallen(cause: str, tier: Tier, summary: str, *, has_temperature: bool) -> R
     def is_unreported(job: Comparison) -> Mask:
         fits = job.now.hot == 0 if has_temperature else ~measured(job.now.hot)
         # GPUs that are starved may lower their clocks too. A slowed one is as busy as ever, while its peers wait.
-        is_busy = ~job.starved | (job.now.most_computing >= job.normal.most_computing)
+        is_busy = ~job.starved | job.held("most_computing")
         return np.asarray(~measured(job.now.reasons_read) & fits & job.fell("clock") & is_busy)
 
     return Rule(

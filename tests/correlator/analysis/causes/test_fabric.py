@@ -73,3 +73,10 @@ def test_a_port_that_was_never_cabled_does_not_hide_the_one_that_slowed():
 
     stall = only_stall(judge(node(400_000), n2=node(200_000)), "network", 40, 70)
     assert (stall.part_kind, stall.part) == ("port", "n2/mlx5_0")
+
+
+@pytest.mark.parametrize(("traffic", "causes"), [(0.5, ["unknown"]), (3, [])])
+def test_less_computing_with_far_more_traffic_is_other_work(traffic, causes):
+    unread = {"link_layer": "infiniband", "transmit_wait_ticks": None}
+    scene = over_rdma("nccl", 40, 1, **unread) + over_rdma("slow peer", 30, traffic, **unread)
+    assert [stall.cause for stall in judge(scene).stalls] == causes
