@@ -19,7 +19,7 @@ def through_an_exporter(scene):
         period = gpus[max(0, second - age_s - PERIOD_S) : second - age_s + 1]
         means = {
             name: round(fmean(getattr(row, name) or 0 for row in period))
-            for name in ("graphics_active_permille", "tensor_active_permille")
+            for name in ("graphics_active_permille", "tensor_active_permille", "dram_active_permille")
         }
         return dataclasses.replace(period[-1], **ABSENT, **means, activity_age_ms=age_s * 1000)
 

@@ -9,7 +9,13 @@ import numpy as np
 
 from stallscope_correlator.analysis.causes.comparison import PROPORTION, Comparison
 from stallscope_correlator.analysis.causes.rule import Rule, Search, Tier
-from stallscope_correlator.analysis.causes.storage import FROM_MOUNTS, NOTICEABLE, SLOWER, mount_is_slow
+from stallscope_correlator.analysis.causes.storage import (
+    FROM_MOUNTS,
+    NOTICEABLE,
+    SLOWER,
+    mount_is_slow,
+    reads_are_as_quick,
+)
 from stallscope_correlator.analysis.signals.arrays import Floats, Mask, measured, otherwise
 from stallscope_correlator.analysis.signals.catalogue import Signals
 
@@ -17,19 +23,13 @@ _pressure = partial(Rule, tier=Tier.NODE, starves=True, rise=NOTICEABLE, measure
 
 
 def _stands_in(job: Comparison, own: str) -> Mask:
-    return job.is_scraped & ~measured(getattr(job.now, own)) & ~job.lacks_demand
+    return job.is_scraped & ~measured(getattr(job.now, own)) & ~job.lacks_demand & (job.past_s > 0)
 
 
 def _io_pressure(signals: Signals) -> Floats:
     """As far as reads bear it out. Other programs' writes raise it too, and hold up no job."""
     reading = np.fmax(signals.disk_reading, signals.mount_waiting)
     return np.minimum(signals.node_io_pressure, otherwise(reading / PROPORTION, 1))
-
-
-def _reads_take_longer(job: Comparison) -> Mask:
-    """A neighbour that reads more raises the pressure too, and makes no read slower."""
-    growth = np.fmax(job.now.disk_latency / job.normal.disk_latency, job.now.mount_latency / job.normal.mount_latency)
-    return ~(growth < SLOWER) & ~job.may_be_saving
 
 
 RULES = (
@@ -60,7 +60,8 @@ RULES = (
         "storage",
         summary="waiting for storage",
         signal=_io_pressure,
-        when=lambda job: _stands_in(job, "io_pressure") & _reads_take_longer(job),
+        # A neighbour that reads more raises the pressure too, and makes no read slower.
+        when=lambda job: _stands_in(job, "io_pressure") & ~reads_are_as_quick(job) & ~job.may_be_saving,
         evidence=("node_io_pressure", "disk_latency", "mount_latency"),
         search=Search("node_io_pressure"),
     ),

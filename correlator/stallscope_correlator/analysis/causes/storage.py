@@ -54,6 +54,17 @@ def mount_is_slow(job: Comparison) -> Mask:
     return is_slower & (job.rise("mount_waiting") >= PROPORTION * job.drop) & ~job.may_be_saving
 
 
+def reads_are_as_quick(job: Comparison) -> Mask:
+    growth = np.fmax(job.now.disk_latency / job.normal.disk_latency, job.now.mount_latency / job.normal.mount_latency)
+    return np.asarray(growth < SLOWER)
+
+
+def _node_is_served_as_ever(job: Comparison) -> Mask:
+    """Exporters do not show a job's own reads, so its node's stand in for them."""
+    now, normal = (np.fmax(each.disk_read_mib, each.mount_read_mib) for each in (job.now, job.normal))
+    return job.is_scraped & reads_are_as_quick(job) & (now > normal * (1 - PROPORTION * job.drop))
+
+
 def _may_use_it(job: Comparison) -> Mask:
     return ~measured(waiters(job.now)) & ~(job.is_scraped & job.lacks_demand)
 
@@ -63,7 +74,7 @@ def _holds_up_loading(job: Comparison) -> Mask:
     now = job.now
     occupied = now.busiest_loader + np.fmax(pressure(now), _waiting_loaders(now)) + otherwise(now.cpu_pressure, 0)
     have_time = (now.busiest_loader >= NOTICEABLE) & (occupied < FULLY_OCCUPIED) & ~measured(job.drop)
-    return ~job.fed & ~have_time & ~job.may_be_saving
+    return ~job.fed & ~_node_is_served_as_ever(job) & ~have_time & ~job.may_be_saving
 
 
 def _reads_from_a_slow_mount(job: Comparison) -> Mask:

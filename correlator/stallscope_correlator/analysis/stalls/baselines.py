@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from stallscope_collector.clock import HOUR
+from stallscope_correlator.analysis.causes.clocks import UNEXPLAINED_FALL
 from stallscope_correlator.analysis.signals.arrays import Floats, Ints, measured, otherwise
 from stallscope_correlator.analysis.signals.catalogue import NAMES, Signals
 from stallscope_correlator.analysis.signals.declaration import BLOCK_S
@@ -58,7 +59,8 @@ class Baselines(JobArrays):
         least = otherwise(now.least_activity, now.activity)
         own_activity = np.fmax(least - WAITING_SMS * otherwise(now.busy - now.sm, 0), now.activity / 4)
         # A slow clock stretches the same work too.
-        own_activity = own_activity[:, None] * np.fmin(now.clock[:, None] / known.clock[jobs], 1)
+        speed = np.fmin(now.clock[:, None] / known.clock[jobs], 1)
+        own_activity = own_activity[:, None] * speed
         changes = []
         for name in ("tensor", "dram"):
             usual = _ratio(getattr(known, name)[jobs], known.activity[jobs])
@@ -67,7 +69,10 @@ class Baselines(JobArrays):
             distance = np.fmax(distance, np.fmax(least, -most))
             changes.append(np.where(usual > LEAST_ACTIVITY, least, np.nan))
         distance = np.fmax(distance, np.abs(changes[0] - changes[1]))
-        distance = np.where(np.abs(changes[0]) <= np.log(SAME_KERNELS), np.abs(changes[0]), distance)
+        # Without SM activity only the memory's share tells phases apart, and a slow clock lowers that too.
+        may_ignore_memory = measured(now.sm)[:, None] | (speed < UNEXPLAINED_FALL)
+        has_same_kernels = may_ignore_memory & (np.abs(changes[0]) <= np.log(SAME_KERNELS))
+        distance = np.where(has_same_kernels, np.abs(changes[0]), distance)
         is_same = (blocks > 0) & (distance <= np.log(SAME_PHASE))
         # Of two that fit, the better known counts for more, or a few mixed blocks could take over a phase.
         best = np.where(is_same, distance - np.log1p(blocks) / PHASES, np.inf).argmin(1)
