@@ -36,5 +36,5 @@ def test_a_fault_that_is_over_when_its_cost_shows_keeps_its_cause(job, fault, ca
 
 @pytest.mark.parametrize(("temperature_c", "cause"), [(55, "power"), (88, "thermal")])
 def test_without_the_drivers_reasons_the_temperature_tells_heat_from_power(temperature_c, cause):
-    slowed = phase("nccl", 90, gpu={"sm_clock_mhz": times(0.5), "temperature_c": temperature_c})
+    slowed = phase("nccl", 90, gpu={"sm_clock_mhz": times(0.5), "power_w": times(0.5), "temperature_c": temperature_c})
     assert [stall.cause for stall in judge(through_an_exporter(phase("nccl", 120) + slowed)).stalls] == [cause]

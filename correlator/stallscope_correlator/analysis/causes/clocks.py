@@ -6,6 +6,7 @@ from stallscope_correlator.analysis.causes.comparison import Comparison
 from stallscope_correlator.analysis.causes.rule import TWO_BLOCKS_S, Rule, Search, Tier
 from stallscope_correlator.analysis.signals.arrays import Floats, Mask, measured, otherwise
 from stallscope_correlator.analysis.signals.catalogue import Signals
+from stallscope_correlator.analysis.signals.gpu import LOWERED_LIMIT
 
 LEAST_SLOWDOWN = 0.05
 """A governed clock wanders by this much from one reading to the next."""
@@ -53,7 +54,8 @@ def _fallen(cause: str, tier: Tier, summary: str, *, has_temperature: bool) -> R
         fits = job.now.hot == 0 if has_temperature else ~measured(job.now.hot)
         # GPUs that are starved may lower their clocks too. A slowed one is as busy as ever, while its peers wait.
         is_busy = ~job.starved | job.held("most_computing")
-        return np.asarray(~measured(job.now.reasons_read) & fits & job.fell("clock") & is_busy)
+        at_full_load = job.now.power >= LOWERED_LIMIT * job.now.rated_w
+        return np.asarray(~measured(job.now.reasons_read) & fits & job.fell("clock") & is_busy & ~at_full_load)
 
     return Rule(
         cause,

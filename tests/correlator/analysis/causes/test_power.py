@@ -59,3 +59,10 @@ def test_without_the_drivers_reasons_a_slow_gpu_is_found_while_its_peers_idle():
     scene = on_gpus(*(phase("lm", 40) + phase("lm", 30, gpu=each) for each in (waiting, slow, waiting, waiting)))
     found = judge(edit(scene, gpu={"clock_reasons": None}, gpu_counters=None))
     assert only_stall(found, "power", 40, 70, loss=0.5).part == "n1-GPU-1"
+
+
+@pytest.mark.parametrize(("power_w", "causes"), [(350, ["power"]), (690, [])])
+def test_without_the_drivers_reasons_a_low_clock_at_the_rated_power_is_normal(power_w, causes):
+    scene = phase("lm", 40) + phase("lm", 30, gpu={"sm_clock_mhz": times(0.7), "power_w": power_w})
+    found = judge(edit(scene, gpu={"clock_reasons": None}, gpu_counters=None))
+    assert [stall.cause for stall in found.stalls if stall.cause == "power"] == causes
