@@ -1,7 +1,7 @@
-"""What reading Prometheus costs both ends: one poll of a large site, and an import. The server is a real Prometheus.
+"""What reading Prometheus costs both ends: a poll of a large site, its first answer, and an import.
 
-POLLED_NODES (1024), IMPORT_GPUS (256) and IMPORT_HOURS (6) give the sizes. The series are those of simulated stock
-exporters, scraped every 30 s, with one node's repeated for all.
+The server is a real Prometheus. POLLED_NODES (1024), IMPORT_GPUS (256) and IMPORT_HOURS (6) give the sizes. The
+series are those of simulated stock exporters, scraped every 30 s, with one node's repeated for all.
 """
 
 import os
@@ -17,11 +17,12 @@ from stallscope_correlator.common.settings.prometheus import PrometheusSettings
 from stallscope_correlator.inputs.prometheus.follower import LONGEST_STEP_S
 from stallscope_correlator.inputs.prometheus.reader import reader_for
 from tests.support import alerts, exporters
-from tests.support.commands import STALLSCOPE, output, sql
+from tests.support.commands import STALLSCOPE, eventually, free_port, output, running, sql
 from tests.support.prometheus import prometheus
 from tests.support.simulated_exporters.scraper import Site
 
 BEGAN, JOB_S, SIMULATED_S = 1_767_225_600, 2 * HOUR, 600
+FIRST_ANSWER_S = 300
 NODES, GPUS, HOURS = (
     int(os.environ.get(name, default))
     for name, default in (("POLLED_NODES", 1024), ("IMPORT_GPUS", 256), ("IMPORT_HOURS", 6))
@@ -31,9 +32,9 @@ NODES, GPUS, HOURS = (
 class Fleet:
     """Nodes that repeat nine simulated minutes of one node. Counters fall at each repeat, as after a reset."""
 
-    def __init__(self, nodes, duration_s):
+    def __init__(self, nodes, duration_s, began=BEGAN):
         self._nodes, self._duration_s = nodes, duration_s
-        plan = alerts.cluster([alerts.SMALL_JOB | {"nodes": 2, "shape": "language"}], [], SIMULATED_S, BEGAN)
+        plan = alerts.cluster([alerts.SMALL_JOB | {"nodes": 2, "shape": "language"}], [], SIMULATED_S, began)
         self._families = exporters.families(exporters.for_scraping(plan), Site(30))
 
     def samples(self):
@@ -82,6 +83,22 @@ def _poll(folder):
     return text, page.frames["gpu"]["gpu"].n_unique() == 8 * NODES
 
 
+def _first_answer(folder):
+    """From `stallscope up` until the ledger has work of every job. The series reach into the near future."""
+    began, data, listing = int(time.time()) // 60 * 60 - SIMULATED_S, folder / "data", folder / "jobs.csv"
+    jobs = (f"{n},n{n:04},8,{began},{began + JOB_S}\n" for n in range(NODES))
+    listing.write_text("job,nodes,gpus,start,end\n" + "".join(jobs))
+    output(STALLSCOPE, "import-jobs", listing, "--data", data)
+    working = "SELECT count(DISTINCT job) AS jobs FROM ledger WHERE state = 'working'"
+    with prometheus(folder, Fleet(NODES, 2 * SIMULATED_S, began)) as url:
+        started = time.monotonic()
+        with running(STALLSCOPE, "up", "--prometheus", url, "--data", data, "--listen", f"127.0.0.1:{free_port()}"):
+            eventually(lambda: sql(working, data) == [{"jobs": NODES}], patience_s=2 * FIRST_ANSWER_S)
+            taken_s = time.monotonic() - started
+    text = f"all its jobs are in the ledger {taken_s:.0f} s after the start (target: {FIRST_ANSWER_S} s)"
+    return text, taken_s < FIRST_ANSWER_S
+
+
 def _cpu_s(*arguments):
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     output(STALLSCOPE, *arguments)
@@ -107,7 +124,7 @@ def _import(folder):
 
 def run():
     results = []
-    for part in (_poll, _import):
+    for part in (_poll, _first_answer, _import):
         with TemporaryDirectory() as folder:
             results.append(part(Path(folder)))
     print("Simulated: " + "; ".join(text for text, _ in results))
