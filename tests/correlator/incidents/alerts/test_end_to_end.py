@@ -130,6 +130,14 @@ async def test_healthy_minutes_page_nobody_and_two_unrelated_faults_are_two_page
 
     async with site.correlator():
         await site.report(4)
+
+        async def is_scraped():
+            names = await fetch(f"http://{site.prometheus}/api/v1/label/__name__/values")
+            return "stallscope_incidents_updated_timestamp_seconds" in (names or "")
+
+        # The watchdog fires on a change, and the first scrape may come after the clock has stopped.
+        await until(is_scraped)
+        site.now += 1
         await until(lambda: site.receiver.bodies("/watchdog"))
         await site.reaches('stallscope_ledger_gpus{state="working"}', 24)
         assert site.notifications() == []
