@@ -13,6 +13,7 @@ from stallscope_correlator.app.server.main import serving
 from stallscope_correlator.common.settings import CorrelatorSettings
 from stallscope_correlator.serving.reports.results import results
 from stallscope_correlator.store.query import open_views
+from tests.support.alerts import until
 from tests.support.commands import free_port
 from tests.support.scenes import BEGAN, batches, between, judge, phase
 
@@ -26,9 +27,14 @@ def by_the_nodes_clock(batch):
     return msgspec.structs.replace(batch, on_shared_clock=False)
 
 
+def _results(data):
+    with open_views(data) as views:
+        return results(views)
+
+
 async def test_the_backlog_gives_the_results_of_an_undisturbed_run(tmp_path):
     scene = between("resnet", phase("slow disk", 40))
-    spool = Spool(tmp_path, limit_bytes=2**30)
+    spool, expected = Spool(tmp_path, limit_bytes=2**30), judge(scene)
     for batch in batches(scene):
         spool.add(by_the_nodes_clock(batch))
     settings = CorrelatorSettings(tmp_path / "data", f"127.0.0.1:{free_port()}")
@@ -50,9 +56,11 @@ async def test_the_backlog_gives_the_results_of_an_undisturbed_run(tmp_path):
         while len(spool) and not sending.done():  # noqa: ASYNC110
             await asyncio.sleep(0.05)
         sending.cancel()
+        # After a cycle in the middle of the backlog, the rest is left to a rerun in the background.
+        await until(lambda: _results(settings.data) == expected)
 
     with open_views(settings.data) as views:
         assert views.sql("SELECT count(*), count(DISTINCT time) FROM gpu").fetchall() == [(len(scene), len(scene))]
         found = results(views)
-    assert found == judge(scene)
+    assert found == expected
     assert (len(found.stalls), spool.lost.total()) == (1, 0)
