@@ -83,12 +83,18 @@ def _poll(folder):
     return text, page.frames["gpu"]["gpu"].n_unique() == 8 * NODES
 
 
+def _data_with_jobs(folder, rows):
+    data, listing = folder / "data", folder / "jobs.csv"
+    listing.write_text("job,nodes,gpus,start,end\n" + "".join(rows))
+    output(STALLSCOPE, "import-jobs", listing, "--data", data)
+    return data
+
+
 def _first_answer(folder):
     """From `stallscope up` until the ledger has work of every job. The series reach into the near future."""
-    began, data, listing = int(time.time()) // 60 * 60 - SIMULATED_S, folder / "data", folder / "jobs.csv"
+    began = int(time.time()) // 60 * 60 - SIMULATED_S
     jobs = (f"{n},n{n:04},8,{began},{began + JOB_S}\n" for n in range(NODES))
-    listing.write_text("job,nodes,gpus,start,end\n" + "".join(jobs))
-    output(STALLSCOPE, "import-jobs", listing, "--data", data)
+    data = _data_with_jobs(folder, jobs)
     working = "SELECT count(DISTINCT job) AS jobs FROM ledger WHERE state = 'working'"
     with prometheus(folder, Fleet(NODES, 2 * SIMULATED_S, began)) as url:
         started = time.monotonic()
@@ -106,10 +112,9 @@ def _cpu_s(*arguments):
 
 
 def _import(folder):
-    until, data, listing = BEGAN + HOURS * HOUR, folder / "data", folder / "jobs.csv"
+    until = BEGAN + HOURS * HOUR
     jobs = (f"{n}-{t},n{n:04},8,{t},{t + JOB_S}\n" for n in range(GPUS // 8) for t in range(BEGAN, until, JOB_S))
-    listing.write_text("job,nodes,gpus,start,end\n" + "".join(jobs))
-    output(STALLSCOPE, "import-jobs", listing, "--data", data)
+    data = _data_with_jobs(folder, jobs)
     with prometheus(folder, Fleet(GPUS // 8, HOURS * HOUR)) as url:
         whole_s = _cpu_s("import-prometheus", url, "--from", BEGAN, "--to", until, "--data", data)
     analysing_s = _cpu_s("import-prometheus", "--data", data)

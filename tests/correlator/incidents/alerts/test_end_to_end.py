@@ -131,9 +131,11 @@ async def test_healthy_minutes_page_nobody_and_two_unrelated_faults_are_two_page
     async with site.correlator():
         await site.report(4)
 
+        async def scraped_names():
+            return await fetch(f"http://{site.prometheus}/api/v1/label/__name__/values")
+
         async def is_scraped():
-            names = await fetch(f"http://{site.prometheus}/api/v1/label/__name__/values")
-            return "stallscope_incidents_updated_timestamp_seconds" in (names or "")
+            return "stallscope_incidents_updated_timestamp_seconds" in (await scraped_names() or "")
 
         # The watchdog fires on a change, and the first scrape may come after the clock has stopped.
         await until(is_scraped)
@@ -146,7 +148,7 @@ async def test_healthy_minutes_page_nobody_and_two_unrelated_faults_are_two_page
         assert sorted(await site.quiet()) == [("firing", "hardware"), ("firing", "storage")]
 
         async def unknown_to_prometheus():
-            names = await fetch(f"http://{site.prometheus}/api/v1/label/__name__/values")
+            names = await scraped_names()
             rules = "".join(path.read_text() for path in EXAMPLES.glob("*.rules.yml"))
             return set(re.findall(r"stallscope_(?!agent|correlator_bucket)\w+", rules)) - set(json.loads(names)["data"])
 
