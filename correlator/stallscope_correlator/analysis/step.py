@@ -80,7 +80,7 @@ class _Stepping:
         readings, end = inputs.readings, -(-until // BLOCK_S) * BLOCK_S
         readings.processes(range(state.until - CONTEXT_S, end))
         seconds = range(state.until - (CACHED_CONTEXT_S if readings.has_cached_gpus else CONTEXT_S), end)
-        grants = Grants(readings.snapshot, seconds, readings.nodes)
+        grants = Grants(readings.snapshot, seconds)
         spans = holdings.spans_of(readings, grants, range(seconds.start, until))
         new = spans.filter(col("until") > state.until).with_columns(col("since").clip(state.until))
         chosen = inputs.choose(new) if inputs.choose else new["job"].drop_nulls().unique().to_list()

@@ -13,7 +13,7 @@ _DOMAIN = re.compile(DOMAIN)
 def without_domain(name: str) -> str:
     """Several nodes may share the result. Use `NodeNames.short` to tell nodes apart."""
     name = name.lower()
-    return found[1] if (found := _DOMAIN.match(name)) else name
+    return found[1] if "." in name and (found := _DOMAIN.match(name)) else name
 
 
 def prefixes(name: str) -> list[str]:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from itertools import chain
 from typing import Literal, NamedTuple
 
@@ -30,19 +29,13 @@ class Assignment(NamedTuple):
 class NodeUse(NamedTuple):
     node: str
     processes: frozenset[GpuProcess]
-    grants: tuple[NodeGrant, ...]
-    scheduled_names: frozenset[str | None]
+    grants: Sequence[NodeGrant]
+    scheduled_names: set[str]
     """The jobs that a scheduler knows. Outside their grants, their processes are ignored."""
-    in_slurms_order: tuple[str, ...]
+    in_slurms_order: Sequence[str]
 
 
-@lru_cache(2**14)
-def assignments(use: NodeUse) -> tuple[Assignment, ...]:
-    """A node's use seldom changes from one step to the next."""
-    return tuple(_assign(use))
-
-
-def _assign(use: NodeUse) -> Iterator[Assignment]:
+def assignments(use: NodeUse) -> Iterator[Assignment]:
     node, processes, grants, scheduled_names, in_slurms_order = use
     on_gpu: dict[str, dict[str, list[GpuProcess]]] = {process.gpu: defaultdict(list) for process in processes}
     for process in processes:

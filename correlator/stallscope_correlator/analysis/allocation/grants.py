@@ -1,8 +1,6 @@
 """Reads the schedulers' grants that reach into a span of time."""
 
-from collections import defaultdict
-from collections.abc import Collection
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -10,6 +8,7 @@ from polars import col
 
 from stallscope_collector.clock import HOUR
 from stallscope_correlator.analysis.allocation.job_names import JOB_KEY
+from stallscope_correlator.analysis.signals.grid import key_of
 from stallscope_correlator.common.records.clusters import ClusterState
 from stallscope_correlator.common.records.jobs import Grant, Job
 from stallscope_correlator.store import node_names, records
@@ -27,17 +26,16 @@ class NodeGrant(NamedTuple):
     """As the scheduler spells it."""
     job: str
     """The job's key."""
-    since: int
-    until: int
-    job_since: int
-    job_until: int
-    """A suspended job's processes stay on its GPUs between its grants."""
     gpus: float
     job_id: str
     cgroup_name: str | None
     pod_name: str | None
-    gpu_uuids: tuple[str, ...]
-    gpu_indexes: tuple[int, ...]
+    gpu_uuids: Sequence[str]
+    gpu_indexes: Sequence[int]
+
+    @classmethod
+    def from_rows(cls, rows: pl.DataFrame) -> Iterator["NodeGrant"]:
+        return map(cls._make, zip(*(rows[name].to_list() for name in cls._fields), strict=True))
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -46,8 +44,7 @@ class NodeGrant(NamedTuple):
 
 
 class Grants:
-    def __init__(self, snapshot: Snapshot, seconds: range, agents: Collection[str] | None = None) -> None:
-        """`agents` are the only ones that `on` will be asked about."""
+    def __init__(self, snapshot: Snapshot, seconds: range) -> None:
         first, last = seconds.start - HANDOVER_S, seconds.stop + HANDOVER_S
         followed = records.scan(snapshot, ClusterState).select("cluster").collect()["cluster"].to_list()
         # Nobody will report the end of a job that was imported while it ran.
@@ -76,28 +73,34 @@ class Grants:
         )
         self.jobs = self.jobs.unique("job")
         self.names = node_names.known(snapshot)
-        self._rows, self._agents = rows, agents
+        self._rows = rows
 
-    def on(self, agent: str) -> list[NodeGrant]:
-        return self._by_node.get(self.names.short(agent), [])
+    def on(self, agents: Iterable[str]) -> pl.DataFrame:
+        """A row for each `agent` and grant on its node, the earliest first, with the fields of `NodeGrant`.
+
+        A job is known for longer than it is granted: a suspended job's processes stay on its GPUs between its grants.
+        """
+        pairs = self.names.match(self._rows["node"].unique(), agents)
+        named = pl.DataFrame(pairs, {"node": pl.String, "agent": pl.String}, orient="row")
+        return (
+            self._rows.join(named, "node", maintain_order="left")
+            .select(
+                *("agent", "node", "gpus", "pod", "pod_name"),
+                col("gpu_uuids", "gpu_indexes").fill_null([]),
+                job="key",
+                job_id="job",
+                cgroup_name="workload",
+                granted_since="start_time",
+                granted_until="until",
+                known_since=col("job_since") - HANDOVER_S,
+                known_until=col("job_until") + HANDOVER_S,
+            )
+            .with_columns(grant_digest=key_of(*NodeGrant._fields, "granted_since", "pod"))
+        )
 
     def nodes_of(self, jobs: frozenset[str]) -> set[str]:
         """By their short names."""
         return set(map(self.names.short, self._rows.filter(col("key").is_in(list(jobs)))["node"]))
-
-    @cached_property
-    def _by_node(self) -> dict[str, list[NodeGrant]]:
-        rows, by_node = self._rows, defaultdict(list)
-        if self._agents is not None:
-            nodes = [node for node, _ in self.names.match(rows["node"].unique(), self._agents)]
-            rows = rows.filter(col("node").is_in(nodes))
-        columns = "node", "key", "start_time", "until", "job_since", "job_until", "gpus", "job", "workload", "pod_name"
-        for (node, *fields), uuids, indexes in zip(
-            rows.select(columns).iter_rows(), rows["gpu_uuids"].to_list(), rows["gpu_indexes"].to_list(), strict=True
-        ):
-            grant = NodeGrant._make((node, *fields, tuple(uuids or ()), tuple(indexes or ())))
-            by_node[self.names.short(node)].append(grant)
-        return by_node
 
 
 def _grants(snapshot: Snapshot, first: int, last: int) -> pl.DataFrame:

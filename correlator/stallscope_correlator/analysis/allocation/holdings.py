@@ -1,17 +1,11 @@
 """The spans in which each job held each GPU. A GPU is known by its UUID, so none of its seconds counts twice."""
 
-from dataclasses import dataclass, field
-from functools import lru_cache
-from itertools import pairwise
-
 import polars as pl
 from polars import col
 
 from stallscope_collector.clock import DAY
-from stallscope_correlator.analysis.allocation.assignment import Assignment, NodeUse, assignments
-from stallscope_correlator.analysis.allocation.grants import HANDOVER_S, Grants
-from stallscope_correlator.analysis.signals import layout
-from stallscope_correlator.analysis.signals.arrays import mean_along
+from stallscope_correlator.analysis.allocation.grants import Grants
+from stallscope_correlator.analysis.allocation.node_uses import NodeUses
 from stallscope_correlator.analysis.signals.grid import key_of
 from stallscope_correlator.analysis.signals.readings import Readings
 
@@ -29,7 +23,8 @@ LAST_SEEN = pl.Schema({"gpu": _TEXT, "job": _TEXT, "node": _TEXT, "is_used": pl.
 
 def spans_of(readings: Readings, grants: Grants, seconds: range) -> pl.DataFrame:
     """Rows of `SPANS`. A GPU that was seen to be free has one without a job."""
-    spans = _assigned(readings, grants, seconds)
+    uses = NodeUses(readings, grants, seconds)
+    spans = readings.assignments.of(uses.periods, uses.spell_out).select(*SPANS)
     if spans.n_unique(["gpu", "node"]) == spans["gpu"].n_unique():
         return spans
     # Two agents report one GPU, as when one is renamed or runs twice. The first to report a second keeps it.
@@ -38,44 +33,6 @@ def spans_of(readings: Readings, grants: Grants, seconds: range) -> pl.DataFrame
     first_new = pl.max_horizontal("since", col("until").cum_max().shift().over("gpu"))
     kept = spans.join(reports.select(*span, first_new=first_new), span).with_columns(since="first_new")
     return kept.filter(col("since") < col("until")).drop("first_new")
-
-
-def _assigned(readings: Readings, grants: Grants, seconds: range) -> pl.DataFrame:
-    orders = _slurms_orders(readings, seconds)
-    rows: list[Assignment] = []
-    spans = []
-    for node, first, end, processes in readings.processes(seconds).spans(seconds):
-        near = grants.on(node)
-        edges = {each for g in near for each in (g.job_since - HANDOVER_S, g.since, g.until, g.job_until + HANDOVER_S)}
-        for since, until in pairwise([first, *sorted(edge for edge in edges if first < edge < end), end]):
-            active = tuple(grant for grant in near if grant.since <= since < grant.until)
-            known = [grant for grant in near if grant.job_since - HANDOVER_S <= since < grant.job_until + HANDOVER_S]
-            names = frozenset(name for grant in known for name in grant.names)
-            assigned = assignments(NodeUse(node, processes, active, names, orders.get(node, ())))
-            spans += [(node, since, until)] * len(assigned)
-            rows += assigned
-    # By column, which is several times faster.
-    return pl.DataFrame([*zip(*rows, strict=True), *zip(*spans, strict=True)], SPANS, orient="col")
-
-
-def _slurms_orders(readings: Readings, seconds: range) -> dict[str, tuple[str, ...]]:
-    """Slurm counts device files, which need not be in NVML's order."""
-    grid = readings.grid(layout.NUMBERS, seconds)
-    numbered = grid.devices.with_columns(minor=mean_along(grid["minor"][:-1], 1))
-    return _in_order(_Numbering(int(numbered.select("key", "node", "minor").hash_rows().sum()), numbered))
-
-
-@dataclass(frozen=True)
-class _Numbering:
-    digest: int
-    gpus: pl.DataFrame = field(compare=False)
-
-
-@lru_cache(4)
-def _in_order(numbering: _Numbering) -> dict[str, tuple[str, ...]]:
-    gpus = numbering.gpus.sort("minor", "pci_address", "gpu")
-    by_node = gpus.unique("gpu", maintain_order=True).group_by("node").agg("gpu")
-    return {node: tuple(gpus) for node, gpus in by_node.iter_rows()}
 
 
 def with_past(spans: pl.DataFrame, last_seen: pl.DataFrame) -> pl.DataFrame:

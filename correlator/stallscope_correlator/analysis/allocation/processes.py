@@ -1,6 +1,6 @@
 """Which workloads had processes on each node's GPUs. That seldom changes, so it is kept as spans of time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,9 @@ LONGEST_GAP_S = 5
 """A gap in the rows of up to one batch is filled from the seconds around it."""
 CONTEXT_MIB = 2048
 """A process that only has a CUDA context open holds less GPU memory than this."""
+_SPANS = pl.Schema(
+    {"node": pl.String, "since": pl.Int64, "until": pl.Int64, "digest": pl.UInt64, "other_digest": pl.UInt64}
+)
 
 
 class GpuProcess(NamedTuple):
@@ -23,13 +26,6 @@ class GpuProcess(NamedTuple):
     mig_share: float | None
     is_bystander: bool
     """It holds a little memory beside a real job, and does no work."""
-
-
-class ProcessSpan(NamedTuple):
-    node: str
-    since: int
-    until: int
-    processes: frozenset[GpuProcess]
 
 
 class ProcessLog:
@@ -74,13 +70,13 @@ class ProcessLog:
         self._seconds = [kept := pl.concat(self._seconds).filter(col("t") >= second)]
         self._by_digest = {digest: self._by_digest[digest] for digest in kept["digest"].unique()}
 
-    def spans(self, seconds: range) -> Iterator[ProcessSpan]:
+    def spans(self, seconds: range) -> pl.DataFrame:
+        """Rows of `_SPANS`. `with_digests` gives their processes."""
         near = (col("t") >= seconds.start - LONGEST_GAP_S - 1) & (col("since") < seconds.stop)
         rows = pl.concat(self._seconds).filter(near)
         if rows.is_empty():
-            return
-        order = np.lexsort((rows["t"].to_numpy(), rows["key"].to_numpy()))
-        key, t, digests, starts = (column.to_numpy()[order] for column in rows)
+            return _SPANS.to_frame()
+        key, t, digests, starts = (column.to_numpy() for column in rows.sort("key", "t"))
         # A slow source's rows for one second can come in two batches.
         firsts = np.flatnonzero(np.append(True, (key[1:] != key[:-1]) | (t[1:] != t[:-1])))
         lowest, highest = np.minimum.reduceat(digests, firsts), np.maximum.reduceat(digests, firsts)
@@ -91,9 +87,12 @@ class ProcessLog:
         np.copyto(ends[:-1], starts[1:], where=same_node & (starts[1:] - ends[:-1] <= LONGEST_GAP_S))
         changes = (lowest[1:] != lowest[:-1]) | (highest[1:] != highest[:-1]) | (starts[1:] != ends[:-1])
         begins, finishes = np.append(True, changes), np.append(changes, True)
-        columns = lowest[begins], highest[begins], starts[begins], ends[finishes].clip(max=seconds.stop)
-        for digest, other, since, until in zip(*(column.tolist() for column in columns), strict=True):
-            if until > max(since, seconds.start):
-                node, processes = self._by_digest[digest]
-                whole = processes if other == digest else processes | self._by_digest[other][1]
-                yield ProcessSpan(node, max(since, seconds.start), until, whole)
+        nodes = [self._by_digest[digest][0] for digest in lowest[begins].tolist()]
+        spans = pl.DataFrame(
+            [nodes, starts[begins], ends[finishes], lowest[begins], highest[begins]], _SPANS, orient="col"
+        )
+        clipped = spans.with_columns(col("since", "until").clip(seconds.start, seconds.stop))
+        return clipped.filter(col("since") < col("until"))
+
+    def with_digests(self, digests: Iterable[int]) -> frozenset[GpuProcess]:
+        return frozenset[GpuProcess]().union(*(self._by_digest[digest][1] for digest in digests))

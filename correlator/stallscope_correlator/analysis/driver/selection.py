@@ -50,7 +50,7 @@ def _now_on(snapshot: Snapshot, agents: list[str], seconds: range) -> Iterator[s
     for first in range(seconds.start, seconds.stop, step_s) if agents else ():
         span = range(first, min(first + step_s, seconds.stop))
         if snapshot.files("gpu_holder", span.start, span.stop):
-            held = holdings.spans_of(Readings(snapshot, agents), Grants(snapshot, span, agents), span)
+            held = holdings.spans_of(Readings(snapshot, agents), Grants(snapshot, span), span)
             yield from held["job"].drop_nulls()
 
 

@@ -13,6 +13,7 @@ import polars as pl
 from polars import col
 
 from stallscope_collector.clock import MINUTE
+from stallscope_correlator.analysis.allocation.assignment_cache import AssignmentCache
 from stallscope_correlator.analysis.allocation.processes import ProcessLog
 from stallscope_correlator.analysis.signals import exporter_delay, gpu, layout, shared_gpus
 from stallscope_correlator.analysis.signals.arrays import moving_max
@@ -42,6 +43,7 @@ class Readings:
         """For each table, the seconds of which it has every row."""
         self._chunks = defaultdict[SignalGroup, list[Chunk]](list)
         self._processes = ProcessLog()
+        self.assignments = AssignmentCache()
         self.has_cached_gpus = False
         """Whether any GPU was seen through an exporter's cache."""
 
@@ -55,6 +57,7 @@ class Readings:
         """A copy for another thread. It shares the arrays, which never change."""
         other = copy(self)
         other._held, other._processes = dict(self._held), self._processes.as_of_now()
+        other.assignments = copy(self.assignments)
         other._chunks = defaultdict(list, {group: list(chunks) for group, chunks in self._chunks.items()})
         return other
 
@@ -65,6 +68,7 @@ class Readings:
         for group, chunks in self._chunks.items():
             chunks[:] = [chunk for chunk in chunks if chunk.end * _step_s(group) > second]
         self._processes.forget_before(second)
+        self.assignments.forget_before(second)
 
     def grid(self, group: SignalGroup, seconds: range) -> Grid:
         """By the second for `SERIES`, and by the block for all others. `seconds` holds whole blocks."""
