@@ -14,10 +14,11 @@ from stallscope_correlator.store.schemas import RESULTS, ROLL_UPS, SCHEMAS
 from stallscope_correlator.store.writer import Change, Store
 
 FILES_PER_MERGE, FEWEST_PER_MERGE = 12, 3
-LARGEST_MERGED_ROWS = 6_000_000
-LARGEST_MERGED_CELLS = 100_000_000
-MOST_WIDE_CELLS = 10_000_000
-"""A merge holds its result in memory. With more cells than this, integers take only the bytes that they need."""
+LARGEST_MERGED_ROWS = 1_200_000
+LARGEST_MERGED_CELLS = 50_000_000
+"""A merge holds its result in memory, and these keep that near 300 MB."""
+MOST_WIDE_CELLS = 5_000_000
+"""With more cells than this, integers take only the bytes that they need."""
 ROWS_PER_CHANGE = 1_000_000
 MOST_MERGES = 4  # Five-second files become about a minute, 12 minutes, 2.4 hours and a day.
 # Queries read the ledger only at the two ends of a range. Sorting it in blocks of time lets them skip the rest.
