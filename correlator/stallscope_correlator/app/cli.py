@@ -1,11 +1,13 @@
 """The `stallscope` command. Each file in `commands/` is one of its commands, and is imported only when that is used."""
 
 import importlib
+import os
 
 import click
 from click.shell_completion import CompletionItem
 
 from stallscope_collector.command_line import Program
+from stallscope_correlator.app.thread_limit import thread_limit
 
 TOPICS = {
     "Run it": {
@@ -42,10 +44,13 @@ TOPICS = {
     },
 }
 _SUMMARIES = {name: summary for topic in TOPICS.values() for name, summary in topic.items()}
+_SERVERS = "serve", "up"
 
 
 class _CommandFiles(Program):
     def load(self, listed: click.Command) -> click.Command:
+        if listed.name in _SERVERS:
+            os.environ.update(thread_limit())
         module = importlib.import_module(f"{__package__}.commands.{str(listed.name).replace('-', '_')}")
         command: click.Command = module.COMMAND
         return command

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from stallscope_collector import wire
+from stallscope_correlator.app.thread_limit import thread_limit
 from stallscope_correlator.common.security.credentials import Credentials
 from tests.benchmarks._ingest import remote_write
 from tests.support.commands import STALLSCOPE, eventually, free_port, output, running
@@ -93,7 +94,8 @@ def stallscope(command, data, names, **options):
     folder, port = data.with_name(f"credentials-{free_port()}"), free_port()
     (credentials := Credentials(folder)).certify(["127.0.0.1"])
     tokens = credentials.add(names) | credentials.add(["reader"], role="reader")
-    with running(*command, "--data", data, "--listen", f"127.0.0.1:{port}", "--credentials", folder, **options) as ours:
+    flags = "--data", data, "--listen", f"127.0.0.1:{port}", "--credentials", folder
+    with running(*command, *flags, env=os.environ | thread_limit(), **options) as ours:
         tls = ssl.create_default_context(cafile=folder / "ca.pem")
         server = Server(ours, f"https://127.0.0.1:{port}", data, wire.CLOCK_PATH, wire.BATCHES_PATH, tls, tokens)
         eventually(lambda: server.metric("stallscope_correlator_log_bytes") is not None)
