@@ -20,7 +20,7 @@ from stallscope_correlator.store.schemas import SCHEMAS, TIME, conform
 from stallscope_correlator.store.writer import Change
 
 ROWS_PER_FILE = 100_000
-STORED = "_stored"
+STORED, STORED_IN = "_stored", "stored_in"
 
 AnyRecord = TypeVar("AnyRecord", bound=Record)
 
@@ -49,7 +49,7 @@ def put(change: Change, kind: type[AnyRecord], records: Iterable[AnyRecord] | pl
     key, given = list(kind.key), records if isinstance(records, pl.DataFrame) else as_frame(kind, records)
     new = conform(kind.table, given).unique(key, keep="last", maintain_order=True)
     snapshot, holders = change.snapshot(), _files_that_may_hold(change, kind, new)
-    old = _read(snapshot, kind, holders, among=new.select(key)).with_columns(pl.lit(True).alias("is" + STORED))
+    old = _read(snapshot, kind, holders, among=new.select(key))
     pairs = new.join(old, key, how="left", suffix=STORED, nulls_equal=True, maintain_order="left")
     changed = _merged(pairs, new.schema, key)
     if changed.is_empty():
@@ -57,11 +57,11 @@ def put(change: Change, kind: type[AnyRecord], records: Iterable[AnyRecord] | pl
     if kind.table in node_names.NAMING_TABLES:
         node_names.remember(snapshot, changed["node"])
 
-    kept_open, replaced = [], changed.select(key)
+    kept_open, replaced, paths = [], changed.select(key), set(changed[STORED_IN])
     for file in holders:
         if file.last == FOREVER:
             kept_open.append(_take_without(change, file, replaced))
-        elif not _read(snapshot, kind, [file], among=replaced).is_empty():
+        elif file.path in paths:
             change.add_rows(kind.table, _take_without(change, file, replaced))
     rows, has_end = changed.select(new.columns), pl.col("end_time").is_not_null()
     change.add_rows(kind.table, pl.concat([*kept_open, rows.filter(~has_end)], how="diagonal"))
@@ -117,9 +117,12 @@ def _scan(snapshot: Snapshot, kind: type[Record], files: list[DataFile]) -> pl.L
 
 
 def _read(snapshot: Snapshot, kind: type[Record], files: list[DataFile], among: pl.DataFrame) -> pl.DataFrame:
-    """A file at a time, which bounds the memory."""
-    found = (_scan(snapshot, kind, [file]).join(among.lazy(), kind.key, "semi", nulls_equal=True) for file in files)
-    return pl.concat([pl.DataFrame(schema=SCHEMAS[kind.table]), *(each.collect() for each in found)], how="diagonal")
+    """The stored records with those keys, and the path of each one's file. A file at a time bounds the memory."""
+    found = [pl.DataFrame(schema={**SCHEMAS[kind.table], STORED_IN: pl.String})]
+    for file in files:
+        rows = _scan(snapshot, kind, [file]).join(among.lazy(), kind.key, "semi", nulls_equal=True)
+        found.append(rows.with_columns(pl.lit(file.path).alias(STORED_IN)).collect())
+    return pl.concat(found, how="diagonal")
 
 
 def _merged(pairs: pl.DataFrame, schema: pl.Schema, key: list[str]) -> pl.DataFrame:
@@ -131,7 +134,7 @@ def _merged(pairs: pl.DataFrame, schema: pl.Schema, key: list[str]) -> pl.DataFr
         return value.replace("", None) if schema[name] == pl.String else value
 
     reopens = pl.col("end_time").is_null() & pl.col("end_time" + STORED).is_not_null()
-    differs = pl.any_horizontal(pl.col("is" + STORED).is_null(), *map(_differs, fields))
+    differs = pl.any_horizontal(pl.col(STORED_IN).is_null(), *map(_differs, fields))
     return pairs.filter(~reopens).with_columns(map(merged, fields)).filter(differs)
 
 

@@ -59,10 +59,12 @@ def moving_max(values: Floats, steps: int) -> Floats:
 
 def in_short_gaps(present: Mask, longest: int) -> Mask:
     """Where a value is missing, but there are others not far apart on both sides."""
-    steps = np.arange(present.shape[1], dtype=np.int32)
-    last = np.maximum.accumulate(np.where(present, steps, -(2**30)), axis=1)
-    following = np.minimum.accumulate(np.where(present, steps, 2**29)[:, ::-1], axis=1)[:, ::-1]
-    return np.asarray(~present & (following - last <= longest + 1))
+    gaps = np.zeros_like(present)
+    for length in range(1, longest + 1):
+        is_enclosed = present[:, : -length - 1] & present[:, length + 1 :]
+        for step in range(1, length + 1):
+            gaps[:, step : step - length - 1] |= is_enclosed
+    return gaps & ~present
 
 
 class Grouping:

@@ -46,6 +46,26 @@ class JobSignals:
         self._readings, self._members = readings, members
         self._pairs: dict[SignalGroup, tuple[Ints, NDArray[np.uint64], Mask]] = {}
         self.blocks = Signals.unmeasured(len(members.jobs), len(members.seconds) // BLOCK_S)
+        self._add_gpus(scheduled)
+        for group in GROUPS:
+            if group is not gpu.GPU:
+                self._add(group)
+        exporter_delay.align(self.blocks)
+        # Writes land in the page cache at once, and most of the waiting for them may fall into the next block.
+        blocks = self.blocks
+        blocks.written_mib[:] = moving_max(np.fmax(blocks.process_written_mib, blocks.cgroup_written_mib), 1)
+        blocks.tasks_read_s[:] = -moving_max(-otherwise(blocks.tasks_read_s, 0), 1)
+
+    def devices_of(self, job: int, group: SignalGroup, block: int) -> NDArray[np.uint64]:
+        """The keys of the devices that the job's signals of this group came from."""
+        if group not in self._pairs:
+            return np.empty(0, np.uint64)
+        jobs, keys, mask = self._pairs[group]
+        own = slice(*jobs.searchsorted(np.array((job, job + 1), jobs.dtype)))  # Another type would copy `jobs`.
+        return keys[own][mask[own, block]]
+
+    def _add_gpus(self, scheduled: pl.DataFrame) -> None:
+        readings, members = self._readings, self._members
         gpus = members.gpus
         of_gpus, series = (readings.grid(group, members.seconds).of(gpus.rows) for group in (gpu.GPU, SERIES))
         values, seconds = of_gpus.values, series.values
@@ -72,26 +92,10 @@ class JobSignals:
         self.blocks.lately_idle[:] = moving_max(self.blocks.idle, 1)
         card_keys = gpus.rows.select(key_of("gpu")).to_series().to_numpy()
         self._pairs[gpu.GPU] = gpus.by_job.group_of_row, card_keys, in_any_second(gpus.mask)
-        for group in GROUPS:
-            if group is not gpu.GPU:
-                self._add(group)
         self.blocks.best_pcie_mib[:] = gpus.by_job.max(of_gpus["pcie_mib"])
         self._add_counts(by_block(in_use).max(2), by_block(gpus.by_job.sum(counts)).max(2), scheduled)
         activity = seconds[..., series.names.index("activity")]
         self.standouts = peers.compare(self.blocks, readings, members, activity, of_gpus["idle"])
-        exporter_delay.align(self.blocks)
-        # Writes land in the page cache at once, and most of the waiting for them may fall into the next block.
-        blocks = self.blocks
-        blocks.written_mib[:] = moving_max(np.fmax(blocks.process_written_mib, blocks.cgroup_written_mib), 1)
-        blocks.tasks_read_s[:] = -moving_max(-otherwise(blocks.tasks_read_s, 0), 1)
-
-    def devices_of(self, job: int, group: SignalGroup, block: int) -> NDArray[np.uint64]:
-        """The keys of the devices that the job's signals of this group came from."""
-        if group not in self._pairs:
-            return np.empty(0, np.uint64)
-        jobs, keys, mask = self._pairs[group]
-        own = slice(*jobs.searchsorted(np.array((job, job + 1), jobs.dtype)))  # Another type would copy `jobs`.
-        return keys[own][mask[own, block]]
 
     def _frozen(self, age_s: Floats) -> Mask:
         seconds, keys = self._members.seconds, self._members.gpus.rows["key"].to_numpy()

@@ -4,7 +4,7 @@ import gc
 from itertools import count
 
 UNASKED_AFTER_OBJECTS = 2_000_000
-CYCLES_PER_FULL_COLLECTION = 120
+CYCLES_PER_COLLECTION, CYCLES_PER_FULL_COLLECTION = 6, 120
 
 
 class GarbageCollector:
@@ -15,4 +15,5 @@ class GarbageCollector:
         self._cycles = count(1)
 
     def after_cycle(self) -> None:
-        gc.collect(generation=1 if next(self._cycles) % CYCLES_PER_FULL_COLLECTION else 2)
+        if (cycle := next(self._cycles)) % CYCLES_PER_COLLECTION == 0:
+            gc.collect(generation=1 if cycle % CYCLES_PER_FULL_COLLECTION else 2)

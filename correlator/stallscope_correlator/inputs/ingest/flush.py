@@ -10,8 +10,8 @@ from stallscope_correlator.inputs.ingest.frame_builder import FrameBuilder
 from stallscope_correlator.inputs.ingest.write_ahead_log import WriteAheadLog
 from stallscope_correlator.store.writer import Change, Store
 
-ROWS_AT_ONCE = 600_000
-"""A few bytes of the log can hold many rows, so it is these that bound the memory."""
+ROWS_AT_ONCE = 800_000
+"""A few bytes of the log can hold many rows, so it is these that bound the memory. 4,096 nodes send 670,000."""
 
 Listener = Callable[[dict[str, pl.DataFrame]], None]
 """It is given the rows of each table as they are written, so that it need not read them back."""

@@ -16,10 +16,10 @@ from stallscope_collector import disk, wire
 MARK = b"SSL\x01"  # The last byte is the format's version.
 FRAME = struct.Struct("<4sII")
 SEGMENT_BYTES = 16 * 2**20
-MOST_DECODED_BYTES = 160 * 2**20
+MOST_DECODED_BYTES = 400 * 2**20
 """Batches stay in memory until they are stored, so that each is decoded once. Beyond this they are read back.
 
-Five seconds of 4,096 nodes take about 130 MiB.
+Five seconds of 4,096 nodes take about 130 MiB. With room for only one round, a slow cycle would slow the next too.
 """
 SUFFIX = ".log"
 DAMAGED = "damaged"
