@@ -20,7 +20,6 @@ from stallscope_correlator.inputs.ingest.rate_limits import NodeSlots, RateLimit
 
 FURTHEST_AHEAD_S = 3600
 LATE_S = 60
-"""A batch whose newest row is older is backfill."""
 EARLIEST = datetime(2020, 1, 1, tzinfo=UTC)
 MOST_GPUS = 256
 NAMES_PER_LOGIN = 4
@@ -44,12 +43,12 @@ class Admission:
         self._fields = FieldCache()
         self.name_clashes = NameClashes()
 
-    def check(self, request: web.Request, body: bytes, now: float, unflushed_bytes: int) -> wire.Batch:
+    def check(self, request: web.Request, body: bytes, now: float, backfill_bytes: int) -> wire.Batch:
         """Return the batch, if it is taken."""
         with _as_refusal():
             size = wire.unpacked_size(body)
         with self._limiting_large_rejects(request, size), _as_refusal():
-            self._check_batch(request, batch := self._fields.decode(body, now), size, now, unflushed_bytes)
+            self._check_batch(request, batch := self._fields.decode(body, now), size, now, backfill_bytes)
         return batch
 
     @contextmanager
@@ -65,7 +64,7 @@ class Admission:
             self._rates.charge(sender, size)
             raise
 
-    def _check_batch(self, request: web.Request, batch: wire.Batch, size: int, now: float, unflushed: int) -> None:
+    def _check_batch(self, request: web.Request, batch: wire.Batch, size: int, now: float, backfill: int) -> None:
         if reason := why_forbidden(request, batch):
             raise self._forbidden(batch.node, reason)
         self._check_rate(key := _rate_limit_key(login_name(request), batch.node))
@@ -73,9 +72,9 @@ class Admission:
         self._take_slot(login_name(request), batch.node)
         _check_gpus(batch)
         newest = _newest_time(batch, now)
-        if newest >= now - LATE_S:
+        if not is_backfill(batch, now):
             self.name_clashes.note(batch.node, batch.boot, newest, request.remote)
-        elif unflushed >= self._settings.backfill_mib * 2**20:
+        elif backfill >= self._settings.backfill_mib * 2**20:
             raise RefusalError(HTTPStatus.TOO_MANY_REQUESTS, "live data goes first: backfill is being paced", RETRY_S)
 
     def _take_slot(self, login: str | None, node: str) -> None:
@@ -93,6 +92,10 @@ class Admission:
         if wait_s := self._rates.wait_s(sender):
             limit = f"{self._settings.node_mib_per_s:g} MiB a second, which is node_mib_per_s in [correlator.ingest]"
             raise RefusalError(HTTPStatus.TOO_MANY_REQUESTS, f"{sender} sends more than {limit}", wait_s)
+
+
+def is_backfill(batch: wire.Batch, now: float) -> bool:
+    return max(batch.times, default=now) < now - LATE_S
 
 
 def _rate_limit_key(login: str | None, node: str) -> str:

@@ -13,7 +13,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from stallscope_collector import wire
 from stallscope_correlator.common.security.refused_nodes import RefusedNodes
 from stallscope_correlator.common.settings.ingest import IngestSettings
-from stallscope_correlator.inputs.ingest.admission import RETRY_S, Admission, RefusalError
+from stallscope_correlator.inputs.ingest.admission import RETRY_S, Admission, RefusalError, is_backfill
 from stallscope_correlator.inputs.ingest.write_ahead_log import GroupCommit
 
 BODY_WITHIN_S = 20
@@ -51,7 +51,7 @@ class IngestRoutes:
         received = self._now()
         try:
             body = await _body(request)
-            batch = self._admission.check(request, body, self._now(), self._commit.waiting_bytes)
+            batch = self._admission.check(request, body, self._now(), self._commit.backfill_bytes)
             await self._log(body, batch)
             reply = _reply(HTTPStatus.OK, wire.Receipt(received, self._now()))
         except RefusalError as refusal:
@@ -61,7 +61,7 @@ class IngestRoutes:
 
     async def _log(self, body: bytes, batch: wire.Batch) -> None:
         try:
-            await self._commit.append(body, batch)
+            await self._commit.append(body, batch, is_backfill=is_backfill(batch, self._now()))
         except OSError as error:
             reason = f"the correlator cannot write its log: {error.strerror}"
             raise RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, reason, RETRY_S) from None

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from stallscope_collector import disk, wire
 
@@ -42,9 +43,12 @@ class WriteAheadLog:
         self._decoded: dict[int, list[wire.Batch]] = {}
         self._decoded_bytes: Counter[int] = Counter()
         self.size_bytes = sum(self._sizes.values())
+        self._backfill = Counter(self._sizes)
+        self.backfill_bytes = self.size_bytes
+        """Of batches that were old when they came. All that are left from an earlier run count as such."""
         self.damaged_bytes = 0
 
-    def append(self, bodies: Sequence[bytes], decoded: Sequence[wire.Batch] = ()) -> None:
+    def append(self, bodies: Sequence[bytes], decoded: Sequence[wire.Batch] = (), backfill_bytes: int = 0) -> None:
         """Return only when the batches are on disk."""
         records = b"".join(FRAME.pack(MARK, len(body), zlib.crc32(body)) + body for body in bodies)
         with self._lock:
@@ -64,6 +68,8 @@ class WriteAheadLog:
             self._keep(bodies, decoded, is_first=not size)
             self._sizes[self._open_segment] = size + len(records)
             self.size_bytes += len(records)
+            self._backfill[self._open_segment] += backfill_bytes
+            self.backfill_bytes += backfill_bytes
             self._open_segment += size + len(records) >= SEGMENT_BYTES
 
     def seal(self) -> list[int]:
@@ -115,6 +121,7 @@ class WriteAheadLog:
             path.unlink()
         with self._lock:
             self.size_bytes -= self._sizes.pop(segment, 0)
+            self.backfill_bytes -= self._backfill.pop(segment, 0)
 
     def _keep(self, bodies: Sequence[bytes], decoded: Sequence[wire.Batch], *, is_first: bool) -> None:
         """A segment is in memory whole, or not at all."""
@@ -133,34 +140,40 @@ class WriteAheadLog:
         return self._folder / f"{segment:012}{SUFFIX}"
 
 
+class _Entry(NamedTuple):
+    body: bytes
+    batch: wire.Batch
+    backfill_bytes: int
+
+
 class GroupCommit:
     """Lets all the requests that arrive during one write to the log share the next."""
 
     def __init__(self, durable_log: WriteAheadLog) -> None:
         self.log = durable_log
-        self._unwritten_bytes = 0
+        self._unwritten_backfill = 0
         self._write_lock = asyncio.Lock()
-        self._gathering: tuple[list[tuple[bytes, wire.Batch]], asyncio.Task[None]] | None = None
+        self._gathering: tuple[list[_Entry], asyncio.Task[None]] | None = None
 
     @property
-    def waiting_bytes(self) -> int:
-        """All that is not yet in Parquet."""
-        return self.log.size_bytes + self._unwritten_bytes
+    def backfill_bytes(self) -> int:
+        """All the backfill that is not yet in Parquet."""
+        return self.log.backfill_bytes + self._unwritten_backfill
 
-    async def append(self, body: bytes, batch: wire.Batch) -> None:
+    async def append(self, body: bytes, batch: wire.Batch, *, is_backfill: bool) -> None:
         if self._gathering is None:
-            group: list[tuple[bytes, wire.Batch]] = []
+            group: list[_Entry] = []
             self._gathering = group, asyncio.create_task(self._write(group))
         group, written = self._gathering
-        group.append((body, batch))
-        self._unwritten_bytes += len(body)
+        group.append(entry := _Entry(body, batch, len(body) * is_backfill))
+        self._unwritten_backfill += entry.backfill_bytes
         await asyncio.shield(written)
 
-    async def _write(self, group: list[tuple[bytes, wire.Batch]]) -> None:
+    async def _write(self, group: list[_Entry]) -> None:
         async with self._write_lock:
             self._gathering = None
-            bodies, batches = zip(*group, strict=True)
+            bodies, batches, backfill = zip(*group, strict=True)
             try:
-                await asyncio.to_thread(self.log.append, bodies, batches)
+                await asyncio.to_thread(self.log.append, bodies, batches, sum(backfill))
             finally:
-                self._unwritten_bytes -= sum(map(len, bodies))
+                self._unwritten_backfill -= sum(backfill)

@@ -156,6 +156,14 @@ async def test_backfill_waits_for_a_flush_and_live_batches_never_do(post, log):
     assert (await post(wire.encode(batch(time=NOW - 61))))[0] == 200
 
 
+@pytest.mark.parametrize("settings", [IngestSettings(backfill_mib=0.001)])
+async def test_a_fleet_whose_live_batches_outweigh_the_limit_on_backfill_still_gets_it_in(post, log):
+    for sequence in range(20):
+        await post(wire.encode(batch(sequence)))
+    assert log.size_bytes > 0.001 * 2**20
+    assert (await post(wire.encode(batch(20, NOW - 61))))[0] == 200
+
+
 @pytest.mark.parametrize("settings", [IngestSettings(node_mib_per_s=0.01, most_nodes=2)])
 async def test_a_node_past_its_rate_or_past_the_number_of_nodes_must_wait_and_no_other(post):
     assert (await post(with_gpus(8, rows=2000)))[0] == 200
