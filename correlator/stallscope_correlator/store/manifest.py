@@ -91,6 +91,8 @@ class Manifest(msgspec.Struct, omit_defaults=True):
     """If it joins the manifests of several correlators: their folders, with one of which each path begins."""
     folder: str = ""
     """Where it was read from. This is not stored."""
+    finalising_until: int = 0
+    """The end of a minute that is being made final beside the cycles. This is not stored, since that work is not."""
 
     @property
     def unread_from(self) -> int | None:
@@ -114,8 +116,8 @@ class Manifest(msgspec.Struct, omit_defaults=True):
 
     @property
     def late_until(self) -> int:
-        """A new row of this time or earlier changes final results."""
-        return self.final_until + LOOKAHEAD_S if self.states else 0
+        """A new row of this time or earlier changes results that are final, or are being made so."""
+        return max(self.final_until, self.finalising_until) + LOOKAHEAD_S if self.states else 0
 
     def analyse_from(self, time: int, until: int = FOREVER, nodes: Iterable[str] | None = None) -> None:
         """Note that rows or records have changed from `time` to `until`, on these nodes or on any."""
@@ -194,7 +196,7 @@ def decode(content: bytes, place: str) -> Manifest:
 
 
 def encode(manifest: Manifest) -> bytes:
-    return checksum.encode(replace(manifest, folder=""))
+    return checksum.encode(replace(manifest, folder="", finalising_until=0))
 
 
 @lru_cache(maxsize=4096)

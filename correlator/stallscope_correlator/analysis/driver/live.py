@@ -110,7 +110,7 @@ class LiveAnalysis:
         manifest.unanalysed_from, manifest.analysed_until = None, until
 
     def _store_next_minute(self, change: Change, next_minute: NextMinute, findings: Findings) -> _Provisional:
-        worked = next_minute.result()
+        worked, change.manifest.finalising_until = next_minute.result(), 0
         change.withdraw_after(change.manifest.final_until)
         results.store(change, worked.final)
         saved_states.save(change, [worked.final_state])
@@ -129,6 +129,7 @@ class LiveAnalysis:
     def _finalise(self, change: Change, until: int) -> State:
         """Withdraw the provisional results, make the minutes final that are old enough, and return the last state."""
         manifest = change.manifest
+        manifest.finalising_until = 0
         state, since = saved_states.start_by(change.snapshot(), manifest.final_until)
         if since > state.until:
             state, found = upgrade.warm_up(Task(change.snapshot(), state, self._startup_grace_s, [since], since))

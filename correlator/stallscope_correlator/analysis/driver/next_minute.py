@@ -11,7 +11,6 @@ from stallscope_correlator.analysis.signals.declaration import BLOCK_S
 from stallscope_correlator.analysis.state import State
 from stallscope_correlator.analysis.step import Results, Step
 from stallscope_correlator.store.manifest import FOREVER, Manifest
-from stallscope_correlator.store.reruns import LOOKAHEAD_S
 
 
 class Worked(NamedTuple):
@@ -22,13 +21,13 @@ class Worked(NamedTuple):
 
 
 class NextMinute:
-    """It writes nothing. The cycle that finds it done stores it, unless rows have come that it should have seen."""
+    """It writes nothing. The cycle that finds it done stores it. Rows that came too late for it then get a rerun."""
 
     def __init__(self, thread: Executor, advance: Callable[[list[int]], Step], manifest: Manifest, until: int) -> None:
         """`advance` takes one step from the last final state, and keeps a state at each of the given times."""
-        self._rests_on = manifest.states[manifest.final_until]
         self._final_until, self._until = manifest.final_until + MINUTE, until // BLOCK_S * BLOCK_S
         self._changed_from = FOREVER
+        manifest.finalising_until = self._final_until
         self._step = thread.submit(advance, [self._final_until, self._until])
 
     def note_changes(self, manifest: Manifest) -> None:
@@ -43,8 +42,8 @@ class NextMinute:
         return self._changed_from <= self._until
 
     def is_outdated(self, manifest: Manifest) -> bool:
-        has_moved = manifest.states.get(manifest.final_until) != self._rests_on
-        return has_moved or self._changed_from <= self._final_until + LOOKAHEAD_S
+        """Whether the state that it began from has been withdrawn."""
+        return manifest.final_until != self._final_until - MINUTE
 
     def result(self) -> Worked:
         step, is_final = self._step.result(), col("settled") <= self._final_until

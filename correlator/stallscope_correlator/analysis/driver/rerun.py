@@ -57,6 +57,8 @@ class Rerunner:
         if not (reruns := snapshot.manifest.reruns):
             self._progress = None
             return False
+        if snapshot.manifest.finalising_until:  # That minute is to be corrected too, once it is stored.
+            return False
         if not progress or progress.rerun != reruns[0] or progress.state.until > snapshot.manifest.final_until:
             self._began = self._monotonic()
             progress = self._progress = _begun(snapshot, reruns[0])
@@ -119,7 +121,8 @@ class Rerunner:
             manifest = change.manifest
             if manifest.reruns[:1] != (rerun,):
                 return None
-            if reached >= manifest.final_until or (reached > rerun.until and not progress.state.jobs):
+            is_done = reached >= manifest.final_until or (reached > rerun.until and not progress.state.jobs)
+            if is_done and not manifest.finalising_until:
                 manifest.reruns = manifest.reruns[1:]
                 return None
             since = max([rerun.since, *(saved for saved in manifest.states if saved <= reached)])

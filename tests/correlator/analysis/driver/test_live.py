@@ -1,5 +1,7 @@
 """A running correlator takes rows from ingest, and still gives the results of one undisturbed run."""
 
+from itertools import islice
+
 import pytest
 from msgspec.structs import replace
 
@@ -76,9 +78,41 @@ def test_a_large_fleets_minute_is_made_final_beside_the_cycles(is_overtaken, sce
             pipeline._analysis._thread.submit(lambda: None).result()
         # The minute is due after 143 s, and is stored one cycle later.
         assert final_times[14:16] == [-37, 23]
-        assert store.manifest.reruns == ()
+        assert [rerun.nodes for rerun in store.manifest.reruns] == [{"n2"}] * is_overtaken
         pipeline._analysis.forget()
-        take(pipeline)
+        pipeline.cycle()
+        pipeline.cycle()
+    assert not differences(everything(tmp_path), undisturbed)
+
+
+@pytest.mark.parametrize("is_mid_step", [False, True])
+def test_a_rerun_also_corrects_the_minute_that_is_made_final_meanwhile(is_mid_step, scenes, undisturbed, tmp_path):
+    first, second = (list(batches(scene, node, 10)) for node, scene in scenes.items())
+    withheld, second[1:5] = second[1:5], [None] * 4
+    with open_store(tmp_path) as store:
+        pipeline = running(store, nodes=100)
+        rerunner, turns = pipeline._rerunner, enumerate(zip(first, second, strict=True))
+
+        def take_turns(count):
+            for turn, both in islice(turns, count):
+                take(pipeline, *filter(None, both), *(withheld if turn == 19 else ()))
+                pipeline._analysis._thread.submit(lambda: None).result()
+
+        take_turns(20)
+        if is_mid_step:  # The next minute begins from a state that the step has yet to correct.
+            advance = rerunner._advance
+            rerunner._advance = lambda *given: take_turns(1) or advance(*given)
+        else:
+            take_turns(1)
+        while rerunner.step():
+            pass
+        assert store.manifest.final_until == BEGAN + 23, "the next minute is stored already"
+        take_turns(1)
+        while rerunner.step():
+            pass
+        take_turns(1)
+        pipeline._analysis.forget()
+        pipeline.cycle()
     assert not differences(everything(tmp_path), undisturbed)
 
 
