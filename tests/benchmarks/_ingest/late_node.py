@@ -8,6 +8,7 @@ from stallscope_collector.batcher import BATCH_S
 from stallscope_correlator.analysis import risks
 from stallscope_correlator.analysis.driver import analyse_all
 from stallscope_correlator.analysis.driver.rerun import Rerunner
+from stallscope_correlator.app.server.garbage import GarbageCollector
 from stallscope_correlator.inputs.ingest.flush import store_batches
 from stallscope_correlator.simulation import output
 from stallscope_correlator.store.housekeeping.roll_up import roll_up
@@ -67,6 +68,7 @@ def take_late_rows(folder, bodies, reruns_the_cluster=False):
 
     The provisional results are left out of the time, because a running correlator makes them anew every minute.
     """
+    GarbageCollector()  # As in a running correlator. Otherwise this benchmark's own rows would be scanned.
     with open_store(folder) as store:
         began = time.process_time()
         with store.change() as change:

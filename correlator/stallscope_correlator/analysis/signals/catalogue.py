@@ -57,4 +57,5 @@ class Signals:
 
     def __getattr__(self, name: str) -> Floats:
         row: Floats = self.values[INDEX[name]]
+        setattr(self, name, row)  # Rules ask for the same few over and over.
         return row
