@@ -58,8 +58,9 @@ class LossesReport(Report):
         yield trend(self, "Lost time", "GPUs", stacks, split="cause")
 
     def _gain(self, row: Row) -> str:
+        gpus = "an unknown number of GPUs" if row["lost_gpus"] is None else count(row["lost_gpus"], "GPU")
         cost = "" if row["lost_cost"] is None else f", {money(row['lost_cost'], self.settings.currency)}"
-        return f"{figure(row['lost_gpu_hours'])} GPU-hours ({count(row['lost_gpus'], 'GPU')}{cost})"
+        return f"{figure(row['lost_gpu_hours'])} GPU-hours ({gpus}{cost})"
 
 
 REPORT = LossesReport
