@@ -1,7 +1,7 @@
 """Adds what only the rows' texts can say about a stall: a fault's message, a wait channel, a slow storage target."""
 
 from collections import defaultdict
-from functools import cache
+from collections.abc import Callable
 
 import msgspec
 import polars as pl
@@ -10,6 +10,7 @@ from polars import col
 from stallscope_correlator.analysis.causes.rule import Rule
 from stallscope_correlator.analysis.culprits.blame import Blame
 from stallscope_correlator.analysis.culprits.devices import WINDOW_S
+from stallscope_correlator.analysis.culprits.method_cache import cached
 from stallscope_correlator.analysis.signals.gpu import EVENT_S, IS_RECENT
 from stallscope_correlator.analysis.signals.readings import stored_rows
 from stallscope_correlator.store.database import Snapshot
@@ -21,9 +22,9 @@ MOUNTS_LISTED_S = 15
 class Details:
     def __init__(self, snapshot: Snapshot, end: int) -> None:
         self._snapshot, self._end = snapshot, end
-        self._gpu_indexes = cache(self._read_gpu_indexes)
-        self.by_workload = cache(self._read_by_workload)
-        self._by_node = cache(lambda read: dict(read(self).collect().iter_rows()))
+        self._gpu_indexes = cached(self._read_gpu_indexes)
+        self.by_workload = cached(self._read_by_workload)
+        self._by_node = cached(self._read_by_node)
 
     def gpu_name(self, gpu: str, node: str) -> str:
         return f"GPU {self._gpu_indexes(node).get(gpu, gpu)} on {node}"
@@ -35,6 +36,9 @@ class Details:
 
     def rows(self, table: str, within_s: int = WINDOW_S, node: str | None = None) -> pl.LazyFrame:
         return stored_rows(self._snapshot, table, range(self._end - within_s, self._end), [node] if node else None)
+
+    def _read_by_node(self, read: Callable[["Details"], pl.LazyFrame]) -> dict[str, str]:
+        return dict(read(self).collect().iter_rows())
 
     def _read_by_workload(self, table: str, column: str, within_s: int) -> dict[tuple[str, str], set[str]]:
         """The values of a column, by node and workload. Most clusters have no rows in these tables."""

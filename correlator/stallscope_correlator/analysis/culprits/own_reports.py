@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from stallscope_collector.clock import MINUTE
 from stallscope_correlator.analysis.culprits.devices import Part
+from stallscope_correlator.analysis.culprits.method_cache import cached
 from stallscope_correlator.store import database, node_names
 from stallscope_correlator.store.database import Connection, Snapshot
 from stallscope_correlator.store.schemas import RECORDS
@@ -24,7 +25,7 @@ class BadUplink(NamedTuple):
 class OwnReports:
     def __init__(self, snapshot: Snapshot, end: int) -> None:
         self._snapshot, self._end = snapshot, end
-        self.alarms = cache(self._alarms)
+        self.alarms = cached(self._alarms)
 
     @cached_property
     def bad_uplinks(self) -> list[BadUplink]:

@@ -1,8 +1,7 @@
 """Searches for the culprits of the stalls in one block. Jobs that stall together share the work."""
 
-from functools import cache, partial
+from functools import cache
 from typing import Any
-from weakref import proxy
 
 import msgspec
 import numpy as np
@@ -16,6 +15,7 @@ from stallscope_correlator.analysis.culprits.aggressor import aggressors
 from stallscope_correlator.analysis.culprits.blame import OWN_KINDS, Blame, title
 from stallscope_correlator.analysis.culprits.details import MOUNTS_LISTED_S, Details
 from stallscope_correlator.analysis.culprits.devices import EARLIER_S, WINDOW_S, Devices, Part
+from stallscope_correlator.analysis.culprits.method_cache import cached
 from stallscope_correlator.analysis.culprits.own_reports import OwnReports
 from stallscope_correlator.analysis.culprits.rank_reports import LONGEST_APART_S, RankReports
 from stallscope_correlator.analysis.culprits.shared_part import Anomaly
@@ -39,9 +39,8 @@ class CulpritSearch:
         self._before = cache(lambda search, began: devices(search).values_before(began))
         self._reports = OwnReports(fleet.snapshot, end)
         self._details = Details(fleet.snapshot, end)
-        # A cache that held this object would keep all the step's arrays until the next garbage collection.
-        self._blame = cache(partial(CulpritSearch._blame_among, proxy(self)))
-        self._aggressors = cache(partial(CulpritSearch._aggressors_under, proxy(self)))
+        self._blame = cached(self._blame_among)
+        self._aggressors = cached(self._aggressors_under)
 
     def find(self, job: int, rule: Rule, search: Search | None, normal: Floats | None, began: int) -> Blame:
         """`normal` is the job's, or None for waiting that it has always had."""

@@ -1,5 +1,7 @@
 """A running correlator takes rows from ingest, and still gives the results of one undisturbed run."""
 
+import gc
+from contextlib import ExitStack
 from itertools import islice
 
 import pytest
@@ -114,6 +116,24 @@ def test_a_rerun_also_corrects_the_minute_that_is_made_final_meanwhile(is_mid_st
         pipeline._analysis.forget()
         pipeline.cycle()
     assert not differences(everything(tmp_path), undisturbed)
+
+
+def test_old_manifests_are_freed_without_a_garbage_collection(scenes, tmp_path):
+    """A running correlator collects seldom."""
+
+    def manifests():
+        return sum(type(each) is Manifest for each in gc.get_objects())
+
+    with open_store(tmp_path) as store, ExitStack() as stack:
+        pipeline = running(store)
+        gc.collect()
+        gc.disable()
+        stack.callback(gc.enable)
+        for both in zip(*(batches(scene, node, 60) for node, scene in scenes.items()), strict=True):
+            take(pipeline, *both)
+        before = manifests()
+        gc.collect()
+        assert manifests() == before
 
 
 @pytest.mark.parametrize("failing", [0, 1], ids=["flush", "analysis"])
