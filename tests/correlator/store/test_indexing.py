@@ -10,7 +10,7 @@ from stallscope_correlator.common.settings.retention import RetentionSettings
 from stallscope_correlator.store import manifest
 from stallscope_correlator.store.compaction import MOST_MERGES
 from stallscope_correlator.store.housekeeping.retention import Retention
-from stallscope_correlator.store.indexing import FILES_PER_INDEX, index
+from stallscope_correlator.store.indexing import FEWEST_AT_ONCE, FILES_PER_INDEX, index
 from stallscope_correlator.store.query import open_views
 from stallscope_correlator.store.schemas import conform
 from stallscope_correlator.store.writer import open_store
@@ -40,6 +40,17 @@ def count(folder):
 
 def on_disk(folder):
     return {str(path.relative_to(folder)) for path in folder.glob("tables/*/*")}
+
+
+def test_provisional_results_stay_out_of_indexes_however_large(tmp_path):
+    with open_store(tmp_path) as store:
+        with store.change() as change:
+            change.save_state(START, b"")
+            for settled in range(START - FEWEST_AT_ONCE, START + 2):
+                change.add_rows("ledger", conform("ledger", pl.DataFrame({"time": [START], "settled": [settled]})))
+            change.manifest.files = [replace(file, merges=MOST_MERGES) for file in change.manifest.files]
+        index(store)
+        assert [file.last for file in store.manifest.loose] == [START + 1]
 
 
 def test_starting_changing_and_reading_the_present_open_no_index(tmp_path):
