@@ -16,7 +16,7 @@ from stallscope_correlator.store.writer import Change, Store
 FILES_PER_MERGE, FEWEST_PER_MERGE = 12, 3
 LARGEST_MERGED_ROWS = 1_200_000
 LARGEST_MERGED_CELLS = 50_000_000
-"""A merge holds its result in memory, and these keep that near 300 MB."""
+"""A merge holds its result in memory, so these bound that. Only the first merge of a minute may be larger."""
 MOST_WIDE_CELLS = 5_000_000
 """With more cells than this, integers take only the bytes that they need."""
 ROWS_PER_CHANGE = 1_000_000

@@ -16,6 +16,7 @@ from stallscope_correlator.store import node_names
 from stallscope_correlator.store.data_files import DataFile
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.manifest import FOREVER
+from stallscope_correlator.store.reruns import HANDOVER_S
 from stallscope_correlator.store.schemas import SCHEMAS, TIME, conform
 from stallscope_correlator.store.writer import Change
 
@@ -154,6 +155,6 @@ def _analyse_again(change: Change, changed: pl.DataFrame) -> None:
         "node", first=since.otherwise(pl.min_horizontal(ends)) + 1, until=pl.max_horizontal(ends.fill_null(FOREVER))
     ).drop_nulls("first")
     # Apart, so that one late record does not rerun the nodes of all those that came with it.
-    for _, some in spans.group_by(pl.col("first") <= manifest.late_until) if manifest.latest else ():
+    for (is_late,), some in spans.group_by(pl.col("first") <= manifest.late_until) if manifest.latest else ():
         first, until = some.select(pl.min("first"), pl.max("until")).row(0)
-        manifest.analyse_from(first, until, some["node"].drop_nulls())
+        manifest.analyse_from(first - HANDOVER_S * is_late, until, some["node"].drop_nulls())

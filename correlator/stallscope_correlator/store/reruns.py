@@ -4,6 +4,8 @@ import msgspec
 
 LOOKAHEAD_S = 35
 """What is booked for a second depends on no row that is more than this much later."""
+HANDOVER_S = 120
+"""How far outside its grant a job's process may be seen: in an epilog, or by the scheduler's clock."""
 
 
 class RerunRequest(msgspec.Struct, frozen=True):

@@ -14,9 +14,8 @@ from stallscope_correlator.common.records.jobs import Grant, Job
 from stallscope_correlator.store import node_names, records
 from stallscope_correlator.store.database import Snapshot
 from stallscope_correlator.store.manifest import FOREVER
+from stallscope_correlator.store.reruns import HANDOVER_S
 
-HANDOVER_S = 120
-"""How far outside its grant a job's process may be seen: in an epilog, or by the scheduler's clock."""
 TABLES = Grant.table, Job.table, ClusterState.table
 _ATTEMPT = ["cluster", "job", "attempt"]
 

@@ -42,8 +42,8 @@ class NextMinute:
         return self._changed_from <= self._until
 
     def is_outdated(self, manifest: Manifest) -> bool:
-        """Whether the state that it began from has been withdrawn."""
-        return manifest.final_until != self._final_until - MINUTE
+        """Whether the state that it began from has been withdrawn, or a rerun has called it off."""
+        return (manifest.final_until + MINUTE, manifest.finalising_until) != (self._final_until, self._final_until)
 
     def result(self) -> Worked:
         step, is_final = self._step.result(), col("settled") <= self._final_until

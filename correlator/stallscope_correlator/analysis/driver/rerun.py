@@ -17,8 +17,12 @@ from stallscope_correlator.analysis.state import OtherRulesError, State
 from stallscope_correlator.analysis.step import CACHED_CONTEXT_S
 from stallscope_correlator.store.background import OutdatedError
 from stallscope_correlator.store.database import Snapshot
+from stallscope_correlator.store.manifest import Manifest
 from stallscope_correlator.store.reruns import LOOKAHEAD_S, Rerun
 from stallscope_correlator.store.writer import Change, Store
+
+LONGEST_WAIT_S = 2 * MINUTE
+"""For minutes that are being made final. Only an overloaded or failing correlator has one under way for so long."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,7 @@ class Rerunner:
         self._monotonic = monotonic
         self._progress: _Progress | None = None
         self._began = self._rests_until = monotonic()
+        self._waits_until: float | None = None
 
     def step_unless_resting(self) -> bool:
         """After a rerun it rests for as long as that took. So a backlog that comes in slowly causes few reruns."""
@@ -52,22 +57,32 @@ class Rerunner:
         return not is_resting and self.step()
 
     def step(self) -> bool:
-        """Return whether there is more to do."""
+        """Return whether there is more that can be done now."""
         snapshot, progress = self._store.snapshot(), self._progress
         if not (reruns := snapshot.manifest.reruns):
-            self._progress = None
-            return False
-        if snapshot.manifest.finalising_until:  # That minute is to be corrected too, once it is stored.
+            self._progress = self._waits_until = None
             return False
         if not progress or progress.rerun != reruns[0] or progress.state.until > snapshot.manifest.final_until:
-            self._began = self._monotonic()
+            if snapshot.manifest.finalising_until:  # Its jobs are chosen from final results, which that minute joins.
+                return self._wait_for_next_minute()
+            self._began, self._waits_until = self._monotonic(), None
             progress = self._progress = _begun(snapshot, reruns[0])
         if progress.state.until < snapshot.manifest.final_until:
             progress = self._advance(snapshot, progress)
         self._progress = self._note(progress)
+        if self._progress and _has_caught_up(self._progress, self._store.manifest):
+            return self._wait_for_next_minute()
         if not self._progress and not progress.rerun.request:
             self._rests_until = 2 * self._monotonic() - self._began
         return bool(self._store.manifest.reruns)
+
+    def _wait_for_next_minute(self) -> bool:
+        """Return whether the wait is over. After too long, that minute is called off, and the cycles start over."""
+        self._waits_until = self._waits_until or self._monotonic() + LONGEST_WAIT_S
+        if is_overdue := self._monotonic() >= self._waits_until:
+            with self._store.lock, self._store.change() as change:
+                change.manifest.finalising_until = 0
+        return is_overdue
 
     def _advance(self, snapshot: Snapshot, progress: _Progress) -> _Progress:
         rerun, jobs, began, found = progress.rerun, progress.jobs, progress.state.until, None
@@ -114,21 +129,26 @@ class Rerunner:
     def _note(self, progress: _Progress) -> _Progress | None:
         """Store how far it has come, and return None when it is done.
 
-        This holds the lock, so that no newer state is saved from one that the rerun has yet to correct.
+        It is not done while a minute is being made final, since that may rest on a state which it has corrected. This
+        holds the lock, so that no such minute begins meanwhile.
         """
         rerun, reached = progress.rerun, progress.state.until
         with self._store.lock, self._store.change() as change:
             manifest = change.manifest
             if manifest.reruns[:1] != (rerun,):
                 return None
-            is_done = reached >= manifest.final_until or (reached > rerun.until and not progress.state.jobs)
-            if is_done and not manifest.finalising_until:
-                manifest.reruns = manifest.reruns[1:]
+            if _has_caught_up(progress, manifest) and not manifest.finalising_until:
+                manifest.reruns, self._waits_until = manifest.reruns[1:], None
                 return None
             since = max([rerun.since, *(saved for saved in manifest.states if saved <= reached)])
             rerun = msgspec.structs.replace(rerun, since=since, until=max(since, rerun.until))
             manifest.reruns = (rerun, *manifest.reruns[1:])
         return replace(progress, rerun=rerun)
+
+
+def _has_caught_up(progress: _Progress, manifest: Manifest) -> bool:
+    state = progress.state
+    return state.until >= manifest.final_until or (state.until > progress.rerun.until and not state.jobs)
 
 
 def _begun(snapshot: Snapshot, rerun: Rerun) -> _Progress:

@@ -9,10 +9,11 @@ from msgspec.structs import replace
 
 from stallscope_collector import disk, wire
 from stallscope_correlator.analysis.driver.live import watermark
-from stallscope_correlator.analysis.driver.rerun import Rerunner
+from stallscope_correlator.analysis.driver.rerun import LONGEST_WAIT_S, Rerunner
 from stallscope_correlator.app.pipeline import Pipeline
 from stallscope_correlator.app.server.clock_check import ClockCheck
-from stallscope_correlator.store import manifest
+from stallscope_correlator.common.records.jobs import Grant
+from stallscope_correlator.store import manifest, records
 from stallscope_correlator.store.background import BackgroundStore, OutdatedError
 from stallscope_correlator.store.manifest import FOREVER, Manifest
 from stallscope_correlator.store.writer import open_store
@@ -116,6 +117,42 @@ def test_a_rerun_also_corrects_the_minute_that_is_made_final_meanwhile(is_mid_st
         pipeline._analysis.forget()
         pipeline.cycle()
     assert not differences(everything(tmp_path), undisturbed)
+
+
+def test_a_rerun_calls_off_a_minute_that_is_never_made_final(scenes, undisturbed, tmp_path):
+    first, second = (list(batches(scene, node, 10)) for node, scene in scenes.items())
+    withheld, second[1:5] = second[1:5], [None] * 4
+    with open_store(tmp_path) as store:
+        pipeline, clock = running(store, nodes=100), [0]
+        turns = zip(first, second, strict=True)
+        for turn, both in enumerate(islice(turns, 21)):
+            take(pipeline, *filter(None, both), *(withheld if turn == 20 else ()))
+            pipeline._analysis._thread.submit(lambda: None).result()
+        rerunner = Rerunner(store, 600, monotonic=lambda: clock[0])
+        for clock[0], waits in (0, True), (LONGEST_WAIT_S - 1, True), (LONGEST_WAIT_S, False):
+            while rerunner.step():
+                pass
+            assert bool(store.manifest.reruns) == waits
+        for both in turns:
+            take(pipeline, *both)
+        pipeline._analysis.forget()
+        pipeline.cycle()
+    assert not differences(everything(tmp_path), undisturbed)
+
+
+def test_a_late_grant_also_reaches_the_processes_that_were_seen_before_it(tmp_path):
+    scene = phase("resnet", 300)
+    grants = [Grant(cluster="c", job="7", attempt=BEGAN, node="n1", gpus=1, start_time=BEGAN + 75)]
+    store_scenes(on_time := tmp_path / "on time", records=grants, n1=scene)
+    with open_store(late := tmp_path / "late") as store:
+        pipeline = running(store)
+        for batch in batches(scene, seconds_each=30):
+            take(pipeline, batch)
+        with store.change() as change:
+            records.put(change, Grant, grants)
+        pipeline.cycle()
+        take(pipeline)
+    assert not differences(everything(late), everything(on_time))
 
 
 def test_old_manifests_are_freed_without_a_garbage_collection(scenes, tmp_path):
