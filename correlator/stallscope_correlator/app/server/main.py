@@ -50,6 +50,8 @@ SERVICES = (
 CYCLE_S = 5
 CYCLE_PHASE_S = 1.5
 """Agents send on each multiple of five seconds. A cycle just after that finds them all in the log."""
+AFTER_SLOW_CYCLE_S = 1
+"""A cycle that outlasts its period has missed the phase. The next waits only so long, which lets housekeeping in."""
 
 log = logging.getLogger(__name__)
 
@@ -79,12 +81,15 @@ async def serving(
 
         async def cycles() -> None:
             while True:
+                began = time.monotonic()
                 worker.submit(clock_check.run)
                 await asyncio.wrap_future(worker.submit(pipeline.run_live))
                 async with correlator.analysed:
                     correlator.analysed.notify_all()
                 # A clock that stands on the phase must not make it spin.
-                await asyncio.sleep(round((CYCLE_PHASE_S - now()) % cycle_s, 3) or cycle_s)
+                pause_s = round((CYCLE_PHASE_S - now()) % cycle_s, 3) or cycle_s
+                was_slow = time.monotonic() - began > cycle_s
+                await asyncio.sleep(min(pause_s, AFTER_SLOW_CYCLE_S) if was_slow else pause_s)
 
         async def background_cycles() -> None:
             while True:
