@@ -24,6 +24,7 @@ START = 1_790_000_000
 def original(tmp_path_factory):
     with open_store(folder := tmp_path_factory.mktemp("original")) as store:
         with store.change() as change:
+            change.save_state(START + FEWEST_AT_ONCE, b"")  # Only final results are indexed.
             for time in range(START, START + FEWEST_AT_ONCE):
                 rows = conform("ledger", pl.DataFrame({"time": [time - 60], "settled": [time]}))
                 change.add_rows("ledger", rows, MOST_MERGES)

@@ -6,6 +6,8 @@ import json
 from click.testing import CliRunner
 
 from stallscope_correlator.app.cli import main
+from stallscope_correlator.store.database import Snapshot
+from tests.support.alerts import until
 from tests.support.pages import JOB
 from tests.support.security import entries
 
@@ -85,6 +87,8 @@ async def test_commands_ask_the_server_and_say_what_they_say_of_the_directory(co
             assert done.exit_code == status, done.output
             return done.stdout or done.stderr
 
+        # The first cycle replaces the provisional results, and must not do so between two answers.
+        await until(lambda: Snapshot.of(running.settings.data).files("ledger") != site.snapshot.files("ledger"))
         name, local = site.incident.id, ("--data", running.settings.data)
         assert await run("ada", "explain", JOB) in await run("ada", "explain", JOB, *local)
         assert "no job '1000'" in await run("bob", "explain", JOB, status=1)
