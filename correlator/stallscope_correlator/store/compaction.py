@@ -40,19 +40,24 @@ def is_full(file: DataFile) -> bool:
     return file.merges >= MOST_MERGES or file.rows * FEWEST_PER_MERGE > _most_rows(file.table)
 
 
+def is_provisional(file: DataFile, final_until: int) -> bool:
+    """Whether it holds results that the analysis will replace."""
+    return file.table in RESULTS and file.last > final_until
+
+
 def _most_rows(table: str) -> int:
     return min(LARGEST_MERGED_ROWS, LARGEST_MERGED_CELLS // len(SCHEMAS[table]))
 
 
 def _next_group(manifest: Manifest) -> list[DataFile]:
     """The oldest files of one table that have been through as many merges, if there are enough to fill another."""
-    settled = max(manifest.states, default=0)
+    final_until = manifest.final_until
     files = sorted(manifest.loose, key=lambda file: file.first)
     newest = {file.table: file.first for file in files if file.table in ROLL_UPS}
     peers = defaultdict(list)
     for file in files:
-        provisional = file.last in (FOREVER, newest.get(file.table)) or (file.table in RESULTS and file.last > settled)
-        if not provisional and not is_full(file):
+        will_change = file.last in (FOREVER, newest.get(file.table)) or is_provisional(file, final_until)
+        if not will_change and not is_full(file):
             peers[file.table, file.merges, file.stage].append(file)
     for alike in peers.values():
         fitting = bisect(list(accumulate(file.rows for file in alike[:FILES_PER_MERGE])), _most_rows(alike[0].table))

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from operator import attrgetter
 
-from stallscope_correlator.store.compaction import is_full
+from stallscope_correlator.store.compaction import is_full, is_provisional
 from stallscope_correlator.store.data_files import DataFile, index_of
 from stallscope_correlator.store.manifest import FOREVER, Manifest
 from stallscope_correlator.store.roll_up_columns import SUMMARISED
-from stallscope_correlator.store.schemas import LAST_SEEN, RESULTS
+from stallscope_correlator.store.schemas import LAST_SEEN
 from stallscope_correlator.store.writer import Store
 
 FEWEST_AT_ONCE = 16
@@ -25,7 +25,7 @@ def is_final(file: DataFile) -> bool:
 def index(store: Store) -> None:
     manifest, alike = store.manifest, defaultdict(list)
     for file in filter(is_final, manifest.loose):
-        if file.table not in RESULTS or file.last <= manifest.final_until:  # Later results are provisional.
+        if not is_provisional(file, manifest.final_until):
             alike[_kind(file)].append(file)
     with store.change() as change:
         for files in alike.values():
