@@ -1,6 +1,9 @@
 """The click group of both programs: logging, `--version` and error messages. It imports little, so help is quick."""
 
+import gc
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -22,7 +25,9 @@ class Program(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if command := super().get_command(ctx, cmd_name):
-            self._offer_version(command := self.load(command))
+            with _lasting_objects():
+                command = self.load(command)
+            self._offer_version(command)
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -50,3 +55,14 @@ class Program(click.Group):
         if isinstance(command, click.Group):
             for each in command.commands.values():
                 self._offer_version(each)
+
+
+@contextmanager
+def _lasting_objects() -> Iterator[None]:
+    """What imports make lives as long as the process, so the garbage collector need never scan it."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
