@@ -1,9 +1,9 @@
-"""Runs recordings through the real sources, wire format, store and attribution."""
+"""Runs recordings through the real sources, store and attribution."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import msgspec
@@ -35,9 +35,9 @@ def replay(recordings: Sequence[Path], data: Path, startup_grace_s: int) -> None
                     reading.store(change, path)
                     continue
                 batches = _batches(path)
-                while some := list(islice(batches, BATCHES_PER_FILE)):
-                    _check_age(path, some[0], change.manifest, data)
-                    store_batches(change, some)
+                for first in batches:
+                    _check_age(path, first, change.manifest, data)
+                    store_batches(change, chain([first], islice(batches, BATCHES_PER_FILE - 1)))
         catch_up(store, startup_grace_s)
 
 
@@ -60,7 +60,6 @@ def _batches(path: Path) -> Iterator[wire.Batch]:
     probes, tick = SourceRunners(options=header.sources, quiet=True), None  # The results say what was out of sight.
     for tick in ticks:
         rows = probes.sample_in_turn(ReplayMachine(header, tick), tick.time, tick.calls)
-        batch = wire.Batch(header.host, boot, tick.time, wire.pack(wire.Stamped(tick.time, row) for row in rows))
-        yield wire.decode(wire.encode(batch))
+        yield wire.Batch(header.host, boot, tick.time, wire.pack(wire.Stamped(tick.time, row) for row in rows))
     if tick is None:
         raise UserError(f"{path} holds no sample that can be read, so nothing was stored")
