@@ -67,21 +67,29 @@ class Row:
     columns: ClassVar[dict[str, Column]]
     every_s: ClassVar[int | None]
     """The time that one row stands for, if that is fixed, under a minute, and not in a column `interval_ms`."""
+    _labels: ClassVar[list[str]]
+    _measures: ClassVar[list[tuple[str, int, int]]]
+    """Each with its least and greatest value."""
 
     def __init_subclass__(cls, table: str, every_s: int | None = None) -> None:
         cls.table, cls.every_s = table, every_s
         cls.columns = {each.name: each.metadata["column"] for each in fields(dataclass(cls, kw_only=True))}
+        cls._labels = [name for name, each in cls.columns.items() if not each.limits]
+        cls._measures = [(name, each.limits[0], each.limits[-1]) for name, each in cls.columns.items() if each.limits]
 
     def drop_impossible(self) -> int:
         """Blank each value that no device can truly report, and return how many there were."""
         dropped = 0
-        for name, column in self.columns.items():
-            value, limits = getattr(self, name), column.limits
-            if value is None or (limits and isinstance(value, int) and limits.start <= value < limits.stop):
-                continue
-            if limits is None and isinstance(value, str):
+        for name, least, most in self._measures:
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, int) and least <= value <= most):
+                setattr(self, name, None)
+                dropped += 1
+        for name in self._labels:
+            value = getattr(self, name)
+            if isinstance(value, str):
                 setattr(self, name, value[:LONGEST_LABEL])
-            else:
+            elif value is not None:
                 setattr(self, name, None)
                 dropped += 1
         return dropped

@@ -4,9 +4,9 @@ import asyncio
 import logging
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 from stallscope_collector import config, plugins, sources
@@ -17,11 +17,11 @@ from stallscope_collector.sources import (
     AbsentError,
     Interval,
     Poller,
+    Reading,
     SharedState,
     Source,
     SourceError,
     Stage,
-    Unparsable,
     Unreadable,
 )
 from stallscope_collector.tables.agent import SourceHealth
@@ -36,14 +36,15 @@ class SourceStatus(NamedTuple):
     detail: str | None = None
 
 
+OK = SourceStatus("ok")
+BLOCKED = SourceStatus("failing", "a read is blocked; no other is tried until it returns")
+
+
 @dataclass
 class SampleResult:
-    health: SourceStatus = SourceStatus("ok")  # noqa: RUF009 - a tuple.
+    health: SourceStatus = OK
     rows: list[Row] = field(default_factory=list)
     dropped_values: int = 0
-
-
-BLOCKED = SourceStatus("failing", "a read is blocked; no other is tried until it returns")
 
 
 class SourceRunner:
@@ -75,17 +76,24 @@ class SourceRunner:
         """Sample the source. It may block, but it never raises."""
         if isinstance(self.source, Poller):
             return asyncio.run(self.poll(self.source, machine, tick))
-        with _gathering() as (outcome, readings):
+        readings: list[Reading] = []
+        try:
             for reading in self.source.sample(machine, tick):
                 readings.append(reading)
+            outcome = _outcome(readings)
+        except Exception as error:  # A fault in one parser must not cost the node its other sources.
+            outcome = _outcome(readings, error)
         self.source.findings.remember(outcome.rows, tick)
         return outcome
 
     async def poll(self, poller: Poller, machine: Machine, tick: int) -> SampleResult:
-        with _gathering() as (outcome, readings):
+        readings: list[Reading] = []
+        try:
             async for reading in poller.poll(machine, tick):
                 readings.append(reading)
-        return outcome
+        except Exception as error:
+            return _outcome(readings, error)
+        return _outcome(readings)
 
     def report(self, outcome: SampleResult, tick: int) -> list[Row]:
         """Return the outcome's rows, with one about the source's health if that has changed or is due."""
@@ -106,29 +114,33 @@ class SourceRunner:
         """Log each status only once in a while, so that a source that flaps cannot flood the log."""
         if self._log_due.due(tick):
             self._logged.clear()
-        if health != (self.health or SourceStatus("ok")) and health not in self._logged:
+        if health != (self.health or OK) and health not in self._logged:
             self._logged.add(health)
             level = logging.WARNING if health.status in ("limited", "failing") else logging.INFO
             log.log(level, "source %s is %s", self.source.name, ": ".join(filter(None, health)))
 
 
-@contextmanager
-def _gathering() -> Iterator[tuple[SampleResult, list[Row | Unreadable | Unparsable]]]:
-    """Turn what a source yields into the list, and whatever it raises, into the outcome."""
-    outcome, readings = SampleResult(), list[Row | Unreadable | Unparsable]()
-    try:
-        yield outcome, readings
-        if unseen := sorted({reading.detail for reading in readings if isinstance(reading, Unreadable)}):
-            outcome.health = SourceStatus("limited", "cannot see " + "; ".join(unseen))
-    except AbsentError as reason:
-        outcome.health = SourceStatus("absent", str(reason))
-    except (SourceError, OSError) as error:
-        outcome.health = SourceStatus("failing", str(error))
-    except Exception as error:  # A fault in one parser must not cost the node its other sources.
-        outcome.health = SourceStatus("failing", f"unexpected {error!r}")
-    outcome.rows = [reading for reading in readings if isinstance(reading, Row)]
-    outcome.dropped_values = sum(reading.readings for reading in readings if isinstance(reading, Unparsable))
-    outcome.dropped_values += sum(row.drop_impossible() for row in outcome.rows)
+def _outcome(readings: list[Reading], error: Exception | None = None) -> SampleResult:
+    """Sort what a source yielded, and judge its health by that and by what it raised."""
+    rows, unseen, dropped = [], set(), 0
+    for reading in readings:
+        if isinstance(reading, Row):
+            rows.append(reading)
+            dropped += reading.drop_impossible()
+        elif isinstance(reading, Unreadable):
+            unseen.add(reading.detail)
+        else:
+            dropped += reading.readings
+    if error:
+        return SampleResult(_status_after(error), rows, dropped)
+    health = SourceStatus("limited", "cannot see " + "; ".join(sorted(unseen))) if unseen else OK
+    return SampleResult(health, rows, dropped)
+
+
+def _status_after(error: Exception) -> SourceStatus:
+    if isinstance(error, AbsentError):
+        return SourceStatus("absent", str(error))
+    return SourceStatus("failing", str(error) if isinstance(error, SourceError | OSError) else f"unexpected {error!r}")
 
 
 class SourceRunners:
@@ -151,23 +163,28 @@ class SourceRunners:
         }
         self._shared = SharedState(options=chosen, bookmarks=bookmarks or {})
         self._new_runner = partial(SourceRunner, quiet=quiet)
-        self._runners = {
-            name: self._new_runner(each(self._shared)) for name, each in found.items() if chosen[name].enabled
-        }
+        self._runners: dict[str, SourceRunner] = {}
+        self._by_stage: dict[Stage, list[SourceRunner]] = {stage: [] for stage in Stage}
+        self._add({name: each(self._shared) for name, each in found.items() if chosen[name].enabled})
 
     def __iter__(self) -> Iterator[SourceRunner]:
-        for name, device in self._shared.devices.copy().items():
-            if name not in self._runners:
-                self._runners[name] = self._new_runner(device)
+        self._add(self._shared.devices.copy())
         return iter(self._runners.values())
 
     def at(self, stage: Stage) -> list[SourceRunner]:
-        return [runner for runner in self if runner.source.stage == stage]
+        self._add(self._shared.devices.copy())
+        return self._by_stage[stage].copy()
+
+    def _add(self, named: Mapping[str, Source]) -> None:
+        for name, source in named.items():
+            if name not in self._runners:
+                self._runners[name] = self._new_runner(source)
+                self._by_stage[source.stage].append(self._runners[name])
 
     def sample_in_turn(self, machine: Machine, tick: int, calls: Calls | None = None) -> list[Row]:
         """One tick without threads, for a machine that cannot block. `calls` says how a recorded one went."""
         rows = []
-        for runner in (runner for stage in Stage for runner in self.at(stage)):
+        for runner in chain.from_iterable(map(self.at, Stage)):
             name = runner.source.name
             if calls and runner.is_slow and name in calls.ended:
                 rows += runner.report(runner.read(machine, calls.ended[name]), tick)

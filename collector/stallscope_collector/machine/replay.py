@@ -2,7 +2,9 @@
 
 import errno
 import os
+from bisect import bisect_left
 from collections.abc import Awaitable, Callable, Sequence
+from functools import cached_property
 
 import msgspec
 from pynvml import NVML_ERROR_LIBRARY_NOT_FOUND, NVML_ERROR_NOT_SUPPORTED
@@ -31,7 +33,7 @@ class ReplayMachine:
         return sorted({name.partition("/")[0] for name in self._under(path) if "/" in name})
 
     def entries(self, path: str) -> list[str]:
-        if any(path in recorded.get("entries", ()) for recorded in (self._inputs.answers, self._inputs.failures)):
+        if path in self._inputs.answers.get("entries", ()) or path in self._inputs.failures.get("entries", ()):
             return self._recorded("entries", path, list[str])
         return sorted({name.partition("/")[0] for name in self._under(path)})
 
@@ -61,11 +63,15 @@ class ReplayMachine:
         return msgspec.convert(self._inputs.answers[kind][key], shape)
 
     def _under(self, folder: str) -> list[str]:
-        prefix = folder.rstrip("/") + "/"
-        paths = (*self._inputs.files, *self._inputs.file_errors)
-        if inside := [path.removeprefix(prefix) for path in paths if path.startswith(prefix)]:
-            return inside
+        stem, paths = folder.rstrip("/"), self._sorted_paths
+        # "0" is the character after "/".
+        if inside := paths[bisect_left(paths, f"{stem}/") : bisect_left(paths, f"{stem}0")]:
+            return [path[len(stem) + 1 :] for path in inside]
         raise _error(errno.ENOENT, folder)
+
+    @cached_property
+    def _sorted_paths(self) -> list[str]:
+        return sorted([*self._inputs.files, *self._inputs.file_errors])
 
 
 def _error(code: int, path: str) -> OSError:

@@ -44,8 +44,9 @@ class Unparsable(NamedTuple):
     readings: int
 
 
-Readings = Iterator[Row | Unreadable | Unparsable]
-AsyncReadings = AsyncIterator[Row | Unreadable | Unparsable]
+Reading = Row | Unreadable | Unparsable
+Readings = Iterator[Reading]
+AsyncReadings = AsyncIterator[Reading]
 Port = Annotated[int, msgspec.Meta(ge=1, le=65535)]
 
 

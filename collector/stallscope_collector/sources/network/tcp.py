@@ -39,10 +39,11 @@ def read_counters(machine: Machine, pid: int | None = None) -> dict[str, int | N
 
 
 def _section(text: str, prefix: str) -> dict[str, int]:
-    """A section is a line of names and a line of numbers."""
-    match [line.split() for line in text.splitlines() if line.startswith(prefix)]:
+    """A section is a line of names and a line of numbers. Of its hundred or more, only those wanted are parsed."""
+    match [line.split() for line in text.split("\n") if line.startswith(prefix)]:
         case [names, numbers] if len(names) == len(numbers):
-            return integers(names, numbers)
+            wanted = [name for name in COLUMNS.values() if name in names]
+            return integers(wanted, [numbers[names.index(name)] for name in wanted])
         case _:
             return {}
 

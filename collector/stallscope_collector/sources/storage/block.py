@@ -17,6 +17,8 @@ TIMES = ("read_ms", "write_ms", "busy_ms", "queue_ms")
 SECTORS_PER_KIB = 2
 # Partitions and the paths of a multipath NVMe drive repeat their disk's counts. RAM disks are not storage.
 LEFT_OUT = re.compile(r"(sd|vd|xvd|hd)[a-z]+\d+|.*\dp\d+|nvme\d+c\d+n\d+|z?ram\d+")
+# A node may have dozens of loop devices that were never used. Their lines hold only zeros, and are not parsed.
+USED_DEVICE = re.compile(r"^ *\S+ +\S+ +(\S+) ([0 ]*+.+)", re.MULTILINE)
 STACKED = ("dm-", "md")
 
 
@@ -28,10 +30,10 @@ class BlockDevices(Source):
         self._counters = Counters(wrapping=TIMES)
 
     def sample(self, machine: Machine, tick: int) -> Readings:
-        lines = [line.split()[2:] for line in machine.read("/proc/diskstats").splitlines()]
+        used = USED_DEVICE.findall(machine.read("/proc/diskstats"))
         self._counters.begin_round(machine.monotonic_ms())
-        for name, *numbers in filter(None, lines):
-            if LEFT_OUT.fullmatch(name) or not any((counts := integers(FIELDS, numbers)).values()):
+        for name, numbers in used:
+            if LEFT_OUT.fullmatch(name) or not any((counts := integers(FIELDS, numbers.split())).values()):
                 continue
             levels = {column: counts.get(column) for column in ("reads", "writes", *TIMES)} | {
                 "read_kib": divided(counts.get("read_sectors"), SECTORS_PER_KIB),
