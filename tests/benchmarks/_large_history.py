@@ -26,11 +26,14 @@ class Depth(NamedTuple):
 
 
 SHALLOW, DEEP = Depth(MINUTE, 2 * HOUR, 2 * HOUR), Depth(HOUR + MINUTE, DAY + HOUR, 31 * DAY)
+FORECAST_TABLES, FORECAST_S = ("mount", "node_power", "circuit"), 92 * DAY
 
 
 def write(change, table, rows, until, read):
     """`read` has the words of the queries to be timed. Only the tables and columns among them are made realistic."""
     depth = DEEP if f"{table}_over" in read else SHALLOW
+    if depth == DEEP and table in FORECAST_TABLES:
+        depth = depth._replace(hours=FORECAST_S)
     raw = conform(table, rows.with_columns(pl.col("time") + until - MINUTE))
     if table not in SUMMARISED:
         _write_copies(change, table, raw, MINUTE, MINUTE, RAW_KEPT_S, ())

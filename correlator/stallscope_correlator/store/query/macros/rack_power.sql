@@ -11,12 +11,11 @@ WITH rated AS (
     WHERE start_time <= moment AND coalesce(end_time > moment, true)
     GROUP BY ALL
 ),
-servers AS (
-    SELECT
-        short_name(coalesce(host, target)) AS host, _slot(time, resolution_s) AS slot, avg(power_w) AS power_w, max(resolution_s) AS slot_s
+servers AS NOT MATERIALIZED (
+    SELECT coalesce(host, target) AS name, _slot(time, resolution_s) AS slot, power_w, resolution_s
     FROM node_power_over(since, until, step)
-    GROUP BY ALL
 ),
+hosts AS (SELECT name, short_name(name) AS host, max(resolution_s) AS slot_s FROM servers GROUP BY name),
 circuits AS (
     SELECT
         target, kind, circuit, _slot(time, resolution_s) AS slot,
@@ -24,16 +23,10 @@ circuits AS (
     FROM circuit_over(since, until, step)
     GROUP BY ALL
 ),
-meters AS (
-    SELECT target AS part, slot, if(count(power_w) = count(*), sum(power_w), NULL) AS power_w, sum(rated_w) AS rated_w
-    FROM circuits WHERE kind = 'feed' GROUP BY ALL
-    UNION ALL
-    SELECT target || '/' || circuit, slot, max(power_w), max(rated_w) FROM circuits GROUP BY ALL
-),
 members AS (
     SELECT host, coalesce(min(part), '') AS rack
     FROM (
-        SELECT host, part FROM _wired('rack', until::TIMESTAMPTZ - INTERVAL 1 SECOND) UNION ALL SELECT host, NULL FROM servers
+        SELECT host, part FROM _wired('rack', until::TIMESTAMPTZ - INTERVAL 1 SECOND) UNION ALL SELECT host, NULL FROM hosts
     )
     GROUP BY host
 ),
@@ -43,12 +36,18 @@ feeds AS (
     FROM _wired('feed', until::TIMESTAMPTZ - INTERVAL 1 SECOND) JOIN members USING (host)
     GROUP BY part
 ),
+meters AS MATERIALIZED (
+    SELECT part, rack, slot, if(count(power_w) = count(*), sum(power_w), NULL) AS power_w, sum(rated_w) AS rated_w
+    FROM circuits JOIN feeds ON part = target WHERE kind = 'feed' GROUP BY ALL
+    UNION ALL
+    SELECT part, rack, slot, max(power_w), max(rated_w) FROM circuits JOIN feeds ON part = target || '/' || circuit GROUP BY ALL
+),
 sides AS (
     SELECT rack, side, count(*) AS feeds, if(count(watts) = count(*), sum(watts), NULL) AS side_w
     FROM (
         SELECT rack, side, coalesce(max(rated.rated_w), max(meters.rated_w)) AS watts
         FROM feeds LEFT JOIN rated ON (kind, rated.part) = ('feed', feeds.part)
-        LEFT JOIN meters ON meters.part = feeds.part
+        LEFT JOIN (SELECT part, max(rated_w) AS rated_w FROM meters GROUP BY part) AS meters ON meters.part = feeds.part
         WHERE rack NOT IN (SELECT rack FROM feeds WHERE NOT is_own)
         GROUP BY rack, side, feeds.part
     )
@@ -63,20 +62,24 @@ racks AS (
     LEFT JOIN sides USING (rack) LEFT JOIN rated ON (kind, part) = ('rack', rack)
     GROUP BY rack
 ),
-draws AS (
-    SELECT rack, slot, sum(power_w) AS power_w, max(nodes) AS nodes_read, 1 AS basis
-    FROM meters JOIN feeds USING (part) JOIN racks USING (rack)
-    GROUP BY rack, slot
-    HAVING count(power_w) = max(racks.feeds)
-    UNION ALL
-    SELECT rack, slot, avg(power_w) * max(nodes), count(power_w), if(count(power_w) = max(nodes), 2, 3)
-    FROM servers JOIN members USING (host) JOIN racks USING (rack)
-    GROUP BY rack, slot
-    HAVING count(power_w) > 0
+by_feeds AS (
+    SELECT rack, slot, power_w, nodes AS nodes_read, 1 AS basis
+    FROM (SELECT rack, slot, sum(power_w) AS power_w, count(power_w) AS feeds FROM meters GROUP BY ALL) JOIN racks USING (rack, feeds)
 ),
-best AS (FROM draws QUALIFY basis = min(basis) OVER (PARTITION BY rack, slot))
+placed AS MATERIALIZED (SELECT name, host, rack FROM hosts JOIN members USING (host)),
+by_servers AS (
+    SELECT rack, slot, avg(power_w) * max(nodes), count(*), if(count(*) = max(nodes), 2, 3)
+    FROM (
+        SELECT rack, host, slot, avg(power_w) AS power_w
+        FROM servers JOIN placed USING (name) ANTI JOIN by_feeds USING (rack, slot)
+        WHERE power_w IS NOT NULL
+        GROUP BY ALL
+    )
+    JOIN racks USING (rack)
+    GROUP BY rack, slot
+)
 SELECT
     slot AS time, nullif(rack, '') AS rack, power_w, limit_w, failover_w, nodes, coalesce(nodes_read, 0) AS nodes_metered,
     ['metered by feeds', 'metered by BMCs', 'estimated'][basis] AS basis,
-    greatest(60, (SELECT max(slot_s) FROM servers), (SELECT max(slot_s) FROM circuits)) AS resolution_s
-FROM racks LEFT JOIN best USING (rack)
+    greatest(60, (SELECT max(slot_s) FROM hosts), (SELECT max(slot_s) FROM circuits)) AS resolution_s
+FROM racks LEFT JOIN (FROM by_feeds UNION ALL FROM by_servers) USING (rack)
