@@ -6,14 +6,20 @@
         SELECT *, if(time < $until, 1, -len($cuts)) AS next_cut
         FROM (SELECT DISTINCT $fleet FROM spans), (SELECT unnest(list_append($cuts, $until)) AS time)
     ),
-    -- Each group's changes add up to zero, so the running sums need no partitions, which are slow.
-    levels AS (
-        SELECT
-            $fleet, sum(sum(next_cut)) OVER onwards AS cut_number, (epoch_ms(lead(time) OVER onwards) - epoch_ms(time)) / 1000 AS seconds,
-            round(coalesce(sum(nullif(sum(sign * COLUMNS('installed|available|running|queued')), 0)) OVER onwards, 0), 6) AS '\0'
+    in_order AS (
+        SELECT $fleet, time, sum(next_cut) AS next_cut, sum(sign * COLUMNS('installed|available|running|queued')) AS '\0'
         FROM changes
         GROUP BY $fleet, time
-        WINDOW onwards AS (ORDER BY hash($fleet), time ROWS UNBOUNDED PRECEDING)
+        ORDER BY hash($fleet), time
+    ),
+    -- Each group's changes add up to zero, so the running sums need no partitions. A window with neither partitions nor
+    -- an order of its own keeps the order of its input, and is much quicker.
+    levels AS (
+        SELECT
+            $fleet, sum(next_cut) OVER onwards AS cut_number, (epoch_ms(lead(time) OVER ()) - epoch_ms(time)) / 1000 AS seconds,
+            round(coalesce(sum(COLUMNS('installed|available|running|queued')) OVER onwards, 0), 6) AS '\0'
+        FROM in_order
+        WINDOW onwards AS (ROWS UNBOUNDED PRECEDING)
     )
     SELECT
         $fleet, $cuts[cut_number::BIGINT] AS cut, installed, available, running, sum(seconds) AS level_s,
