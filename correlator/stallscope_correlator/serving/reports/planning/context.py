@@ -48,6 +48,7 @@ class ReportContext:
         )
         return period_values(by, edges, cuts) | {
             "filter": Sql(" AND ".join(wanted) or "true"),
+            "attempts": Sql("count(DISTINCT attempt_key)"),
             "prices": self.settings.prices,
             "partition_factors": self.settings.partition_factors or None,
             "qos_factors": self.settings.qos_factors or None,

@@ -11,7 +11,7 @@ WITH groups AS (
             AS lost_cost,
         sum(sum(gpu_hours) FILTER (state <> 'unmeasured')) OVER (PARTITION BY $whole) AS measured,
         100 * lost_gpu_hours / measured AS of_measured_pct,
-        count(DISTINCT attempt_key) FILTER (spent.blame IS NOT NULL) AS jobs_hit,
+        $attempts FILTER (spent.blame IS NOT NULL) AS jobs_hit,
         100 * measured / sum(sum(gpu_hours)) OVER (PARTITION BY $whole) AS coverage_pct
     FROM (SELECT *, state AS cause FROM ($spent)) AS spent JOIN ($periods_with_data) USING (period)
     GROUP BY $by

@@ -11,7 +11,7 @@ from stallscope_correlator.serving.reports.periods import UNIT_SECONDS
 from stallscope_correlator.serving.reports.planning import rules
 from stallscope_correlator.serving.reports.planning.context import ReportContext
 from stallscope_correlator.serving.reports.planning.number_formats import length, period_name
-from stallscope_correlator.serving.reports.planning.queries import Fragment, columns
+from stallscope_correlator.serving.reports.planning.queries import Fragment, Sql, columns
 from stallscope_correlator.serving.reports.planning.runner import Row
 
 PERIODS_IN_A_TABLE = 31
@@ -111,9 +111,13 @@ class Report(ABC):
         return self.context.fetch(self.name, by, unit or self.unit, self.values(by))
 
     def figures(self, wanted: Sequence[str], by: Sequence[str], unit: str | None = None) -> list[Row]:
-        """Like `grouped`, but quicker: only the wanted columns are computed, and the rows are in no order."""
+        """Like `grouped`, but quicker: only the wanted columns are computed, and the rows are in no order.
+
+        Jobs cannot be counted. DuckDB would spend time on that even if the column is not wanted.
+        """
         chosen = {"columns": columns([*dict.fromkeys([*by, *wanted])]), "report": Fragment(f"../{self.name}")}
-        return self.context.fetch("fragments/some_columns", by, unit or self.unit, {**self.values(by), **chosen})
+        values = {**self.values(by), **chosen, "attempts": Sql("max(NULL::BIGINT)")}
+        return self.context.fetch("fragments/some_columns", by, unit or self.unit, values)
 
     def label(self, row: Row, column: str | None = None) -> str:
         """What a row is called, or one of the columns that group it."""

@@ -35,7 +35,7 @@ def trend_unit(span: Range) -> str:
 def state_bars(report: Report, title: str, column: str, split: str) -> Chart:
     """A bar of GPU-hours for each row, split by state."""
     parts: dict[str, dict[str, float]] = {report.label(row): defaultdict(float) for row in report.rows}
-    for row in report.figures([column], list(dict.fromkeys([*report.by, split]))):
+    for row in report.rows if split in report.by else report.figures([column], [*report.by, split]):
         parts[report.label(row)][row[split]] += row[column]
     return BarChart(title, "GPU-hours", [Bar(*each) for each in parts.items()], COLOURS)
 

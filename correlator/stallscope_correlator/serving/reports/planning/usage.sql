@@ -13,7 +13,7 @@ states AS (
     FROM facts
     GROUP BY $by, state, blame
 ),
-counts AS (SELECT $by, count(DISTINCT attempt_key) AS attempts FROM ($spent) GROUP BY $by)
+counts AS (SELECT $by, $attempts AS attempts FROM ($spent) GROUP BY $by)
 SELECT
     $by,
     max(attempts) AS jobs,
