@@ -27,7 +27,8 @@ class JobArrays:
         """A copy with those rows. Row -1 is a blank one."""
         if not len(self.arrays()[0]):
             return self.blank(len(jobs))
-        taken = type(self)(*(array.take(jobs, axis=0) for array in self.arrays()))
+        # A saved state's arrays are not aligned, and `take` is twenty times slower than indexing on those.
+        taken = type(self)(*(array[jobs] for array in self.arrays()))
         taken.reset(np.flatnonzero(jobs < 0))
         return taken
 
