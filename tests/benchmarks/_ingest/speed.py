@@ -94,14 +94,19 @@ async def whole(folder, workload, warm_up=MINUTE, options=(), on_start=lambda se
 
 
 def later_merges(folder, workload):
-    """The cores that it takes to merge the files of whole minutes, which a short run never comes to."""
+    """The cores that it takes to merge the files of whole minutes, which a short run never comes to.
+
+    The sample is repeated to the fleet's size, because that decides which files are merged at all.
+    """
+    copies = range(max(len(workload.names) // SAMPLE_NODES, 1))
     with open_store(folder) as store:
         with store.change() as change:
             for table in {table for frames in workload.sample_minute for table in frames}:
                 own = pl.concat((each[table] for each in workload.sample_minute if table in each), how="diagonal")
+                own = pl.concat(own.with_columns(pl.col("node") + f"-{copy}") for copy in copies)
                 own = own.sort(*own.select(pl.col(pl.String)).columns[:2], "time")
                 for minute in range(FILES_PER_MERGE):
                     change.append(table, own.with_columns(pl.col("time") + 60 * minute))
         before = time.process_time()
         compact(store)
-    return (time.process_time() - before) / (60 * FILES_PER_MERGE) * max(len(workload.names) / SAMPLE_NODES, 1)
+    return (time.process_time() - before) / (60 * FILES_PER_MERGE)

@@ -68,17 +68,26 @@ def test_rows_that_are_a_little_late_are_worked_in_without_a_rerun(nodes, scenes
     assert not differences(everything(tmp_path), undisturbed)
 
 
+def cycles(pipeline, scenes, withheld, until_cycle):
+    """Each takes ten seconds of both nodes, and waits for the other thread. Some batches of the second come late."""
+    first, second = (list(batches(scene, node, 10)) for node, scene in scenes.items())
+    for cycle, batch in enumerate(first):
+        due = (each for i, each in enumerate(second) if cycle == (until_cycle if i in withheld else i))
+        take(pipeline, batch, *due)
+        pipeline._analysis._thread.submit(lambda: None).result()
+        yield pipeline.store.manifest.final_until - BEGAN
+
+
+def run_until_it_waits(rerunner):
+    while rerunner.step():
+        pass
+
+
 @pytest.mark.parametrize("is_overtaken", [False, True])
 def test_a_large_fleets_minute_is_made_final_beside_the_cycles(is_overtaken, scenes, undisturbed, tmp_path):
-    first, second = (list(batches(scene, node, 10)) for node, scene in scenes.items())
-    withheld = [second.pop(1)] if is_overtaken else []
-    second[1:1] = [None] * is_overtaken
     with open_store(tmp_path) as store:
-        pipeline, final_times = running(store, nodes=100), []
-        for turn, both in enumerate(zip(first, second, strict=True)):
-            take(pipeline, *filter(None, both), *(withheld if turn == 15 else ()))
-            final_times.append(store.manifest.final_until - BEGAN)
-            pipeline._analysis._thread.submit(lambda: None).result()
+        pipeline = running(store, nodes=100)
+        final_times = list(cycles(pipeline, scenes, withheld=[1] * is_overtaken, until_cycle=15))
         # The minute is due after 143 s, and is stored one cycle later.
         assert final_times[14:16] == [-37, 23]
         assert [rerun.nodes for rerun in store.manifest.reruns] == [{"n2"}] * is_overtaken
@@ -90,51 +99,35 @@ def test_a_large_fleets_minute_is_made_final_beside_the_cycles(is_overtaken, sce
 
 @pytest.mark.parametrize("is_mid_step", [False, True])
 def test_a_rerun_also_corrects_the_minute_that_is_made_final_meanwhile(is_mid_step, scenes, undisturbed, tmp_path):
-    first, second = (list(batches(scene, node, 10)) for node, scene in scenes.items())
-    withheld, second[1:5] = second[1:5], [None] * 4
     with open_store(tmp_path) as store:
         pipeline = running(store, nodes=100)
-        rerunner, turns = pipeline._rerunner, enumerate(zip(first, second, strict=True))
-
-        def take_turns(count):
-            for turn, both in islice(turns, count):
-                take(pipeline, *filter(None, both), *(withheld if turn == 19 else ()))
-                pipeline._analysis._thread.submit(lambda: None).result()
-
-        take_turns(20)
+        rerunner, coming = pipeline._rerunner, cycles(pipeline, scenes, withheld=range(1, 5), until_cycle=19)
+        list(islice(coming, 20))
         if is_mid_step:  # The next minute begins from a state that the step has yet to correct.
             advance = rerunner._advance
-            rerunner._advance = lambda *given: take_turns(1) or advance(*given)
+            rerunner._advance = lambda *given: (next(coming, None), advance(*given))[1]
         else:
-            take_turns(1)
-        while rerunner.step():
-            pass
+            next(coming)
+        run_until_it_waits(rerunner)
         assert store.manifest.final_until == BEGAN + 23, "the next minute is stored already"
-        take_turns(1)
-        while rerunner.step():
-            pass
-        take_turns(1)
+        next(coming)
+        run_until_it_waits(rerunner)
+        next(coming, None)
         pipeline._analysis.forget()
         pipeline.cycle()
     assert not differences(everything(tmp_path), undisturbed)
 
 
 def test_a_rerun_calls_off_a_minute_that_is_never_made_final(scenes, undisturbed, tmp_path):
-    first, second = (list(batches(scene, node, 10)) for node, scene in scenes.items())
-    withheld, second[1:5] = second[1:5], [None] * 4
     with open_store(tmp_path) as store:
         pipeline, clock = running(store, nodes=100), [0]
-        turns = zip(first, second, strict=True)
-        for turn, both in enumerate(islice(turns, 21)):
-            take(pipeline, *filter(None, both), *(withheld if turn == 20 else ()))
-            pipeline._analysis._thread.submit(lambda: None).result()
+        coming = cycles(pipeline, scenes, withheld=range(1, 5), until_cycle=20)
+        list(islice(coming, 21))
         rerunner = Rerunner(store, 600, monotonic=lambda: clock[0])
         for clock[0], waits in (0, True), (LONGEST_WAIT_S - 1, True), (LONGEST_WAIT_S, False):
-            while rerunner.step():
-                pass
+            run_until_it_waits(rerunner)
             assert bool(store.manifest.reruns) == waits
-        for both in turns:
-            take(pipeline, *both)
+        list(coming)
         pipeline._analysis.forget()
         pipeline.cycle()
     assert not differences(everything(tmp_path), undisturbed)
