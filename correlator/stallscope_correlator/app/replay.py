@@ -13,10 +13,7 @@ from stallscope_collector.errors import UserError
 from stallscope_collector.machine import recording
 from stallscope_collector.machine.replay import ReplayMachine
 from stallscope_collector.source_runner import SourceRunners
-from stallscope_correlator.app.incident_file import reading
-from stallscope_correlator.app.pipeline import catch_up
 from stallscope_correlator.inputs.ingest.deduplication import note_if_new
-from stallscope_correlator.inputs.ingest.flush import store_batches
 from stallscope_correlator.store.manifest import Manifest
 from stallscope_correlator.store.writer import open_store
 
@@ -28,6 +25,11 @@ MARGIN_S = 900
 
 def replay(recordings: Sequence[Path], data: Path, startup_grace_s: int) -> None:
     """Add the recordings to a data directory. Replaying one again changes nothing."""
+    # Most commands import this module for `--example` alone, and the analysis is slow to import.
+    from stallscope_correlator.app.incident_file import reading
+    from stallscope_correlator.app.pipeline import catch_up
+    from stallscope_correlator.inputs.ingest.flush import store_batches
+
     with open_store(data) as store:
         with store.change() as change:
             for path in recordings:
