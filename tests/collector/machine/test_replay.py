@@ -16,3 +16,12 @@ def test_a_tick_lies_over_the_header():
         machine.read("/e")
     with pytest.raises(FileNotFoundError):
         machine.read("/f")
+
+
+def test_a_folder_holds_nothing_of_those_whose_names_begin_with_its_own():
+    paths = "/proc/12/io", "/proc/1/stat", "/proc/1.old/stat", "/proc/10", "/proc/1/task/1/stat"
+    machine = ReplayMachine(Header(version=1, host="a"), Tick(time_ns=10**18, files=dict.fromkeys(paths, "")))
+    assert machine.entries("/proc/1") == ["stat", "task"]
+    assert machine.folders("/") == ["proc"]
+    with pytest.raises(FileNotFoundError):
+        machine.entries("/pro")
