@@ -105,6 +105,10 @@ class LiveAnalysis:
         self._extend(change, kept, until)
         if _minutes_due(manifest, until) and not kept.next_minute:
             state = saved_states.start_by(change.snapshot(), manifest.final_until).state
+            if state.until != manifest.final_until:  # The last state is damaged, so final results are made again.
+                self._provisional = None
+                self._update(change, until)
+                return
             advance_to = partial(self._advance, self._readings.as_of_now(), state, until=until)
             kept.next_minute = NextMinute(self._thread, advance_to, manifest, until)
         manifest.unanalysed_from, manifest.analysed_until = None, until

@@ -68,7 +68,7 @@ def test_rows_that_are_a_little_late_are_worked_in_without_a_rerun(nodes, scenes
     assert not differences(everything(tmp_path), undisturbed)
 
 
-def cycles(pipeline, scenes, withheld, until_cycle):
+def cycles(pipeline, scenes, withheld=(), until_cycle=None):
     """Each takes ten seconds of both nodes, and waits for the other thread. Some batches of the second come late."""
     first, second = (list(batches(scene, node, 10)) for node, scene in scenes.items())
     for cycle, batch in enumerate(first):
@@ -127,6 +127,18 @@ def test_a_rerun_calls_off_a_minute_that_is_never_made_final(scenes, undisturbed
         for clock[0], waits in (0, True), (LONGEST_WAIT_S - 1, True), (LONGEST_WAIT_S, False):
             run_until_it_waits(rerunner)
             assert bool(store.manifest.reruns) == waits
+        list(coming)
+        pipeline._analysis.forget()
+        pipeline.cycle()
+    assert not differences(everything(tmp_path), undisturbed)
+
+
+def test_a_damaged_last_state_books_nothing_twice_in_a_large_fleet(scenes, undisturbed, tmp_path):
+    with open_store(tmp_path) as store:
+        pipeline = running(store, nodes=100)
+        coming = cycles(pipeline, scenes)
+        list(islice(coming, 18))
+        (tmp_path / store.manifest.states[store.manifest.final_until]).write_bytes(b"damaged")
         list(coming)
         pipeline._analysis.forget()
         pipeline.cycle()
