@@ -95,7 +95,7 @@ class Scrubber:
         if (missing := sum(not damage.quarantine_path(folder, file).exists() for file in absent)) > MOST_MISSING:
             raise UserError(
                 f"{missing} files are missing from {folder}. Put them back, or else stop the correlator "
-                "and run `stallscope verify --set-quarantine`"
+                "and run `stallscope verify --set-aside`"
             )
         damage.drop_from_manifest(self._store, absent, int(self._now()))
         self._some_are_absent = False
