@@ -1,6 +1,6 @@
 """The tables of RDMA ports, Ethernet flow control and switch ports."""
 
-from stallscope_collector.schema import Row, increase, interval, label, measure, total
+from stallscope_collector.schema import Row, increase, interval, label, measure, state, total
 
 
 class RdmaPort(Row, table="rdma_port"):
@@ -8,8 +8,8 @@ class RdmaPort(Row, table="rdma_port"):
 
     device: str | None = label("The RDMA device, such as `mlx5_0`.")
     port: int | None = measure("Its port's number.", most=2**16, kind="identity")
-    interface: str | None = label("The network interface on the same port, as in `nic` and `nic_flow`.")
-    link_layer: str | None = label("`infiniband`, `ethernet` or `efa`.")
+    interface: str | None = state("The network interface on the same port, as in `nic` and `nic_flow`.")
+    link_layer: str | None = state("`infiniband`, `ethernet` or `efa`.")
     up: int | None = measure("1 when the port is active.", most=1)
     rate_mbit_per_s: int | None = measure("Link rate while it is up. Up to 10 seconds old.", least=1, most=10**7)
     interval_ms: int | None = interval()

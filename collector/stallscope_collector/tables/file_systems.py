@@ -1,6 +1,6 @@
 """The tables of file systems: their traffic, their free space, and which jobs use them."""
 
-from stallscope_collector.schema import Row, increase, interval, label, measure
+from stallscope_collector.schema import Row, increase, interval, label, measure, state
 
 FILE_SYSTEM = "A name that is the same on every node, such as `server:/export` or Lustre's name for it."
 FS_TYPE = "The kernel's name for its type, such as `nfs4` or `fuse.rclone`."
@@ -13,9 +13,9 @@ class Mount(Row, table="mount"):
     """Each network or parallel file system, once however often it is mounted. Every second where that is cheap."""
 
     file_system: str | None = label(FILE_SYSTEM)
-    fs_type: str | None = label(FS_TYPE)
-    mount_point: str | None = label("One place where it is mounted.")
-    server: str | None = label("The server or cluster that it is mounted from.")
+    fs_type: str | None = state(FS_TYPE)
+    mount_point: str | None = state("One place where it is mounted.")
+    server: str | None = state("The server or cluster that it is mounted from.")
     interval_ms: int | None = interval()
     operations: int | None = increase(OPERATIONS)
     read_kib: int | None = increase("Read.")

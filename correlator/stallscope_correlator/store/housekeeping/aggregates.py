@@ -97,6 +97,8 @@ def _value(table: str, summary: RollUpColumn, weight: str | None) -> pl.Expr:
             return column.bitwise_or()
         case "worst":
             ranks = {text: rank for rank, text in enumerate(TABLES[table].columns[summary.source].worst_first)}
+            if not ranks:
+                return column.min()
             rank = column.replace_strict(ranks, default=-1, return_dtype=pl.Int64)
             return column.sort_by(rank, column).drop_nulls().first()
         case _:

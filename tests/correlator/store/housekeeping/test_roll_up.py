@@ -136,3 +136,24 @@ def test_minutes_can_be_written_without_raw_rows(store):
         (300, 700, 60, 3_600_000)
     ]
     assert ask(store, "SELECT installed_ms FROM capacity('-infinity', 'infinity')") == [(3_600_000,)]
+
+
+@pytest.mark.parametrize(
+    ("table", "counter", "device", "known_to_agents"),
+    [
+        ("mount", "read_kib", {"file_system": "nas:/data"}, {"fs_type": "nfs4", "mount_point": "/data"}),
+        ("rdma_port", "tx_kib", {"device": "mlx5_0", "port": 1}, {"interface": "ib0", "link_layer": "infiniband"}),
+    ],
+)
+def test_a_device_that_exporters_and_then_its_agent_report_counts_once(store, table, counter, device, known_to_agents):
+    def rows(seconds, each_s, **labels):
+        read = {"node": "a", "interval_ms": 1000 * each_s, counter: 10 * each_s}
+        return [read | device | labels | {"time": T + second} for second in range(each_s, seconds + 1, each_s)]
+
+    for some in rows(90, each_s=30), rows(180, each_s=1, **known_to_agents):
+        add(store, table, some)
+        roll_up(store)
+    # Exporters had all of the first minute, and half of the second.
+    assert ask(store, f"SELECT {counter} * 1000 / interval_ms FROM {table}_minutes") == [(10,)] * 3
+    assert ask(store, f"SELECT {counter} FROM {table}_minutes ORDER BY time LIMIT 1") == [(600,)]
+    assert ask(store, f"SELECT {', '.join(known_to_agents)} FROM {table}_hours") == [(*known_to_agents.values(),)]

@@ -7,14 +7,14 @@ slots AS (
     FROM readings WHERE resolution_s > 1
     UNION ALL
     SELECT
-        file_system, node, _slot(time, 1) AS slot, 60, max(mount_point), sum(read_kib + written_kib)::BIGINT, sum(interval_ms)::BIGINT
+        file_system, node, _slot(time, 1) AS slot, 60, max(mount_point), sum(read_kib + written_kib)::DOUBLE, sum(interval_ms)::BIGINT
     FROM readings WHERE resolution_s = 1 GROUP BY file_system, node, slot
 ),
-clients AS (SELECT *, kib * 1024 / 1e9 / greatest(slot_s, interval_ms / 1000) AS rate FROM slots),
+clients AS (SELECT *, kib * 1024e-9 / greatest(slot_s, interval_ms / 1000) AS rate FROM slots),
 ratings AS (SELECT unnest(map_entries(mount_gb_per_s::MAP(VARCHAR, DOUBLE)), recursive := true))
 SELECT
     slot AS time, file_system, sum(rate) AS gb_per_s, coalesce(max(own.value), max(place.value)) AS rated_gb_per_s,
-    -- A node that remounts has two rows. DuckDB computes a count(DISTINCT) even for a query that does not use it.
+    -- Old roll-ups have a row for each mount point. DuckDB computes a count(DISTINCT) even where it is not used.
     list_unique(list(if(rate IS NULL, NULL, node)))::BIGINT AS nodes, slot_s AS resolution_s
 FROM clients LEFT JOIN ratings AS own ON own.key = file_system LEFT JOIN ratings AS place ON place.key = mount_point
 GROUP BY file_system, slot, slot_s
