@@ -118,6 +118,25 @@ def test_a_rerun_also_corrects_the_minute_that_is_made_final_meanwhile(is_mid_st
     assert not differences(everything(tmp_path), undisturbed)
 
 
+def test_late_rows_of_a_job_that_ran_only_in_the_minute_being_made_final_are_booked(tmp_path):
+    brief = phase("resnet", 10, **{table: {"workload": f"{WORKLOAD}0"} for table in ("gpu_holder", "cgroup", "tasks")})
+    scenes = {"n1": phase("resnet", 230), "n2": phase("resnet", 70) + brief + phase("resnet", 150)}
+    store_scenes(tmp_path / "on time", **scenes)
+    with open_store(tmp_path / "late") as store:
+        pipeline = running(store, nodes=100)
+        coming = cycles(pipeline, scenes, withheld=range(1, 9))
+        list(islice(coming, 21))
+        assert store.manifest.finalising_until == BEGAN + 83
+        pipeline.log.append([wire.encode(batch) for batch in islice(batches(scenes["n2"], "n2", 10), 1, 9)])
+        pipeline._flush()
+        run_until_it_waits(pipeline._rerunner)
+        list(coming)
+        pipeline._analysis.forget()
+        pipeline.cycle()
+        pipeline.cycle()
+    assert not differences(everything(tmp_path / "late"), everything(tmp_path / "on time"))
+
+
 def test_a_rerun_calls_off_a_minute_that_is_never_made_final(scenes, undisturbed, tmp_path):
     with open_store(tmp_path) as store:
         pipeline, clock = running(store, nodes=100), [0]

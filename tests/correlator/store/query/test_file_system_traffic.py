@@ -9,12 +9,12 @@ GB = round(1e9 / 1024)
 
 @pytest.mark.parametrize("step_s", [1, 60, 3600])
 def test_a_node_that_remounts_is_one_client_at_any_resolution(tmp_path, step_s):
-    def client(node, mount_point, seconds, read_kib):
-        same = {"node": node, "file_system": "nas:/data", "mount_point": mount_point, "interval_ms": 1000}
+    def client(node, server, seconds, read_kib):
+        same = {"node": node, "file_system": "nas:/data", "server": server, "interval_ms": 1000}
         return [same | {"time": MIDNIGHT + second + 1, "read_kib": read_kib, "written_kib": 0} for second in seconds]
 
-    remounting = client("a", "/old", range(30), GB) + client("a", "/new", range(30, HOUR), GB)
-    others = client("b", "/data", range(HOUR), 2 * GB) + client("unknown", "/data", range(HOUR), None)
+    remounting = client("a", "old", range(30), GB) + client("a", "new", range(30, HOUR), GB)
+    others = client("b", "new", range(HOUR), 2 * GB) + client("unknown", "new", range(HOUR), None)
     span = f"to_timestamp({MIDNIGHT}), to_timestamp({MIDNIGHT + HOUR}), INTERVAL {step_s} SECONDS"
     with open_store(tmp_path) as store:
         add(store, "mount", remounting + others)

@@ -14,7 +14,7 @@ clients AS (SELECT *, kib * 1024e-9 / greatest(slot_s, interval_ms / 1000) AS ra
 ratings AS (SELECT unnest(map_entries(mount_gb_per_s::MAP(VARCHAR, DOUBLE)), recursive := true))
 SELECT
     slot AS time, file_system, sum(rate) AS gb_per_s, coalesce(max(own.value), max(place.value)) AS rated_gb_per_s,
-    -- Old roll-ups have a row for each mount point. DuckDB computes a count(DISTINCT) even where it is not used.
+    -- A node whose server changes has two rows. DuckDB computes a count(DISTINCT) even where it is not used.
     list_unique(list(if(rate IS NULL, NULL, node)))::BIGINT AS nodes, slot_s AS resolution_s
 FROM clients LEFT JOIN ratings AS own ON own.key = file_system LEFT JOIN ratings AS place ON place.key = mount_point
 GROUP BY file_system, slot, slot_s
