@@ -18,7 +18,7 @@ from tests.benchmarks._ingest.workload import HISTORY_S, of_nodes
 from tests.support.reanalysis import RESULTS, results
 
 LATE_S, GRACE_S = 600, 600
-MOST_SHARE = 0.05
+MOST_SHARE, RUNS = 0.05, 3
 COMPARED = {name: RESULTS[name] for name in ("stalls", "ledger", "job_gpus")}
 
 
@@ -26,17 +26,28 @@ def run(folders, nodes):
     plan, late = fleet.busy(nodes, HISTORY_S + LATE_S), next(folders)
     node = _node_of_small_jobs(plan)
     bodies = store_all_but(node, plan, late)
-    before, whole = results(late, COMPARED), shutil.copytree(late, next(folders))
-    (node_s, found), (cluster_s, expected) = take_late_rows(late, bodies), take_late_rows(whole, bodies, True)
+    before = results(late, COMPARED)
+
+    def one_run():
+        return [take_late_rows(shutil.copytree(late, next(folders)), bodies, is_whole) for is_whole in (False, True)]
+
+    runs = sorted((one_run() for _ in range(RUNS)), key=_share)
+    (node_s, found), (cluster_s, expected) = runs[RUNS // 2]
     assert before != expected, "the late node's rows change nothing"
     different = sum(len(set(map(repr, found[name])) ^ set(map(repr, expected[name]))) for name in COMPARED)
     print(
         f"ten late minutes of one node of {plan.cluster.nodes:,} take {node_s:.2f} CPU-s, {node_s / cluster_s:.1%} of "
-        f"the {cluster_s:.1f} with a rerun of the cluster (target {MOST_SHARE:.0%}); "
+        f"the {cluster_s:.1f} with a rerun of the cluster (target {MOST_SHARE:.0%}), in the median of "
+        f"{RUNS} runs ({_share(runs[0]):.1%} to {_share(runs[-1]):.1%}); "
         f"{different} of {sum(map(len, expected.values())):,} rows of results differ",
         flush=True,
     )
     return node_s < MOST_SHARE * cluster_s and not different
+
+
+def _share(run):
+    (node_s, _), (cluster_s, _) = run
+    return node_s / cluster_s
 
 
 def _node_of_small_jobs(plan):
