@@ -14,6 +14,7 @@ from stallscope_correlator.common.records.damage import DamagedFile
 from stallscope_correlator.store import manifest, records
 from stallscope_correlator.store.data_files import DataFile
 from stallscope_correlator.store.database import Snapshot
+from stallscope_correlator.store.housekeeping.result_roll_ups import restore_roll_ups
 from stallscope_correlator.store.manifest import FOREVER
 from stallscope_correlator.store.schemas import RESULTS
 from stallscope_correlator.store.writer import Store
@@ -75,6 +76,7 @@ def drop_from_manifest(store: Store, absent: list[DataFile], now: int) -> None:
             draft.files.remove(file)
             if file.table in RESULTS and file.last > draft.raw_from:
                 draft.analyse_from(file.first)
+        restore_roll_ups(change, lost)
         if reports:
             records.put(change, DamagedFile, reports)
     for each in reports:

@@ -6,6 +6,7 @@ import polars as pl
 
 from stallscope_collector.clock import DAY, HOUR
 from stallscope_correlator.store import database
+from stallscope_correlator.store.data_files import DataFile
 from stallscope_correlator.store.schemas import RESULT_ROLL_UPS, ROLL_UP_DELAY_S
 from stallscope_correlator.store.writer import Change, Store
 
@@ -35,10 +36,17 @@ def rebuild_roll_ups(change: Change, table: str, after: int, until: int) -> None
     mark = (after - ROLL_UP_DELAY_S) // period_s * period_s + ROLL_UP_DELAY_S
     reach = min(until + period_s + ROLL_UP_DELAY_S, change.snapshot().rolled_up_until(table))
     if reach > mark:
-        withdraw(change, RESULT_ROLL_UPS[table], mark, reach)
-        for first, last in pairwise([*range(mark, reach, REBUILT_AT_ONCE_S), reach]):
-            _add_due(change, table, first, last)
+        _rebuild(change, table, mark, reach)
         rebuild_roll_ups(change, RESULT_ROLL_UPS[table], mark, reach)
+
+
+def restore_roll_ups(change: Change, lost: list[DataFile]) -> None:
+    """Add up the ledger again for the files of hours and days that were lost. Imported history has no source."""
+    for table in "ledger", "ledger_hours":
+        period_s, _ = STEPS[table]
+        for file in lost:
+            if file.table == RESULT_ROLL_UPS[table] and file.first > 0:
+                _rebuild(change, table, file.first - period_s, file.last)
 
 
 def withdraw(change: Change, table: str, after: int, until: int) -> None:
@@ -49,6 +57,12 @@ def withdraw(change: Change, table: str, after: int, until: int) -> None:
         else:
             others = change.take_rows(file).filter(~pl.col("settled").is_between(after + 1, until))
             change.add_rows(table, others, file.merges, file.stage)
+
+
+def _rebuild(change: Change, table: str, mark: int, reach: int) -> None:
+    withdraw(change, RESULT_ROLL_UPS[table], mark, reach)
+    for first, last in pairwise([*range(mark, reach, REBUILT_AT_ONCE_S), reach]):
+        _add_due(change, table, first, last)
 
 
 def _add_due(change: Change, table: str, mark: int, settled_until: int) -> None:

@@ -1,5 +1,8 @@
+from collections import Counter
+
 import pytest
 
+from stallscope_correlator.store import damage
 from stallscope_correlator.store.housekeeping.result_roll_ups import rebuild_roll_ups, roll_up_results, withdraw
 from tests.support.history import DAY, HOUR, MIDNIGHT, MINUTE, add, analysed, ask, at
 
@@ -25,6 +28,27 @@ def test_hours_and_days_follow_a_rerun(store):
     assert ask(store, BY_STATE) == [("storage", 1410), ("working", 1530)]
     roll_up_results(store)
     assert ask(store, BY_STATE) == [("storage", 1410), ("working", 1530)]
+
+
+@pytest.mark.parametrize("which", [slice(1, 2), slice(-1, None), slice(None)], ids=["an old one", "the last", "all"])
+@pytest.mark.parametrize("tables", [["ledger_hours"], ["ledger_days"], ["ledger_days", "ledger_hours"]], ids=str)
+def test_lost_files_of_hours_and_days_are_added_up_again(store, tables, which):
+    for since in range(T, T + 3 * DAY, 18 * HOUR):
+        book(store, "working", since, since + 18 * HOUR)
+        roll_up_results(store)
+
+    def stored():
+        files = (file for table in tables for file in store.manifest.files.of(table))
+        return Counter(row for file in files for row in store.snapshot().scan(file).collect().rows())
+
+    before = stored()
+    lost = [file for table in tables for file in store.manifest.files.of(table)[which]]
+    for file in lost:
+        (store.folder / file.path).unlink()
+    damage.drop_from_manifest(store, lost, now=T + 3 * DAY)
+    assert lost
+    assert stored() == before
+    assert ask(store, BY_STATE) == [("working", 3 * DAY // MINUTE)]
 
 
 def test_a_silence_that_is_booked_a_day_later_counts_in_its_own_hour(store):
