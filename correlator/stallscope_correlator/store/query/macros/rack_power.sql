@@ -37,8 +37,12 @@ feeds AS (
     GROUP BY part
 ),
 meters AS MATERIALIZED (
-    SELECT part, rack, slot, if(count(power_w) = count(*), sum(power_w), NULL) AS power_w, sum(rated_w) AS rated_w
-    FROM circuits JOIN feeds ON part = target WHERE kind = 'feed' GROUP BY ALL
+    SELECT part, rack, slot, power_w, rated_w
+    FROM (
+        SELECT target AS part, slot, if(count(power_w) = count(*), sum(power_w), NULL) AS power_w, sum(rated_w) AS rated_w
+        FROM circuits WHERE kind = 'feed' GROUP BY ALL
+    )
+    JOIN feeds USING (part)
     UNION ALL
     SELECT part, rack, slot, max(power_w), max(rated_w) FROM circuits JOIN feeds ON part = target || '/' || circuit GROUP BY ALL
 ),
@@ -66,13 +70,18 @@ by_feeds AS (
     SELECT rack, slot, power_w, nodes AS nodes_read, 1 AS basis
     FROM (SELECT rack, slot, sum(power_w) AS power_w, count(power_w) AS feeds FROM meters GROUP BY ALL) JOIN racks USING (rack, feeds)
 ),
-placed AS MATERIALIZED (SELECT name, host, rack FROM hosts JOIN members USING (host)),
+-- Servers far outnumber feeds, so they are left out early where the feeds answered throughout.
+always_fed AS (
+    SELECT rack FROM by_feeds GROUP BY rack
+    HAVING count(*) = (SELECT count(*) FROM (SELECT slot FROM by_feeds UNION SELECT slot FROM servers))
+),
+placed AS MATERIALIZED (SELECT name, host, rack FROM hosts JOIN members USING (host) ANTI JOIN always_fed USING (rack)),
 by_servers AS (
     SELECT rack, slot, avg(power_w) * max(nodes), count(*), if(count(*) = max(nodes), 2, 3)
     FROM (
         SELECT rack, host, slot, avg(power_w) AS power_w
-        FROM servers JOIN placed USING (name) ANTI JOIN by_feeds USING (rack, slot)
-        WHERE power_w IS NOT NULL
+        FROM servers JOIN placed USING (name)
+        WHERE power_w IS NOT NULL AND (rack, slot) NOT IN (SELECT (rack, slot) FROM by_feeds)
         GROUP BY ALL
     )
     JOIN racks USING (rack)
