@@ -17,7 +17,7 @@ from stallscope_collector.errors import is_worth_logging
 from stallscope_correlator import incidents
 from stallscope_correlator.analysis import risks
 from stallscope_correlator.analysis.driver import analyse_all, requests
-from stallscope_correlator.analysis.driver.live import LiveAnalysis, watermark
+from stallscope_correlator.analysis.driver.live import GIVEN_UP_AFTER_S, LiveAnalysis, watermark
 from stallscope_correlator.analysis.driver.rerun import Rerunner
 from stallscope_correlator.analysis.driver.shards import Shards
 from stallscope_correlator.common.settings.retention import RetentionSettings
@@ -143,7 +143,9 @@ class Pipeline:
 
     def _analyse(self) -> None:
         if (manifest := self.store.manifest).latest:
-            self._analysis.update(watermark(manifest, self._now()))
+            # A busy correlator may begin a cycle before any of the next batches is in.
+            expects_rows = manifest.newest > self._now() - GIVEN_UP_AFTER_S
+            self._analysis.update(watermark(manifest, self._now()), expects_rows=expects_rows)
 
     def _each_minute(self, work: Stage) -> Stage:
         """A stage that runs once the rows of another minute are in, or again if it returned True for more to do."""

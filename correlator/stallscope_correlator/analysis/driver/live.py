@@ -77,23 +77,23 @@ class LiveAnalysis:
         self._readings = Readings(self._store.snapshot(), is_fed=True)
         self._provisional: _Provisional | None = None
 
-    def update(self, until: int) -> None:
+    def update(self, until: int, *, expects_rows: bool = False) -> None:
         try:
             with self._store.change() as change:
                 if until >= change.manifest.final_until:  # Otherwise the clock is behind, and is waited for.
-                    self._update(change, until)
+                    self._update(change, until, expects_rows)
         except BaseException:
             self.forget()
             raise
 
-    def _update(self, change: Change, until: int) -> None:
+    def _update(self, change: Change, until: int, expects_rows: bool) -> None:
         manifest, kept = change.manifest, self._provisional
         self._readings.snapshot = self._store.snapshot()
         if kept:
             kept.has_missed_rows |= (manifest.unanalysed_from or FOREVER) <= (manifest.analysed_until or 0)
         if kept and kept.next_minute:
             kept.next_minute.note_changes(manifest)
-        if not kept or _must_start_over(kept, manifest, until):
+        if not kept or _must_start_over(kept, manifest, until, expects_rows):
             self._provisional = None  # Its memory is needed.
             state = self._finalise(change, until)
             kept = _Provisional(manifest.states[state.until], state)
@@ -107,7 +107,7 @@ class LiveAnalysis:
             state = saved_states.start_by(change.snapshot(), manifest.final_until).state
             if state.until != manifest.final_until:  # The last state is damaged, so final results are made again.
                 self._provisional = None
-                self._update(change, until)
+                self._update(change, until, expects_rows)
                 return
             advance_to = partial(self._advance, self._readings.as_of_now(), state, until=until)
             kept.next_minute = NextMinute(self._thread, advance_to, manifest, until)
@@ -190,9 +190,9 @@ def _minutes_due(manifest: Manifest, until: int) -> int:
     return max(until - FINAL_AFTER_S - manifest.final_until, 0) // MINUTE
 
 
-def _must_start_over(kept: _Provisional, manifest: Manifest, until: int) -> bool:
+def _must_start_over(kept: _Provisional, manifest: Manifest, until: int, expects_rows: bool) -> bool:
     """In a large fleet, rows that are a little late wait for the next final minute, unless time stands still."""
-    can_wait = spans.is_large(manifest) and manifest.newest > (manifest.analysed_until or FOREVER)
+    can_wait = spans.is_large(manifest) and (expects_rows or manifest.newest > (manifest.analysed_until or FOREVER))
     if _minutes_due(manifest, until) > (can_wait or bool(kept.next_minute)) or kept.state.until > until:
         return True
     if kept.next_minute and kept.next_minute.is_outdated(manifest):

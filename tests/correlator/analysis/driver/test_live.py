@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from stallscope_collector import disk, wire
-from stallscope_correlator.analysis.driver.live import watermark
+from stallscope_correlator.analysis.driver.live import GIVEN_UP_AFTER_S, watermark
 from stallscope_correlator.analysis.driver.rerun import LONGEST_WAIT_S, Rerunner
 from stallscope_correlator.app.pipeline import Pipeline
 from stallscope_correlator.app.server.clock_check import ClockCheck
@@ -65,6 +65,20 @@ def test_rows_that_are_a_little_late_are_worked_in_without_a_rerun(nodes, scenes
         assert bool(differences(everything(tmp_path), undisturbed)) == bool(nodes)
         take(pipeline)
         assert [rerun for rerun in store.manifest.reruns if rerun.until > BEGAN + 2 * STEP_S] == []
+    assert not differences(everything(tmp_path), undisturbed)
+
+
+def test_a_large_fleet_starts_over_only_once_its_agents_are_silent(scenes, undisturbed, tmp_path):
+    first, second = (list(batches(scene, node, STEP_S)) for node, scene in scenes.items())
+    with open_store(tmp_path) as store:
+        pipeline = running(store, nodes=1024)
+        for both in zip(first[:-1], second[:-1], strict=True):
+            take(pipeline, *both)
+        take(pipeline, first[-1])
+        for silent_s, late in (GIVEN_UP_AFTER_S // 2, [second[-1]]), (GIVEN_UP_AFTER_S, []):
+            assert differences(everything(tmp_path), undisturbed)
+            pipeline._now = lambda silent_s=silent_s: store.manifest.newest + silent_s
+            take(pipeline, *late)
     assert not differences(everything(tmp_path), undisturbed)
 
 
