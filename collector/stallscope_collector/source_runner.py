@@ -22,6 +22,7 @@ from stallscope_collector.sources import (
     Source,
     SourceError,
     Stage,
+    Unparsable,
     Unreadable,
 )
 from stallscope_collector.tables.agent import SourceHealth
@@ -129,7 +130,7 @@ def _outcome(readings: list[Reading], error: Exception | None = None) -> SampleR
             dropped += reading.drop_impossible()
         elif isinstance(reading, Unreadable):
             unseen.add(reading.detail)
-        else:
+        elif isinstance(reading, Unparsable):
             dropped += reading.readings
     if error:
         return SampleResult(_status_after(error), rows, dropped)
@@ -163,23 +164,18 @@ class SourceRunners:
         }
         self._shared = SharedState(options=chosen, bookmarks=bookmarks or {})
         self._new_runner = partial(SourceRunner, quiet=quiet)
-        self._runners: dict[str, SourceRunner] = {}
-        self._by_stage: dict[Stage, list[SourceRunner]] = {stage: [] for stage in Stage}
-        self._add({name: each(self._shared) for name, each in found.items() if chosen[name].enabled})
+        self._runners = {
+            name: self._new_runner(each(self._shared)) for name, each in found.items() if chosen[name].enabled
+        }
 
     def __iter__(self) -> Iterator[SourceRunner]:
-        self._add(self._shared.devices.copy())
+        for name, device in self._shared.devices.copy().items():
+            if name not in self._runners:
+                self._runners[name] = self._new_runner(device)
         return iter(self._runners.values())
 
     def at(self, stage: Stage) -> list[SourceRunner]:
-        self._add(self._shared.devices.copy())
-        return self._by_stage[stage].copy()
-
-    def _add(self, named: Mapping[str, Source]) -> None:
-        for name, source in named.items():
-            if name not in self._runners:
-                self._runners[name] = self._new_runner(source)
-                self._by_stage[source.stage].append(self._runners[name])
+        return [runner for runner in self if runner.source.stage == stage]
 
     def sample_in_turn(self, machine: Machine, tick: int, calls: Calls | None = None) -> list[Row]:
         """One tick without threads, for a machine that cannot block. `calls` says how a recorded one went."""

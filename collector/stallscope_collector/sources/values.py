@@ -18,13 +18,7 @@ def integer(text: str | None) -> int | None:
 
 def integers(names: Iterable[str], texts: Iterable[str]) -> dict[str, int]:
     """Name the columns of a line, leaving out those that are damaged or missing."""
-    values = {}
-    for name, text in zip(names, texts, strict=False):
-        try:
-            values[name] = int(text)
-        except ValueError:
-            continue
-    return values
+    return {name: value for name, text in zip(names, texts, strict=False) if (value := integer(text)) is not None}
 
 
 def named_numbers(text: str, *only: str) -> dict[str, int]:
