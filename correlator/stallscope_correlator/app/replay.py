@@ -46,7 +46,7 @@ def replay(recordings: Sequence[Path], data: Path, startup_grace_s: int) -> None
 def _check_age(path: Path, first: wire.Batch, manifest: Manifest, data: Path) -> None:
     """Analysis resumes from a saved state, and only from one whose raw rows retention has left whole."""
     resumable = min((until for until in manifest.states if until > manifest.raw_from + MARGIN_S), default=None)
-    earliest = (resumable or max(manifest.states, default=0)) if manifest.raw_from else 0
+    earliest = (resumable or manifest.final_until) if manifest.raw_from else 0
     if first.sequence <= earliest and note_if_new(dict(manifest.stored_batches), first):
         began, limit = (f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M} UTC" for at in (first.sequence, earliest))
         raise UserError(

@@ -23,7 +23,7 @@ REBUILT_AT_ONCE_S = DAY
 def roll_up_results(store: Store) -> None:
     with store.change() as change:
         for table, (period_s, _) in STEPS.items():
-            mark, settled_until = change.snapshot().rolled_up_until(table), max(change.manifest.states, default=0)
+            mark, settled_until = change.snapshot().rolled_up_until(table), change.manifest.final_until
             if settled_until >= mark + period_s:
                 _add_due(change, table, mark, settled_until)
 

@@ -76,7 +76,7 @@ class Retention:
         """
         snapshot = self._store.snapshot()
         manifest, rolled_up = snapshot.manifest, snapshot.rolled_up_until("timeline") - ROLL_UP_DELAY_S
-        analysed = min(max(manifest.states, default=0), manifest.unread_from or FOREVER)
+        analysed = min(manifest.final_until, manifest.unread_from or FOREVER)
 
         def is_summed_up(file: DataFile) -> bool:
             if file.table == "timeline":
